@@ -112,7 +112,7 @@ Values Elements::compute(Operation *op, ArrayRef<Size> indices) {
     return {at(slice.getSource(), sliceIndices(slice, indices))};
   auto generic = cast<linalg::GenericOp>(op);
   Shape loops = loopsAt(generic, indices);
-  if (nn::loopsOf(nn::resultMapOf(generic)).size() < loops.size())
+  if (nn::isReduction(generic))
     return reduce(generic, loops);
   return yielded(generic, loops, {});
 }

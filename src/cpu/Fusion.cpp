@@ -45,15 +45,11 @@ Size innermostSize(Value tensor) {
   return 1;
 }
 
-bool isReduction(linalg::GenericOp op) {
-  return nn::loopsOf(nn::resultMapOf(op)).size() < op.getNumLoops();
-}
-
 /// How one run of a generic reads one of its operands.
 Access accessOf(linalg::GenericOp op, OpOperand &operand) {
   AffineMap map = op.getMatchingIndexingMap(&operand);
   if (nn::hasWindow(map))
-    return isReduction(op) ? Access::Windowed : Access::Repeated;
+    return nn::isReduction(op) ? Access::Windowed : Access::Repeated;
   Shape sizes = nn::loopSizesOf(op);
   auto walked = [&](AffineMap walker) {
     SmallVector<unsigned> loops = nn::loopsOf(walker);
@@ -64,7 +60,7 @@ Access accessOf(linalg::GenericOp op, OpOperand &operand) {
   if (loops.size() + llvm::count(sizes, 1) < sizes.size())
     return Access::Repeated;
   bool readsAll = nn::product(nn::shapeOf(operand.get())) == nn::product(sizes);
-  if (loops != resultLoops || !readsAll || isReduction(op))
+  if (loops != resultLoops || !readsAll || nn::isReduction(op))
     return Access::Once;
 
   bool isFlat =
@@ -161,7 +157,7 @@ private:
 
   void visitComputation(linalg::GenericOp op, Readers own) {
     std::optional<Contraction> product = Contraction::match(op, target);
-    bool usesTile = product && product->suitsTile(), isHeavy = usesTile || isReduction(op);
+    bool usesTile = product && product->suitsTile(), isHeavy = usesTile || nn::isReduction(op);
     own = place(op, own, isHeavy, usesTile);
     if (usesTile && product->isPacked())
       readers[product->right.operand->get()].needBuffer = true;

@@ -3,6 +3,7 @@
 #include "cpu/Memory.h"
 #include "nn/Constants.h"
 #include "nn/Ops.h"
+#include "nn/Tensors.h"
 #include "runtime/Abi.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -10,8 +11,6 @@
 
 namespace stickle::cpu {
 namespace {
-
-constexpr int64_t kCacheLineBytes = 64;
 
 size_t hashOf(func::FuncOp function) {
   llvm::hash_code hash = hash_value(function.getFunctionType());
@@ -73,15 +72,7 @@ Value Kernel::addParameter(Value argument, Type type) {
 void Kernel::addOutput(Value result, Value initial) {
   buffers[result].pointer = body->insertArgument(inputs.size() + results.size(),
                                                  fixedParameters[2].getType(), builder.getLoc());
-  if (!initial) {
-    auto type = cast<RankedTensorType>(result.getType());
-    Values sizes;
-    for (unsigned axis : llvm::seq<unsigned>(type.getRank()))
-      if (type.isDynamicDim(axis))
-        sizes.push_back(nn::sizeOf(result, axis).build(outside));
-    initial = tensor::EmptyOp::create(outside, type, sizes);
-  }
-  initials.push_back(initial);
+  initials.push_back(initial ? initial : nn::emptyLike(outside, result));
   results.push_back(result);
 }
 

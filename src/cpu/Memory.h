@@ -6,6 +6,8 @@
 
 namespace stickle::cpu {
 
+constexpr int64_t kCacheLineBytes = 64;
+
 /// `offset` may be a vector, which gives a vector of pointers.
 Value advance(NodeBuilder &builder, Value pointer, Type element, Value offset);
 Value advance(NodeBuilder &builder, Value pointer, Type element, const nn::Size &offset);

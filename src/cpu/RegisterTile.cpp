@@ -23,7 +23,6 @@ constexpr int64_t kBusyAccumulators = 8;
 /// Prefetches in one pass, for each cache line in a line of the slab.
 constexpr int64_t kPrefetches = 2;
 constexpr int64_t kSlabBytes = 24 << 10;
-constexpr int64_t kCacheLineBytes = 64;
 
 class TileWriter {
 public:

@@ -83,12 +83,7 @@ void separate(OpOperand &operand) {
   Value tensor = operand.get();
   if (auto empty = tensor.getDefiningOp<tensor::EmptyOp>())
     return operand.set(tensor::EmptyOp::create(builder, empty.getType(), empty.getDynamicSizes()));
-  auto type = cast<RankedTensorType>(tensor.getType());
-  SmallVector<Value> sizes;
-  for (unsigned axis : llvm::seq<unsigned>(type.getRank()))
-    if (type.isDynamicDim(axis))
-      sizes.push_back(nn::sizeOf(tensor, axis).build(builder));
-  Value fresh = tensor::EmptyOp::create(builder, type, sizes);
+  Value fresh = nn::emptyLike(builder, tensor);
   if (!Window(tensor).isUndefined())
     fresh = linalg::CopyOp::create(builder, tensor, fresh).getResult(0);
   operand.set(fresh);

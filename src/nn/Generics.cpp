@@ -19,6 +19,10 @@ bool isCopy(linalg::GenericOp op) {
          op.getBody()->getTerminator()->getOperand(0) == op.getBody()->getArgument(0);
 }
 
+bool isReduction(linalg::GenericOp op) {
+  return loopsOf(resultMapOf(op)).size() < op.getNumLoops();
+}
+
 bool hasWindow(AffineMap map) {
   return llvm::any_of(map.getResults(), llvm::IsaPred<AffineBinaryOpExpr>);
 }

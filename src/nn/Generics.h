@@ -12,6 +12,8 @@ AffineMap resultMapOf(linalg::GenericOp op);
 void setOperand(linalg::GenericOp op, OpOperand &operand, Value tensor, AffineMap map);
 /// Whether the op only moves the elements of its one input, as a transpose or a broadcast does.
 bool isCopy(linalg::GenericOp op);
+/// Whether several iterations add to one element of the result.
+bool isReduction(linalg::GenericOp op);
 /// Whether some index of the map combines loops, as a convolution's window does.
 bool hasWindow(AffineMap map);
 /// The loops that a map uses, each once, outermost index first.

@@ -20,6 +20,14 @@ SmallVector<Value> buildDynamicSizes(NodeBuilder &builder, ArrayRef<Size> shape)
   return values;
 }
 
+SmallVector<Value> buildDynamicSizes(NodeBuilder &builder, Type type, ArrayRef<Size> shape) {
+  SmallVector<Value> values;
+  for (auto [axis, size] : llvm::enumerate(shape))
+    if (cast<ShapedType>(type).isDynamicDim(axis))
+      values.push_back(size.build(builder));
+  return values;
+}
+
 SmallVector<OpFoldResult> foldSizes(NodeBuilder &builder, ArrayRef<Size> sizes) {
   return llvm::map_to_vector(sizes, [&](const Size &size) { return size.fold(builder); });
 }
@@ -27,6 +35,11 @@ SmallVector<OpFoldResult> foldSizes(NodeBuilder &builder, ArrayRef<Size> sizes) 
 Value empty(NodeBuilder &builder, ArrayRef<Size> shape, Type element) {
   return tensor::EmptyOp::create(builder, tensorType(shape, element),
                                  buildDynamicSizes(builder, shape));
+}
+
+Value emptyLike(NodeBuilder &builder, Value model) {
+  return tensor::EmptyOp::create(builder, model.getType(),
+                                 buildDynamicSizes(builder, model.getType(), shapeOf(model)));
 }
 
 Value fill(NodeBuilder &builder, ArrayRef<Size> shape, Value scalar) {
@@ -44,16 +57,12 @@ Value reshape(NodeBuilder &builder, Value tensor, ArrayRef<Size> shape) {
 }
 
 Value reshapeLike(NodeBuilder &builder, Value tensor, Value model) {
-  auto type = cast<RankedTensorType>(model.getType());
+  Type type = model.getType();
   Shape shape = shapeOf(model);
   // A size that only `model` itself can tell would outlive it.
   if (llvm::any_of(shape, [&](const Size &size) { return size.dependsOn(model); }))
     shape = shapeOf(tensor);
-  SmallVector<Value> sizes;
-  for (auto [axis, size] : llvm::enumerate(shape))
-    if (type.isDynamicDim(axis))
-      sizes.push_back(size.build(builder));
-  return builder.createOrFold<ReshapeOp>(type, tensor, sizes);
+  return builder.createOrFold<ReshapeOp>(type, tensor, buildDynamicSizes(builder, type, shape));
 }
 
 Value transpose(NodeBuilder &builder, Value tensor, ArrayRef<int64_t> permutation) {

@@ -13,9 +13,13 @@ using BodyBuilder = function_ref<Value(NodeBuilder &, ValueRange elements)>;
 
 RankedTensorType tensorType(ArrayRef<Size> shape, Type element);
 SmallVector<Value> buildDynamicSizes(NodeBuilder &builder, ArrayRef<Size> shape);
+/// The sizes of the axes that `type` leaves dynamic, even where they are known.
+SmallVector<Value> buildDynamicSizes(NodeBuilder &builder, Type type, ArrayRef<Size> shape);
 SmallVector<OpFoldResult> foldSizes(NodeBuilder &builder, ArrayRef<Size> sizes);
 
 Value empty(NodeBuilder &builder, ArrayRef<Size> shape, Type element);
+/// An undefined tensor with the sizes and the very type of `model`.
+Value emptyLike(NodeBuilder &builder, Value model);
 Value fill(NodeBuilder &builder, ArrayRef<Size> shape, Value scalar);
 Value zeros(NodeBuilder &builder, ArrayRef<Size> shape, Type element);
 Value reshape(NodeBuilder &builder, Value tensor, ArrayRef<Size> shape);

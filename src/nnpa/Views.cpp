@@ -162,11 +162,8 @@ Value arrange(NodeBuilder &builder, Value tensor, AffineMap map, ArrayRef<Size> 
 Value castTo(NodeBuilder &builder, Value tensor, Type type) {
   if (tensor.getType() == type)
     return tensor;
-  SmallVector<Value> sizes;
-  for (auto [axis, size] : llvm::enumerate(nn::shapeOf(tensor)))
-    if (cast<ShapedType>(type).isDynamicDim(axis))
-      sizes.push_back(size.build(builder));
-  return nn::ReshapeOp::create(builder, type, tensor, sizes);
+  return nn::ReshapeOp::create(builder, type, tensor,
+                               nn::buildDynamicSizes(builder, type, nn::shapeOf(tensor)));
 }
 
 Value converted(NodeBuilder &builder, Value tensor, Type element) {

@@ -24,12 +24,9 @@ Shape toShape(ArrayRef<OpFoldResult> sizes) { return llvm::map_to_vector<4>(size
 LogicalResult replaceByReshape(PatternRewriter &rewriter, Operation *op, Value tensor,
                                ArrayRef<Size> shape) {
   NodeBuilder builder(op->getLoc(), rewriter);
-  auto type = cast<RankedTensorType>(op->getResult(0).getType());
-  SmallVector<Value> sizes;
-  for (auto [axis, size] : llvm::enumerate(shape))
-    if (type.isDynamicDim(axis))
-      sizes.push_back(size.build(builder));
-  rewriter.replaceOpWithNewOp<nn::ReshapeOp>(op, type, tensor, sizes);
+  Type type = op->getResult(0).getType();
+  rewriter.replaceOpWithNewOp<nn::ReshapeOp>(op, type, tensor,
+                                             nn::buildDynamicSizes(builder, type, shape));
   return success();
 }
 

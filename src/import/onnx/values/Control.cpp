@@ -2,6 +2,7 @@
 
 #include "import/onnx/values/Draft.h"
 #include "nn/Ops.h"
+#include "nn/Tensors.h"
 
 namespace stickle::onnx {
 namespace {
@@ -35,11 +36,8 @@ public:
   Value enter(const Tensor &tensor) const {
     if (tensor.value().getType() == type())
       return tensor.value();
-    SmallVector<Value> sizes;
-    for (auto [axis, size] : llvm::enumerate(tensor.shape()))
-      if (type().isDynamicDim(axis))
-        sizes.push_back(size.build(builder()));
-    return nn::ReshapeOp::create(builder(), type(), tensor.value(), sizes);
+    return nn::ReshapeOp::create(builder(), type(), tensor.value(),
+                                 nn::buildDynamicSizes(builder(), type(), tensor.shape()));
   }
 
   /// A value of the common type, with the sizes that all paths agree on.
