@@ -8,12 +8,15 @@ from ._compiler import compile
 from ._model import Model, load
 from ._native import VERSION as _VERSION
 from ._native import Error
-from ._onnxruntime import (
+from ._onnxruntime import InferenceSession
+from ._onnxruntime_options import (
     ExecutionMode,
     GraphOptimizationLevel,
-    InferenceSession,
+    RunOptions,
     SessionOptions,
     get_available_providers,
+    get_device,
+    set_default_logger_severity,
 )
 from ._tensors import Outputs, TensorInfo
 
@@ -24,10 +27,13 @@ __all__ = [
     "InferenceSession",
     "Model",
     "Outputs",
+    "RunOptions",
     "SessionOptions",
     "TensorInfo",
     "compile",
     "get_available_providers",
+    "get_device",
     "load",
+    "set_default_logger_severity",
 ]
 __version__ = _VERSION

@@ -23,8 +23,10 @@ def load_or_compile(
     path: Path | None, contents: Contents, options: CompileOptions, threads: int | None
 ) -> Model:
     """`contents` is the model, and `path` its file, if it has one."""
+    limit_bytes, digest = _read_limit_bytes(), hashlib.sha256(contents).hexdigest()
+    key = _hash_inputs(digest, _list_other_files(path, contents, options), options)
     with tempfile.TemporaryDirectory(prefix="stickle-") as scratch:
-        entry = _find_folder(Path(scratch)) / f"{_hash_inputs(path, contents, options)}.so"
+        entry = _find_folder(Path(scratch)) / f"{key}.so"
         with contextlib.suppress(Error, OSError):
             return _load_entry(entry, threads)
         with _locked(entry):
@@ -36,11 +38,23 @@ def load_or_compile(
                 path.write_bytes(contents)
             # Loaded before it takes the name under which others may evict it.
             draft = entry.with_suffix(".draft")
-            run_compiler(path, draft, options)
-            model = load(draft, threads=threads)
-            draft.replace(entry)
-        _evict(entry.parent)
+            try:
+                run_compiler(path, draft, options)
+                model = load(draft, threads=threads)
+                # The model's file may have been replaced since it was hashed.
+                if model.inspect()["sha256"] == digest:
+                    draft.replace(entry)
+            finally:
+                draft.unlink(missing_ok=True)
+        _evict(entry.parent, limit_bytes)
         return model
+
+
+def _read_limit_bytes() -> int:
+    text = os.environ.get("STICKLE_CACHE_BYTES") or str(_DEFAULT_LIMIT_BYTES)
+    if not text.strip().isdecimal():
+        raise Error(f"STICKLE_CACHE_BYTES is {text!r}, but must be a number of bytes")
+    return int(text)
 
 
 def _find_folder(fallback: Path) -> Path:
@@ -52,19 +66,16 @@ def _find_folder(fallback: Path) -> Path:
     return folder if folder.is_dir() and os.access(folder, os.W_OK) else fallback
 
 
-def _hash_inputs(path: Path | None, contents: Contents, options: CompileOptions) -> str:
+def _list_other_files(path: Path | None, contents: Contents, options: CompileOptions) -> list[Path]:
     files = [path.parent / name for name in sorted(find_external_files(contents))] if path else []
-    if (placement := options.get("placement")) not in (None, "auto", "all"):
-        files.append(Path(placement or ""))
-    compiler = EXECUTABLE.stat()
-    facts = [
-        VERSION,
-        compiler.st_size,
-        compiler.st_mtime_ns,
-        _describe_cpu(),
-        format_flags(options),
-    ]
-    facts += [hashlib.sha256(contents).hexdigest(), *map(_hash_file, files)]
+    placement = options.get("placement") or "auto"
+    return files if placement in ("auto", "all") else [*files, Path(placement)]
+
+
+def _hash_inputs(model_digest: str, files: list[Path], options: CompileOptions) -> str:
+    status = EXECUTABLE.stat()
+    compiler = VERSION, status.st_size, status.st_mtime_ns
+    facts = compiler, _describe_cpu(), format_flags(options), model_digest, *map(_hash_file, files)
     return hashlib.sha256(repr(facts).encode()).hexdigest()
 
 
@@ -98,9 +109,8 @@ def _locked(entry: Path) -> Iterator[None]:
             fcntl.flock(lock, fcntl.LOCK_UN)
 
 
-def _evict(folder: Path) -> None:
+def _evict(folder: Path, room_bytes: int) -> None:
     """Removes the least recently used libraries past the limit, and drafts of killed processes."""
-    room = int(os.environ.get("STICKLE_CACHE_BYTES") or _DEFAULT_LIMIT_BYTES)
     files = []
     for path in folder.iterdir():
         if re.match(r"[0-9a-f]{64}\.(so$|draft)", path.name):
@@ -109,6 +119,9 @@ def _evict(folder: Path) -> None:
                 files.append((status.st_mtime, status.st_size, path))
     for used, size, path in sorted(files, reverse=True):
         if path.suffix == ".so":
-            room -= size
-        if room < 0 if path.suffix == ".so" else used < time.time() - _ABANDONED_AFTER_SECONDS:
+            room_bytes -= size
+            unwanted = room_bytes < 0
+        else:
+            unwanted = used < time.time() - _ABANDONED_AFTER_SECONDS
+        if unwanted:
             path.unlink(missing_ok=True)

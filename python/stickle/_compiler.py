@@ -43,7 +43,10 @@ def compile(
         with tempfile.TemporaryDirectory(prefix="stickle-") as folder:
             library = Path(folder, "model.so")
             run_compiler(model, library, options)
-            return load(library, threads=threads)
+            try:
+                return load(library, threads=threads)
+            except Error as error:
+                raise Error(str(error).replace(str(library), os.fspath(model))) from None
     run_compiler(model, output, options)
     try:
         return load(output, threads=threads)
@@ -75,6 +78,11 @@ def _spell(shape: str | Sequence[int | None]) -> str:
 
 
 def run_compiler(model: FilePath, output: FilePath, options: CompileOptions) -> None:
+    if not isinstance(model, str | os.PathLike):
+        raise TypeError(
+            f"the model must be a path, not {type(model).__name__}; "
+            "InferenceSession takes the bytes of one"
+        )
     flags = [*format_flags(options), f"--output={os.fspath(output)}"]
     command = [os.fspath(EXECUTABLE), "compile", *flags, "--", os.fspath(model)]
     result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
@@ -83,5 +91,6 @@ def run_compiler(model: FilePath, output: FilePath, options: CompileOptions) -> 
         raise Error(f"the compiler was ended by signal {-result.returncode}\n{message}".strip())
     if result.returncode:
         raise Error(message.removeprefix("error: ").partition("\nSee 'stickle compile")[0])
-    if message:
-        warnings.warn(message.removeprefix("warning: "), stacklevel=3)
+    for warning in f"\n{message}".split("\nwarning: "):
+        if warning.strip():
+            warnings.warn(warning.strip(), stacklevel=3)

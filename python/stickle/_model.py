@@ -1,6 +1,7 @@
 """A compiled model, loaded into this process."""
 
 import json
+import operator
 import os
 import tempfile
 from functools import cached_property
@@ -29,7 +30,7 @@ class Model:
         path = os.fsencode(self._path)
         if b"\0" in path:
             raise ValueError("embedded null byte")
-        return Library(path, self._threads or 0, self._simulate, Outputs)
+        return Library(path, operator.index(self._threads or 0), self._simulate, Outputs)
 
     @cached_property
     def inputs(self) -> tuple[TensorInfo, ...]:
@@ -68,6 +69,7 @@ def load(path: FilePath, *, threads: int | None = None, simulate: bool = False) 
 
 
 def load_bytes(library: bytes, threads: int | None, simulate: bool = False) -> Model:
+    """Stored pickles call this function by its name."""
     with tempfile.TemporaryDirectory(prefix="stickle-") as folder:
         path = Path(folder, "model.so")
         path.write_bytes(library)

@@ -1,8 +1,8 @@
 """ONNX Runtime's Python interface, so that `import stickle as onnxruntime` is the only change."""
 
 import contextlib
-import enum
 import mmap
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,32 +10,11 @@ from typing import Any, Unpack
 
 from ._cache import load_or_compile
 from ._compiler import CompileOptions
-from ._model import FilePath
+from ._model import FilePath, load
 from ._native import Error
 from ._onnx_file import Contents, ModelMetadata, read_metadata
+from ._onnxruntime_options import get_available_providers
 from ._tensors import Array, TensorInfo, describe_unknown
-
-GraphOptimizationLevel = enum.Enum(
-    "GraphOptimizationLevel", "ORT_DISABLE_ALL ORT_ENABLE_BASIC ORT_ENABLE_EXTENDED ORT_ENABLE_ALL"
-)
-ExecutionMode = enum.Enum("ExecutionMode", "ORT_SEQUENTIAL ORT_PARALLEL")
-
-
-def get_available_providers() -> list[str]:
-    return ["CPUExecutionProvider"]
-
-
-class SessionOptions:
-    """Only the thread count matters. Other settings are accepted, and have no effect."""
-
-    intra_op_num_threads: int = 0
-
-    def __setattr__(self, name: str, value: object) -> None:
-        """Tells type checkers that any setting may be assigned."""
-        super().__setattr__(name, value)
-
-    def add_session_config_entry(self, key: str, value: str) -> None:
-        pass
 
 
 @dataclass
@@ -48,7 +27,8 @@ class NodeArg:
 class InferenceSession:
     """Compiles an ONNX model, or finds it compiled in the cache. `providers` has no effect.
 
-    `sess_options` may be ONNX Runtime's own. Further options are those of `compile`.
+    A path that ends in `.so` is a library that is compiled already. `sess_options` may be ONNX
+    Runtime's own. Further options are those of `compile`.
     """
 
     def __init__(
@@ -60,12 +40,19 @@ class InferenceSession:
         **options: Unpack[CompileOptions],
     ) -> None:
         threads = sess_options.intra_op_num_threads if sess_options else None
+        if dims := getattr(sess_options, "_dims", None):
+            options["dims"] = {**dims, **(options.get("dims") or {})}
+        self._metadata = ModelMetadata()
+        # The name decides, not the contents: a file that passes for a model must not run as code.
+        if not isinstance(path_or_bytes, bytes) and Path(path_or_bytes).suffix == ".so":
+            if options:
+                raise Error(f"'{path_or_bytes}' is compiled already, too late for {options}")
+            self._model = load(path_or_bytes, threads=threads)
+            return
         with _open(path_or_bytes) as (path, contents):
             self._model = load_or_compile(path, contents, options, threads)
-            try:
+            with contextlib.suppress(ValueError):  # MLIR has none.
                 self._metadata = read_metadata(contents)
-            except ValueError:  # MLIR has none.
-                self._metadata = ModelMetadata()
 
     def run(
         self,
@@ -74,6 +61,8 @@ class InferenceSession:
         run_options: object = None,
     ) -> list[Array]:
         """The outputs that are named, or all of them."""
+        if isinstance(output_names, str):
+            raise TypeError(f"output names come in a list: [{output_names!r}]")
         outputs = self._model.run(input_feed)
         if not output_names:
             return list(outputs)
@@ -93,6 +82,9 @@ class InferenceSession:
 
     def get_providers(self) -> list[str]:
         return get_available_providers()
+
+    def set_providers(self, providers: object = None, provider_options: object = None) -> None:
+        pass
 
 
 @contextlib.contextmanager
@@ -120,4 +112,6 @@ def _describe(tensor: TensorInfo) -> NodeArg:
         "float8_e8m0fnu": "float8e8m0",
     }
     name = irregular.get(tensor.dtype.name, tensor.dtype.name.replace("_", ""))
-    return NodeArg(tensor.name, f"tensor({name})", list(tensor.shape))
+    # The compiler calls an unnamed size after the place where it first appears, as in "x[1]".
+    shape = [None if re.search(r"\[\d+]$", str(size)) else size for size in tensor.shape]
+    return NodeArg(tensor.name, f"tensor({name})", shape)

@@ -14,7 +14,7 @@ Inputs: TypeAlias = Mapping[str, Any] | Sequence[Any]
 
 
 class TensorInfo(NamedTuple):
-    """An input or output as the model declares it. A dynamic size is its name, or None."""
+    """An input or output as the model declares it. A dynamic size is its name."""
 
     name: str
     dtype: np.dtype[Any]

@@ -22,11 +22,11 @@ class BackendRep(base.BackendRep):
     """A compiled model."""
 
     def __init__(self, model: Model) -> None:
-        self.model = model
+        self._model = model
 
     def run(self, inputs: Any, **kwargs: Any) -> Outputs:  # type: ignore[override]
         """`inputs` is a list in the model's order, a mapping by name, or the only array."""
-        return self.model.run([inputs] if isinstance(inputs, np.ndarray) else inputs)
+        return self._model.run([inputs] if isinstance(inputs, np.ndarray) else inputs)
 
 
 class Backend(base.Backend):
