@@ -203,7 +203,7 @@ private:
     if (details.saturated)
       list.attr("_saturated") = details.saturated;
     if (details.fell_back)
-      list.attr("_fell_back") = true;
+      list.attr("_fallback_reason") = nb::bytes(stickle_last_error());
     return list;
   }
 

@@ -29,8 +29,8 @@ using Entry = int64_t (*)(Call *call, const stickle_tensor *inputs);
 struct Program {
   stickle_model_info info;
   Entry entry;
-  /// The same model for the CPU alone, which runs when the accelerator is missing or `entry` fails
-  /// with STICKLE_ERROR_RANGE. Null without --nnpa-fallback.
+  /// The same model for the CPU alone, which runs when the accelerator is missing or makes `entry`
+  /// fail. Null without --nnpa-fallback.
   Entry fallback;
   const char *target; ///< As `--target` spells it, for messages.
   /// Every LLVM feature that the code may use, implied ones included: "+avx,+avx2,+fma".
@@ -93,6 +93,8 @@ int64_t stickleFail(Call *call, int64_t status, const char *node, const char *fo
 /// The call's count of saturated values, to which kernels add atomically.
 int64_t *stickleSaturated(Call *call);
 
+/// Gives the next zDNN call its name in profiles. It never fails.
+int64_t stickleNameStep(Call *call, const char *name);
 /// Bracket work that is no launch, such as a zDNN call, so that profiles show it.
 void stickleBeginStep(Call *call);
 void stickleEndStep(Call *call, const char *name, int64_t flops);

@@ -43,7 +43,7 @@ bool installsAll(uint32_t mask, uint32_t sinceZ16, uint32_t sinceZ17) {
 } // namespace
 
 std::optional<Level> stickle::sim::machineLevel() {
-  return threadLevel ? threadLevel : processLevel.load();
+  return threadLevel ? std::min(threadLevel, processLevel.load()) : processLevel.load();
 }
 
 uint32_t zdnn_sim_set_thread_level(uint32_t level) {

@@ -22,6 +22,7 @@ class CompileOptions(TypedDict, total=False):
     nnpa: str | None
     placement: FilePath | None
     nnpa_quantize: bool
+    nnpa_fallback: bool
     dims: Mapping[str, int] | None
     """Fixes named sizes."""
     shapes: Mapping[str, str | Sequence[int | None]] | None
@@ -66,6 +67,8 @@ def format_flags(options: CompileOptions) -> list[str]:
         flags.append(f"--placement={os.fspath(placement)}")
     if options.get("nnpa_quantize"):
         flags.append("--nnpa-quantize")
+    if options.get("nnpa_fallback"):
+        flags.append("--nnpa-fallback")
     flags += [f"--dim={name}={size}" for name, size in (options.get("dims") or {}).items()]
     shapes = options.get("shapes") or {}
     return flags + [f"--shape={name}={_spell(shape)}" for name, shape in shapes.items()]

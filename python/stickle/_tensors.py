@@ -24,7 +24,7 @@ class TensorInfo(NamedTuple):
 class Outputs(list[Array]):
     """A call's results in the model's order. An output's name serves as an index too."""
 
-    __slots__ = ("_fell_back", "_saturated", "names")
+    __slots__ = ("_fallback_reason", "_saturated", "names")
     names: tuple[str, ...]
 
     @overload
@@ -45,8 +45,14 @@ class Outputs(list[Array]):
 
     @property
     def fell_back(self) -> bool:
-        """Whether an accelerated library fell back on a CPU variant; false if it holds none."""
-        return getattr(self, "_fell_back", False)
+        """Whether the CPU variant of a model compiled with `nnpa_fallback` gave these outputs."""
+        return hasattr(self, "_fallback_reason")
+
+    @property
+    def fallback_reason(self) -> str | None:
+        """Why the accelerator did not give these outputs; None unless `fell_back`."""
+        reason = getattr(self, "_fallback_reason", None)
+        return None if reason is None else reason.decode(errors="replace")
 
 
 def describe_unknown(kind: str, name: object, known: Sequence[str]) -> str:

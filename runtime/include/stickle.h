@@ -110,7 +110,9 @@ typedef struct stickle_run_details {
   void (*on_step)(void *user, const stickle_step *step);
   void *user;
   int64_t saturated; /**< Out: finite values clamped on their way to the accelerator. */
-  int64_t fell_back; /**< Out: 1 if the CPU variant of an accelerated model gave the outputs. */
+  /** Out: 1 if the CPU variant of a model compiled with --nnpa-fallback gave the outputs.
+      stickle_last_error() then says why. */
+  int64_t fell_back;
 } stickle_run_details;
 
 typedef struct stickle_model stickle_model;
@@ -136,7 +138,7 @@ STICKLE_API stickle_status stickle_run(stickle_model *model, const stickle_tenso
 /** Unloads the model, on which no call may still be running. Accepts NULL. */
 STICKLE_API void stickle_release(stickle_model *model);
 
-/** The message of this thread's latest failure, valid until its next one. */
+/** The message of this thread's latest failure or fallback, valid until its next one. */
 STICKLE_API const char *stickle_last_error(void);
 
 #ifdef __cplusplus

@@ -99,7 +99,8 @@ stickle_status stickle_run(stickle_model *model, const stickle_tensor *inputs, i
   char message[kMessageBytes];
   stickle_status status = model->descriptor->run(model->instance, inputs, input_count, outputs,
                                                  output_count, details, message);
-  return status == STICKLE_OK ? status : fail(status, message);
+  bool hasMessage = status != STICKLE_OK || (details && details->fell_back);
+  return hasMessage ? fail(status, message) : status;
 }
 
 void stickle_release(stickle_model *model) {

@@ -145,6 +145,11 @@ int64_t stickleFail(Call *call, int64_t status, const char *node, const char *fo
 
 int64_t *stickleSaturated(Call *call) { return &call->saturated; }
 
+int64_t stickleNameStep(Call *call, const char *name) {
+  call->stepName = name;
+  return STICKLE_OK;
+}
+
 void stickleBeginStep(Call *call) {
   if (isProfiled(call))
     call->stepStartNs = monotonicNs();

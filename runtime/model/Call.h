@@ -28,6 +28,7 @@ struct Call {
   ThreadPool *pool = nullptr;
   int64_t saturated = 0;
   int64_t stepStartNs = 0;
+  const char *stepName = nullptr;
 };
 
 } // namespace stickle::runtime

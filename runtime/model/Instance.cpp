@@ -18,6 +18,11 @@ constexpr bool kMayHaveAccelerator = true;
 constexpr bool kMayHaveAccelerator = false;
 #endif
 
+bool blamesAccelerator(stickle_status status) {
+  return status == STICKLE_ERROR_MACHINE || status == STICKLE_ERROR_RANGE ||
+         status == STICKLE_ERROR_ACCELERATOR;
+}
+
 } // namespace
 
 struct alignas(kCacheLineBytes) Instance::Seat {
@@ -51,8 +56,8 @@ stickle_status Instance::initialize(const stickle_load_options &options, char *m
     return failForMemory(message);
   if (!program.openAccelerator)
     return STICKLE_OK;
-  stickle_status status = openAccelerator(options, message);
-  acceleratorIsMissing = status != STICKLE_OK;
+  stickle_status status =
+      openAccelerator(options, program.fallback ? acceleratorComplaint : message);
   return program.fallback ? STICKLE_OK : status;
 }
 
@@ -68,6 +73,16 @@ stickle_status Instance::openAccelerator(const stickle_load_options &options, ch
   Workspace workspace;
   Call call{*this, workspace, message};
   return static_cast<stickle_status>(program.openAccelerator(&call, program.nnpaLevel, simulator));
+}
+
+stickle_status Instance::confirmAccelerator(char *message) const {
+  if (*acceleratorComplaint)
+    Message(message) << acceleratorComplaint;
+  else if (hasAccelerator && !hasAccelerator())
+    Message(message) << "the machine has lost its NNPA accelerator since the model was loaded";
+  else
+    return STICKLE_OK;
+  return STICKLE_ERROR_MACHINE;
 }
 
 Instance::~Instance() {
@@ -118,12 +133,11 @@ stickle_status Instance::run(const stickle_tensor *inputs, int64_t inputCount,
     return failForMemory(message);
 
   Call call{*this, seat->workspace, message, outputs, details};
-  bool fallsBack = acceleratorIsMissing;
-  stickle_status status = STICKLE_OK;
-  if (!fallsBack) {
+  stickle_status status = confirmAccelerator(message);
+  if (status == STICKLE_OK)
     status = call.execute(program.entry, inputs);
-    fallsBack = status == STICKLE_ERROR_RANGE && program.fallback;
-  }
+  // The message of the first attempt stays, as the reason for the second.
+  bool fallsBack = program.fallback && blamesAccelerator(status);
   if (fallsBack)
     status = call.execute(program.fallback, inputs);
   seat->taken.store(false, std::memory_order_release);

@@ -2,6 +2,7 @@
 // inherit a held one.
 #pragma once
 
+#include "runtime/Descriptor.h"
 #include "runtime/model/Signature.h"
 #include "runtime/model/ThreadPool.h"
 #include "runtime/model/Variables.h"
@@ -26,6 +27,8 @@ public:
   const int64_t threads;
   /// What Program::openAccelerator leaves for the calls, in memory for free().
   void *accelerator = nullptr;
+  /// Asks the machine anew, since z/VM can move a running guest to another. Null until it is open.
+  bool (*hasAccelerator)() = nullptr;
   Variables variables;
 
 private:
@@ -34,10 +37,12 @@ private:
 
   stickle_status initialize(const stickle_load_options &options, char *message);
   stickle_status openAccelerator(const stickle_load_options &options, char *message);
+  stickle_status confirmAccelerator(char *message) const;
   Seat *takeSeat();
 
   Signature signature;
-  bool acceleratorIsMissing = false;
+  /// Why the accelerator could not be opened, if it could not.
+  char acceleratorComplaint[kMessageBytes] = "";
   std::atomic<Seat *> seats{nullptr};
   std::atomic<ThreadPool *> pool{nullptr};
 };

@@ -55,12 +55,15 @@ Task::Task(Call *call, const char *node, int64_t flops)
   stickleBeginStep(call);
   if (library.setThreadLevel)
     previousLevel = library.setThreadLevel(static_cast<uint32_t>(library.level));
+  // With a variant at hand that gives the right answer, a clamped one will not do.
+  if (call->saturated && call->instance.program.fallback)
+    fail(STICKLE_ERROR_RANGE, "an operand is past 8.6e9, the accelerator's largest value");
 }
 
 Task::~Task() {
   if (library.setThreadLevel)
     library.setThreadLevel(previousLevel);
-  stickleEndStep(call, node, flops);
+  stickleEndStep(call, call->stepName, flops);
 }
 
 void Task::fail(int64_t failure, const char *format, const int64_t *values) {
@@ -74,7 +77,7 @@ void Task::check(zdnn_status outcome) {
          "range violation on the accelerator: an operand or a result is NaN, or overflows "
          "DLFLOAT16, whose largest value is 8.6e9; a placement file can keep this node on the CPU");
   else if (outcome != ZDNN_OK)
-    fail(outcome == ZDNN_ALLOCATION_FAILURE ? STICKLE_ERROR_MEMORY : STICKLE_ERROR_MACHINE,
+    fail(outcome == ZDNN_ALLOCATION_FAILURE ? STICKLE_ERROR_MEMORY : STICKLE_ERROR_ACCELERATOR,
          library.get_status_message(outcome));
 }
 
@@ -90,9 +93,11 @@ int64_t stickleOpenAccelerator(Call *call, int64_t level, const char *simulator)
   char text[kMessageBytes];
   Message complaint(text);
   complaint << "the model needs the NNPA accelerator of a z" << level << ", and ";
-  return zdnn::open(*library, simulator, complaint)
-             ? STICKLE_OK
-             : stickleFail(call, STICKLE_ERROR_MACHINE, nullptr, text, nullptr);
+  if (!zdnn::open(*library, simulator, complaint))
+    return stickleFail(call, STICKLE_ERROR_MACHINE, nullptr, text, nullptr);
+  // zDNN answers this one query from the machine's facility list, rather than from its cache.
+  call->instance.hasAccelerator = library->is_nnpa_installed;
+  return STICKLE_OK;
 }
 
 int64_t stickleZdnnFindCounter(Call *call, const char *, int64_t *address) {

@@ -91,7 +91,7 @@ void forEachTile(Task &task, const Sizes &extents, const Sizes &granules, Fits f
     for (size_t axis = 0; axis < steps.size(); ++axis)
       steps[axis] = std::min(extents[axis], granules[axis]);
     if (!fit(steps))
-      return task.fail(STICKLE_ERROR_INPUT, "a size is past the accelerator's limits");
+      return task.fail(STICKLE_ERROR_ACCELERATOR, "a size is past the accelerator's limits");
     for (size_t axis = steps.size(); axis-- > 0;)
       for (steps[axis] = extents[axis]; !fit(steps);)
         steps = halve(steps, axis);

@@ -122,7 +122,8 @@ int64_t stickleZdnnQuantizedMatMul(Call *call, const char *node, int64_t stack, 
 
   Task task(call, node, product.flops());
   if (n == 0)
-    task.fail(STICKLE_ERROR_INPUT, "a quantized product needs a shared dimension of at least 1");
+    task.fail(STICKLE_ERROR_ACCELERATOR,
+              "a quantized product needs a shared dimension of at least 1");
   // Rounding and clipping follow the sum, so the shared dimension stays whole.
   product.forEachTile(task, n, [&](const Box &tile) {
     task.run(&Library::quantized_matmul_op, product.x.piece(task, tile),

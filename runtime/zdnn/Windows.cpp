@@ -108,7 +108,7 @@ int64_t stickleZdnnPool(Call *call, const char *node, int64_t function, int64_t 
   Task task(call, node, output.sticks().shape.elementCount() * window.kernel(1) * window.kernel(2));
   window.forEachTile(task, output, false, [&](const Box &read, const Box &tile) {
     if (isMean && window.paddingOf(tile) != window.padding)
-      return task.fail(STICKLE_ERROR_INPUT,
+      return task.fail(STICKLE_ERROR_ACCELERATOR,
                        "SAME_PADDING averages take images of at most {} a side",
                        &window.largestInput);
     task.run(isMean ? &Library::avgpool2d : &Library::maxpool2d,

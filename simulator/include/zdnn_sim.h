@@ -9,8 +9,8 @@
 extern "C" {
 #endif
 
-/* Makes the calling thread's later calls behave as on a z16 (level 16) or a z17 (17). Any other
- * level, such as 0, returns the thread to the process's machine, which STICKLE_SIM_MACHINE names.
+/* Limits the calling thread's later calls to what a z16 (level 16) or a z17 (17) can do. Any other
+ * level, such as 0, leaves it all of the process's machine, which STICKLE_SIM_MACHINE names.
  * Returns the thread's previous choice, or 0 if it had none, so that the caller can restore it. */
 uint32_t zdnn_sim_set_thread_level(uint32_t level);
 

@@ -9,8 +9,8 @@
 #include "cpu/math/ExpandMath.h"
 #include "nn/Generics.h"
 #include "nn/Nodes.h"
-#include "nn/Signature.h"
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace stickle::cpu {
@@ -145,11 +145,14 @@ WalkResult checkSupported(Operation *op) {
 } // namespace
 
 LogicalResult outlineKernels(ModuleOp module, const Target &target) {
-  func::FuncOp main = nn::mainOf(module);
-  if (main.walk(checkSupported).wasInterrupted())
-    return failure();
   KernelLibrary library(module, target);
-  outlineBlock(main.front(), library);
+  for (func::FuncOp entry : llvm::to_vector(module.getOps<func::FuncOp>())) {
+    if (!entry.isPublic())
+      continue;
+    if (entry.walk(checkSupported).wasInterrupted())
+      return failure();
+    outlineBlock(entry.front(), library);
+  }
   return success();
 }
 

@@ -16,6 +16,7 @@ struct CompileOptions {
   /// "auto", "all" or the path of a placement file.
   std::string placement = "auto";
   bool nnpaQuantize = false;
+  bool nnpaFallback = false;
   std::map<std::string, int64_t> dims;
   /// By input name; -1 leaves a dimension as the model has it.
   std::map<std::string, std::vector<int64_t>> shapes;

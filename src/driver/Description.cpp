@@ -58,6 +58,7 @@ json::Object describeOptions(const CompileOptions &options) {
                       {"nnpa", options.nnpa},
                       {"placement", text(options.placement)},
                       {"nnpa_quantize", options.nnpaQuantize},
+                      {"nnpa_fallback", options.nnpaFallback},
                       {"dims", std::move(dims)},
                       {"shapes", std::move(shapes)}};
 }

@@ -49,6 +49,12 @@ LogicalResult place(Job &job) {
                      job.nodes);
 }
 
+LogicalResult placeAndKeepFallback(Job &job) {
+  if (!job.options.nnpaFallback)
+    return place(job);
+  return nnpa::keepFallback(job.module, [&] { return place(job); });
+}
+
 LogicalResult lowerToCalls(Job &job) { return nnpa::lowerToCalls(job.module, levelOf(job)); }
 
 /// Spares a model for the CPU alone the time.
@@ -80,7 +86,7 @@ ArrayRef<Stage> pipeline() {
        }},
       {"place",
        {
-           {"place", place},
+           {"place", placeAndKeepFallback},
            kCleanUpIfOffloaded,
        }},
       {"zlow",
@@ -126,6 +132,13 @@ FailureOr<Job> makeJob(MLIRContext &context, const CompileOptions &options) {
     level = target->nnpa;
   if (level != "off" && level != "z16" && level != "z17")
     return emitError(nowhere) << "unknown NNPA level '" << level << "'; use off, z16 or z17";
+  if (options.nnpaFallback && level == "off")
+    return emitError(nowhere, "--nnpa-fallback needs --nnpa z16 or z17");
+  if (options.nnpaFallback && target->nnpa != "off") {
+    // It must load on older machines. Only the accelerated variant converts with `nnp-assist`.
+    job.target.cpu = "z15";
+    job.target.features = "+nnp-assist";
+  }
   return job;
 }
 

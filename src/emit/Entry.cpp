@@ -201,6 +201,9 @@ private:
   }
 
   void translate(nn::CallOp op) {
+    if (op.getCallee().starts_with("stickleZdnn"))
+      builder.callRuntime("stickleNameStep", builder.getI64Type(),
+                          builder.text(listNodes(op.getLoc()) + " (NNPA)"));
     SmallVector<Value> arguments{builder.describeNode()};
     llvm::append_range(arguments, lookUp(op->getOperands()));
     builder.callOrReturn(op.getCallee(), arguments, /*statusBits=*/32);

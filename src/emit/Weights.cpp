@@ -46,12 +46,13 @@ ArrayRef<char> bytesOf(ElementsAttr elements, SmallVectorImpl<char> &storage) {
 }
 
 FailureOr<int64_t> Weights::add(Location loc, ElementsAttr elements, int64_t alignment) {
-  if (auto known = offsets.find(elements); known != offsets.end() && known->second % alignment == 0)
-    return known->second;
   if (auto resource = dyn_cast<DenseResourceElementsAttr>(elements)) {
     if (resource.getData().size() != countBytes(elements))
       return emitError(loc) << "a constant of type " << elements.getType() << " has "
                             << resource.getData().size() << " bytes of data";
+    std::pair contents(nn::storageBytes(elements.getElementType()),
+                       StringRef(resource.getData().data(), resource.getData().size()));
+    elements = resources.try_emplace(contents, elements).first->second;
   } else if (!isa<DenseIntOrFPElementsAttr>(elements)) {
     return emitError(loc) << "only dense constants are supported";
   } else if (elements.isSplat() &&
@@ -60,6 +61,8 @@ FailureOr<int64_t> Weights::add(Location loc, ElementsAttr elements, int64_t ali
     return emitError(loc) << "a constant of one repeated value may take at most "
                           << kMostRepeatedBytes << " bytes";
   }
+  if (auto known = offsets.find(elements); known != offsets.end() && known->second % alignment == 0)
+    return known->second;
   int64_t offset = llvm::alignTo(endOffset, alignment);
   entries.push_back({elements, offset});
   endOffset = offset + countBytes(elements);

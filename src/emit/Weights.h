@@ -3,6 +3,8 @@
 
 #include "nn/Mlir.h"
 
+#include <map>
+
 namespace stickle::emit {
 
 /// The symbol at the first byte of the weights, and the section that holds them.
@@ -11,6 +13,7 @@ constexpr StringLiteral kWeightsSymbol = "stickle.weights", kWeightsSection = ".
 class Weights {
 public:
   /// Returns the offset of a tensor's elements, or fails on a form that has none to read.
+  /// Equal tensors are stored once.
   FailureOr<int64_t> add(Location loc, ElementsAttr elements, int64_t alignment);
   int64_t sizeBytes() const { return endOffset; }
   void write(raw_ostream &stream, bool bigEndian) const;
@@ -23,6 +26,8 @@ private:
 
   std::vector<Entry> entries;
   DenseMap<Attribute, int64_t> offsets;
+  /// The first resource of each element width and contents. Comparing reads only until they differ.
+  std::map<std::pair<unsigned, StringRef>, ElementsAttr> resources;
   int64_t endOffset = 0;
 };
 

@@ -22,6 +22,9 @@ struct PlacementOptions {
 /// Chooses each node's device, and turns the accelerator's nodes into ZHigh.
 LogicalResult place(ModuleOp module, const PlacementOptions &options, nn::NodeTable &nodes);
 
+/// Calls `offload` and, if that uses the accelerator, adds `@main` as it was, as `@fallback`.
+LogicalResult keepFallback(ModuleOp module, function_ref<LogicalResult()> offload);
+
 /// Gives stickified tensors their physical form. ZHigh's conversions become ops of the hub, and its
 /// other ops become ZLow.
 LogicalResult lowerToZLow(ModuleOp module);

@@ -203,6 +203,7 @@ TEST_F(Services, AMissingAcceleratorFailsTheLoadUnlessThereIsAFallback) {
   program.fallback = [](Call *call, const stickle_tensor *) { return give(call, 2); };
   EXPECT_EQ(compute(nullptr), 2);
   EXPECT_TRUE(details.fell_back);
+  EXPECT_STREQ(message, "no z17");
 }
 
 #if defined(__x86_64__)

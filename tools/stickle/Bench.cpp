@@ -6,6 +6,7 @@
 #include "runtime/model/Clock.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <iomanip>
 #include <iostream>
@@ -39,12 +40,16 @@ struct Workload {
 
 /// Adds the latencies and the throughput of `callers` threads that call at once.
 void measureLatency(const Workload &workload, int64_t callers, ordered_json &report) {
+  std::atomic<int64_t> fallbacks = 0;
   auto call = [&] {
     // The first calls page the weights in, start the threads and size the arenas.
     workload.repeat(workload.durationNs / 10, 1, nullptr, [](int64_t, int64_t) {});
     std::vector<int64_t> latenciesNs;
-    workload.repeat(workload.durationNs, 3, nullptr, [&](int64_t startNs, int64_t endNs) {
+    stickle_run_details details{.size = sizeof details};
+    workload.repeat(workload.durationNs, 3, &details, [&](int64_t startNs, int64_t endNs) {
       latenciesNs.push_back(endNs - startNs);
+      if (details.fell_back)
+        ++fallbacks;
     });
     return latenciesNs;
   };
@@ -64,6 +69,7 @@ void measureLatency(const Workload &workload, int64_t callers, ordered_json &rep
     return latenciesNs[latenciesNs.size() * rank / 100] / 1e6;
   };
   report["calls"] = latenciesNs.size();
+  report["fell_back"] = fallbacks.load();
   report["min_ms"] = percentileMs(0);
   report["median_ms"] = percentileMs(50);
   report["p99_ms"] = percentileMs(99);
@@ -149,6 +155,8 @@ void printReport(const ordered_json &report, const std::vector<Tensor> &inputs) 
   rows.push_back({"p99", number(report["p99_ms"], decimals) + " ms"});
   rows.push_back({"calls", concat(report["calls"], ", at ", number(report["calls_per_second"], 1),
                                   " a second")});
+  if (report["fell_back"] != 0)
+    rows.push_back({"fell back", concat(report["fell_back"], " calls, to the CPU variant")});
   printTable(rows, "ll");
   if (!report.contains("profile"))
     return;

@@ -118,9 +118,10 @@ std::string summarize(const std::string &description) {
               nnpa = printable(text(model.at("nnpa")));
   if (nnpa == "off")
     return target + ", CPU only";
+  bool hasFallback = model.at("options").value("nnpa_fallback", false);
   return concat(target, " with ", model.at("simulated") == true ? "a simulated " : "a ", nnpa,
                 " NNPA, ", percent(countFlops(model, "nnpa"), countFlops(model)),
-                " of flops offloaded");
+                " of flops offloaded", hasFallback ? ", and a CPU fallback" : "");
 }
 
 void inspectCommand(const Arguments &arguments) {

@@ -86,6 +86,8 @@ CLI::App &addCommand(CLI::App &app, const char *name, const char *summary, const
                ->type_name("auto|all|FILE.json"),
            command.add_flag("--nnpa-quantize", options.nnpaQuantize,
                             "Run float matmuls in int8 on a z17's accelerator"),
+           command.add_flag("--nnpa-fallback", options.nnpaFallback,
+                            "Use the CPU where the accelerator is missing or overflows"),
            addAssignments(command, "--dim", "NAME=N", options.dims, parseSize, "Fix a named size"),
            addAssignments(command, "--shape", "INPUT=1x3x?x?", options.shapes, parseShape,
                           "Fix an input's sizes; ? leaves one as it is"),

@@ -20,7 +20,7 @@ std::vector<Tensor> runOnce(const Model &model, const std::vector<std::string> &
   stickle_run_details details{.size = sizeof details};
   std::vector<Tensor> outputs = model.run(readInputs(model.inputs(), sources), details);
   if (details.fell_back)
-    printWarning("the accelerator is missing or overflowed, so the CPU gave these outputs");
+    printWarning(concat("the CPU variant gave these outputs: ", stickle_last_error()));
   else if (details.saturated)
     printWarning(concat(details.saturated, " values were clamped to the accelerator's range"));
   return outputs;

@@ -1,0 +1,40 @@
+// Keeps a second entry for `--nnpa-fallback`. Every later step treats the two alike, so they share
+// whichever kernels and weights come out equal.
+#include "nnpa/Passes.h"
+
+#include "nn/Signature.h"
+#include "nnpa/zhigh/Ops.h"
+#include "nnpa/zlow/Ops.h"
+
+namespace stickle::nnpa {
+namespace {
+
+constexpr StringLiteral kName = "fallback";
+
+Operation *findAcceleratorOp(ModuleOp module) {
+  Operation *found = nullptr;
+  module.walk([&](Operation *op) {
+    if (!found && isa_and_nonnull<zhigh::ZHighDialect, zlow::ZLowDialect>(op->getDialect()))
+      found = op;
+  });
+  return found;
+}
+
+} // namespace
+
+LogicalResult keepFallback(ModuleOp module, function_ref<LogicalResult()> offload) {
+  if (Operation *written = findAcceleratorOp(module))
+    return emitError(written->getLoc(), "--nnpa-fallback has no CPU variant of ZHigh and ZLow ops");
+  if (Operation *namesake = module.lookupSymbol(kName))
+    return emitError(namesake->getLoc(), "--nnpa-fallback needs the name @") << kName;
+
+  OwningOpRef<func::FuncOp> fallback = nn::mainOf(module).clone();
+  fallback->setName(kName);
+  if (failed(offload()))
+    return failure();
+  if (findAcceleratorOp(module))
+    module.push_back(fallback.release());
+  return success();
+}
+
+} // namespace stickle::nnpa
