@@ -9,6 +9,7 @@ add_executable(stickle
   stickle/Compile.cpp
   stickle/Description.cpp
   stickle/Elements.cpp
+  stickle/ElfFile.cpp
   stickle/Files.cpp
   stickle/Inputs.cpp
   stickle/Main.cpp
@@ -16,6 +17,7 @@ add_executable(stickle
   stickle/Npy.cpp
   stickle/Npz.cpp
   stickle/OnnxMlir.cpp
+  stickle/OnnxMlirConfiguration.cpp
   stickle/OnnxMlirFlags.cpp
   stickle/Run.cpp
   stickle/Tensor.cpp
@@ -26,9 +28,9 @@ target_include_directories(stickle PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(stickle PRIVATE StickleLoader CLI11::CLI11 nlohmann_json::nlohmann_json
                                       PkgConfig::libzip)
 # Optimizing the argument parsers would double their build time, to save microseconds.
-set_source_files_properties(stickle/Main.cpp stickle/OnnxMlir.cpp stickle/OnnxMlirFlags.cpp PROPERTIES
-                            COMPILE_OPTIONS -O0
-                            COMPILE_DEFINITIONS STICKLE_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(
+  stickle/Main.cpp stickle/OnnxMlir.cpp stickle/OnnxMlirConfiguration.cpp stickle/OnnxMlirFlags.cpp
+  PROPERTIES COMPILE_OPTIONS -O0 COMPILE_DEFINITIONS STICKLE_VERSION="${PROJECT_VERSION}")
 
 if(STICKLE_BUILD_COMPILER)
   target_link_libraries(stickle PRIVATE stickle-compiler)

@@ -1,4 +1,5 @@
 // `stickle bench`: the latency of calls, and where their time goes.
+#include "Compile.h"
 #include "Files.h"
 #include "Inputs.h"
 #include "Model.h"
@@ -141,18 +142,20 @@ std::string format(const ordered_json &value) {
 }
 
 void printReport(const ordered_json &report, const std::vector<Tensor> &inputs) {
-  auto number = [](const ordered_json &value, int decimals) {
-    return concat(std::fixed, std::setprecision(decimals), value.get<double>());
+  auto number = [](double value, int decimals) {
+    return concat(std::fixed, std::setprecision(decimals), value);
   };
-  int decimals = report["median_ms"] < 1 ? 4 : 3;
+  bool isBrief = report["median_ms"] < 1;
+  std::string unit = isBrief ? "us" : "ms";
+  auto time = [&](double ms) { return isBrief ? number(ms * 1e3, 2) : number(ms, 3); };
   std::vector<std::vector<std::string>> rows;
   rows.reserve(inputs.size());
   for (const Tensor &input : inputs)
     rows.push_back({"input", input.name + ' ' + input.describeType()});
   rows.push_back(
       {"threads", concat(report["threads"], " per call, ", report["callers"], " calling")});
-  rows.push_back({"median", number(report["median_ms"], decimals) + " ms"});
-  rows.push_back({"p99", number(report["p99_ms"], decimals) + " ms"});
+  rows.push_back({"median", time(report["median_ms"]) + ' ' + unit});
+  rows.push_back({"p99", time(report["p99_ms"]) + ' ' + unit});
   rows.push_back({"calls", concat(report["calls"], ", at ", number(report["calls_per_second"], 1),
                                   " a second")});
   if (report["fell_back"] != 0)
@@ -161,9 +164,9 @@ void printReport(const ordered_json &report, const std::vector<Tensor> &inputs) 
   if (!report.contains("profile"))
     return;
 
-  rows = {{"ms", "share", "GFLOP/s", "launches", "nodes"}};
+  rows = {{unit, "share", "GFLOP/s", "launches", "nodes"}};
   for (const ordered_json &row : report["profile"])
-    rows.push_back({number(row["ms"], decimals), percent(row["share"], 1), number(row["gflops"], 1),
+    rows.push_back({time(row["ms"]), percent(row["share"], 1), number(row["gflops"], 1),
                     number(row["launches"], 0), row["name"]});
   std::cout << '\n';
   printTable(rows, "rrrrl");
@@ -172,6 +175,7 @@ void printReport(const ordered_json &report, const std::vector<Tensor> &inputs) 
 } // namespace
 
 void benchCommand(const Arguments &arguments) {
+  requireNotAnInput(arguments, arguments.trace);
   Model model(arguments);
   std::vector<Tensor> inputs = arguments.inputs.empty()
                                    ? makeRandomInputs(model.inputs(), arguments.randomSizes)

@@ -5,6 +5,9 @@
 
 namespace stickle::cli {
 
+/// Throws a Failure if `output` is the model, or another file that the command reads.
+void requireNotAnInput(const Arguments &arguments, const std::string &output);
+
 /// Whether `arguments.model` is compiled already, in which case compile flags are a Failure.
 bool namesLibrary(const Arguments &arguments);
 

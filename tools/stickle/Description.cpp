@@ -1,72 +1,24 @@
 #include "Description.h"
 
 #include "Compile.h"
+#include "ElfFile.h"
+#include "Tensor.h"
 #include "Terminal.h"
 
 #include <algorithm>
-#include <bit>
-#include <elf.h>
-#include <fstream>
 #include <iostream>
 #include <nlohmann/json.hpp>
-#include <span>
 
 namespace stickle::cli {
 namespace {
 
 using nlohmann::json;
 
-/// A library for any architecture, read rather than loaded.
-class ElfFile {
-public:
-  explicit ElfFile(const std::string &path) : file(path, std::ios::binary) {
-    file.exceptions(std::ios::failbit);
-    header = read<Elf64_Ehdr>(0);
-  }
-
-  std::optional<std::string> readTextSection(std::string_view name) {
-    uint64_t names = native(section(native(header.e_shstrndx)).sh_offset);
-    for (int index = 0; index < native(header.e_shnum); ++index)
-      if (readText(names + native(section(index).sh_name)) == name)
-        return readText(native(section(index).sh_offset));
-    return std::nullopt;
-  }
-
-private:
-  template <typename T> T read(uint64_t offset) {
-    T value{};
-    file.seekg(static_cast<std::streamoff>(offset))
-        .read(reinterpret_cast<char *>(&value), sizeof value);
-    return value;
-  }
-
-  std::string readText(uint64_t offset) {
-    std::string text;
-    std::getline(file.seekg(static_cast<std::streamoff>(offset)), text, '\0');
-    return text;
-  }
-
-  template <typename T> T native(T number) const {
-    if ((header.e_ident[EI_DATA] == ELFDATA2MSB) != (std::endian::native == std::endian::big))
-      std::ranges::reverse(std::span(reinterpret_cast<char *>(&number), sizeof number));
-    return number;
-  }
-
-  Elf64_Shdr section(int index) {
-    return read<Elf64_Shdr>(native(header.e_shoff) + index * sizeof(Elf64_Shdr));
-  }
-
-  std::ifstream file;
-  Elf64_Ehdr header{};
-};
-
-std::string readDescription(const std::string &path) try {
-  std::optional<std::string> description = ElfFile(path).readTextSection(".stickle.json");
+std::string readDescription(const std::string &path) {
+  std::optional<std::string> description = readTextSection(path, ".stickle.json");
   if (!description || !json::accept(*description))
     throw Failure(concat("'", path, "' is a library, but not a model compiled by Stickle"));
   return *description;
-} catch (const std::ios::failure &) {
-  throw Failure(concat("'", path, "' is truncated or damaged"));
 }
 
 std::string text(const json &value) {
@@ -85,10 +37,9 @@ void printPorts(const json &model) {
   std::vector<std::vector<std::string>> rows;
   for (std::string kind : {"input", "output"}) {
     for (const json &port : model.at(kind + "s")) {
-      std::string sizes;
-      for (const json &size : port.at("shape"))
-        sizes += concat(sizes.empty() ? "" : ", ", text(size).empty() ? "?" : text(size));
-      rows.push_back({kind, text(port.at("name")), concat(text(port.at("type")), '[', sizes, ']')});
+      std::vector<std::string> sizes;
+      std::ranges::transform(port.at("shape"), std::back_inserter(sizes), text);
+      rows.push_back({kind, text(port.at("name")), spellType(text(port.at("type")), sizes)});
     }
   }
   printTable(rows, "lll");

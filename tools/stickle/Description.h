@@ -1,4 +1,4 @@
-// Reads the JSON in which the compiler describes a model.
+// Reads the JSON in which the compiler describes a model, and prints it for `stickle inspect`.
 #pragma once
 
 #include <string>

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <filesystem>
 #include <fstream>
+#include <iostream>
 #include <unistd.h>
 
 namespace stickle::cli {
@@ -18,6 +19,10 @@ std::string readFile(const std::string &path) {
 }
 
 void writeFile(const std::string &path, std::string_view contents) {
+  if (path == "-") {
+    std::cout << contents;
+    return;
+  }
   // Renaming would replace a device or a pipe, such as /dev/stdout, rather than write to it.
   std::error_code ignored;
   bool inPlace = std::filesystem::is_other(path, ignored) || path.starts_with("/dev/std");

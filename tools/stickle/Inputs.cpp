@@ -12,22 +12,20 @@ namespace stickle::cli {
 namespace {
 
 std::string describe(const stickle_tensor_info &info) {
-  std::string sizes;
+  std::vector<std::string> sizes;
   for (int64_t axis = 0; axis < info.rank; ++axis) {
-    sizes += axis ? ", " : "";
     if (info.shape[axis] != STICKLE_DYNAMIC)
-      sizes += std::to_string(info.shape[axis]);
+      sizes.push_back(std::to_string(info.shape[axis]));
     else
-      sizes += info.dim_names[axis] ? info.dim_names[axis] : "?";
+      sizes.emplace_back(info.dim_names[axis] ? info.dim_names[axis] : "?");
   }
-  return concat("'", info.name, "' (", findElementType(info.type)->name, '[', sizes, "])");
+  return concat("'", info.name, "' (", spellType(findElementType(info.type)->name, sizes), ')');
 }
 
 std::string describeAll(Declared declared) {
-  std::string listing;
-  for (const stickle_tensor_info &info : declared)
-    listing += concat(listing.empty() ? "" : ", ", describe(info));
-  return listing.empty() ? "none" : listing;
+  std::vector<std::string> each;
+  std::ranges::transform(declared, std::back_inserter(each), describe);
+  return each.empty() ? "none" : join(each);
 }
 
 bool isDeclared(Declared declared, const std::string &name) {
@@ -55,8 +53,12 @@ void nameInOrder(Declared declared, std::vector<Tensor> &tensors, const std::str
     tensors[index].name = declared[index].name;
 }
 
-std::vector<Tensor> parseNumPy(std::string_view file) {
-  return isNpz(file) ? parseNpz(file) : std::vector{parseNpy(file)};
+std::vector<Tensor> readTensors(const std::string &path) {
+  return parseFile(path, [&](std::string_view file) {
+    if (path.ends_with(".pb"))
+      return std::vector{parseTensorProto(file)};
+    return isNpz(file) ? parseNpz(file) : std::vector{parseNpy(file)};
+  });
 }
 
 /// Both a name and a path may contain '=', so the split is the one that gives a known name.
@@ -70,18 +72,18 @@ size_t findEqualsSign(Declared declared, const std::string &source) {
 std::vector<Tensor> readSource(Declared declared, const std::string &source) {
   if (size_t equals = findEqualsSign(declared, source); equals != std::string::npos) {
     Declared named = declared.subspan(findInput(declared, source.substr(0, equals)), 1);
-    std::vector<Tensor> tensors = parseFile(source.substr(equals + 1), parseNumPy);
+    std::vector<Tensor> tensors = readTensors(source.substr(equals + 1));
     nameInOrder(named, tensors, source.substr(equals + 1));
     return tensors;
   }
 
   bool isDataSet = std::filesystem::is_directory(source);
-  std::vector<Tensor> tensors = isDataSet ? readDataSet(findDataSets(source).front(), "input")
-                                          : parseFile(source, parseNumPy);
+  std::vector<Tensor> tensors =
+      isDataSet ? readDataSet(findDataSets(source).front(), "input") : readTensors(source);
   // numpy.savez calls arrays that were passed by position arr_0, arr_1 and so on.
   auto isUnnamed = [&](const Tensor &tensor) {
     return !isDeclared(declared, tensor.name) &&
-           (isDataSet || tensor.name.empty() ||
+           (isDataSet || source.ends_with(".pb") || tensor.name.empty() ||
             tensor.name == concat("arr_", &tensor - tensors.data()));
   };
   if (!tensors.empty() && std::ranges::all_of(tensors, isUnnamed))

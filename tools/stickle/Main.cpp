@@ -1,5 +1,6 @@
 // The `stickle` command: its flags and help, and the exit status of each kind of failure.
 #include "Commands.h"
+#include "OnnxMlirFlags.h"
 #include "Terminal.h"
 
 #include <CLI/CLI.hpp>
@@ -24,7 +25,7 @@ std::optional<std::vector<int64_t>> parseShape(std::string_view text) {
   for (size_t start = 0, end = 0; start <= text.size(); start = end + 1) {
     end = std::min(text.find('x', start), text.size());
     std::string_view part = text.substr(start, end - start);
-    std::optional<int64_t> size = part == "?" ? -1 : parseSize(part);
+    std::optional<int64_t> size = part == "?" || part == "-1" ? -1 : parseSize(part);
     if (!size)
       return std::nullopt;
     shape.push_back(*size);
@@ -58,8 +59,7 @@ CLI::Option *addChoice(CLI::App &command, const std::string &flag, std::string &
   auto check = [=](const std::string &given) {
     if (choices.empty() || std::ranges::count(choices, given))
       return std::string();
-    return concat("'", given, "' is not one of ", CLI::detail::join(choices, ", "),
-                  suggest(given, choices));
+    return concat("'", given, "' is not one of ", join(choices), suggest(given, choices));
   };
   return command.add_option(flag, value, help)
       ->check(check)
@@ -168,21 +168,26 @@ void addCommands(CLI::App &app, Arguments &arguments) {
 /// A mistyped word upsets the parsing of those after it, so it is the one to report.
 std::string explain(const CLI::App &app, const CLI::ParseError &error) {
   const CLI::App &command = app.get_subcommands().empty() ? app : *app.get_subcommands().front();
-  std::vector<std::string> unknown = app.remaining(/*recurse=*/true), known;
+  std::vector<std::string> unknown = app.remaining(/*recurse=*/true), options, commands;
   std::erase(unknown, "--");
-  if (unknown.empty())
-    return error.what();
-  std::string word = unknown.front().substr(0, unknown.front().find('='));
-  if (word.starts_with('-')) {
-    for (const CLI::Option *option : command.get_options())
-      known.push_back(option->get_name());
-    return concat("unknown option '", word, "'", suggest(word, known));
-  }
-  if (&command != &app)
-    return concat("unexpected argument '", unknown.front(), "'");
+  for (const CLI::Option *option : command.get_options())
+    options.push_back(option->get_name());
   for (const CLI::App *other : app.get_subcommands({}))
-    known.push_back(other->get_name());
-  return concat("unknown command '", word, "'", suggest(word, known));
+    commands.push_back(other->get_name());
+  if (unknown.empty())
+    return &command == &app ? "expected a command: " + join(commands) : error.what();
+
+  std::string word = unknown.front().substr(0, unknown.front().find('='));
+  if (isOnnxMlirFlag(word))
+    return concat("'", word, "' is a flag of onnx-mlir, which 'stickle onnx-mlir' takes");
+  if (word.starts_with('-'))
+    return concat("unknown option '", word, "'", suggest(word, options));
+  if (&command != &app)
+    return concat("unexpected argument '", unknown.front(), "'",
+                  std::ranges::count(options, "--input") ? "; each input follows an --input" : "");
+  std::string suggestion = suggest(word, commands);
+  return concat("unknown command '", word, "'",
+                suggestion.empty() ? "; the commands are " + join(commands) : suggestion);
 }
 
 void dispatch(int argc, char **argv) {

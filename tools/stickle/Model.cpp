@@ -24,7 +24,15 @@ Model::Model(const Arguments &arguments) {
   }
   stickle_load_options options{sizeof options, arguments.threads, arguments.simulate};
   stickle_model *loaded = nullptr;
-  check(stickle_load(library.c_str(), &options, &loaded));
+  if (stickle_load(library.c_str(), &options, &loaded) != STICKLE_OK) {
+    std::string message = stickle_last_error();
+    if (size_t start = message.find(library); folder && start != std::string::npos)
+      message.replace(start, library.size(), arguments.model);
+    if (arguments.compile.target == "z16" || arguments.compile.target == "z17")
+      message +=
+          concat("; --nnpa ", arguments.compile.target, " in place of --target simulates it");
+    throw Failure(message);
+  }
   model.reset(loaded);
 }
 

@@ -2,6 +2,7 @@
 #include "Compile.h"
 #include "Description.h"
 #include "Files.h"
+#include "OnnxMlirConfiguration.h"
 #include "OnnxMlirFlags.h"
 
 #include <filesystem>
@@ -34,8 +35,8 @@ std::string chooseTarget(const OnnxMlirFlags &flags) {
   std::string target = kSynonyms.contains(given) ? kSynonyms.at(given) : given;
   if (!std::ranges::count(targetNames(), target) && !targetNames().empty())
     throw Failure(concat("Stickle cannot honour -march=", given,
-                         "; its oldest IBM Z is the z15, "
-                         "and 'stickle compile --help' lists its targets"),
+                         "; its oldest IBM Z is the z15, and 'stickle compile --help' lists its "
+                         "targets"),
                   kBadUsage);
   if (flags.has("mtriple") && triple.starts_with("s390x") != target.starts_with('z'))
     throw Failure(concat("-march=", given, " contradicts --mtriple=", triple), kBadUsage);
@@ -51,7 +52,11 @@ CompileOptions chooseOptions(const OnnxMlirFlags &flags) {
   if (options.nnpa != "off" &&
       flags.get("nnpa-placement-heuristic", "QualifyingOps") == "QualifyingOps")
     options.placement = "all";
-  options.nnpaQuantize = flags.has("nnpa-quant-dynamic");
+  options.nnpaQuantize = flags.has("nnpa-quant-dynamic") && options.nnpa == "z17";
+  if (flags.has("nnpa-quant-dynamic") && !options.nnpaQuantize)
+    printWarning("--nnpa-quant-dynamic has no effect without -march=z17 --maccel=NNPA");
+  if (flags.has("EmitZHighIR") || flags.has("EmitZLowIR"))
+    options.emit = flags.has("EmitZHighIR") ? "place" : "zlow";
   options.tag = flags.get("tag") == "NONE" ? "" : flags.get("tag");
   return options;
 }
@@ -87,90 +92,11 @@ void readShapes(const std::string &specification, const json &inputs, CompileOpt
   }
 }
 
-/// A rule of either format: regular expressions, and the device for the nodes that they match.
-struct Rule {
-  Rule(const json &match, const json &action)
-      : type(match.value("node_type", ".*")), name(match.value("onnx_node_name", ".*")),
-        device(action.value("device", "")) {
-    for (const json &part : {match, action})
-      for (const auto &[key, value] : part.items())
-        if (key != "node_type" && key != "onnx_node_name" && key != "device" && value != false)
-          throw Failure(concat("Stickle cannot honour \"", key, "\" in a rule"));
-    if (!device.empty() && device != "cpu" && device != "nnpa")
-      throw Failure(concat("a rule has the unknown device \"", device, '"'));
-  }
-
-  bool matches(const json &node) const {
-    return std::regex_match("onnx." + node["op"].get<std::string>(), type) &&
-           std::regex_match(node["name"].get<std::string>(), name);
-  }
-
-  std::regex type, name;
-  std::string device;
-};
-
-struct Configuration {
-  std::vector<std::string> flags;
-  std::vector<Rule> rules;
-};
-
-Configuration parseConfiguration(const std::string &file) try {
-  Configuration configuration;
-  json document = json::parse(file);
-  for (const auto &[key, entries] : document.items()) {
-    for (const json &entry : entries) {
-      if (key == "compile_options")
-        configuration.flags.push_back(entry);
-      else if (key == "device_placement")
-        configuration.rules.emplace_back(entry, entry);
-      else if (key == "nnpa_ops_config")
-        configuration.rules.emplace_back(entry.at("pattern").at("match"),
-                                         entry.at("pattern").at("rewrite"));
-      else if (!key.starts_with('_'))
-        throw Failure(concat("Stickle cannot honour \"", key, '"'));
-    }
-  }
-  return configuration;
-} catch (const json::exception &error) {
-  throw Failure(error.what());
-} catch (const std::regex_error &error) {
-  throw Failure(concat("a rule has a bad regular expression: ", error.what()));
-}
-
 Configuration readConfiguration(const OnnxMlirFlags &flags) {
   fs::path usual = fs::path(flags.model).replace_filename("omconfig.json");
   if (!flags.has("config-file") && !fs::exists(usual))
     return {};
   return parseFile(flags.get("config-file", usual), parseConfiguration);
-}
-
-/// Stickle's own placement file, in which the first matching rule has decided each node.
-json translateRules(const std::vector<Rule> &rules, const json &nodes, const std::string &mode) {
-  json translated = json::array();
-  std::vector<bool> used(rules.size());
-  for (const json &node : nodes) {
-    auto rule = std::ranges::find_if(rules, [&](const Rule &rule) { return rule.matches(node); });
-    if (rule == rules.end())
-      continue;
-    used[rule - rules.begin()] = true;
-    if (!rule->device.empty())
-      translated.push_back({{"id", node["id"]}, {"device", rule->device}});
-  }
-  for (size_t index = 0; index < rules.size(); ++index)
-    if (!used[index])
-      printWarning(concat("placement rule ", index + 1, " decides no node"));
-  return {{"mode", mode}, {"rules", translated}};
-}
-
-void savePlacement(const json &nodes, const std::string &path) {
-  static const std::regex kSpecial(R"([\^$\\.*+?()[\]{}|])");
-  json rules = json::array();
-  for (const json &node : nodes)
-    rules.push_back({{"device", node["device"]},
-                     {"node_type", "onnx." + node["op"].get<std::string>()},
-                     {"onnx_node_name",
-                      std::regex_replace(node["name"].get<std::string>(), kSpecial, R"(\$&)")}});
-  writeFile(path, json{{"device_placement", rules}}.dump(2) + '\n');
 }
 
 /// Counts the model's nodes, as "zhigh.OP" those on the accelerator and as "onnx.OP" the others.
@@ -194,25 +120,28 @@ void printUnsupported(const json &nodes) {
                 << '\n';
 }
 
-void compileAsAsked(const OnnxMlirFlags &flags, const std::vector<Rule> &rules) {
+void compileAsAsked(const OnnxMlirFlags &flags, const Configuration &configuration) {
   Arguments arguments{.model = flags.model, .compile = chooseOptions(flags)};
-  bool places = !rules.empty() && arguments.compile.nnpa != "off";
+  bool places = !configuration.rules.empty() && arguments.compile.nnpa != "off";
   TemporaryFolder folder;
   if (places || flags.has("shapeInformation")) {
     json model = json::parse(describeModel({.model = flags.model}));
     readShapes(flags.get("shapeInformation"), model["inputs"], arguments.compile);
     if (places) {
       std::string path = folder.path + "/placement.json";
-      writeFile(path, translateRules(rules, model["nodes"], arguments.compile.placement).dump());
+      writeFile(path, translateRules(configuration.rules, model["nodes"], arguments.compile));
       arguments.compile.placement = path;
     }
   }
 
-  std::string output = flags.get("o", fs::path(flags.model).replace_extension()) + ".so";
+  std::string output = flags.get("o", fs::path(flags.model).replace_extension()) +
+                       (arguments.compile.emit.empty() ? ".so" : ".onnx.mlir");
   std::string description = compileModel(arguments, output);
   json nodes = json::parse(description)["nodes"];
   if (flags.has("nnpa-save-device-placement-file"))
-    savePlacement(nodes, flags.get("nnpa-save-device-placement-file"));
+    writeFile(flags.get("nnpa-save-device-placement-file"), formatDevicePlacement(nodes));
+  if (flags.has("save-config-file"))
+    writeFile(flags.get("save-config-file"), formatConfiguration(nodes, configuration.flags));
   if (flags.has("opt-report"))
     printUnsupported(nodes);
   if (flags.has("onnx-op-stats"))
@@ -224,23 +153,23 @@ void compileAsAsked(const OnnxMlirFlags &flags, const std::vector<Rule> &rules) 
 } // namespace
 
 void onnxMlirCommand(const std::vector<std::string> &words) {
-  if (OnnxMlirFlags(words).has("help")) {
-    std::cout << "Usage: stickle onnx-mlir [FLAGS] MODEL\n\nTakes these flags of onnx-mlir:\n"
-              << describeOnnxMlirFlags() << "\nExample:\n  stickle onnx-mlir --EmitLib --O3 "
-              << "-march=z17 --mtriple=s390x-ibm-loz --maccel=NNPA model.onnx\n";
+  OnnxMlirFlags given(words);
+  if (given.model.empty()) {
+    std::cout << describeOnnxMlirFlags();
     return;
   }
   // The file's flags come first, so that the command line overrides them.
-  Configuration configuration = readConfiguration(OnnxMlirFlags(words));
-  std::ranges::copy(words, std::back_inserter(configuration.flags));
-  OnnxMlirFlags flags(configuration.flags);
+  Configuration configuration = readConfiguration(given);
+  std::vector<std::string> allWords = configuration.flags;
+  std::ranges::copy(words, std::back_inserter(allWords));
+  OnnxMlirFlags flags(allWords);
   for (const std::string &warning : flags.warnings)
     printWarning(warning);
   if (flags.has("nnpa-load-device-placement-file"))
     std::ranges::copy(
         parseFile(flags.get("nnpa-load-device-placement-file"), parseConfiguration).rules,
         std::back_inserter(configuration.rules));
-  compileAsAsked(flags, configuration.rules);
+  compileAsAsked(flags, configuration);
 }
 
 } // namespace stickle::cli

@@ -21,7 +21,10 @@ struct Flag {
 
 constexpr Flag kFlags[] = {
     {"help", kSwitch},
+    {"h", kSwitch},
     {"EmitLib", kSwitch},
+    {"EmitZHighIR", kSwitch},
+    {"EmitZLowIR", kSwitch},
     {"o", kText},
     {"O", "[0-3]"},
     {"march", kText},
@@ -31,6 +34,7 @@ constexpr Flag kFlags[] = {
     {"shapeInformation", kText},
     {"tag", "NONE|[0-9a-z_.-]+"},
     {"config-file", kText},
+    {"save-config-file", kText},
     {"nnpa-load-device-placement-file", kText},
     {"nnpa-save-device-placement-file", kText},
     {"nnpa-placement-heuristic", "QualifyingOps|FasterOps|FasterOpsWSU|MuchFasterOpsWSU"},
@@ -48,6 +52,20 @@ constexpr Flag kFlags[] = {
     {"parallel", kSwitch, "run_main_graph uses one thread, while stickle.h and Python use many"},
 };
 
+const Flag *findFlag(const std::string &name) {
+  const Flag *flag = std::ranges::find(kFlags, name, &Flag::name);
+  return flag == std::end(kFlags) ? nullptr : flag;
+}
+
+/// The name and the value in "--name=value" or "-O3". The name is empty if the word is no flag.
+std::pair<std::string, std::string> splitFlag(const std::string &word) {
+  static const std::regex kAttached("--?([Oj])([0-9]+)"), kGeneral("--?([^=]+)=?(.*)");
+  std::smatch parts;
+  if (std::regex_match(word, parts, kAttached) || std::regex_match(word, parts, kGeneral))
+    return {parts[1], parts[2]};
+  return {};
+}
+
 bool matches(const std::string &value, const Flag &flag) {
   return std::regex_match(value, std::regex(flag.values));
 }
@@ -62,18 +80,17 @@ std::vector<std::string> spellAll() {
 } // namespace
 
 OnnxMlirFlags::OnnxMlirFlags(const std::vector<std::string> &words) {
-  static const std::regex kAttached("--?([Oj])([0-9]+)"), kGeneral("--?([^=]+)=?(.*)");
   std::vector<std::string> files;
   std::string refused;
   for (auto word = words.begin(); word != words.end(); ++word) {
-    std::smatch parts;
-    if (!std::regex_match(*word, parts, kAttached) && !std::regex_match(*word, parts, kGeneral)) {
+    auto [name, value] = splitFlag(*word);
+    if (name.empty()) {
       files.push_back(*word);
       continue;
     }
-    std::string name = parts[1], value = parts[2], spelling = *word;
-    const Flag *flag = std::ranges::find(kFlags, name, &Flag::name);
-    if (flag == std::end(kFlags)) {
+    std::string spelling = *word;
+    const Flag *flag = findFlag(name);
+    if (!flag) {
       refused +=
           concat("\n  ", spelling, suggest(spelling.substr(0, spelling.find('=')), spellAll()));
       continue;
@@ -88,16 +105,25 @@ OnnxMlirFlags::OnnxMlirFlags(const std::vector<std::string> &words) {
   }
   if (!refused.empty())
     throw Failure("Stickle cannot honour these flags of onnx-mlir:" + refused, kBadUsage);
-  if (files.size() != 1 && !has("help"))
+  if (words.empty() || has("help") || has("h"))
+    return;
+  if (files.size() != 1)
     throw Failure(concat("expected one model file, but got ", files.size()), kBadUsage);
-  model = files.empty() ? "" : files.front();
+  if (files.front().empty())
+    throw Failure("the model's path is empty", kBadUsage);
+  model = files.front();
+}
+
+bool isOnnxMlirFlag(const std::string &word) {
+  return word.size() > 2 && findFlag(splitFlag(word).first);
 }
 
 std::string describeOnnxMlirFlags() {
-  std::string listing;
+  std::string help = "Usage: stickle onnx-mlir [FLAGS] MODEL\n\nTakes these flags of onnx-mlir:\n";
   for (const std::string &name : spellAll())
-    listing += concat("  ", name, '\n');
-  return listing;
+    help += concat("  ", name, '\n');
+  return help + "\nExample:\n  stickle onnx-mlir --EmitLib --O3 -march=z17 "
+                "--mtriple=s390x-ibm-loz --maccel=NNPA model.onnx\n";
 }
 
 } // namespace stickle::cli

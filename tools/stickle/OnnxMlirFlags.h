@@ -16,11 +16,15 @@ struct OnnxMlirFlags {
     return has(name) ? values.at(name) : absent;
   }
 
-  std::string model;
+  std::string model;                         ///< Empty if the words ask for help.
   std::map<std::string, std::string> values; ///< By the flag's name, without dashes.
   std::vector<std::string> warnings;
 };
 
+/// Whether `stickle onnx-mlir` would know the word. Single letters could be anyone's, and are not.
+bool isOnnxMlirFlag(const std::string &word);
+
+/// The command's help.
 std::string describeOnnxMlirFlags();
 
 } // namespace stickle::cli

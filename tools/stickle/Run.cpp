@@ -1,4 +1,5 @@
 // `stickle run`: one call, whose outputs are saved, summarized, or compared with recorded ones.
+#include "Compile.h"
 #include "Description.h"
 #include "Elements.h"
 #include "Files.h"
@@ -89,6 +90,13 @@ Verdict compare(const Tensor &actual, const Tensor &expected, double maxRelative
   return {equal, equal ? "equal" : "not equal"};
 }
 
+/// The recorded tensor of an output's name, or else the one in its place.
+const Tensor &findRecorded(const std::vector<Tensor> &recorded, const Tensor &output,
+                           size_t index) {
+  auto named = std::ranges::find(recorded, output.name, &Tensor::name);
+  return named == recorded.end() ? recorded[index] : *named;
+}
+
 /// Prints a line for each output that the data set records.
 bool matches(const std::vector<Tensor> &outputs, const std::string &dataSet,
              double maxRelativeError) {
@@ -99,9 +107,9 @@ bool matches(const std::vector<Tensor> &outputs, const std::string &dataSet,
   bool passed = true;
   std::vector<std::vector<std::string>> rows;
   for (size_t index = 0; index < outputs.size(); ++index) {
-    Verdict verdict = compare(outputs[index], expected[index], maxRelativeError);
-    rows.push_back(
-        {verdict.passed ? "pass" : "FAIL", dataSet, outputs[index].name, verdict.detail});
+    const Tensor &output = outputs[index];
+    Verdict verdict = compare(output, findRecorded(expected, output, index), maxRelativeError);
+    rows.push_back({verdict.passed ? "pass" : "FAIL", dataSet, output.name, verdict.detail});
     passed &= verdict.passed;
   }
   printTable(rows, "llll");
@@ -130,12 +138,24 @@ void runDataSets(const Model &model, const Arguments &arguments) {
                   kFailedCheck);
 }
 
+/// Whether `-o` is to save the outputs of a data set that records none to compare them with.
+bool onlyCollectsOutputs(const Arguments &arguments) {
+  std::vector<std::string> dataSets = findDataSets(arguments.inputs.front());
+  return !arguments.output.empty() && dataSets.size() == 1 &&
+         readDataSet(dataSets.front(), "output").empty();
+}
+
 } // namespace
 
 void runCommand(const Arguments &arguments) {
+  requireNotAnInput(arguments, arguments.output);
+  std::string extension = std::filesystem::path(arguments.output).extension();
+  if (!extension.empty() && extension != ".npz" && extension != ".npy")
+    printWarning(concat("'", arguments.output, "' is written in NumPy's .npz format"));
   Model model(arguments);
   auto isFolder = [](const std::string &source) { return std::filesystem::is_directory(source); };
-  if (!arguments.inputs.empty() && std::ranges::all_of(arguments.inputs, isFolder))
+  if (!arguments.inputs.empty() && std::ranges::all_of(arguments.inputs, isFolder) &&
+      !onlyCollectsOutputs(arguments))
     return runDataSets(model, arguments);
   if (arguments.maxRelativeError)
     throw Failure("--max-relative-error needs recorded outputs: --input test_data_set_0",

@@ -14,16 +14,19 @@ stickle_tensor Tensor::view() const {
 }
 
 std::string Tensor::describeType() const {
-  std::string sizes;
-  for (int64_t size : shape)
-    sizes += concat(sizes.empty() ? "" : ", ", size);
-  return concat(type->name, '[', sizes, ']');
+  std::vector<std::string> sizes;
+  std::ranges::transform(shape, std::back_inserter(sizes), concat<int64_t>);
+  return spellType(type->name, sizes);
 }
 
 void Tensor::swapByteOrder() {
   int64_t numberBytes = type->numpyKind == 'c' ? type->bytes / 2 : type->bytes;
   for (auto number = data.begin(); number != data.end(); number += numberBytes)
     std::reverse(number, number + numberBytes);
+}
+
+std::string spellType(std::string_view element, const std::vector<std::string> &sizes) {
+  return concat(element, '[', join(sizes), ']');
 }
 
 int64_t countElements(std::span<const int64_t> shape) {

@@ -25,6 +25,14 @@ template <typename... Parts> std::string concat(const Parts &...parts) {
   return text.str();
 }
 
+/// "a, b, c"
+inline std::string join(const std::vector<std::string> &parts) {
+  std::string text;
+  for (const std::string &part : parts)
+    text += (&part == parts.data() ? "" : ", ") + part;
+  return text;
+}
+
 void printError(const std::string &message);
 void printWarning(const std::string &message);
 

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import pty
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -14,7 +15,7 @@ import pytest
 import stickle
 from oracle import assert_matches, parse
 
-from .commands import BUILD, EXECUTABLE, fail, succeed
+from .commands import BUILD, EXECUTABLE, execute, fail, succeed
 
 
 def test_compile_then_run(scorer):
@@ -54,7 +55,7 @@ def test_inspect_says_the_same_of_a_model_and_its_library(scorer):
 
 
 def test_inspect_reads_a_library_for_another_machine(scorer):
-    succeed("compile", scorer.onnx, "--target", "z15", "--shape", "amounts=7x?", "-o", "z.so")
+    succeed("compile", scorer.onnx, "--target", "z15", "--shape", "amounts=7x-1", "-o", "z.so")
     description = json.loads(succeed("inspect", "z.so", "--json"))
     assert (description["target"], description["inputs"][0]["shape"]) == ("z15", [7, 3])
     assert "compiled for IBM Z" in fail("bench", "z.so")
@@ -87,7 +88,10 @@ def test_bench_reports_latencies_and_a_profile(scorer):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("", "A subcommand is required"),
+        ("", "expected a command: compile, run, "),
+        ("m.onnx", "unknown command 'm.onnx'; the commands are compile, run, "),
+        ("--EmitLib m.onnx", "'--EmitLib' is a flag of onnx-mlir, which 'stickle onnx-mlir' takes"),
+        ("compile m.onnx -O3", "'-O3' is a flag of onnx-mlir"),
         ("compil m.onnx", "unknown command 'compil'; did you mean 'compile'?"),
         ("compile", "MODEL is required"),
         ("compile --targt z16 m.onnx", "unknown option '--targt'; did you mean '--target'?"),
@@ -95,7 +99,7 @@ def test_bench_reports_latencies_and_a_profile(scorer):
         ("compile m.onnx --dim rows", "'rows' is not of the form NAME=N"),
         ("compile m.onnx --dim rows=-1", "'rows=-1' is not of the form NAME=N"),
         ("compile m.onnx --shape x=1x", "'x=1x' is not of the form"),
-        ("run m.onnx in.npz", "unexpected argument 'in.npz'"),
+        ("run m.onnx in.npz", "unexpected argument 'in.npz'; each input follows an --input"),
         ("run m.onnx --threads 0", "--threads"),
     ],
 )
@@ -105,6 +109,33 @@ def test_bad_usage_exits_with_2(arguments, message):
 
 def test_compile_flags_are_refused_for_a_library(scorer):
     assert "--nnpa applies to a model" in fail("run", scorer.library, "--nnpa", "z16", status=2)
+
+
+def test_no_output_replaces_a_file_that_is_read(scorer):
+    shutil.copy(scorer.onnx, "m.onnx")
+    inputs = scorer.inputs()
+    np.savez("amounts.npz", amounts=inputs["amounts"])
+    np.save("ids.npy", inputs["ids"])
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    sources = ["m.onnx", "-i", "amounts.npz", "-i", "ids=ids.npy"]
+    for path in before:
+        for command, flag in (("run", "-o"), ("bench", "--trace")):
+            assert "would overwrite" in fail(command, *sources, flag, f"./{path}", status=2)
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_a_library_cannot_pass_for_a_model(scorer):
+    shutil.copy(scorer.library, "sent.onnx")
+    assert "is native code, not a model" in fail("bench", "sent.onnx")
+    with pytest.raises(stickle.Error, match="compiled already"):
+        stickle.InferenceSession("sent.onnx")
+
+
+def test_flags_that_would_mislead_are_explained(scorer):
+    idle = execute(EXECUTABLE, "inspect", scorer.onnx, "--placement", "all").stderr
+    assert idle.startswith("warning: --placement has no effect without an accelerator")
+    message = fail("bench", scorer.onnx, "--target", "z16")
+    assert str(scorer.onnx) in message and "--nnpa z16 in place of --target" in message
 
 
 def test_version_and_help():

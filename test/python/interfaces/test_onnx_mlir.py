@@ -241,6 +241,58 @@ def test_both_placement_formats(scorer):
     Path("omconfig.json").write_text(json.dumps(configuration))
     assert devices(describe_result(scorer)[0]) == ["nnpa", "cpu"]
 
-    pattern["rewrite"]["quantize"] = True
-    Path("omconfig.json").write_text(json.dumps(configuration))
-    assert 'cannot honour "quantize"' in fail("onnx-mlir", "model.onnx")
+
+def test_a_saved_configuration_can_be_edited_and_loaded(scorer):
+    Path("mine.json").write_text(json.dumps({"compile_options": ZDLC_FLAGS}))
+    describe_result(scorer, "--config-file=mine.json", "--save-config-file=mine.json")
+    saved = json.loads(Path("mine.json").read_text())
+    assert saved["nnpa_ops_config"][1]["pattern"] == {
+        "match": {"node_type": "onnx.Relu", "onnx_node_name": "clamp"},
+        "rewrite": {"device": "nnpa"},
+    }
+    saved["nnpa_ops_config"][1]["pattern"]["rewrite"]["device"] = "cpu"
+    Path("mine.json").write_text(json.dumps(saved), encoding="utf-8-sig", newline="\r\n")
+    model, result = describe_result(scorer, "--config-file=mine.json")
+    assert (devices(model), result.stderr) == (["nnpa", "cpu"], "")
+
+
+def write_rule(match, rewrite):
+    rule = {"_comment": "why", "pattern": {"match": match, "rewrite": rewrite}}
+    Path("omconfig.json").write_text(json.dumps({"nnpa_ops_config": [rule]}))
+
+
+def test_quantize_rules_must_agree_with_the_flag(scorer):
+    products, quantizing = {"node_type": "onnx.MatMul"}, [*ZDLC_FLAGS, "--nnpa-quant-dynamic"]
+    write_rule(products, {"quantize": True})
+    describe_result(scorer, *quantizing)
+    assert '"quantize" for the node "dense"' in fail("onnx-mlir", *ZDLC_FLAGS, "model.onnx")
+    write_rule(products, {"quantize": False})
+    assert '"quantize" for the node "dense"' in fail("onnx-mlir", *quantizing, "model.onnx")
+    write_rule(products, {"quantize": False, "device": "cpu"})
+    assert devices(describe_result(scorer, *quantizing)[0])[0] == "cpu"
+    assert "has no effect" in describe_result(scorer, *quantizing, "-march=z16")[1].stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "parse error at line 1"),
+        ('{"device_placement": [\n{},\n]}', "parse error at line 3"),
+        ("[]", "expected an object"),
+        ('{"device_placement": {"device": "cpu"}}', '"device_placement" must be a list'),
+        ('{"device_placement": [{"device": "CPU"}]}', 'a rule has the device "CPU"'),
+        ('{"device_placement": [{"node_type": "*"}]}', '"*" is no regular expression'),
+        ('{"device_placement": [{"name": "x"}]}', 'Stickle cannot honour "name"'),
+        ('{"nnpa_ops_config": [{"pattern": {"match": {}}}]}', "key 'rewrite' not found"),
+    ],
+)
+def test_a_bad_configuration_is_explained(text, message):
+    Path("omconfig.json").write_text(text)
+    assert fail("onnx-mlir", "m.onnx").startswith(f"cannot read 'omconfig.json': {message}")
+
+
+def test_zhigh_text_is_written_beside_the_model(scorer):
+    shutil.copy(scorer.onnx, "model.onnx")
+    succeed("onnx-mlir", "--EmitZHighIR", *ZDLC_FLAGS[1:], "model.onnx")
+    assert "zhigh.MatMul" in Path("model.onnx.mlir").read_text()
+    assert not Path("model.so").exists()

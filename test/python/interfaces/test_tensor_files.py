@@ -142,6 +142,7 @@ def test_damaged_files_are_named(identity):
         (npz.replace(x.tobytes()[:4], b"oops"), "entry 'x.npy': it is damaged"),
         (b"1,2,3\n", "it is not a NumPy file"),
         (b"", "it is not a NumPy file"),
+        (b"version https://git-lfs.github.com/spec/v1\n", "it is a Git LFS pointer"),
     ]:
         Path("bad").write_bytes(contents)
         assert fail("run", identity, "--input", "bad").startswith(f"cannot read 'bad': {message}")
@@ -175,6 +176,21 @@ def test_data_sets_that_differ_exit_with_3(scorer):
     assert fail(*run, status=3).startswith("outputs differ in 4 of 5 data sets")
     assert "3 of 5" in fail(*run, "--max-relative-error", "0.02", status=3)
     assert "neither input_0.pb nor" in fail("run", scorer.library, "--input", ".")
+
+
+def test_data_sets_go_by_name_and_may_lack_outputs(scorer):
+    inputs = scorer.inputs()
+    outputs = dict(zip(["score", "negated"], scorer.expected(inputs), strict=True))
+    backwards = [reversed(arrays.items()) for arrays in (inputs, outputs)]
+    write_data_set("named", *backwards, lambda pair: numpy_helper.from_array(pair[1], pair[0]))
+    assert succeed("run", scorer.library, "--input", "named").count("pass") == 2
+
+    succeed("run", scorer.library, "-i", "named/input_0.pb", "-i", "amounts=named/input_1.pb")
+
+    write_data_set("bare", inputs.values(), [])
+    assert "records 0 outputs" in fail("run", scorer.library, "--input", "bare")
+    succeed("run", scorer.library, "--input", "bare", "-o", "out.npz")
+    assert_matches(list(np.load("out.npz").values()), list(outputs.values()))
 
 
 def test_fuzzing_finds_nothing_quickly():
