@@ -12,6 +12,7 @@ import pytest
 
 import stickle
 from oracle import assert_matches, parse
+from stickle._compiler import run_compiler
 
 
 def entries():
@@ -50,6 +51,33 @@ def test_behaves_as_onnx_runtime_does(scorer):
     (ours, our_facts), (theirs, their_facts) = observe(stickle), observe(onnxruntime)
     assert_matches(ours, theirs)
     assert our_facts == their_facts
+
+
+def test_sizes_are_described_and_fixed_as_in_onnx_runtime():
+    model = parse("(float[N,?] x, float[M] z) => (y, u) { y = Concat<axis=0>(x, x)  u = Neg(z) }")
+
+    def observe(module):
+        module.set_default_logger_severity(3)
+        options = module.SessionOptions()
+        options.add_free_dimension_override_by_name("M", 3)
+        session = module.InferenceSession(model.SerializeToString(), options)
+        session.set_providers(["CPUExecutionProvider"])
+        run_options = module.RunOptions()
+        run_options.log_severity_level = 3
+        [u] = session.run(["u"], {"x": [[1.0]], "z": [1, 2, 3]}, run_options)
+        levels = {k: int(v) for k, v in module.GraphOptimizationLevel.__members__.items()}
+        shapes = [port.shape for port in session.get_inputs() + session.get_outputs()]
+        return u.tolist(), shapes, levels, module.get_device(), options.inter_op_num_threads
+
+    assert observe(stickle) == observe(onnxruntime)
+
+
+def test_a_library_serves_in_place_of_its_model(scorer):
+    inputs = scorer.inputs()
+    outputs = stickle.InferenceSession(scorer.library).run(None, inputs)
+    assert_matches(outputs, scorer.expected(inputs))
+    with pytest.raises(stickle.Error, match=r"compiled already, too late for .*nnpa"):
+        stickle.InferenceSession(scorer.library, nnpa="z16")
 
 
 def test_errors_name_the_cause(scorer):
@@ -97,6 +125,28 @@ def test_the_least_recently_used_entry_makes_room(monkeypatch):
     Path("cache/mine.so").write_text("not the cache's")
     assert [add_to_zero(models[index]) for index in (1, 0, 2)] == [1, 0, 2]
     assert len(entries()) == 3 and {kept, "mine.so"} < entries().keys()
+
+
+def test_a_model_that_changes_during_the_compile_is_not_kept(monkeypatch):
+    def replace_then_compile(path, *rest):
+        onnx.save(adder(2), "new.onnx")
+        os.replace("new.onnx", path)
+        run_compiler(path, *rest)
+
+    onnx.save(adder(1), "a.onnx")
+    with monkeypatch.context() as patch:
+        patch.setattr("stickle._cache.run_compiler", replace_then_compile)
+        assert add_to_zero("a.onnx") == 2
+    assert add_to_zero(adder(1).SerializeToString()) == 1
+
+
+def test_a_failure_leaves_no_draft(monkeypatch):
+    with pytest.raises(stickle.Error, match="compiled for IBM Z"):
+        add_to_zero(adder(1).SerializeToString(), target="z15")
+    assert [path.suffix for path in Path("cache").iterdir()] == [".lock"]
+    monkeypatch.setenv("STICKLE_CACHE_BYTES", "4G")
+    with pytest.raises(stickle.Error, match="STICKLE_CACHE_BYTES is '4G'"):
+        add_to_zero(adder(1).SerializeToString())
 
 
 def test_works_without_a_usable_cache():
