@@ -1,7 +1,4 @@
-/* Runs the digits model on one image through the C API.
-
-   stickle compile examples/digits/digits.onnx
-   cc examples/c/score.c $(pkg-config --cflags --libs stickle) -o score && ./score digits.so */
+/* Runs the digits model on one image through the C API. docs/c-api.md builds it. */
 #include <stdio.h>
 #include <stickle.h>
 
