@@ -4,10 +4,11 @@ PYTHON := .venv/bin/python
 PYTEST := $(PYTHON) -m pytest -q -n auto
 CXX_FILES = $(shell git ls-files '*.c' '*.cpp' '*.h')
 
-.PHONY: build demo test test-all lint format bench packages clean
+.PHONY: build demo test test-all lint format bench wheel packages clean
 
 build: build/build.ninja
 	ninja -C build -j $(shell nproc)
+	@ln -sf ../../build/bin/stickle .venv/bin/stickle
 
 demo: build
 	$(PYTHON) examples/digits/demo.py
@@ -28,6 +29,13 @@ bench: build .venv/requirements-models.txt
 	$(PYTHON) bench/run.py
 	$(PYTHON) bench/mlir_models.py
 
+# The tag has pip refuse the wheel where glibc is older than this machine's.
+wheel: ABI = cp$(shell $(PYTHON) -c 'import sys; print(*sys.version_info[:2], sep="")')
+wheel: GLIBC = $(subst .,_,$(lastword $(shell getconf GNU_LIBC_VERSION)))
+wheel: | $(PYTHON)
+	$(PYTHON) -m pip wheel . --no-deps --wheel-dir dist \
+	  --config-settings=wheel.tags=$(ABI)-$(ABI)-manylinux_$(GLIBC)_$(shell uname -m)
+
 # clang-tidy reads generated headers and the precompiled one, so it needs the build.
 lint: build
 	clang-format-22 --dry-run --Werror $(CXX_FILES)
@@ -42,7 +50,7 @@ format: .venv/requirements-dev.txt
 	$(PYTHON) -m ruff format
 
 clean:
-	rm -rf build .venv python/stickle/*.so
+	rm -rf build build-pip dist .venv python/stickle/*.so
 
 packages:
 	@scripts/install-packages.sh apt-packages.txt

@@ -1,12 +1,14 @@
 #!/usr/bin/env bash
-# Installs those of the Debian packages listed in the given file that are missing.
+# Installs the Debian packages that are missing, of those that the given file lists or else of those
+# that a build needs.
 set -euo pipefail
+list=${1:-$(dirname "$0")/../apt-packages.txt}
 
 missing=()
 while read -r package; do
   status=$(dpkg-query --show --showformat='${db:Status-Status}' "$package" 2>/dev/null || true)
   [[ $status == installed ]] || missing+=("$package")
-done <"$1"
+done <"$list"
 ((${#missing[@]})) || exit 0
 
 echo "Installing ${missing[*]}"
@@ -14,4 +16,7 @@ as_root=()
 ((EUID == 0)) || as_root=(sudo)
 "${as_root[@]}" apt-get update -qq
 "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
-  apt-get install -y -qq --no-install-recommends "${missing[@]}"
+  apt-get install -y -qq --no-install-recommends "${missing[@]}" || {
+  echo "On Debian 12, LLVM and MLIR 22 need bookworm-security among apt's sources." >&2
+  exit 1
+}
