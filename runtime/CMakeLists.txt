@@ -7,3 +7,5 @@ target_include_directories(StickleLoader PUBLIC $<BUILD_INTERFACE:${PROJECT_SOUR
                                                 $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_compile_options(StickleLoader PRIVATE -O2)
 target_link_libraries(StickleLoader PRIVATE ${CMAKE_DL_LIBS})
+target_link_options(StickleLoader PRIVATE
+                    "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/loader/exports.map")

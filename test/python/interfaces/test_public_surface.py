@@ -1,0 +1,178 @@
+"""All that users may rely on. It is released, so a line here may be added but never changed."""
+
+import importlib
+import inspect
+import json
+import pickle
+import re
+from pathlib import Path
+
+import pytest
+
+import stickle
+from oracle import assert_matches
+from stickle._compiler import CompileOptions
+
+from .commands import BUILD, REPOSITORY, execute, succeed
+
+COMPILING = "--help --target --nnpa --placement --nnpa-quantize --nnpa-fallback --dim --shape"
+RUNNING = f"{COMPILING} --threads --simulate -i --input"
+FLAGS = {
+    "compile": f"-h {COMPILING} -o --output --emit",
+    "run": f"-h {RUNNING} -o --output --max-relative-error",
+    "bench": f"-h {RUNNING} --size --callers --seconds --profile --trace --json",
+    "inspect": f"-h {COMPILING} --json",
+    "onnx-mlir": """-h --help --EmitLib --EmitZHighIR --EmitZLowIR -o -O --march --mcpu --mtriple
+        --maccel --shapeInformation --dimParams --tag --config-file --save-config-file
+        --nnpa-load-device-placement-file --nnpa-save-device-placement-file
+        --nnpa-placement-heuristic --nnpa-quant-dynamic --nnpa-disable-shape-restriction
+        --onnx-op-stats --opt-report --profile-ir --verifyInputTensors --store-constants-to-file
+        --enable-fast-math --parallel -j -v""",
+}
+
+
+def test_commands():
+    listed = succeed("--help").partition("Subcommands:")[2].partition("Examples:")[0]
+    assert set(re.findall(r"^  (\S+)", listed, re.MULTILINE)) == FLAGS.keys()
+
+
+@pytest.mark.parametrize("command", FLAGS)
+def test_flags(command):
+    spellings = re.findall(r"^  (-\S+)", succeed(command, "--help"), re.MULTILINE)
+    assert set(",".join(spellings).split(",")) == set(FLAGS[command].split())
+
+
+def test_targets():
+    targets = re.search(r"--target (\S+)", succeed("compile", "--help"))[1]
+    assert targets == "native|x86-64|x86-64-v3|x86-64-v4|aarch64|z15|z16|z17"
+
+
+def list_keys(document, path=""):
+    if isinstance(document, list):
+        return {key for item in document for key in list_keys(item, path)}
+    if not isinstance(document, dict) or not document:
+        return {path.strip(".")}
+    return {key for name, part in document.items() for key in list_keys(part, f"{path}.{name}")}
+
+
+def expand(patterns):
+    """ "a.{b,c} d" stands for a.b, a.c and d."""
+    found = re.findall(r"([\w.]+)(?:{(.*?)})?", patterns)
+    return {stem + ending for stem, endings in found for ending in endings.split(",")}
+
+
+def test_json_keys(scorer):
+    assert list_keys(json.loads(succeed("inspect", scorer.library, "--json"))) == expand("""
+        version compiler sha256 target nnpa simulated
+        options.{target,nnpa,placement,nnpa_quantize,nnpa_fallback,dims,shapes}
+        inputs.{name,type,shape} outputs.{name,type,shape} nodes.{id,name,op,device,reason,flops}
+    """)
+    report = json.loads(succeed("bench", scorer.library, "--json", "--profile", "--seconds=0"))
+    assert list_keys(report) == expand("""
+        threads callers calls min_ms median_ms p99_ms calls_per_second fell_back
+        inputs.{name,type,shape} profile.{name,launches,ms,share,gflops}
+    """)
+
+
+PYTHON = {
+    "stickle": """
+        compile(model, *, output=None, threads=None, **options)
+        load(path, *, threads=None, simulate=False)
+        Error
+        Model: inputs inspect() outputs run(inputs)
+        Outputs: fallback_reason fell_back names saturated
+        TensorInfo: dtype name shape
+        InferenceSession: get_inputs() get_modelmeta() get_outputs() get_providers()
+            run(output_names, input_feed, run_options=None)
+            set_providers(providers=None, provider_options=None)
+        SessionOptions: add_free_dimension_override_by_name(name, size, /)
+            add_session_config_entry(key, value, /)
+            execution_mode graph_optimization_level inter_op_num_threads intra_op_num_threads
+        RunOptions: add_run_config_entry(key, value, /)
+        ExecutionMode: ORT_PARALLEL ORT_SEQUENTIAL
+        GraphOptimizationLevel: ORT_DISABLE_ALL ORT_ENABLE_ALL ORT_ENABLE_BASIC ORT_ENABLE_EXTENDED
+            ORT_ENABLE_LAYOUT
+        get_available_providers()
+        get_device()
+        set_default_logger_severity(severity, /)
+    """,
+    "stickle.backend": """
+        prepare(model, device='CPU', **kwargs)
+        run_model(model, inputs, device='CPU', **kwargs)
+        run_node(node, inputs, device='CPU', outputs_info=None, **kwargs)
+        supports_device(device)
+        Backend: prepare(model, device='CPU', **kwargs)
+            run_node(node, inputs, device='CPU', outputs_info=None, **kwargs)
+            supports_device(device)
+        BackendRep: run(inputs, **kwargs)
+    """,
+    "stickle.spark": "score(frame, model, inputs=None, *, threads=1)",
+    "PyRuntime": """
+        OMExecutionSession: compilation_info() entry_points() get_shared_lib_path()
+            input_signature() output_signature() print_instrumentation() run(inputs)
+            set_entry_point(name)
+    """,
+}
+
+
+def spell_parameters(function):
+    parameters = inspect.signature(function).parameters.values()
+    bare = [p.replace(annotation=p.empty) for p in parameters if p.name != "self"]
+    return str(inspect.Signature(bare))
+
+
+def spell(name, value):
+    if inspect.isroutine(value) and not inspect.ismethoddescriptor(value):
+        return name + spell_parameters(value)
+    members = sorted(m for m in vars(value) if m[0] != "_") if inspect.isclass(value) else []
+    listing = " ".join(spell(member, getattr(value, member)) for member in members)
+    return f"{name}: {listing}" if listing else name
+
+
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(name, marks=[pytest.mark.slow] * name.endswith("spark")) for name in PYTHON],
+)
+def test_python_names(name):
+    module = importlib.import_module(name)
+    entries = re.split(r"\n {8}(?! )", PYTHON[name].strip())
+    expected = {" ".join(entry.split()) for entry in entries}
+    assert {spell(member, getattr(module, member)) for member in module.__all__} == expected
+
+
+def test_python_modules_and_keywords():
+    modules = {path.stem for path in Path(stickle.__file__).parent.glob("[!_]*.py")}
+    assert modules == {"backend", "spark"}
+    assert set(CompileOptions.__annotations__) == expand(
+        "target nnpa placement nnpa_quantize nnpa_fallback dims shapes"
+    )
+    assert spell_parameters(stickle.InferenceSession) == (
+        "(path_or_bytes, sess_options=None, providers=None, provider_options=None, **options)"
+    )
+    assert spell_parameters(importlib.import_module("PyRuntime").OMExecutionSession) == (
+        "(shared_lib_path, tag='', use_default_entry_point=True)"
+    )
+
+
+def test_a_stored_pickle_loads(scorer):
+    """Release 0.1 pickles a model as load_bytes(library, threads, simulate)."""
+    arguments = pickle.dumps((scorer.library.read_bytes(), 1, False), protocol=2)
+    stored = b"cstickle._model\nload_bytes\n" + arguments.removesuffix(b".") + b"R."
+    inputs = scorer.inputs()
+    assert_matches(pickle.loads(stored).run(inputs), scorer.expected(inputs))
+
+
+def test_the_c_library_exports_five_functions():
+    library = BUILD / "lib/libstickle.so.1"
+    symbols = execute("llvm-nm-22", "--dynamic", "--defined-only", "-j", library).stdout
+    assert set(symbols.split()) == expand("stickle_{load,describe,run,release,last_error}")
+
+
+def test_the_c_header_keeps_its_layouts():
+    execute(
+        "clang-22",
+        "-fsyntax-only",
+        "-Werror",
+        f"-I{REPOSITORY}/runtime/include",
+        Path(__file__).with_name("released_header.c"),
+    )
