@@ -8,6 +8,8 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 from pyspark import SparkFiles
+from pyspark.ml.functions import vector_to_array
+from pyspark.ml.linalg import VectorUDT
 from pyspark.sql import DataFrame
 from pyspark.sql.pandas.types import from_arrow_type
 from pyspark.sql.types import StructField, StructType
@@ -36,17 +38,29 @@ def score(
     The model must suit the executors' CPUs, and each task runs it on `threads` threads.
     """
     columns = _choose_columns(model, inputs or {}, frame.columns)
-    added = [
-        StructField(info.name, from_arrow_type(_to_arrow(_make_example(info), info.name).type))
-        for info in model.outputs
-    ]
+    # mapInArrow cannot take a name with a dot, or one that a join repeated, so it gets numbers.
+    kept = len(frame.columns)
+    names = [f"column{place}" for place in range(kept + len(model.outputs))]
+    numbered = frame.toDF(*names[:kept])
+    added = map(_declare_column, names[kept:], model.outputs)
+    schema = StructType([*numbered.schema.fields, *added])
+
+    places = {name: frame.columns.index(name) for group in columns for name in group}
+    for name, place in places.items():
+        if isinstance(schema[place].dataType, VectorUDT):
+            places[name] = len(numbered.columns)
+            numbered = numbered.withColumn(f"array{place}", vector_to_array(names[place]))
     library = _ship(model, frame)
 
     def score_batches(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         loaded = _load_once(SparkFiles.get(library), threads)
-        return (_score_batch(loaded, batch, columns) for batch in batches if batch.num_rows)
+        for batch in filter(len, batches):
+            sources = pa.record_batch({name: batch.column(place) for name, place in places.items()})
+            scores = _score_batch(loaded, sources, columns)
+            yield pa.RecordBatch.from_arrays([*batch.columns[:kept], *scores], names)
 
-    return frame.mapInArrow(score_batches, StructType([*frame.schema.fields, *added]))
+    scored = numbered.mapInArrow(score_batches, schema)
+    return scored.toDF(*frame.columns, *(info.name for info in model.outputs))
 
 
 def _choose_columns(
@@ -65,13 +79,17 @@ def _choose_columns(
     chosen = [inputs.get(name, name) for name in names]
     columns = [[choice] if isinstance(choice, str) else list(choice) for choice in chosen]
     for name, group in zip(names, columns, strict=True):
-        for column in set(group).difference(present):
-            raise Error(f"the DataFrame has no column {column!r} for the input {name!r}")
+        for column in group:
+            if column not in present:
+                raise Error(f"the DataFrame has no column {column!r} for the input {name!r}")
+            if present.count(column) > 1:
+                raise Error(f"the DataFrame has several columns {column!r}; rename one")
     return columns
 
 
 def _ship(model: Model, frame: DataFrame) -> str:
     """Has each executor fetch the library once, and returns its name there."""
+    context = frame.sparkSession.sparkContext  # Says so if the session is Spark Connect's.
     library = model._library.read_file()
     name = f"stickle-{hashlib.sha256(library).hexdigest()}.so"
     # Spark serves the file for as long as the application lives, and then removes this folder.
@@ -79,7 +97,7 @@ def _ship(model: Model, frame: DataFrame) -> str:
     if not path.exists():
         path.parent.mkdir(exist_ok=True)
         path.write_bytes(library)
-        frame.sparkSession.sparkContext.addFile(str(path))
+        context.addFile(str(path))
     return name
 
 
@@ -88,7 +106,7 @@ def _load_once(path: str, threads: int) -> Model:
     return load(path, threads=threads)
 
 
-def _score_batch(model: Model, batch: pa.RecordBatch, columns: list[list[str]]) -> pa.RecordBatch:
+def _score_batch(model: Model, batch: pa.RecordBatch, columns: list[list[str]]) -> list[pa.Array]:
     inputs = [_gather(batch, *pair) for pair in zip(columns, model.inputs, strict=True)]
     if any(info.shape[0] == 1 for info in model.inputs):
         rows = [model.run([x[row : row + 1] for x in inputs]) for row in range(batch.num_rows)]
@@ -98,9 +116,7 @@ def _score_batch(model: Model, batch: pa.RecordBatch, columns: list[list[str]]) 
     for info, output in zip(model.outputs, outputs, strict=True):
         if len(output) != batch.num_rows:
             raise Error(f"output {info.name!r} has {len(output)} rows for {batch.num_rows}")
-    names = [info.name for info in model.outputs]
-    arrays = [*batch.columns, *map(_to_arrow, outputs, names)]
-    return pa.RecordBatch.from_arrays(arrays, [*batch.schema.names, *names])
+    return list(map(_to_arrow, outputs, [info.name for info in model.outputs]))
 
 
 def _gather(batch: pa.RecordBatch, columns: list[str], info: TensorInfo) -> Array:
@@ -138,8 +154,9 @@ def _to_numpy(column: pa.Array, name: str, dtype: np.dtype[np.generic]) -> Array
     return converted
 
 
-def _make_example(info: TensorInfo) -> Array:
-    return np.zeros([1] * len(info.shape), info.dtype)
+def _declare_column(name: str, output: TensorInfo) -> StructField:
+    example = np.zeros([1] * len(output.shape), output.dtype)
+    return StructField(name, from_arrow_type(_to_arrow(example, output.name).type))
 
 
 def _to_arrow(output: Array, name: str) -> pa.Array:

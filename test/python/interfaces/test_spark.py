@@ -2,6 +2,8 @@
 
 import os
 import sys
+from datetime import datetime
+from decimal import Decimal
 
 import numpy as np
 import pytest
@@ -83,6 +85,23 @@ def test_joins_columns_and_runs_a_fixed_batch_row_by_row(spark, scorer):
 
     model, inputs = stickle.compile(scorer.onnx, dims={"rows": 1}), scorer.inputs(rows=100)
     scored = score(make_frame(spark, inputs), model, {"amounts": ["a", "b", "c"]})
+    assert_matches(collect(scored), scorer.expected(inputs))
+
+
+def test_takes_ml_vectors_and_keeps_other_columns(spark, scorer):
+    from pyspark.ml.linalg import Vectors
+
+    from stickle.spark import score
+
+    facts = datetime(2024, 2, 29, 12), Decimal("9.99"), "é"
+    vectors = [Vectors.dense(1, 2, 3), Vectors.sparse(3, {2: 5})]
+    rows = [(vector, key, *facts) for key, vector in enumerate(vectors)]
+    frame = spark.createDataFrame(rows).toDF("features.v1", "ids", "at", "a b", "a b")
+    scored = score(frame, stickle.load(scorer.library), {"amounts": "features.v1"})
+
+    assert scored.columns == [*frame.columns, "score", "negated"]
+    assert [row[:5] for row in scored.orderBy("ids").collect()] == rows
+    inputs = {"amounts": np.float32([[1, 2, 3], [0, 0, 5]]), "ids": np.arange(2)}
     assert_matches(collect(scored), scorer.expected(inputs))
 
 
