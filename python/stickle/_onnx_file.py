@@ -10,6 +10,7 @@ from typing import TypeAlias
 Contents: TypeAlias = bytes | mmap.mmap
 
 _VARINT, _FIXED64, _BYTES, _FIXED32 = 0, 1, 2, 5
+_NO_VERSION = 2**63 - 1
 
 
 @dataclass
@@ -21,7 +22,7 @@ class ModelMetadata:
     graph_description: str = ""
     domain: str = ""
     description: str = ""
-    version: int = 0
+    version: int = _NO_VERSION
     custom_metadata_map: dict[str, str] = field(default_factory=dict)
 
 
@@ -73,7 +74,7 @@ def read_metadata(data: Contents) -> ModelMetadata:
         graph_description=text(graph, 10),
         domain=text(model, 4),
         description=text(model, 6),
-        version=version if isinstance(version, int) else 0,
+        version=version if isinstance(version, int) else _NO_VERSION,
         custom_metadata_map={text(entry, 1): text(entry, 2) for entry in properties},
     )
 

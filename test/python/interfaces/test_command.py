@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import pty
+import select
 import shutil
 import subprocess
 from pathlib import Path
@@ -151,6 +152,20 @@ def test_errors_are_coloured_on_a_terminal(no_color, start):
     assert os.read(reader, 100).startswith(start)
     os.close(reader)
     os.close(writer)
+
+
+def test_a_long_compile_shows_progress_on_a_terminal(scorer):
+    os.mkfifo("slow.onnx")
+    reader, writer = pty.openpty()
+    command = [EXECUTABLE, "compile", "slow.onnx"]
+    with subprocess.Popen(command, stderr=writer, env={"TERM": "xterm"}) as process:
+        os.close(writer)
+        shown = b""
+        while b"1 s" not in shown and select.select([reader], [], [], 30)[0]:
+            shown += os.read(reader, 100)
+        Path("slow.onnx").write_bytes(scorer.onnx.read_bytes())
+    os.close(reader)
+    assert process.returncode == 0 and shown.startswith(b"\rcompiling slow.onnx: 1 s")
 
 
 def test_names_stay_text():

@@ -67,7 +67,8 @@ def test_sizes_are_described_and_fixed_as_in_onnx_runtime():
         [u] = session.run(["u"], {"x": [[1.0]], "z": [1, 2, 3]}, run_options)
         levels = {k: int(v) for k, v in module.GraphOptimizationLevel.__members__.items()}
         shapes = [port.shape for port in session.get_inputs() + session.get_outputs()]
-        return u.tolist(), shapes, levels, module.get_device(), options.inter_op_num_threads
+        defaults = options.inter_op_num_threads, session.get_modelmeta().version
+        return u.tolist(), shapes, levels, module.get_device(), defaults
 
     assert observe(stickle) == observe(onnxruntime)
 
