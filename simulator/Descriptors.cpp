@@ -40,12 +40,6 @@ zdnn_data_types transformedType(zdnn_data_types user) {
 
 } // namespace
 
-int stickle::sim::gateCount(zdnn_data_layouts layout) {
-  if (layout == ZDNN_FICO || layout == ZDNN_BIDIR_FICO)
-    return kLstmGates;
-  return layout == ZDNN_ZRH || layout == ZDNN_BIDIR_ZRH ? kGruGates : 0;
-}
-
 StickShape stickle::sim::transformedShapeOf(const zdnn_tensor_desc &user) {
   int rank = rankOf(user.layout);
   require(rank != 0, ZDNN_INVALID_LAYOUT);
@@ -65,7 +59,7 @@ void stickle::sim::requireWellFormed(const zdnn_tensor_desc &transformed) {
   zdnn_data_types type = transformed.type;
   switch (transformed.format) {
   case ZDNN_FORMAT_4DFEATURE:
-    require(layout == ZDNN_NHWC || gateCount(layout) != 0, ZDNN_INVALID_LAYOUT);
+    require(layout == ZDNN_NHWC || gatesOf(layout) != 0, ZDNN_INVALID_LAYOUT);
     require(type == ZDNN_DLFLOAT16 || type == ZDNN_BINARY_INT8 || type == ZDNN_BINARY_INT32,
             ZDNN_INVALID_TYPE);
     break;
@@ -132,7 +126,7 @@ zdnn_status zdnn_generate_transformed_desc_concatenated(const zdnn_tensor_desc *
     StickShape gate = transformedShapeOf(*user);
     *transformed =
         describe(layout, ZDNN_FORMAT_4DFEATURE, ZDNN_DLFLOAT16,
-                 concatenatedShape(gateCount(layout), gate.dim4, gate.dim2, gate.dim1, splitRows));
+                 concatenatedShape(gatesOf(layout), gate.dim4, gate.dim2, gate.dim1, splitRows));
     return ZDNN_OK;
   });
 }

@@ -9,13 +9,6 @@ constexpr bool isFloatType(zdnn_data_types type) {
   return type == FP32 || type == FP16 || type == BFLOAT;
 }
 
-/// The number of gates in a concatenated layout; 0 for the other layouts.
-int gateCount(zdnn_data_layouts layout);
-
-constexpr bool hasSplitRows(zdnn_data_layouts layout) {
-  return layout == ZDNN_BIDIR_FICO || layout == ZDNN_BIDIR_ZRH;
-}
-
 /// The transformed shape of a user's tensor, or of one gate. Refuses an unknown layout.
 nnpa::StickShape transformedShapeOf(const zdnn_tensor_desc &user);
 

@@ -93,7 +93,7 @@ using GateData = std::array<const void *, kLstmGates>;
 void stickifyGates(const zdnn_tensor_desc &user, zdnn_data_layouts layout, const GateData &data,
                    Sticks &sticks) {
   require(user.layout == ZDNN_2DS || user.layout == ZDNN_3DS, ZDNN_INVALID_LAYOUT);
-  const int gates = gateCount(layout);
+  const int gates = gatesOf(layout);
   const bool splitRows = hasSplitRows(layout);
   const auto [directions, one, rows, hidden] = transformedShapeOf(user);
   require(!splitRows || rows % 2 == 0, ZDNN_INVALID_SHAPE);
@@ -127,7 +127,7 @@ zdnn_status transform(zdnn_ztensor *tensor, va_list pointers, bool saturate) {
   Sticks sticks = sticksToFill(tensor);
 
   zdnn_data_layouts layout = tensor->transformed_desc->layout;
-  if (int gates = gateCount(layout)) {
+  if (int gates = gatesOf(layout)) {
     require(!saturate, ZDNN_INVALID_LAYOUT);
     GateData data = {};
     for (int gate = 0; gate < gates; ++gate)
@@ -234,7 +234,7 @@ zdnn_status zdnn_reshape_ztensor(const zdnn_ztensor *source, zdnn_ztensor *desti
     Sticks to = sticksToFill(destination);
     require(from.shape.elementCount() == to.shape.elementCount(), ZDNN_INVALID_SHAPE);
     zdnn_data_layouts layout = source->transformed_desc->layout;
-    require(layout == destination->transformed_desc->layout && gateCount(layout) == 0,
+    require(layout == destination->transformed_desc->layout && gatesOf(layout) == 0,
             ZDNN_INVALID_LAYOUT);
     requireKind({from, to}, ZDNN_DLFLOAT16, from.format);
 

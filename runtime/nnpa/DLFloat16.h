@@ -50,10 +50,13 @@ constexpr DLFloat16 toDLFloat16Saturating(float value) {
 
 /// Exact. NINF gives NaN.
 constexpr float toFloat(DLFloat16 code) {
-  uint32_t magnitude = code & kDLFloat16Ninf;
-  uint32_t bits = (magnitude + kDLFloat16Rebias) << kDLFloat16DroppedBits;
-  bits = (magnitude == 0 ? 0 : bits) | static_cast<uint32_t>(code & kDLFloat16Sign) << 16;
-  return std::bit_cast<float>(magnitude == kDLFloat16Ninf ? 0x7FC00000 : bits);
+  constexpr uint32_t kSign = 0x80000000, kQuietNan = 0x7FC00000;
+  constexpr uint32_t kNinf = kDLFloat16Ninf << kDLFloat16DroppedBits;
+  // Widened with its sign, so that one shift and one mask put every field in its place.
+  uint32_t bits = (static_cast<int16_t>(code) << kDLFloat16DroppedBits) & (kSign | kNinf);
+  uint32_t magnitude = bits & ~kSign;
+  uint32_t rebias = magnitude == 0 ? 0 : kDLFloat16Rebias << kDLFloat16DroppedBits;
+  return std::bit_cast<float>(magnitude == kNinf ? kQuietNan : bits + rebias);
 }
 
 /// The value that the accelerator sees in place of `value`.

@@ -79,6 +79,18 @@ constexpr StickShape transformedShape(zdnn_data_layouts layout, const int64_t *s
 constexpr int kLstmGates = 4;
 constexpr int kGruGates = 3;
 
+/// The number of gates that a recurrent layer's layout holds side by side; 0 for the others.
+constexpr int gatesOf(zdnn_data_layouts layout) {
+  if (layout == ZDNN_FICO || layout == ZDNN_BIDIR_FICO)
+    return kLstmGates;
+  return layout == ZDNN_ZRH || layout == ZDNN_BIDIR_ZRH ? kGruGates : 0;
+}
+
+/// Whether these are the weights of a layer that follows a bidirectional one.
+constexpr bool hasSplitRows(zdnn_data_layouts layout) {
+  return layout == ZDNN_BIDIR_FICO || layout == ZDNN_BIDIR_ZRH;
+}
+
 /// The transformed shape of `gates` matrices (directions, rows, hidden) side by side, each starting
 /// a new stick; a bias has one row. With `splitRows` the second half of the rows starts at a
 /// multiple of 64 too, so that they line up with the output of a bidirectional layer.

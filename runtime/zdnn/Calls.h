@@ -41,9 +41,10 @@ int64_t stickleZdnnQuantizedMatMul(Call *call, const char *node, int64_t stack, 
                                    char *y, char *bias, char *out);
 
 /// `numbers` holds the kernel's height and width, the two strides, and the output's height and
-/// width.
+/// width. Each run of `blockFilters` filters reads its own run of `blockChannels` channels.
 int64_t stickleZdnnConvolution(Call *call, const char *node, int64_t images, int64_t height,
-                               int64_t width, int64_t channels, int64_t filters, int64_t padding,
+                               int64_t width, int64_t channels, int64_t filters,
+                               int64_t blockChannels, int64_t blockFilters, int64_t padding,
                                int64_t activation, const int64_t *numbers, char *x, char *kernel,
                                char *bias, char *out);
 int64_t stickleZdnnPool(Call *call, const char *node, int64_t function, int64_t images,

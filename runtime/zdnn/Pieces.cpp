@@ -11,7 +11,10 @@ bool isConsecutive(const Tensor &tensor, const Box &box) {
   auto isWhole = [&](size_t axis) {
     return box.origin[axis] == 0 && box.sizes[axis] == tensor.sizes[axis];
   };
-  return isWhole(1) && isWhole(2) && (isWhole(3) || box.sizes[0] == 1);
+  if (!isWhole(1) || !isWhole(2))
+    return false;
+  // A kernel's sticks of columns lie outside dim4, and other tensors' inside it.
+  return tensor.format == ZDNN_FORMAT_4DKERNEL ? isWhole(0) : isWhole(3) || box.sizes[0] == 1;
 }
 
 } // namespace

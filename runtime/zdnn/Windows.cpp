@@ -15,6 +15,8 @@ struct Window {
   const int64_t *numbers;
   zdnn_pool_padding padding;
   int64_t largestInput;
+  /// Of a convolution; zeros for a pool, whose channels stay apart.
+  int64_t blockChannels = 0, blockFilters = 0;
 
   uint32_t kernel(size_t axis) const { return numbers[axis - 1]; }
   uint32_t stride(size_t axis) const { return numbers[axis + 1]; }
@@ -36,9 +38,13 @@ struct Window {
     return isWhole(tile) ? padding : VALID_PADDING;
   }
 
-  /// What a tile of the output reads, of its own images and channels.
+  /// What a tile of the output reads.
   Box inputOf(const Box &tile) const {
     Box box = tile;
+    if (blockFilters) {
+      box.origin[3] = tile.origin[3] / blockFilters * blockChannels;
+      box.sizes[3] = std::min(blockChannels, input.sizes[3] - box.origin[3]);
+    }
     for (size_t axis : {1, 2}) {
       int64_t excess = std::max<int64_t>(reach(axis, count(axis)) - input.sizes[axis], 0);
       box.origin[axis] = isWhole(tile) ? 0 : tile.origin[axis] * stride(axis) - excess / 2;
@@ -48,22 +54,20 @@ struct Window {
   }
 
   /// Visits a box of the input and the box of the output that it gives.
-  template <typename Visit>
-  void forEachTile(Task &task, const Tensor &output, bool mixesChannels, Visit visit) const {
+  template <typename Visit> void forEachTile(Task &task, const Tensor &output, Visit visit) const {
     if (std::ranges::min(output.sizes) > 0 && !(hasRightCount(1) && hasRightCount(2)))
       return task.fail(STICKLE_ERROR_INPUT, "the window does not fit the input and output sizes");
-    auto reads = [&](const Box &tile) {
-      Box box = inputOf(tile);
-      box.sizes[3] = mixesChannels ? input.sizes[3] : box.sizes[3];
-      return box;
-    };
+    bool hasBlocks = blockFilters && blockFilters < output.sizes[3];
     auto fit = [&](const Sizes &sizes) {
-      Sizes read = reads({{}, sizes}).sizes;
+      // One block of one image is consecutive, and so needs no copy.
+      if (hasBlocks && (sizes[0] > 1 || sizes[3] > blockFilters))
+        return false;
+      Sizes read = inputOf({{}, sizes}).sizes;
       return fits(sizes, task.level()) && fits(read, task.level()) &&
              std::max(read[1], read[2]) <= largestInput;
     };
-    zdnn::forEachTile(task, output.sizes, {1, 1, 1, mixesChannels ? output.sizes[3] : kColumnStep},
-                      fit, [&](const Box &tile) { visit(reads(tile), tile); });
+    zdnn::forEachTile(task, output.sizes, {1, 1, 1, blockFilters ? blockFilters : kColumnStep}, fit,
+                      [&](const Box &tile) { visit(inputOf(tile), tile); });
   }
 };
 
@@ -73,24 +77,33 @@ struct Window {
 using namespace zdnn;
 
 int64_t stickleZdnnConvolution(Call *call, const char *node, int64_t images, int64_t height,
-                               int64_t width, int64_t channels, int64_t filters, int64_t padding,
+                               int64_t width, int64_t channels, int64_t filters,
+                               int64_t blockChannels, int64_t blockFilters, int64_t padding,
                                int64_t activation, const int64_t *numbers, char *x, char *kernel,
                                char *bias, char *out) {
   Window window{{{images, height, width, channels}, x},
                 numbers,
                 static_cast<zdnn_pool_padding>(padding),
-                nnpa::kConvLimits.input};
+                nnpa::kConvLimits.input,
+                blockChannels,
+                blockFilters};
   Tensor output{{images, window.count(1), window.count(2), filters}, out};
-  Tensor weights{.sizes = {window.kernel(1), window.kernel(2), channels, filters},
+  Tensor weights{.sizes = {window.kernel(1), window.kernel(2), blockChannels, filters},
                  .data = kernel,
                  .format = ZDNN_FORMAT_4DKERNEL,
                  .layout = ZDNN_HWCK};
   Task task(call, node,
             2 * images * window.count(1) * window.count(2) * weights.sticks().shape.elementCount());
-  window.forEachTile(task, output, true, [&](const Box &read, const Box &tile) {
-    task.run(&Library::conv2d, Piece(task, window.input, read), Piece(task, weights),
-             Piece(task, {{1, 1, 1, filters}, bias}), window.paddingOf(tile), window.stride(1),
-             window.stride(2), static_cast<zdnn_conv2d_act>(activation), nullptr,
+  if (blockChannels > 0 && blockFilters > 0 &&
+      nnpa::ceilDiv(channels, blockChannels) != nnpa::ceilDiv(filters, blockFilters))
+    task.fail(STICKLE_ERROR_INPUT, "the channels and the filters differ in their number of blocks");
+  window.forEachTile(task, output, [&](const Box &read, const Box &tile) {
+    Sizes first{0, 0, 0, tile.origin[3]};
+    Box taps{first, {window.kernel(1), window.kernel(2), read.sizes[3], tile.sizes[3]}};
+    task.run(&Library::conv2d, Piece(task, window.input, read), Piece(task, weights, taps),
+             Piece(task, {{1, 1, 1, filters}, bias}, {first, {1, 1, 1, tile.sizes[3]}}),
+             window.paddingOf(tile), window.stride(1), window.stride(2),
+             static_cast<zdnn_conv2d_act>(activation), nullptr,
              Piece(task, output, tile, Piece::Write));
   });
   return task.status;
@@ -106,7 +119,7 @@ int64_t stickleZdnnPool(Call *call, const char *node, int64_t function, int64_t 
   Tensor output{{images, window.count(1), window.count(2), channels}, out};
   bool isMean = function == NNPA_AVGPOOL2D;
   Task task(call, node, output.sticks().shape.elementCount() * window.kernel(1) * window.kernel(2));
-  window.forEachTile(task, output, false, [&](const Box &read, const Box &tile) {
+  window.forEachTile(task, output, [&](const Box &read, const Box &tile) {
     if (isMean && window.paddingOf(tile) != window.padding)
       return task.fail(STICKLE_ERROR_ACCELERATOR,
                        "SAME_PADDING averages take images of at most {} a side",

@@ -20,11 +20,14 @@ def QuantizationName
 /// True is written -1, and any number but 0 is read as true.
 class Flag<int value = 0> : DefaultValuedAttr<SI64Attr, !cast<string>(value)>;
 
-def HeightAndWidth : ConfinedAttr<I64ArrayAttr, [ArrayCount<2>]>;
+def Pair : ConfinedAttr<I64ArrayAttr, [ArrayCount<2>]>;
 
-defvar Window = (ins HeightAndWidth:$kernel_shape, HeightAndWidth:$strides,
+defvar Window = (ins Pair:$kernel_shape, Pair:$strides,
                      Word<["SAME_PADDING", "VALID_PADDING"]>:$padding_type);
-defvar ConvolutionActivation = (ins Word<["ACT_NONE", "ACT_RELU"]>:$act_func);
+/// With `block = [c, k]`, an extension, each run of k filters reads its own run of c channels. The
+/// kernel then has c channels, and the last runs may be shorter.
+defvar Convolution = !con(Window, (ins Word<["ACT_NONE", "ACT_RELU"]>:$act_func,
+                                       OptionalAttr<Pair>:$block));
 defvar SoftmaxActivation = (ins Word<["ACT_NONE", "ACT_LOG"]>:$act_func);
 defvar Transposes = (ins Flag<>:$transposeA, Flag<>:$transposeB);
 defvar Steps = (ins Word<["forward", "reverse", "bidirectional"]>:$direction,

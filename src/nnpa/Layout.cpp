@@ -17,7 +17,7 @@ template <typename Enum> std::optional<Enum> lookUp(ArrayRef<StringLiteral> name
 
 Shape concatenatedShapeOf(Layout layout, ArrayRef<Size> logical) {
   Size rows = logical.size() == 3 ? logical[1] : 1;
-  if (logical.size() == 3 && (layout == ZDNN_BIDIR_FICO || layout == ZDNN_BIDIR_ZRH))
+  if (logical.size() == 3 && hasSplitRows(layout))
     rows = rows.floorDiv(2).roundUp(kStickElements) * 2;
   int gates = gatesOf(layout);
   return {logical[0], 1, rows, logical.back().floorDiv(gates).roundUp(kStickElements) * gates};
@@ -32,12 +32,6 @@ std::optional<Quantization> parseQuantization(StringRef name) {
 StringRef nameOf(Layout layout) { return kLayoutNames[layout]; }
 StringRef nameOf(Quantization quantization) {
   return kQuantizationNames[llvm::to_underlying(quantization)];
-}
-
-int gatesOf(Layout layout) {
-  if (layout == ZDNN_FICO || layout == ZDNN_BIDIR_FICO)
-    return kLstmGates;
-  return layout == ZDNN_ZRH || layout == ZDNN_BIDIR_ZRH ? kGruGates : 0;
 }
 
 bool admitsRank(Layout layout, int64_t rank) {

@@ -10,6 +10,9 @@ using nn::Shape;
 using nn::Size;
 using Layout = zdnn_data_layouts;
 
+/// The permutations between NCHW and NHWC.
+constexpr int64_t kToChannelsLast[] = {0, 2, 3, 1}, kToChannelsFirst[] = {0, 3, 1, 2};
+
 enum class Quantization { Undefined, DLFloat16, Int8, Weights };
 
 /// Names are read in any case and written in upper case.
@@ -22,8 +25,6 @@ constexpr bool holdsBytes(Quantization quantization) {
   return quantization == Quantization::Int8 || quantization == Quantization::Weights;
 }
 
-/// The number of gates that a recurrent layer's layout holds side by side; 0 for the others.
-int gatesOf(Layout layout);
 bool admitsRank(Layout layout, int64_t rank);
 /// The usual layout for a rank from 1 to 4.
 std::optional<Layout> layoutForRank(int64_t rank);

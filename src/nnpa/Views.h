@@ -10,8 +10,6 @@ namespace stickle::nnpa {
 
 using Permutation = SmallVector<int64_t, 4>;
 
-constexpr int64_t kToChannelsLast[] = {0, 2, 3, 1}, kToChannelsFirst[] = {0, 3, 1, 2};
-
 /// Whether `op` is a generic that copies elements of its one input, in any order.
 bool isCopy(Operation *op);
 /// Whether `op` only selects, repeats or reorders the elements of its tensor operands.

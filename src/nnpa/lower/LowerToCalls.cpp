@@ -268,13 +268,16 @@ private:
   void lower(Conv2DOp conv) {
     Shape image = stickShapeOf(ZDNN_NCHW, sizes), numbers = numbersOf(conv);
     Size filters = sizes[4];
+    Shape block{image[3], filters};
+    if (ArrayAttr given = conv.getBlockAttr())
+      llvm::copy(extractFromIntegerArrayAttr<int64_t>(given), block.begin());
     pass(image);
-    pass({filters, paddingOf(conv),
+    pass({filters, block[0], block[1], paddingOf(conv),
           conv.getActFunc() == "ACT_RELU" ? CONV2D_ACT_RELU : CONV2D_ACT_NONE});
     inputs.push_back(zhigh::buildSizeTensor(builder, numbers));
     pass(conv.getInput(), image);
     pass(conv.getInputKernel(),
-         stickShapeOf(ZDNN_HWCK, {numbers[0], numbers[1], image[3], filters}));
+         stickShapeOf(ZDNN_HWCK, {numbers[0], numbers[1], block[0], filters}));
     pass(conv.getInputBias(), {1, 1, 1, filters});
     pass(conv.getOutput(), {image[0], numbers[4], numbers[5], filters});
     call("Convolution");

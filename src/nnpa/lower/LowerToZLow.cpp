@@ -22,7 +22,6 @@ namespace {
 using namespace zhigh;
 using nn::shapeOf;
 
-Quantization quantizationOf(Value sticks) { return layoutOf(sticks.getType()).getQuantizedType(); }
 Shape stickShapeOf(Value sticks) { return nnpa::stickShapeOf(layoutOf(sticks), shapeOf(sticks)); }
 bool isStack(Value matrices) { return layoutOf(matrices) == ZDNN_3DS; }
 

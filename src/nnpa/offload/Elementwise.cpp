@@ -7,7 +7,6 @@
 #include "nnpa/Costs.h"
 #include "nnpa/offload/Offer.h"
 #include "nnpa/zhigh/Shapes.h"
-#include "runtime/nnpa/DLFloat16.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -112,9 +111,7 @@ std::string obstacleTo(Operation *op, Level level) {
   if (counterpart && (counterpart->zhigh == "zhigh.Max" || counterpart->zhigh == "zhigh.Min"))
     return {};
   for (Value operand : op->getOperands())
-    if (double number = numberIn(operand).value_or(0);
-        number != 0 && (std::abs(number) < 2 * kDLFloat16MinPositive ||
-                        std::abs(number) > 0.5 / kDLFloat16MinPositive || std::isnan(number)))
+    if (double number = numberIn(operand).value_or(0); !isSafeConstant(number))
       return llvm::formatv("its constant {0:e1} is outside the accelerator's range", number);
   return {};
 }

@@ -32,7 +32,24 @@ std::optional<Image::Axis> Image::parse(linalg::GenericOp op, AffineExpr index,
   return axis;
 }
 
-std::optional<Image> Image::match(linalg::GenericOp op, OpOperand &input, bool isConvolution) {
+/// Moves the groups' axis, and that of their channels if they have several, out of `all`.
+bool Image::takeGroupedChannels(SmallVectorImpl<Axis> &all, unsigned groupLoop) {
+  Axis *group = llvm::find_if(all, [&](const Axis &axis) { return axis.position == groupLoop; });
+  if (group == all.end() || !group->isPlain())
+    return false;
+  axes[3] = {.number = group->number};
+  Axis *next = all.erase(group);
+  splitsChannels = next != all.end() && next->tap && !next->position;
+  if (splitsChannels) {
+    axes[3].tap = next->tap;
+    for (next = all.erase(next); next != all.end(); ++next)
+      --*next->number;
+  }
+  return true;
+}
+
+std::optional<Image> Image::match(linalg::GenericOp op, OpOperand &input, bool isConvolution,
+                                  std::optional<unsigned> groupLoop) {
   Image image;
   image.input = &input;
   image.sizes = nn::loopSizesOf(op);
@@ -55,7 +72,10 @@ std::optional<Image> Image::match(linalg::GenericOp op, OpOperand &input, bool i
   auto channels = llvm::find_if(llvm::reverse(others), [&](const Axis &axis) {
     return isConvolution ? axis.tap && !axis.position : axis.isPlain();
   });
-  if (channels != others.rend()) {
+  if (groupLoop) {
+    if (!image.takeGroupedChannels(others, *groupLoop))
+      return std::nullopt;
+  } else if (channels != others.rend()) {
     image.axes[3] = *channels;
     others.erase(std::next(channels).base());
   }
@@ -73,6 +93,16 @@ std::optional<Image> Image::match(linalg::GenericOp op, OpOperand &input, bool i
     if (axis.kernel > limits.kernel || axis.stride > limits.stride)
       return std::nullopt;
   return image;
+}
+
+Value Image::mergeGroups(NodeBuilder &builder, Value tensor) const {
+  if (!splitsChannels)
+    return tensor;
+  Shape shape = nn::shapeOf(tensor);
+  Size *groups = &shape[*axes[3].number];
+  groups[1] = groups[0] * groups[1];
+  shape.erase(groups);
+  return reshaped(builder, tensor, shape);
 }
 
 Value Image::toChannelsLast(NodeBuilder &builder, Value tensor) const {
@@ -103,7 +133,7 @@ bool Image::padsAsSame(tensor::PadOp pad) const {
 std::pair<Value, SmallVector<NamedAttribute>> Image::stick(Offloader &offloader,
                                                            std::optional<double> neutral) const {
   NodeBuilder &builder = offloader.builder;
-  Value tensor = input->get();
+  Value tensor = mergeGroups(builder, input->get());
   auto pad = tensor.getDefiningOp<tensor::PadOp>();
   std::optional<double> filler =
       pad && pad.getConstantPaddingValue() ? numberIn(pad.getConstantPaddingValue()) : std::nullopt;

@@ -7,9 +7,11 @@ namespace stickle::nnpa {
 
 class Image {
 public:
-  /// Nothing unless windows slide along at most two axes, undilated and within `limits`. The
+  /// Nothing unless windows slide along at most two axes, undilated and within the limits. The
   /// channels are a reduction of a convolution, and the last axis without a window of a pool.
-  static std::optional<Image> match(linalg::GenericOp op, OpOperand &input, bool isConvolution);
+  /// The axis of `groupLoop` becomes the outer part of the channels.
+  static std::optional<Image> match(linalg::GenericOp op, OpOperand &input, bool isConvolution,
+                                    std::optional<unsigned> groupLoop = {});
 
   /// The input, stickified, and the window's attributes. Padding with `neutral` is left to the
   /// accelerator where its rule gives the same.
@@ -33,6 +35,8 @@ private:
   };
 
   static std::optional<Axis> parse(linalg::GenericOp op, AffineExpr index, ArrayRef<Size> sizes);
+  bool takeGroupedChannels(SmallVectorImpl<Axis> &all, unsigned groupLoop);
+  Value mergeGroups(NodeBuilder &builder, Value tensor) const;
   Value toChannelsLast(NodeBuilder &builder, Value tensor) const;
   bool padsAsSame(tensor::PadOp pad) const;
   Size windowCount(const Axis &axis) const { return axis.position ? sizes[*axis.position] : 1; }
@@ -40,6 +44,9 @@ private:
   OpOperand *input = nullptr;
   Shape sizes;
   std::array<Axis, 4> axes;
+  /// Whether the input has one axis for groups and the next for their channels. `axes` are
+  /// numbered as if those were one.
+  bool splitsChannels = false;
 };
 
 } // namespace stickle::nnpa

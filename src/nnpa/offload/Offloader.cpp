@@ -2,6 +2,7 @@
 
 #include "nn/Generics.h"
 #include "nn/Tensors.h"
+#include "runtime/nnpa/DLFloat16.h"
 
 namespace stickle::nnpa {
 namespace {
@@ -11,6 +12,11 @@ using namespace zhigh;
 Size lengthOf(Value sticks) { return nn::shapeOf(sticks).back(); }
 
 } // namespace
+
+bool isSafeConstant(double number) {
+  double magnitude = std::abs(number), least = 2 * kDLFloat16MinPositive;
+  return number == 0 || (magnitude >= least && magnitude <= 1 / least);
+}
 
 std::optional<unsigned> Resident::lastAxis() const {
   return view.follow(layoutOf(sticks) == ZDNN_NHWC ? 1 : nn::shapeOf(sticks).size() - 1);
@@ -85,6 +91,10 @@ Row Offloader::combine(const Row &lhs, const Row &rhs, const Size &length) {
 }
 
 Scaled Offloader::times(Scaled scaled, const Row &factor) {
+  // Two factors may fit DLFLOAT16 although their product does not.
+  for (const Row &earlier : {scaled.scale, scaled.shift})
+    if (!earlier.tensor && !factor.tensor && !isSafeConstant(earlier.number * factor.number))
+      return {.sticks = compute(scaled), .scale = factor};
   Size length = lengthOf(scaled.sticks);
   scaled.scale = combine<arith::MulFOp>(scaled.scale, factor, length);
   if (!scaled.shift.is(0))

@@ -7,6 +7,9 @@
 
 namespace stickle::nnpa {
 
+/// Whether DLFLOAT16 holds `number` and, unless it is zero, its reciprocal.
+bool isSafeConstant(double number);
+
 /// A number for each position along the last axis, which the CPU computes.
 struct Row {
   Row(double number) : number(number) {}

@@ -3,50 +3,15 @@
 #include "nnpa/offload/Product.h"
 
 #include "nnpa/Costs.h"
-#include "nnpa/offload/Image.h"
+#include "nnpa/offload/Convolution.h"
 
 namespace stickle::nnpa {
 namespace {
 
 using namespace zhigh;
 
-Loops join(ArrayRef<Loops> groups) {
-  Loops all;
-  for (const Loops &group : groups)
-    all.append(group);
-  return all;
-}
-
 AffineMap mapOf(linalg::GenericOp op, const nn::Factor &factor) {
   return op.getMatchingIndexingMap(factor.operand);
-}
-
-std::optional<Image> matchConvolution(const Product &product, Level level) {
-  std::optional<Image> image = Image::match(product.op, *product.x.operand, true);
-  if (!image || !product.stack.empty() ||
-      product.extent(image->positionLoops()) != product.extent(product.rows) ||
-      product.extent(join({image->tapLoops(), image->channelLoops()})) !=
-          product.extent(product.shared))
-    return std::nullopt;
-  // The kernel is not split.
-  std::optional<int64_t> channels = product.extent(image->channelLoops()).constant();
-  std::optional<int64_t> filters = product.extent(product.columns).constant();
-  auto [height, width] = image->kernel();
-  return channels && filters && fits({{height, width, *channels, *filters}}, level) ? image
-                                                                                    : std::nullopt;
-}
-
-Value convolve(const Product &product, const Image &image, Offloader &offloader) {
-  auto [input, attributes] = image.stick(offloader, 0.0);
-  Value weights = product.spread(offloader.builder, product.y, product.y.operand->get(),
-                                 {image.tapLoops(), image.channelLoops(), product.columns});
-  weights = reshaped(offloader.builder, weights,
-                     {image.kernel()[0], image.kernel()[1], product.extent(image.channelLoops()),
-                      product.extent(product.columns)});
-  Value sums = offloader.make<Conv2DOp>(
-      {input, offloader.stick(weights, ZDNN_HWCK), offloader.absent()}, attributes);
-  return offloader.toResultOf(product.op, offloader.unstick(sums),
-                              join({image.positionLoops(), product.columns}));
 }
 
 /// One operand of a MatMul.
@@ -127,15 +92,31 @@ Offer examineFloatProduct(const Product &product, const Abilities &abilities) {
       return {quantizeProduct(product, offloader)};
     // A product over the channels of an image that is held is a convolution of one tap.
     std::optional<Resident> held = findResident(product.x.operand->get());
-    if (hasWindow || (held && layoutOf(held->sticks) == ZDNN_NHWC && product.rows.size() == 3))
-      if (std::optional<Image> image = matchConvolution(product, abilities.level))
-        return {convolve(product, *image, offloader)};
+    bool isImage = held && layoutOf(held->sticks) == ZDNN_NHWC && product.rows.size() == 3;
+    if (hasWindow || (isImage && product.stack.empty()))
+      if (std::optional<Convolution> convolution = Convolution::match(product, abilities.level))
+        return {convolution->build(offloader)};
     return {Multiplication(product, abilities.level, offloader).run()};
   };
+  if (hasWindow && !product.stack.empty()) {
+    if (std::optional<Convolution> grouped = Convolution::match(product, abilities.level))
+      return {build, grouped->nanoseconds(abilities.level)};
+    // As a product, each group is padded to a stick, and its windows are copied for few filters.
+    if (product.extent(product.columns).estimate() < kStickElements / 4)
+      return Offer::refuse("its groups are narrow, and such a convolution must be undilated, over "
+                           "two axes, with windows up to 64 and strides up to 13");
+  }
   return {build, product.nanoseconds(abilities.level)};
 }
 
 } // namespace
+
+Loops join(ArrayRef<Loops> groups) {
+  Loops all;
+  for (const Loops &group : groups)
+    all.append(group);
+  return all;
+}
 
 Product::Product(linalg::GenericOp op) : op(op), sizes(nn::loopSizesOf(op)) {
   std::array<nn::Factor, 2> factors = *nn::matchMultiplyAdd(op);
@@ -192,10 +173,12 @@ Offer examineContraction(linalg::GenericOp op, const Abilities &abilities) {
     return isa<FloatType>(getElementTypeOrSelf(factor.operand->get()));
   };
   Offer offer;
-  if (nn::hasWindow(mapOf(op, product.x)) && !product.stack.empty())
-    offer = Offer::refuse("the accelerator has no grouped convolution");
-  else if (product.shared.empty() || (product.extent(product.rows) == 1 && !product.stack.empty() &&
-                                      product.extent(product.columns) == 1))
+  bool isGrouped = nn::hasWindow(mapOf(op, product.x)) && !product.stack.empty();
+  bool isDotProducts = !isGrouped && !product.stack.empty() && product.extent(product.rows) == 1 &&
+                       product.extent(product.columns) == 1;
+  if (isGrouped && !isFloat)
+    offer = Offer::refuse("the accelerator has no grouped convolution of integers");
+  else if (product.shared.empty() || isDotProducts)
     offer = Offer::refuse("it multiplies vectors, not matrices");
   else if (numberIn(op.getOutputs()[0]) != 0)
     offer = Offer::refuse("its sums do not start from zero");

@@ -7,6 +7,7 @@
 namespace stickle::nnpa {
 
 using Loops = SmallVector<unsigned>;
+Loops join(ArrayRef<Loops> groups);
 
 struct Product {
   /// `op` is a contraction. Weights, or else the factor that gives the result's rows, become `y`.

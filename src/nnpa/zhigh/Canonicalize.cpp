@@ -24,15 +24,18 @@ public:
       : rewriter(rewriter), saturating(saturating) {}
 
   static bool canMove(Value floats) {
-    Operation *op = floats.getDefiningOp();
-    if (auto unstick = dyn_cast_or_null<UnstickOp>(op))
-      return hasRank(unstick.getIn());
-    if (!nnpa::movesData(op))
-      return false;
-    if (auto pad = dyn_cast<tensor::PadOp>(op))
-      if (!matchPattern(pad.getConstantPaddingValue(), m_Constant()))
+    SetVector<Value> reached(llvm::from_range, ArrayRef(floats));
+    for (size_t next = 0; next < reached.size(); ++next) {
+      Operation *op = reached[next].getDefiningOp();
+      if (isa_and_nonnull<UnstickOp>(op) && isa<RankedTensorType>(op->getOperand(0).getType()))
+        continue;
+      auto pad = dyn_cast_or_null<tensor::PadOp>(op);
+      if (!nnpa::movesData(op) ||
+          (pad && !matchPattern(pad.getConstantPaddingValue(), m_Constant())))
         return false;
-    return llvm::all_of(sourcesOf(op), canMove);
+      reached.insert_range(sourcesOf(op));
+    }
+    return true;
   }
 
   Value move(NodeBuilder &builder, Value floats) {
@@ -42,8 +45,6 @@ public:
     return moved[floats] =
                isa<UnstickOp>(op) ? unpack(builder, op->getOperand(0)) : redo(builder, op);
   }
-
-  static bool hasRank(Value tensor) { return isa<RankedTensorType>(tensor.getType()); }
 
 private:
   static OperandRange sourcesOf(Operation *op) {

@@ -17,6 +17,10 @@ namespace stickle::zhigh {
 /// Null unless the type is that of a stickified tensor.
 LayoutAttr layoutOf(Type type);
 inline nnpa::Layout layoutOf(Value sticks) { return layoutOf(sticks.getType()).getDataLayout(); }
+inline nnpa::Quantization quantizationOf(Value sticks) {
+  return layoutOf(sticks.getType()).getQuantizedType();
+}
+inline int64_t rankOf(Value tensor) { return cast<RankedTensorType>(tensor.getType()).getRank(); }
 
 inline bool isAbsent(Value operand) { return isa<NoneType>(operand.getType()); }
 Value absent(NodeBuilder &builder);

@@ -174,9 +174,8 @@ def ZHigh_QuantizedMatMulOp : ZHigh_Op<"QuantizedMatMul",
          Flag<>:$PreComputedBias, Flag<>:$DisableClipping, Flag<>:$DequantizeOutput),
     (outs QuantizedMatrices:$Out, Scalar:$OutRecScale, Scalar:$OutOffset)>;
 
-def ZHigh_Conv2DOp : ZHigh_Op<"Conv2D", "Convolution without groups or dilation",
-    !con((ins Image:$input, Sticks<["HWCK"]>:$input_kernel, OrNone<Row>:$input_bias), Window,
-         ConvolutionActivation),
+def ZHigh_Conv2DOp : ZHigh_Op<"Conv2D", "Convolution without dilation",
+    !con((ins Image:$input, Sticks<["HWCK"]>:$input_kernel, OrNone<Row>:$input_bias), Convolution),
     (outs Image:$output)>;
 
 class ZHigh_PoolOp<string mnemonic, string what>

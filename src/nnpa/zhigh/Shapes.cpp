@@ -15,8 +15,6 @@ using nn::Size;
 using nn::sizeOf;
 using nnpa::Layout;
 
-int64_t rankOf(Value tensor) { return cast<RankedTensorType>(tensor.getType()).getRank(); }
-
 /// The two operands of a product, read through their transposes.
 struct Product {
   explicit Product(Operation *op) : x(op->getOperand(0)) {
@@ -150,14 +148,13 @@ std::optional<Size> inferSize(OpResult result, unsigned axis) {
   if (isa<StickifiedConstantOp>(op))
     return std::nullopt;
   Value first = op->getOperand(0);
-  constexpr unsigned kChannelsLast[] = {0, 2, 3, 1}, kChannelsFirst[] = {0, 3, 1, 2};
   auto isLast = [&] { return axis + 1 == rankOf(first); };
   return TypeSwitch<Operation *, std::optional<Size>>(op)
       .Case([&](StickOp) {
-        return sizeOf(first, namedLayout(op) == ZDNN_NHWC ? kChannelsLast[axis] : axis);
+        return sizeOf(first, namedLayout(op) == ZDNN_NHWC ? nnpa::kToChannelsLast[axis] : axis);
       })
       .Case([&](UnstickOp) {
-        return sizeOf(first, layoutOf(first) == ZDNN_NHWC ? kChannelsFirst[axis] : axis);
+        return sizeOf(first, layoutOf(first) == ZDNN_NHWC ? nnpa::kToChannelsFirst[axis] : axis);
       })
       .Case<StickForLSTMOp, StickForGRUOp>(
           [&](auto) { return sizeOf(first, axis) * (isLast() ? op->getNumOperands() : 1); })
@@ -217,7 +214,10 @@ SmallVector<Agreement> agreementsOf(Operation *op) {
       .Case<MatMulOp, QuantizedMatMulOp>([&](auto) { agree.product(Product(op)); })
       .Case([&](Conv2DOp conv) {
         auto window = extractFromIntegerArrayAttr<int64_t>(conv.getKernelShape());
-        agree.shape("input_kernel", conv.getInputKernel(), {window[0], window[1], first[3]});
+        Size channels = first[3];
+        if (ArrayAttr block = conv.getBlockAttr())
+          channels = cast<IntegerAttr>(block[0]).getInt();
+        agree.shape("input_kernel", conv.getInputKernel(), {window[0], window[1], channels});
         agree.shape("input_bias", conv.getInputBias(), sizeOf(conv.getInputKernel(), 3));
       })
       .Case([&](LSTMOp lstm) { agree.layer(lstm, nnpa::kLstmGates); })

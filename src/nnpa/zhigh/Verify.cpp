@@ -11,9 +11,7 @@ namespace {
 
 using nnpa::Quantization;
 
-int64_t rankOf(Value tensor) { return cast<RankedTensorType>(tensor.getType()).getRank(); }
 bool hasRank(Value operand, int64_t rank) { return isAbsent(operand) || rankOf(operand) == rank; }
-Quantization quantizationOf(Value sticks) { return layoutOf(sticks.getType()).getQuantizedType(); }
 
 /// Keeps the first rule that an op breaks.
 class Rules {
@@ -172,6 +170,9 @@ LogicalResult verifyAttributes(Operation *op) {
     rules.require((strides[0] > 0 && strides[1] > 0) || (strides[0] == 0 && strides[1] == 0),
                   "needs strides that are both positive or both zero");
   }
+  if (Attribute block = op->getInherentAttr("block").value_or(nullptr))
+    for (int64_t size : extractFromIntegerArrayAttr<int64_t>(block))
+      rules.require(size > 0 && size % nnpa::kStickElements == 0, "needs a block of whole sticks");
   return rules.outcome;
 }
 

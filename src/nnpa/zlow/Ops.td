@@ -135,8 +135,7 @@ def ZLow_QuantizedMatMulOp : ZLow_BufferOp<"quantizedMatmul",
 
 def ZLow_Conv2DOp : ZLow_BufferOp<"conv2d",
     "Convolution; (N, C, H, W) of the input, then (C, H, W) of the output",
-    !con((ins In:$input, In:$input_kernel, In:$input_bias, Sizes:$shape, Out:$output), Window,
-         ConvolutionActivation)>;
+    !con((ins In:$input, In:$input_kernel, In:$input_bias, Sizes:$shape, Out:$output), Convolution)>;
 
 class ZLow_PoolOp<string mnemonic>
     : ZLow_BufferOp<mnemonic, "Pooling; (N, C, H, W) of the input, then (H, W) of the output",

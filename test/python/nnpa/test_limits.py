@@ -50,6 +50,13 @@ def test_images():
     check_offloaded(model, *({"x": random(*shape) - 3} for shape in shapes))
 
 
+def test_blocks_of_groups_on_a_wide_image():
+    model = parse(
+        "(float[1,66,W] x) => (y) { y = Conv<group=66, pads=[1,1]>(x, w) }", w=random(66, 1, 3)
+    )
+    check_offloaded(model, {"x": random(1, 66, PAST)})
+
+
 @pytest.mark.parametrize("steps, batch", [(2, PAST), pytest.param(PAST, 1, marks=pytest.mark.slow)])
 def test_recurrent_layers(steps, batch):
     model = parse(

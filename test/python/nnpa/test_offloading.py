@@ -84,31 +84,77 @@ def test_elementwise_operators(level):
 def test_convolutions():
     model = parse(
         """(float[N,5,H,W] x, float[N,5,19] line, float[1,5,4,5,6] cube)
-            => (same, strided, upper, one, tall, dilated, patches, y1, y3, up, grouped) {
+            => (same, strided, upper, one, tall, dilated, patches, y1, y3, up) {
             same = Conv<pads=[1,1,1,1]>(x, w3, b)
             strided = Conv<pads=[1,1,1,1], strides=[2,2]>(x, w3)
             upper = Conv<auto_pad="SAME_UPPER", strides=[2,3]>(x, w3, b)
             one = Conv<strides=[2,2]>(x, w1)  tall = Conv<pads=[2,0,0,3]>(x, w31)
             dilated = Conv<dilations=[2,3]>(x, w3, b)  patches = Conv<strides=[14,14]>(x, w3)
             y1 = Conv<pads=[1,1]>(line, wl, b)  y3 = Conv(cube, wc)
-            up = ConvTranspose<strides=[2,2]>(x, wt)  grouped = Conv<group=5>(x, wg) }""",
+            up = ConvTranspose<strides=[2,2]>(x, wt) }""",
         w3=weights(66, 5, 3, 3),
         w1=weights(7, 5, 1, 1),
         w31=weights(7, 5, 3, 1),
         wl=weights(66, 5, 3),
         wc=weights(4, 5, 2, 3, 2),
         wt=weights(5, 3, 3, 3),
-        wg=weights(5, 1, 3, 3),
         b=random(66),
     )
     inputs = [
         {"x": random(n, 5, h, w), "line": random(n, 5, 19), "cube": random(1, 5, 4, 5, 6)}
         for n, h, w in ((1, 17, 34), (2, 8, 7))
     ]
-    compiled = check_offloaded(model, *inputs, on_cpu=["Conv"])
-    assert [node["reason"] for node in nodes_on("cpu", compiled) if node["flops"]] == [
-        "the accelerator has no grouped convolution"
-    ]
+    check_offloaded(model, *inputs)
+
+
+@pytest.mark.parametrize(
+    "groups, channels, filters",
+    [(5, 1, 1), (144, 1, 1), (70, 1, 2), (35, 4, 4), (9, 24, 8), (2, 64, 128), (66, 3, 1)],
+)
+def test_grouped_convolutions(groups, channels, filters):
+    """One block, several, and a last one that is shorter."""
+    model = parse(
+        f"""(float[N,{groups * channels},H,W] x, float[{groups * filters},{channels},1,1] given)
+            => (same, strided, one) {{
+            t = Tanh(x)  c = Conv<group={groups}, pads=[1,1,1,1]>(t, w, b)  same = Relu(c)
+            strided = Conv<group={groups}, strides=[2,3], pads=[2,0,0,1]>(x, w)
+            one = Conv<group={groups}>(x, given) }}""",
+        w=weights(groups * filters, channels, 3, 3),
+        b=random(groups * filters),
+    )
+    given = random(groups * filters, channels, 1, 1)
+    shapes = (1, groups * channels, 5, 34), (3, groups * channels, 4, 4)
+    check_offloaded(model, *({"x": random(*shape), "given": given} for shape in shapes))
+
+
+def test_dilated_groups_are_products_if_they_are_wide():
+    model = parse(
+        """(float[N,6,L] x) => (y, z) {
+            y = Conv<group=2, dilations=[2]>(x, wide)  z = Conv<group=6, dilations=[2]>(x, narrow)
+        }""",
+        wide=weights(32, 3, 3),
+        narrow=weights(6, 1, 3),
+    )
+    compiled = check_offloaded(model, {"x": random(2, 6, 40)}, on_cpu=["Conv"])
+    assert len(nodes_on("nnpa", compiled)) == 1
+    assert "groups are narrow" in reasons_for_cpu(compiled)["Conv"]
+
+
+def test_an_inverted_residual_block_stays_stickified():
+    model = parse(
+        """(float[N,8,9,9] x) => (y) {
+            a = Conv(x, wide)  r = Relu(a)  d = Conv<group=96, pads=[1,1,1,1]>(r, each, b)
+            s = Relu(d)  g = Conv<group=24, pads=[1,1,1,1]>(s, fours, b)  y = Conv(g, narrow) }""",
+        wide=weights(96, 8, 1, 1),
+        each=weights(96, 1, 3, 3),
+        fours=weights(96, 4, 3, 3),
+        narrow=weights(8, 96, 1, 1),
+        b=random(96),
+    )
+    check_offloaded(model, {"x": random(2, 8, 9, 9)})
+    text = emit_zhigh(model)
+    assert count_conversions(text) == 2
+    assert "zhigh.Pack" not in text and "zhigh.BatchNorm" not in text
 
 
 def test_a_residual_network_stays_stickified():

@@ -41,6 +41,17 @@ def test_division_by_a_row_with_a_zero_is_an_error():
         compiled.run([random(2, 3) / 10, np.array([1, 0, 2], np.float32)])
 
 
+def test_factors_merge_only_if_their_product_fits():
+    model = parse(
+        """(float[9] small, float[9] large) => (up, down) {
+            a = Mul(small, million)  up = Mul(a, million)
+            b = Div(large, million)  down = Div(b, million) }""",
+        million=np.float32(1e6),
+    )
+    inputs = {"small": random(9) * np.float32(1e-5), "large": random(9) * np.float32(1e8)}
+    check(model, inputs, tolerance=4e-3, **OFFLOAD)
+
+
 MASKINGS = {
     "an input": "masked = Add(scaled, bias)",
     "a choice": "masked = Where(keep, scaled, hidden)",

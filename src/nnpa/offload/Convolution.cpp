@@ -1,0 +1,86 @@
+#include "nnpa/offload/Convolution.h"
+
+#include "nn/Lanes.h"
+#include "nn/Tensors.h"
+#include "nnpa/Costs.h"
+
+#include <numeric>
+
+namespace stickle::nnpa {
+
+std::optional<Convolution> Convolution::match(const Product &product, Level level) {
+  if (product.stack.size() > 1)
+    return std::nullopt;
+  std::optional<Image> image =
+      Image::match(product.op, *product.x.operand, /*isConvolution=*/true,
+                   product.stack.empty() ? std::nullopt : std::optional(product.stack.front()));
+  if (!image || product.extent(image->positionLoops()) != product.extent(product.rows) ||
+      product.extent(join({image->tapLoops(), image->channelLoops()})) !=
+          product.extent(product.shared))
+    return std::nullopt;
+
+  std::optional<int64_t> groups = product.extent(product.stack).constant();
+  std::optional<int64_t> channels = product.extent(image->channelLoops()).constant();
+  std::optional<int64_t> filters = product.extent(product.columns).constant();
+  if (!groups || !channels || !filters)
+    return std::nullopt;
+  Convolution convolution(product, *image);
+  convolution.groups = *groups;
+  convolution.channels = *channels;
+  convolution.filters = *filters;
+  int64_t shared = std::gcd(kStickElements, std::gcd(*channels, *filters));
+  int64_t perBlock = convolution.groupsPerBlock = std::min(*groups, kStickElements / shared);
+
+  // A block's kernel is not split.
+  auto [height, width] = image->kernel();
+  if (!fits({{height, width, perBlock * *channels, perBlock * *filters}}, level))
+    return std::nullopt;
+  return convolution;
+}
+
+double Convolution::nanoseconds(Level level) const {
+  auto [height, width] = image.kernel();
+  return ceilDiv(groups, groupsPerBlock) *
+         productNanoseconds(1, product.extent(product.rows),
+                            height * width * padToStick(groupsPerBlock * channels),
+                            groupsPerBlock * filters, level);
+}
+
+Value Convolution::buildKernel(NodeBuilder &builder) const {
+  auto [height, width] = image.kernel();
+  Value weights =
+      product.spread(builder, product.y, product.y.operand->get(),
+                     {image.tapLoops(), image.channelLoops(), product.stack, product.columns});
+  if (groupsPerBlock > 1) {
+    // Axis 1 is the place in its block of the group whose channels these are, and axis 3 the group
+    // whose filters these are.
+    Shape shape{height * width, groupsPerBlock, channels, groups, filters};
+    AffineMap each = builder.getMultiDimIdentityMap(shape.size());
+    auto keepOwn = [&](NodeBuilder &inner, ValueRange x) -> Value {
+      Value place = arith::RemUIOp::create(inner, linalg::IndexOp::create(inner, 3),
+                                           Size(groupsPerBlock).build(inner));
+      Value isOwn = arith::CmpIOp::create(inner, arith::CmpIPredicate::eq, place,
+                                          linalg::IndexOp::create(inner, 1));
+      return select(nn::Lanes(inner, isOwn), nn::Lanes(inner, x[0]), 0);
+    };
+    weights = reshaped(builder, weights, {height * width, channels, groups, filters});
+    weights =
+        nn::generic(builder, weights, nn::empty(builder, shape, getElementTypeOrSelf(weights)),
+                    {each.dropResult(1), each}, keepOwn);
+  }
+  return reshaped(builder, weights, {height, width, groupsPerBlock * channels, groups * filters});
+}
+
+Value Convolution::build(Offloader &offloader) const {
+  NodeBuilder &builder = offloader.builder;
+  auto [input, attributes] = image.stick(offloader, 0.0);
+  if (groupsPerBlock < groups)
+    attributes.push_back(builder.getNamedAttr(
+        "block", builder.getI64ArrayAttr({groupsPerBlock * channels, groupsPerBlock * filters})));
+  Value kernel = offloader.stick(buildKernel(builder), ZDNN_HWCK);
+  Value sums = offloader.make<zhigh::Conv2DOp>({input, kernel, offloader.absent()}, attributes);
+  return offloader.toResultOf(product.op, offloader.unstick(sums),
+                              join({image.positionLoops(), product.stack, product.columns}));
+}
+
+} // namespace stickle::nnpa
