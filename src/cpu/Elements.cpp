@@ -74,7 +74,7 @@ std::optional<Address> Elements::addressOf(Value tensor, ArrayRef<Size> position
   Operation *producer = source.getDefiningOp();
   if (inlined.contains(producer) || isa_and_present<linalg::FillOp, tensor::EmptyOp>(producer))
     return std::nullopt;
-  return kernel.addressOf(source, nn::linearize(indices, nn::shapeOf(source)));
+  return kernel.addressOf(source, kernel.positionOf(source, indices));
 }
 
 Value Elements::at(Value view, ArrayRef<Size> position) {
@@ -118,11 +118,9 @@ Values Elements::compute(Operation *op, ArrayRef<Size> indices) {
 }
 
 Value Elements::load(Value tensor, ArrayRef<Size> indices) {
-  Size position = nn::linearize(indices, nn::shapeOf(tensor));
+  Size position = kernel.positionOf(tensor, indices);
   if (trace)
-    trace->loads.push_back({tensor, position,
-                            reductionLoops.empty() ? Value() : reductionLoops.back().first,
-                            indirect});
+    trace->loads.push_back({tensor, position, reductionCounter, indirect});
   if (!unrolled || indirect || position.strideAlong(unrolled->counter) != Size(1) ||
       !lanes.canLoadTransposed(position, unrolled->count))
     return lanes.load(builder, kernel.addressOf(tensor, position));
@@ -139,7 +137,7 @@ Value Elements::load(Value tensor, ArrayRef<Size> indices) {
 }
 
 void Elements::store(Value value, Value tensor, ArrayRef<Size> indices) {
-  Size position = nn::linearize(indices, nn::shapeOf(tensor));
+  Size position = kernel.positionOf(tensor, indices);
   if (trace)
     trace->indices.push_back(position);
   lanes.store(builder, value, kernel.addressOf(tensor, position));

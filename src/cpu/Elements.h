@@ -28,7 +28,6 @@ struct Trace {
   SmallVector<Size, 2> indices;
   bool vectorizable = true;
   bool reduces = false;
-  bool padsWindows = false;
 };
 
 class Elements {
@@ -43,9 +42,6 @@ public:
   /// those, and not along the lanes, is loaded once for all of them and transposed in registers.
   void unrollRows(Value counter, int64_t rows,
                   function_ref<void(Elements &, const Size &)> body) const;
-  /// Writes `body` twice: once without tests for padding, for where every window is inside its
-  /// tensor, and once with them.
-  void splitOffInterior(function_ref<void(Elements &)> body) const;
   /// Keeps reductions from running lanes of their own.
   void forbidVectors() { mayVectorize = false; }
   /// Makes `value` the answer for every element of `tensor`.
@@ -58,6 +54,8 @@ public:
   Values compute(Operation *op, ArrayRef<Size> indices);
   /// A value of a generic's body in one iteration of its loops.
   Value inBody(linalg::GenericOp op, Value value, ArrayRef<Size> loops);
+  /// The totals of a reduction after one more iteration.
+  Values addIteration(linalg::GenericOp op, ArrayRef<Size> loops, ValueRange accumulators);
   /// Where an element lies, if nothing but views stand between the tensor and a buffer.
   std::optional<Address> addressOf(Value tensor, ArrayRef<Size> indices);
 
@@ -87,16 +85,10 @@ private:
     SmallVector<Loaded, 1> loaded;
   };
 
-  struct Interior {
-    Region *region;
-    /// Sizes that must not be negative there.
-    Shape margins;
-  };
-
   std::pair<Value, Shape> lookThroughViews(Value tensor, ArrayRef<Size> indices) const;
   Value load(Value tensor, ArrayRef<Size> indices);
   Value number(const Size &index);
-  bool assumeInside(const Size &index, const Size &size);
+  Value loadFromEitherRow(tensor::PadOp op, ArrayRef<Size> indices, Value isInside);
   Value padded(tensor::PadOp op, ArrayRef<Size> indices);
 
   Value valueIn(Iteration &iteration, Value value);
@@ -116,9 +108,8 @@ private:
   Trace *trace;
   LaneGroup lanes;
   bool mayVectorize = true, indirect = false;
-  /// The counters of the reduction loops around this point, with their trip counts.
-  SmallVector<std::pair<Value, Size>, 2> reductionLoops;
-  Interior *interior = nullptr;
+  /// The counter of the innermost reduction loop around this point.
+  Value reductionCounter;
   UnrolledRows *unrolled = nullptr;
   DenseMap<Value, Value> defined;
   DenseMap<Value, SmallVector<Known, 1>> known;

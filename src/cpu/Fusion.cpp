@@ -7,6 +7,7 @@
 #include "cpu/Fusion.h"
 
 #include "cpu/Contraction.h"
+#include "cpu/DirectProduct.h"
 #include "cpu/Ops.h"
 #include "nn/Ops.h"
 
@@ -26,6 +27,8 @@ enum class Access {
   InOrder,
   Once,
   Repeated,
+  /// Repeatedly, through a sliding window, one element at a time.
+  ScalarWindowed,
   /// Repeatedly, through a sliding window.
   Windowed,
 };
@@ -72,9 +75,11 @@ Access accessOf(linalg::GenericOp op, OpOperand &operand) {
 
 /// Whether windows are better read from a copy than through this view: a transpose, or padding that
 /// would have to be tested in every lane or for every few elements.
-bool hindersWindows(Operation *view) {
+bool hindersWindows(Operation *view, Access access) {
+  if (access < Access::ScalarWindowed)
+    return false;
   if (!isa<tensor::PadOp>(view))
-    return isa<linalg::GenericOp>(view);
+    return isa<linalg::GenericOp>(view) && access == Access::Windowed;
   Size length = innermostSize(view->getResult(0));
   return length.estimate() < kFewChannels || length != innermostSize(view->getOperand(0));
 }
@@ -106,7 +111,7 @@ private:
       read(insert.getSource(), startStage(op), Access::InOrder);
       readers[insert.getDest()].needBuffer = true;
     } else if (auto convolution = dyn_cast<WinogradOp>(op)) {
-      own = place(op, own, /*isHeavy=*/true, /*usesTile=*/true);
+      own = place(op, own, /*isHeavy=*/true, Schedule::Winograd);
       read(convolution.getInput(), own, Access::Windowed);
       read(convolution.getInit(), own, Access::Once);
       readers[convolution.getFilters()].needBuffer = true;
@@ -124,7 +129,7 @@ private:
       readers[source].needBuffer = true;
       return;
     }
-    if (own.needBuffer || (own.access == Access::Windowed && hindersWindows(op)))
+    if (own.needBuffer || hindersWindows(op, own.access))
       own = startStage(op);
     else
       plan.inlined.insert(op);
@@ -149,31 +154,46 @@ private:
     auto op = tensor.getDefiningOp<linalg::GenericOp>();
     if (!op || !tensor.hasOneUse() || op.getNumDpsInputs() == 0)
       return false;
-    if (std::optional<Contraction> product = Contraction::match(op, target))
-      return product->suitsTile();
+    if (nn::isReduction(op))
+      return scheduleOf(op) != Schedule::Map;
     OpOperand &first = op->getOpOperand(0);
     return accessOf(op, first) <= Access::InOrder && followsContraction(first.get());
   }
 
-  void visitComputation(linalg::GenericOp op, Readers own) {
+  Schedule scheduleOf(linalg::GenericOp op) const {
+    if (std::optional<DirectProduct> direct = DirectProduct::match(op);
+        direct && direct->isAligned())
+      return Schedule::DirectProduct;
     std::optional<Contraction> product = Contraction::match(op, target);
-    bool usesTile = product && product->suitsTile(), isHeavy = usesTile || nn::isReduction(op);
-    own = place(op, own, isHeavy, usesTile);
-    if (usesTile && product->isPacked())
+    return product && product->suitsTile() ? Schedule::Contraction : Schedule::Map;
+  }
+
+  void visitComputation(linalg::GenericOp op, Readers own) {
+    Schedule schedule = scheduleOf(op);
+    bool isHeavy = schedule != Schedule::Map || nn::isReduction(op);
+    own = place(op, own, isHeavy, schedule);
+    if (std::optional<Contraction> product = Contraction::match(op, target);
+        product && product->isPacked())
       readers[product->right.operand->get()].needBuffer = true;
 
     for (OpOperand &operand : op->getOpOperands()) {
       bool isRead = op.payloadUsesValueFromOperand(&operand) || (isHeavy && op.isDpsInit(&operand));
-      if (isRead && isa<TensorType>(operand.get().getType()))
-        read(operand.get(), own,
-             std::max(accessOf(op, operand), usesTile ? Access::Repeated : Access::Flat));
+      if (!isRead || !isa<TensorType>(operand.get().getType()))
+        continue;
+      Access access = accessOf(op, operand);
+      if (schedule != Schedule::Map)
+        access = std::max(access, Access::Repeated);
+      if (schedule == Schedule::DirectProduct && access == Access::Windowed &&
+          !op.getMatchingIndexingMap(&operand).isFunctionOfDim(DirectProduct::match(op)->column))
+        access = Access::ScalarWindowed;
+      read(operand.get(), own, access);
     }
     op.getBody()->walk(
         [&](tensor::ExtractOp extract) { read(extract.getTensor(), own, Access::Repeated); });
   }
 
   /// Puts a computation in its reader's stage or in a new one, and gives that stage.
-  Readers place(Operation *op, Readers own, bool isHeavy, bool usesTile) {
+  Readers place(Operation *op, Readers own, bool isHeavy, Schedule schedule) {
     if (canJoin(op, own, isHeavy)) {
       plan.inlined.insert(op);
       own.stages.front()->members.push_back(op);
@@ -182,7 +202,7 @@ private:
     }
     if (isHeavy) {
       own.stages.front()->heavy = op;
-      own.stages.front()->usesTile = usesTile;
+      own.stages.front()->schedule = schedule;
     }
     return own;
   }

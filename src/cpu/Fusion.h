@@ -26,8 +26,8 @@ struct RowGroup {
 };
 
 /// Groups the stages around each reduction along rows, as in a softmax or a layer normalization.
-/// A group also takes the contractions before and after it if they are those of attention. Every
-/// other stage is a group of its own.
+/// A group also takes the contractions before and after it if they are those of attention. Direct
+/// products are grouped by lines. Every other stage is a group of its own.
 SmallVector<RowGroup, 0> groupByRows(const FusionPlan &plan, KernelLibrary &library);
 
 /// How many leading axes of `shape` make up `rows`.

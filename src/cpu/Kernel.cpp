@@ -80,6 +80,11 @@ void Kernel::addLocalRow(Value tensor, const Size &start, const Size &length) {
   buffers[tensor] = {allocateScratch(getElementTypeOrSelf(tensor), length), start};
 }
 
+void Kernel::addLocalLines(Value tensor, int64_t lines) {
+  addLocalRow(tensor, 0, nn::product(ArrayRef<Size>(nn::shapeOf(tensor)).drop_front(2)) * lines);
+  localLines[tensor] = lines;
+}
+
 Value Kernel::allocateScratch(Type element, const Size &count) {
   Value pointer = advance(builder, fixedParameters[2], builder.getI8Type(), scratchBytes);
   scratchBytes =
@@ -90,6 +95,30 @@ Value Kernel::allocateScratch(Type element, const Size &count) {
 Value Kernel::allocateClearedIndex() {
   assert(clearedIndices < runtime::kClearedScratchBytes / 8);
   return advance(builder, fixedParameters[2], builder.getIndexType(), clearedIndices++);
+}
+
+Value Kernel::rowOf(Value scalar, int64_t length) {
+  Value &row = filledRows[{scalar, length}];
+  if (row)
+    return row;
+  OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointToStart(body);
+  int64_t rounded = llvm::alignTo(length, lanes());
+  row = allocateScratch(scalar.getType(), rounded);
+  buildLaneLoop(builder, 0, rounded, lanes(), {}, [&](const LaneGroup &along, ValueRange) {
+    along.store(builder, scalar, {row, scalar.getType(), along.index()});
+    return Values();
+  });
+  return row;
+}
+
+Size Kernel::positionOf(Value tensor, ArrayRef<Size> indices) const {
+  Shape stored(indices);
+  if (int64_t lines = localLines.lookup(tensor)) {
+    stored[0] = 0;
+    stored[1] = stored[1].mod(lines);
+  }
+  return nn::linearize(stored, nn::shapeOf(tensor));
 }
 
 Address Kernel::addressOf(Value tensor, const Size &position) {

@@ -45,10 +45,15 @@ public:
   void addOutput(Value result, Value initial = {});
   /// Keeps one row of `tensor` at a time in scratch memory; `start` is the current row's position.
   void addLocalRow(Value tensor, const Size &start, const Size &length);
+  /// Keeps the latest `lines` lines of one image of `tensor` in scratch memory; see Lines.h.
+  void addLocalLines(Value tensor, int64_t lines);
   Value allocateScratch(Type element, const Size &count);
   /// Scratch for one index, which is zero when a thread starts on a launch.
   Value allocateClearedIndex();
-  /// The element of `tensor` at a row-major position.
+  /// Scratch that holds `length` copies of a constant, or of a scalar of `@main`.
+  Value rowOf(Value scalar, int64_t length);
+  /// How many elements into its buffer an element of `tensor` lies.
+  Size positionOf(Value tensor, ArrayRef<Size> indices) const;
   Address addressOf(Value tensor, const Size &position);
 
   /// Finishes the function, and replaces the outputs by the results of a launch of it.
@@ -72,6 +77,8 @@ private:
   std::array<Value, 3> fixedParameters;
   Values inputs, initials, results;
   DenseMap<Value, Buffer> buffers;
+  DenseMap<Value, int64_t> localLines;
+  DenseMap<std::pair<Value, int64_t>, Value> filledRows;
   Size scratchBytes;
   int64_t clearedIndices = 0;
 };

@@ -36,7 +36,6 @@ public:
         loops.insert(loops.begin(), {axis, domain[axis]});
     }
 
-    padsWindows = survey.padsWindows();
     if (!survey.isVectorizable())
       elements.forbidVectors();
     else if (!loops.empty() && !survey.prefersLanesInReduction())
@@ -62,20 +61,13 @@ public:
         indices[loops[depth].axis] = index;
         write(depth + 1, 0, loops[depth + 1].size);
       });
-    auto writeLanes = [&](Elements &outer) {
-      buildLaneLoop(kernel.builder, begin, count, width, {},
-                    [&](const LaneGroup &lanes, ValueRange) {
-                      if (!loops.empty())
-                        indices[loops[depth].axis] = lanes.index();
-                      Elements inner = outer.across(lanes);
-                      stage.write(inner, indices);
-                      return Values();
-                    });
-    };
-    if (padsWindows)
-      elements.splitOffInterior(writeLanes);
-    else
-      writeLanes(elements);
+    buildLaneLoop(kernel.builder, begin, count, width, {}, [&](const LaneGroup &lanes, ValueRange) {
+      if (!loops.empty())
+        indices[loops[depth].axis] = lanes.index();
+      Elements inner = elements.across(lanes);
+      stage.write(inner, indices);
+      return Values();
+    });
   }
 
   /// The two innermost loops, a square at a time.
@@ -103,7 +95,6 @@ public:
   Shape indices;
   SmallVector<Loop> loops;
   int64_t width = 1, unrolledRows = 1;
-  bool padsWindows;
 };
 
 } // namespace

@@ -37,13 +37,18 @@ Location locationOf(const RowGroup &group) {
 
 Size writeGroup(Kernel &kernel, const RowGroup &group, const OpSet &inlined) {
   const Stage &last = *group.stages.back();
-  if (group.stages.size() > 1)
-    return (last.usesTile ? writeAttention : writeRows)(kernel, group, inlined);
-  if (!last.usesTile)
-    return writeMap(kernel, last, inlined);
-  if (isa<WinogradOp>(last.heavy))
+  bool isAlone = group.stages.size() == 1;
+  switch (last.schedule) {
+  case Schedule::Map:
+    return isAlone ? writeMap(kernel, last, inlined) : writeRows(kernel, group, inlined);
+  case Schedule::Contraction:
+    return isAlone ? writeContraction(kernel, last, inlined)
+                   : writeAttention(kernel, group, inlined);
+  case Schedule::DirectProduct:
+    return isAlone ? writeDirectProduct(kernel, last, inlined) : writeLines(kernel, group, inlined);
+  case Schedule::Winograd:
     return writeWinograd(kernel, last, inlined);
-  return writeContraction(kernel, last, inlined);
+  }
 }
 
 /// Winograd's method is credited with the work of the 3×3 convolution that it stands for.
@@ -73,7 +78,7 @@ void outline(const RowGroup &group, const OpSet &inlined, KernelLibrary &library
   auto launch = cast<nn::LaunchOp>(kernel.launch(nameKernel(loc), items, cycles));
   launch.getFlopsMutable().assign(flops);
   // Denormal weights would slow every multiply-add that meets them, on some CPUs a hundredfold.
-  if (last.usesTile)
+  if (last.usesTile())
     launch->setAttr("flush_denormals", kernel.outside.getUnitAttr());
 }
 

@@ -3,9 +3,10 @@
 //   generic ins(%x, %w : tensor<100x40xf32>)          with (k, n)
 //   generic ins(%x, %panels : tensor<3x100x16xf32>)   with (n floordiv 16, k, n mod 16)
 //
-// Other generics, such as depthwise convolutions, get their constants transposed so that vectors
-// can be loaded from them.
+// Other generics, such as direct products, get their constants transposed so that vectors can be
+// loaded from them.
 #include "cpu/Contraction.h"
+#include "cpu/DirectProduct.h"
 #include "cpu/Passes.h"
 #include "nn/Constants.h"
 #include "nn/Tensors.h"
@@ -96,6 +97,19 @@ bool canPack(const Contraction &product, nn::ConstantAnalysis &constants) {
          llvm::all_of(product.depth, [&](unsigned loop) { return map.isFunctionOfDim(loop); });
 }
 
+/// Transposes an operand so that it is contiguous along `loop`, if it has such an axis.
+void moveInnermost(linalg::GenericOp op, OpOperand &input, AffineExpr loop) {
+  AffineMap map = op.getMatchingIndexingMap(&input);
+  std::optional<unsigned> axis = map.getResultPosition(loop);
+  if (!axis || nn::product(ArrayRef<nn::Size>(nn::shapeOf(input.get())).drop_front(*axis + 1)) == 1)
+    return;
+  auto order = llvm::to_vector(llvm::seq<int64_t>(map.getNumResults()));
+  std::rotate(order.begin() + *axis, order.begin() + *axis + 1, order.end());
+  NodeBuilder builder(op.getLoc(), op);
+  replaceOperand(op, input, nn::transpose(builder, input.get(), order),
+                 map.dropResult(*axis).insertResult(loop, map.getNumResults() - 1));
+}
+
 /// Where a run-time input is contiguous along the result's innermost loop, so are the constants.
 void alignConstants(linalg::GenericOp op, nn::ConstantAnalysis &constants) {
   AffineMap result = nn::resultMapOf(op);
@@ -109,18 +123,9 @@ void alignConstants(linalg::GenericOp op, nn::ConstantAnalysis &constants) {
   if (llvm::none_of(op.getDpsInputOperands(), leads))
     return;
 
-  for (OpOperand *input : op.getDpsInputOperands()) {
-    AffineMap map = op.getMatchingIndexingMap(input);
-    std::optional<unsigned> axis = map.getResultPosition(lane);
-    if (!axis || !constants.isConstant(input->get()) ||
-        nn::product(ArrayRef<nn::Size>(nn::shapeOf(input->get())).drop_front(*axis + 1)) == 1)
-      continue;
-    auto order = llvm::to_vector(llvm::seq<int64_t>(map.getNumResults()));
-    std::rotate(order.begin() + *axis, order.begin() + *axis + 1, order.end());
-    NodeBuilder builder(op.getLoc(), op);
-    replaceOperand(op, *input, nn::transpose(builder, input->get(), order),
-                   map.dropResult(*axis).insertResult(lane, map.getNumResults() - 1));
-  }
+  for (OpOperand *input : op.getDpsInputOperands())
+    if (constants.isConstant(input->get()))
+      moveInnermost(op, *input, lane);
 }
 
 } // namespace
@@ -130,8 +135,12 @@ LogicalResult packWeights(ModuleOp module, const Target &target) {
   module.walk([&](linalg::GenericOp op) {
     if (constants.isConstant(op.getResult(0)))
       return;
+    std::optional<DirectProduct> direct = DirectProduct::match(op);
     std::optional<Contraction> product = Contraction::match(op, target);
-    if (!product)
+    if (direct && constants.isConstant(direct->weights.operand->get()))
+      moveInnermost(op, *direct->weights.operand,
+                    getAffineDimExpr(direct->column, op.getContext()));
+    else if (!product)
       alignConstants(op, constants);
     else if (canPack(*product, constants))
       packPanels(*product);

@@ -1,76 +1,46 @@
-// Elements of padded tensors. A test that holds for all lanes becomes a branch, and any other a
-// mask.
+// Elements of padded tensors. A test that differs between lanes becomes a mask. One that holds for
+// all of them chooses between the source's row and a row of padding, or else becomes a branch.
 #include "cpu/Elements.h"
+
+#include "cpu/Memory.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace stickle::cpu {
 
-void Elements::splitOffInterior(function_ref<void(Elements &)> body) const {
-  Value isInside = arith::ConstantOp::create(builder, builder.getBoolAttr(true));
-  auto branch = scf::IfOp::create(builder, isInside, /*withElseRegion=*/true);
-  OpBuilder::InsertionGuard guard(builder);
-  Interior found{&branch.getThenRegion()};
-  Elements inside = *this, border = *this;
-  inside.interior = &found;
-  builder.setInsertionPointToStart(branch.thenBlock());
-  body(inside);
-  builder.setInsertionPointToStart(branch.elseBlock());
-  body(border);
-
-  builder.setInsertionPoint(branch);
-  Value zero = Size(0).build(builder);
-  for (const Size &margin : found.margins) {
-    Value holds =
-        arith::CmpIOp::create(builder, arith::CmpIPredicate::sge, margin.build(builder), zero);
-    isInside = arith::AndIOp::create(builder, isInside, holds);
+/// A row is what lies inside the innermost padded axis, such as a pixel's channels. The choice is
+/// the same all along it, so LLVM moves that out of the inner loops. Null if there is no such row.
+Value Elements::loadFromEitherRow(tensor::PadOp op, ArrayRef<Size> indices, Value isInside) {
+  constexpr int64_t kLongestRow = 4096;
+  SmallVector<OpFoldResult> lows = op.getMixedLowPad(), highs = op.getMixedHighPad();
+  size_t rowAxes = 0;
+  for (auto [low, high] : llvm::zip(llvm::reverse(lows), llvm::reverse(highs))) {
+    if (!isZeroInteger(low) || !isZeroInteger(high))
+      break;
+    ++rowAxes;
   }
-  branch.getConditionMutable().assign(isInside);
-}
-
-/// Adds to the interior's conditions that `index` stays below `size`, if that can be told outside
-/// it.
-bool Elements::assumeInside(const Size &index, const Size &size) {
-  if (!interior)
-    return false;
-  Size first = index, span;
-  for (const auto &[counter, trips] : reductionLoops) {
-    std::optional<Size> stride = index.strideAlong(counter);
-    if (!stride || !stride->isKnownNonNegative())
-      return false;
-    first = first - *stride * Size::symbol(counter);
-    span += *stride * (trips - 1);
-  }
-  bool isKnownOutside = true;
-  first.substitute([&](Value symbol) {
-    isKnownOutside &= !interior->region->isAncestor(symbol.getParentRegion());
-    return Size::symbol(symbol);
-  });
-  if (!isKnownOutside)
-    return false;
-
-  for (const Size &margin : {first, size - 1 - first - span}) {
-    auto *like = llvm::find_if(interior->margins,
-                               [&](const Size &other) { return (other - margin).constant(); });
-    if (like == interior->margins.end())
-      interior->margins.push_back(margin);
-    else
-      *like = Size::min(*like, margin);
-  }
-  return true;
+  Shape row(ArrayRef<Size>(nn::shapeOf(op)).take_back(rowAxes));
+  std::optional<int64_t> length = nn::product(row).constant();
+  std::optional<Address> address = addressOf(op.getSource(), indices);
+  if (!length || *length > kLongestRow || !address)
+    return {};
+  Size within = nn::linearize(indices.take_back(rowAxes), row);
+  address->offset = address->offset - within;
+  if (lanes.varies(address->offset))
+    return {};
+  Value source = pointerTo(builder, *address);
+  Value start = arith::SelectOp::create(builder, isInside, source,
+                                        kernel.rowOf(op.getConstantPaddingValue(), *length));
+  return lanes.load(builder, {start, address->element, within});
 }
 
 Value Elements::padded(tensor::PadOp op, ArrayRef<Size> position) {
-  if (trace && !reductionLoops.empty())
-    trace->padsWindows = true;
   Shape indices(position);
   Value uniformlyInside, insideByLane;
   for (auto [axis, low, high] : llvm::enumerate(op.getMixedLowPad(), op.getMixedHighPad())) {
     if (isZeroInteger(low) && isZeroInteger(high))
       continue;
     indices[axis] = indices[axis] - Size::of(low);
-    if (assumeInside(indices[axis], nn::sizeOf(op.getSource(), axis)))
-      continue;
     Value index = number(indices[axis]), size = nn::sizeOf(op.getSource(), axis).build(builder);
     bool varies = lanes.varies(indices[axis]);
     Value inside = arith::CmpIOp::create(builder, arith::CmpIPredicate::ult, index,
@@ -78,6 +48,9 @@ Value Elements::padded(tensor::PadOp op, ArrayRef<Size> position) {
     Value &all = varies ? insideByLane : uniformlyInside;
     all = all ? arith::AndIOp::create(builder, all, inside) : inside;
   }
+  if (uniformlyInside && !insideByLane && !trace)
+    if (Value value = loadFromEitherRow(op, indices, uniformlyInside))
+      return value;
 
   Value scalar = op.getConstantPaddingValue();
   if (op.getRegion().isAncestor(scalar.getParentRegion()))

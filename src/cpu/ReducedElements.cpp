@@ -102,17 +102,20 @@ Values Elements::reduce(linalg::GenericOp op, Shape loops) {
   return totals;
 }
 
+Values Elements::addIteration(linalg::GenericOp op, ArrayRef<Size> loops, ValueRange accumulators) {
+  Values next = yielded(op, loops, accumulators);
+  for (auto [value, accumulator] : llvm::zip_equal(next, accumulators)) {
+    allowFusedMultiplyAdd(value);
+    if (isa<VectorType>(accumulator.getType()))
+      value = lanes.broadcast(builder, value);
+  }
+  return next;
+}
+
 Values Elements::reduceInOrder(linalg::GenericOp op, Shape &loops, ArrayRef<unsigned> remaining,
                                ValueRange accumulators, int64_t innermostWidth) {
-  if (remaining.empty()) {
-    Values next = yielded(op, loops, accumulators);
-    for (auto [value, accumulator] : llvm::zip_equal(next, accumulators)) {
-      allowFusedMultiplyAdd(value);
-      if (isa<VectorType>(accumulator.getType()))
-        value = lanes.broadcast(builder, value);
-    }
-    return next;
-  }
+  if (remaining.empty())
+    return addIteration(op, loops, accumulators);
 
   Shape sizes = nn::loopSizesOf(op);
   unsigned loop = remaining.front();
@@ -143,7 +146,7 @@ Values Elements::reduceInOrder(linalg::GenericOp op, Shape &loops, ArrayRef<unsi
   return buildLoop(builder, 0, sizes[loop], 1, accumulators,
                    [&](Value counter, ValueRange carried) {
                      Elements inner = *this;
-                     inner.reductionLoops.emplace_back(counter, sizes[loop]);
+                     inner.reductionCounter = counter;
                      return step(inner, Size::symbol(counter), carried);
                    });
 }

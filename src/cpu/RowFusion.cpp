@@ -3,6 +3,7 @@
 #include "cpu/Fusion.h"
 
 #include "cpu/Contraction.h"
+#include "cpu/Lines.h"
 #include "nn/Ops.h"
 
 #include <set>
@@ -21,8 +22,10 @@ public:
     for (const Stage &stage : llvm::reverse(plan.stages)) {
       if (!stageOf.erase(stage.root))
         continue;
-      if (!stage.usesTile)
+      if (!stage.usesTile())
         groups.push_back(groupEndingIn(stage));
+      else if (stage.schedule == Schedule::DirectProduct)
+        groups.push_back(linesEndingIn(stage));
       else if (!groupAttentionEndingIn(stage))
         groups.push_back({{&stage}});
     }
@@ -45,7 +48,7 @@ private:
     SmallVector<const Stage *> producers;
     for (Value tensor : surveyOf(stage).tensorsRead())
       if (const Stage *producer = stageOf.lookup(tensor.getDefiningOp());
-          producer && producer->usesTile == withTile)
+          producer && producer->usesTile() == withTile)
         producers.push_back(producer);
     return producers;
   }
@@ -119,10 +122,30 @@ private:
     return group;
   }
 
+  /// The chain of direct products before `last` whose images are too large for the cache.
+  RowGroup linesEndingIn(const Stage &last) {
+    constexpr size_t kMostStages = 4;
+    constexpr int64_t kFewestElements = 48 << 10;
+    RowGroup group{{&last}};
+    while (group.stages.size() < kMostStages) {
+      std::optional<LineWindow> window = LineWindow::match(*group.stages.front(), plan.inlined);
+      const Stage *producer = window ? stageOf.lookup(window->image.getDefiningOp()) : nullptr;
+      if (!producer || !matchByLines(*producer) || isa<tensor::InsertSliceOp>(producer->root) ||
+          producer->root->getNumResults() != 1 ||
+          nn::product(ArrayRef<Size>(producer->domain()).drop_front()).estimate() < kFewestElements)
+        break;
+      group.stages.insert(group.stages.begin(), producer);
+      stageOf.erase(producer->root);
+    }
+    return group;
+  }
+
   /// The product of a stage, if both its operands arrive at run time.
   std::optional<Contraction> productOfActivations(const Stage &stage) const {
+    if (stage.schedule != Schedule::Contraction)
+      return std::nullopt;
     std::optional<Contraction> product = Contraction::match(stage.heavy, library.target);
-    return product && !product->isPacked() ? product : std::nullopt;
+    return product->isPacked() ? std::nullopt : product;
   }
 
   /// Whether `map` walks a whole tensor by batch, then by row, then through `last`.
@@ -149,7 +172,7 @@ private:
     while (weights.hasOneUse() && weights.getDefiningOp<nn::ReshapeOp>())
       weights = weights.getDefiningOp()->getOperand(0);
     const Stage *chainEnd = weights.hasOneUse() ? stageOf.lookup(weights.getDefiningOp()) : nullptr;
-    if (!chainEnd || chainEnd->usesTile || chainEnd->root->getNumResults() != 1 ||
+    if (!chainEnd || chainEnd->usesTile() || chainEnd->root->getNumResults() != 1 ||
         isa<tensor::InsertSliceOp>(chainEnd->root))
       return false;
 

@@ -13,6 +13,10 @@ Size writeMap(Kernel &kernel, const Stage &stage, const OpSet &inlined);
 Size writeRows(Kernel &kernel, const RowGroup &group, const OpSet &inlined);
 /// An item is a block of rows and columns of one matrix product.
 Size writeContraction(Kernel &kernel, const Stage &stage, const OpSet &inlined);
+/// An item is a block of rows, with all their columns.
+Size writeDirectProduct(Kernel &kernel, const Stage &stage, const OpSet &inlined);
+/// An item is a line of the last of some direct products; see Lines.h.
+Size writeLines(Kernel &kernel, const RowGroup &group, const OpSet &inlined);
 /// An item is a block of queries, taken through a product, a chain of rows and a second product.
 Size writeAttention(Kernel &kernel, const RowGroup &group, const OpSet &inlined);
 /// An item is a block of tiles and of result channels.

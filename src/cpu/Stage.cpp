@@ -59,7 +59,7 @@ Size Stage::cycles() const {
     for (Operation &op : generic.getBody()->without_terminator())
       steps += isa<math::MathDialect, nn::NNDialect>(op.getDialect()) ? kFunction : 1;
     Size iterations = nn::product(nn::loopSizesOf(generic));
-    eighths += usesTile && member == heavy ? iterations.floorDiv(2) : iterations * steps;
+    eighths += usesTile() && member == heavy ? iterations.floorDiv(2) : iterations * steps;
   }
   return eighths.floorDiv(8);
 }
@@ -71,7 +71,7 @@ Survey::Survey(const Stage &stage, const OpSet &inlined, KernelLibrary &library)
     indices.push_back(size == 1 ? 0 : Size::symbol(counters.back()));
   }
   Elements elements(kernel, inlined, &trace);
-  if (stage.usesTile) {
+  if (stage.usesTile()) {
     Value sums = stage.heavy->getResult(0);
     elements.define(sums, zeroOf(kernel.builder, getElementTypeOrSelf(sums)));
   }

@@ -6,13 +6,19 @@
 
 namespace stickle::cpu {
 
+/// How a stage's loops are written; see Schedules.h.
+enum class Schedule { Map, Contraction, DirectProduct, Winograd };
+
 struct Stage {
   Operation *root;
   /// The ops that compute, from the root back; views are not listed.
   SmallVector<Operation *> members;
   /// The one member that is a reduction or a contraction, if any.
   Operation *heavy = nullptr;
-  bool usesTile = false;
+  Schedule schedule = Schedule::Map;
+
+  /// Whether the heavy op's loops drive the stage, and hand it finished sums.
+  bool usesTile() const { return schedule != Schedule::Map; }
 
   /// The shape that the stage's loops run over: the result's, or an inserted piece's.
   Shape domain() const;
@@ -35,7 +41,7 @@ public:
 
   bool isVectorizable() const { return trace.vectorizable; }
   bool reduces() const { return trace.reduces; }
-  bool padsWindows() const { return trace.padsWindows; }
+
   /// Whether the stage's reduction walks memory better than its own innermost loop would.
   bool prefersLanesInReduction() const;
   /// Whether one loop over two axes of the domain, `outer` fixed at 0, reaches the same elements.

@@ -137,3 +137,32 @@ def test_batch_norm_folded_into_a_convolution(convolution):
         **{name: random(6) for name in ["b", "scale", "shift", "mean"]},
     )
     check(model, {"x": random(2, 6, 9, 8)})
+
+
+@pytest.mark.parametrize("height_and_width", ["H,W", "45,50"])
+@pytest.mark.parametrize(
+    "window",
+    [
+        "kernel_shape=[3,3], pads=[1,1,1,1]",
+        "kernel_shape=[3,3], pads=[0,0,1,1], strides=[2,2]",
+        "kernel_shape=[5,3], pads=[6,1,2,3], dilations=[2,1], strides=[3,1]",
+        "kernel_shape=[1,9], pads=[2,4,0,4], strides=[2,1]",
+    ],
+)
+def test_chains_of_direct_products_run_by_lines(window, height_and_width):
+    taps = [int(size) for size in window.split("[")[1].split("]")[0].split(",")]
+    model = parse(
+        f"""(float[N,3,{height_and_width}] x) => (y) {{
+          stem = Conv<pads=[1,1,1,1]>(x, stem_filters)
+          a = Relu(stem)
+          depthwise = Conv<group=72, {window}>(a, depthwise_filters, bias)
+          b = Relu(depthwise)
+          y = Conv(b, pointwise_filters)
+        }}""",
+        stem_filters=random(72, 3, 3, 3),
+        depthwise_filters=random(72, 1, *taps),
+        bias=random(72),
+        pointwise_filters=random(24, 72, 1, 1),
+    )
+    sizes = [(3, 45, 50)] + [(1, 3, 2), (2, 11, 37)] * (height_and_width == "H,W")
+    check(model, *[{"x": random(n, 3, h, w)} for n, h, w in sizes], oracle=run_onnxruntime)

@@ -1,0 +1,48 @@
+// Writes rows of a stage that has a DirectProduct:
+//
+//   for each tile of rows, group and vector of columns:
+//     for each step of depth: add to the sum of every row, which stays in registers
+//     run the rest of the stage on those sums, and store
+#pragma once
+
+#include "cpu/DirectProduct.h"
+#include "cpu/Stage.h"
+
+namespace stickle::cpu {
+
+class DirectWriter {
+public:
+  DirectWriter(Kernel &kernel, const Stage &stage, const OpSet &inlined, DirectProduct direct);
+
+  /// `first` must be a multiple of the tile's height, and so must `count` but for the last rows.
+  void write(ArrayRef<Size> outerIndices, const Size &first, const Size &count);
+
+  const DirectProduct product;
+  const Size rowCount;
+  /// The rows of a tile.
+  int64_t height;
+
+private:
+  void chooseTile(bool isVectorizable);
+  void setLoops(ArrayRef<unsigned> group, const Size &position);
+  void selectSum(int64_t sum);
+  void writeTiles(const Size &begin, const Size &end, int64_t rows);
+  void writeTile(const LaneGroup &along, int64_t rows);
+  Values accumulate(Elements inner, ArrayRef<unsigned> remaining, Values sums);
+  Values addTaps(Elements &inner, Values sums);
+
+  Kernel &kernel;
+  NodeBuilder &builder;
+  const Stage &stage;
+  Elements elements;
+  /// The current index of each of the op's loops.
+  Shape loops;
+  /// Where the current tile starts.
+  Size firstRow, firstColumn;
+  /// The taps of a sliding window whose weights stay in registers, or 0.
+  int64_t heldTaps = 0;
+  /// A row of the tile is `pieces` vectors of `width`, since LLVM handles only powers of two well.
+  int64_t width, pieces = 1;
+};
+
+} // namespace stickle::cpu
