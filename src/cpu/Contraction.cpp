@@ -1,24 +1,16 @@
 #include "cpu/Contraction.h"
 
+#include "cpu/DotProducts.h"
+#include "cpu/Ops.h"
+
 namespace stickle::cpu {
 namespace {
 
-bool fitsSixteenBits(const nn::Factor &factor) {
+bool isNarrow(const nn::Factor &factor) {
   unsigned bits = getElementTypeOrSelf(factor.operand->get()).getIntOrFloatBitWidth();
   Operation *cast = factor.value.getDefiningOp();
   return (isa_and_present<arith::ExtSIOp>(cast) && bits <= 16) ||
          (isa_and_present<arith::ExtUIOp>(cast) && bits < 16);
-}
-
-bool multipliesPairs(const Contraction &product) {
-  if (!product.tile.accumulator.isInteger(32) || product.depth.empty())
-    return false;
-  // Packing splits the innermost loop, so the left operand must be able to give its size.
-  unsigned innermost = product.depth.back();
-  AffineExpr loop = getAffineDimExpr(innermost, product.tile.accumulator.getContext());
-  return fitsSixteenBits(product.left) && fitsSixteenBits(product.right) &&
-         product.loopSizes[innermost].mod(2) == 0 &&
-         product.mapOf(product.left).getResultPosition(loop);
 }
 
 } // namespace
@@ -36,6 +28,13 @@ Tile Tile::choose(const Target &target, Type accumulator, const nn::Size &column
     tile.vectors /= 2;
     tile.rows = kNarrowRows;
   }
+  return tile;
+}
+
+Tile Tile::narrowedTo(unsigned bits, const Target &target) const {
+  Tile tile = *this;
+  tile.factor = IntegerType::get(factor.getContext(), bits);
+  tile.rows -= needsSpareRegister(target, tile.depthPerWord());
   return tile;
 }
 
@@ -67,12 +66,18 @@ std::optional<Contraction> Contraction::match(Operation *candidate, const Target
     (uses(product.right, loop) ? product.batch : product.rows).push_back(loop);
   product.depth = nn::reductionLoopsOf(op, product.mapOf(product.left));
   product.tile = Tile::choose(target, type, product.loopSizes[product.column]);
-  if (multipliesPairs(product)) {
-    product.tile.factor = IntegerType::get(op.getContext(), 16);
-    // Without a fused multiply-add, each product needs a register on its way to the sum.
-    --product.tile.rows;
-  }
-  return product;
+  if (!product.fitsSixteenBits())
+    return product;
+  Contraction narrow = product;
+  bool isPatched = product.right.operand->get().getDefiningOp<PatchedOp>();
+  narrow.tile = product.tile.narrowedTo(isPatched ? 8 : 16, target);
+  // Packing pads the last word of depth, but gathering at run time does not.
+  return narrow.isPacked() || (!isPatched && narrow.countOf(narrow.depth).mod(2) == 0) ? narrow
+                                                                                       : product;
+}
+
+bool Contraction::fitsSixteenBits() const {
+  return tile.accumulator.isInteger(32) && !depth.empty() && isNarrow(left) && isNarrow(right);
 }
 
 nn::Shape Contraction::sizesOf(ArrayRef<unsigned> loops) const {
@@ -90,12 +95,18 @@ AffineMap Contraction::panelMap() const {
 
   SmallVector<AffineExpr> indices = llvm::map_to_vector(batch, index);
   indices.push_back(index(column).floorDiv(width));
-  llvm::append_range(indices, llvm::map_range(depth, index));
-  if (tile.depthPerWord() == 2)
-    indices.back() = indices.back().floorDiv(2);
-  indices.push_back(index(column) % width);
-  if (tile.depthPerWord() == 2)
-    indices.push_back(index(depth.back()) % 2);
+  if (int64_t parts = tile.depthPerWord(); parts > 1) {
+    AffineExpr step = getAffineConstantExpr(0, context);
+    for (unsigned loop : depth) {
+      if (!loopSizes[loop].constant())
+        return {};
+      step = step * loopSizes[loop].estimate() + index(loop);
+    }
+    indices.append({step.floorDiv(parts), index(column) % width, step % parts});
+  } else {
+    llvm::append_range(indices, llvm::map_range(depth, index));
+    indices.push_back(index(column) % width);
+  }
   return AffineMap::get(loopSizes.size(), 0, indices, context);
 }
 

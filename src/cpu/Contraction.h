@@ -16,12 +16,15 @@ struct Tile {
   /// The target's own shape, or a narrower one where too many of its lanes would go unused.
   static Tile choose(const Target &target, Type accumulator, const nn::Size &columns);
 
+  /// The same width of tile, for factors of so many bits.
+  Tile narrowedTo(unsigned bits, const Target &target) const;
+
   Type accumulator;
-  /// The same, or i16: then two steps of depth share one word of the accumulator's width.
+  /// The same, or i16 or i8: then several steps of depth share one word of the accumulator's width.
   Type factor;
   int64_t rows, vectors, lanes;
 
-  int64_t depthPerWord() const { return factor == accumulator ? 1 : 2; }
+  int64_t depthPerWord() const { return 8 * wordBytes() / factor.getIntOrFloatBitWidth(); }
   int64_t wordBytes() const { return accumulator.getIntOrFloatBitWidth() / 8; }
   /// The columns of a panel, the unit in which the right operand is stored.
   int64_t width() const { return vectors * lanes; }
@@ -40,7 +43,10 @@ struct Contraction {
   nn::Shape sizesOf(ArrayRef<unsigned> loops) const;
   nn::Size countOf(ArrayRef<unsigned> loops) const { return nn::product(sizesOf(loops)); }
   AffineMap mapOf(const nn::Factor &factor) const;
-  /// The map of a right operand stored as [batch..., panels, depth..., panel width].
+  /// Whether both factors are 16-bit integers at most, so that they can be packed in pairs.
+  bool fitsSixteenBits() const;
+  /// The map of a right operand stored as [batch..., panels, depth..., panel width], or for narrow
+  /// factors as [batch..., panels, words of depth, panel width, parts of a word].
   AffineMap panelMap() const;
   bool isPacked() const { return mapOf(right) == panelMap(); }
   /// With one row, packing at run time would cost as much as the product itself.

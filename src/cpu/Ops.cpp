@@ -6,4 +6,4 @@
 #define GET_OP_CLASSES
 #include "cpu/Ops.cpp.inc"
 
-void stickle::cpu::CpuDialect::initialize() { addOperations<WinogradOp>(); }
+void stickle::cpu::CpuDialect::initialize() { addOperations<PatchedOp, WinogradOp>(); }

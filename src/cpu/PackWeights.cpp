@@ -44,27 +44,52 @@ Value gatherRightFactor(NodeBuilder &builder, const Contraction &product,
                      {read, builder.getMultiDimIdentityMap(loops.size())}, convert);
 }
 
-void packPanels(Contraction &product) {
+/// Panels with one axis of depth no longer give each loop's size, so an unread operand does. Adding
+/// it moves the others.
+void stateDepthSizes(const Contraction &product) {
+  linalg::GenericOp op = product.op;
+  NodeBuilder builder(op.getLoc(), op);
+  unsigned position = op.getNumDpsInputs();
+  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+  maps.insert(maps.begin() + position, AffineMap::getMultiDimMapWithTargets(
+                                           op.getNumLoops(), product.depth, op.getContext()));
+  op.setIndexingMapsAttr(builder.getAffineMapArrayAttr(maps));
+  op.getInputsMutable().append(
+      nn::empty(builder, product.sizesOf(product.depth), builder.getI1Type()));
+  op.getBody()->insertArgument(position, builder.getI1Type(), op.getLoc());
+}
+
+void packPanels(Contraction &product, const Target &target) {
+  if (product.fitsSixteenBits() && product.tile.depthPerWord() == 1)
+    product.tile = product.tile.narrowedTo(16, target);
   NodeBuilder builder(product.op.getLoc(), product.op);
   SmallVector<unsigned> loops = product.batch;
   loops.append(product.depth);
   loops.push_back(product.column);
   Value weights = gatherRightFactor(builder, product, loops);
 
+  // [batch..., depth..., column] becomes [batch..., panels, depth..., width]. Pairs make the depth
+  // one axis of words, and their two parts go last.
   int64_t width = product.tile.width();
-  Shape shape = product.sizesOf(loops), none(shape.size()), fill = none;
-  nn::Size columns = shape.pop_back_val();
+  bool pairs = product.tile.depthPerWord() == 2;
+  nn::Size columns = product.loopSizes[product.column], depth = product.countOf(product.depth);
+  Shape shape = product.sizesOf(product.batch);
+  shape.append(pairs ? Shape{depth} : product.sizesOf(product.depth));
+  shape.push_back(columns);
+  Shape none(shape.size()), fill = none;
   fill.back() = columns.roundUp(width) - columns;
-  if (fill.back() != 0) {
+  if (pairs)
+    fill[product.batch.size()] = depth.mod(2);
+  weights = nn::reshape(builder, weights, shape);
+  if (fill != none) {
     Value zero = arith::ConstantOp::create(builder, builder.getZeroAttr(product.tile.factor));
     weights = nn::pad(builder, weights, none, fill, zero);
   }
 
-  // [batch..., depth..., (2,) panels, width] becomes [batch..., panels, depth..., width (, 2)].
-  bool pairs = product.tile.depthPerWord() == 2;
+  shape.pop_back();
   auto order = llvm::to_vector(llvm::seq<int64_t>(shape.size()));
   if (pairs) {
-    shape.back() = shape.back().floorDiv(2);
+    shape.back() = depth.ceilDiv(2);
     shape.push_back(2);
   }
   order.insert(order.begin() + product.batch.size(), shape.size());
@@ -86,13 +111,16 @@ void packPanels(Contraction &product) {
     product.right.value.replaceAllUsesWith(widened);
     product.right.value.getDefiningOp()->erase();
   }
+  if (pairs)
+    stateDepthSizes(product);
 }
 
 bool canPack(const Contraction &product, nn::ConstantAnalysis &constants) {
   Value weights = product.right.operand->get();
   AffineMap map = product.mapOf(product.right);
   linalg::GenericOp op = product.op;
-  return constants.isConstant(weights) && map.isProjectedPermutation(/*allowZeroInResults=*/true) &&
+  return constants.isConstant(weights) && nn::product(nn::shapeOf(weights)).constant() &&
+         map.isProjectedPermutation(/*allowZeroInResults=*/true) &&
          op.getMatchingBlockArgument(product.right.operand).hasOneUse() &&
          llvm::all_of(product.depth, [&](unsigned loop) { return map.isFunctionOfDim(loop); });
 }
@@ -143,7 +171,7 @@ LogicalResult packWeights(ModuleOp module, const Target &target) {
     else if (!product)
       alignConstants(op, constants);
     else if (canPack(*product, constants))
-      packPanels(*product);
+      packPanels(*product, target);
   });
   return success();
 }

@@ -12,6 +12,9 @@ LogicalResult useWinograd(ModuleOp module, const Target &target);
 /// Rearranges constant operands into the order in which kernels read them.
 LogicalResult packWeights(ModuleOp module, const Target &target);
 
+/// Lets quantized products multiply bytes. Their weights must be packed and evaluated.
+LogicalResult useBytes(ModuleOp module, const Target &target);
+
 /// Spells out softmax and concatenation in the ops that kernels are formed from.
 LogicalResult decompose(ModuleOp module);
 

@@ -1,6 +1,7 @@
 #include "cpu/ProductWriter.h"
 
 #include "cpu/Memory.h"
+#include "nn/Lanes.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
@@ -13,8 +14,9 @@ ProductWriter::ProductWriter(Kernel &kernel, const Stage &stage, const OpSet &in
       batches(product.countOf(product.batch)), rowCount(product.countOf(product.rows)),
       depth(product.countOf(product.depth)), columns(product.loopSizes[product.column]),
       kernel(kernel), builder(kernel.builder), stage(stage), elements(kernel, inlined),
-      tile(product.tile), words(depth.floorDiv(tile.depthPerWord())),
-      loops(product.loopSizes.size()), leftStride(findLeftStride()),
+      patched(product.right.operand->get().getDefiningOp<PatchedOp>()), tile(product.tile),
+      words(depth.ceilDiv(tile.depthPerWord())), loops(product.loopSizes.size()),
+      leftStride(findLeftStride()),
       isVectorizable(Survey(stage, inlined, kernel.library).isVectorizable()) {}
 
 void ProductWriter::prepare(const Blocking &rowBlocks, int64_t mostColumns, bool holdAllPanels) {
@@ -78,7 +80,42 @@ void ProductWriter::multiply(const Size &batch, const Size &rowBlock, const Size
                      .panelCount = blockPanels,
                      .depth = words};
   multiplyBlock(kernel, tile, block);
+  if (patched && patched.getPatches().getType().getNumElements() > 0)
+    addPatches(block, batch, panelBlock * panels.length);
   finish(block, rowBlock * rows.length, panelBlock * panels.length * tile.width());
+}
+
+/// Adds what the bytes of the block's panels lack of their weights.
+void ProductWriter::addPatches(const BlockProduct &block, const Size &batch,
+                               const Size &firstPanel) {
+  Type word = tile.accumulator;
+  auto read = [&](Value table, const Size &position) {
+    return nn::Lanes(builder,
+                     load(builder, pointerTo(builder, kernel.addressOf(table, position)), word));
+  };
+  auto readIndex = [&](Value table, const Size &position) {
+    return Size::symbol(
+        arith::IndexCastOp::create(builder, builder.getIndexType(), read(table, position)));
+  };
+  Size panel = batch * panels.total + firstPanel, begin = readIndex(patched.getStarts(), panel);
+  buildLoop(builder, begin, readIndex(patched.getStarts(), panel + block.panelCount),
+            [&](const Size &patch) {
+              Size step = readIndex(patched.getPatches(), patch * 3);
+              Size column =
+                  readIndex(patched.getPatches(), patch * 3 + 1) - firstPanel * tile.width();
+              nn::Lanes remainder = read(patched.getPatches(), patch * 3 + 2);
+              buildLoop(builder, 0, block.rows, [&](const Size &row) {
+                Value place = advance(builder, block.left, tile.factor,
+                                      row * block.leftStride * tile.depthPerWord() + step);
+                nn::Lanes byte(builder, load(builder, place, tile.factor));
+                nn::Lanes data = product.left.value.getDefiningOp<arith::ExtSIOp>()
+                                     ? byte.to(word)
+                                     : byte.toUnsigned(word);
+                Value sum = advance(builder, block.result, word, row * block.resultStride + column);
+                nn::Lanes missing = data * remainder;
+                store(builder, missing + nn::Lanes(builder, load(builder, sum, word)), sum);
+              });
+            });
 }
 
 void ProductWriter::setLoops(ArrayRef<unsigned> group, const Size &position) {
@@ -119,7 +156,8 @@ std::optional<Size> ProductWriter::findLeftStride() {
   setLoops(product.depth, step);
   std::optional<Address> address = addressOf(product.left);
   bool isAsStored = address && address->element == tile.factor &&
-                    (tile.depthPerWord() == 2 || isa<BlockArgument>(product.left.value));
+                    depth.mod(tile.depthPerWord()) == 0 &&
+                    (tile.depthPerWord() > 1 || isa<BlockArgument>(product.left.value));
   if (!isAsStored || (depth != 1 && address->offset.strideAlong(step.build(builder)) != Size(1)))
     return std::nullopt;
   std::optional<Size> stride = address->offset.strideAlong(row.build(builder));
@@ -193,24 +231,36 @@ void ProductWriter::gatherRow(const Size &row) {
   size_t inRun = countLoopsInRun();
   ArrayRef<unsigned> inner = ArrayRef(product.depth).take_back(inRun);
   Size length = product.countOf(inner), start = row * gatheredStride * tile.depthPerWord();
-  int64_t width = chooseWidth(length, tile.lanes, 2);
+  int64_t width = chooseWidth(length, tile.lanes, std::max<int64_t>(tile.depthPerWord(), 2));
+  // A last vector that overlaps the one before it is quicker than a masked one.
+  int64_t known = length.constant().value_or(0);
+  if (width > 1 && known > 0)
+    width = std::min<int64_t>(llvm::bit_floor<uint64_t>(known),
+                              std::max(width, tile.lanes * tile.depthPerWord()));
+  Size whole = known > 0 ? length - length.mod(width) : length;
   forEachIndex(ArrayRef(product.depth).drop_back(inRun), 0, [&](const Size &run) {
-    buildLaneLoop(builder, 0, length, width, {}, [&](const LaneGroup &along, ValueRange) {
+    auto gatherVector = [&](const LaneGroup &along, ValueRange) {
       setLoops(inner, along.index());
-      // The last vector may overrun its run, into space that is written afterwards or spare.
+      // A masked vector may overrun its run, into space that is written afterwards or spare.
       store(builder, factorAt(product.left, elements.across(along), along),
             advance(builder, gatheredRows.pointer, tile.factor,
                     start + run * length + along.index()));
       return Values();
-    });
+    };
+    buildLaneLoop(builder, 0, whole, width, {}, gatherVector);
+    if (whole != length)
+      buildLaneLoop(builder, length - width, width, width, {}, gatherVector);
   });
 }
 
 Value ProductWriter::providePanels(const Size &batch, const Size &panelBlock, const Size &count) {
   Size firstPanel = panelBlock * panels.length;
   if (product.isPacked()) {
-    Size position = (batch * panels.total + firstPanel) * depth * tile.width();
-    return pointerTo(builder, kernel.addressOf(product.right.operand->get(), position));
+    Size position =
+        (batch * panels.total + firstPanel) * words * tile.depthPerWord() * tile.width();
+    return pointerTo(builder, kernel.addressOf(patched ? Value(patched.getBytes())
+                                                       : product.right.operand->get(),
+                                               position));
   }
   if (!holdsAllPanels)
     return gatheredPanels.provide(builder, batch * panels.count + panelBlock,

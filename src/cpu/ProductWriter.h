@@ -9,6 +9,7 @@
 #pragma once
 
 #include "cpu/Blocking.h"
+#include "cpu/Ops.h"
 #include "cpu/RegisterTile.h"
 #include "cpu/Stage.h"
 
@@ -40,6 +41,7 @@ private:
 
   void reduceLoneRow(const Size &panelBlock);
   void multiply(const Size &batch, const Size &rowBlock, const Size &panelBlock);
+  void addPatches(const BlockProduct &block, const Size &batch, const Size &firstPanel);
   Value factorAt(const nn::Factor &factor, Elements inner, const LaneGroup &along);
   Value provideRows(const Size &batch, const Size &rowBlock, const Size &count);
   Value providePanels(const Size &batch, const Size &panelBlock, const Size &count);
@@ -51,6 +53,8 @@ private:
   NodeBuilder &builder;
   const Stage &stage;
   Elements elements;
+  /// Null unless the weights are bytes.
+  PatchedOp patched;
   const Tile tile;
   const Size words;
   /// The current index of each of the op's loops.

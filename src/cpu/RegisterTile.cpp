@@ -7,6 +7,7 @@
 // prefetch the slab that comes next, so that weights arrive from memory while this one is in use.
 #include "cpu/RegisterTile.h"
 
+#include "cpu/DotProducts.h"
 #include "cpu/Memory.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -211,43 +212,13 @@ private:
   }
 
   Value multiplyAdd(NodeBuilder &builder, Value lhs, Value rhs, Value sum) const {
-    if (tile.depthPerWord() == 2)
-      return keepInOrder(builder, add(builder, sum, multiplyPairs(builder, lhs, rhs)));
+    if (tile.depthPerWord() > 1)
+      return addDotProducts(builder, target, tile.depthPerWord(), lhs, rhs, sum);
     if (word.isInteger())
       return add(builder, sum, arith::MulIOp::create(builder, lhs, rhs));
-    if (target.hasFusedMultiplyAdd)
+    if (target.hasFusedMultiplyAdd())
       return vector::FMAOp::create(builder, lhs, rhs, sum);
     return add(builder, sum, arith::MulFOp::create(builder, lhs, rhs));
-  }
-
-  /// LLVM regroups integer sums and starts their products early, which spills a full tile. It moves
-  /// nothing across empty assembly that claims to change the sum.
-  Value keepInOrder(NodeBuilder &builder, Value sum) const {
-    if (target.tile.pairProduct.empty())
-      return sum;
-    return LLVM::InlineAsmOp::create(builder, vector, sum, /*asm_string=*/"",
-                                     /*constraints=*/"=v,0",
-                                     /*has_side_effects=*/true, /*is_align_stack=*/false,
-                                     LLVM::TailCallKind::None, LLVM::AsmDialectAttr(), ArrayAttr())
-        .getRes();
-  }
-
-  /// Each word holds two 16-bit numbers; the result is the sum of their two products.
-  Value multiplyPairs(NodeBuilder &builder, Value lhs, Value rhs) const {
-    if (!target.tile.pairProduct.empty()) {
-      auto halves = VectorType::get(2 * vector.getNumElements(), tile.factor);
-      Values operands{vector::BitCastOp::create(builder, halves, lhs),
-                      vector::BitCastOp::create(builder, halves, rhs)};
-      return LLVM::CallIntrinsicOp::create(builder, vector,
-                                           builder.getStringAttr(target.tile.pairProduct), operands)
-          .getResult(0);
-    }
-    Value half = arith::ConstantOp::create(builder, DenseElementsAttr::get(vector, int32_t{16}));
-    auto high = [&](Value pair) -> Value { return arith::ShRSIOp::create(builder, pair, half); };
-    auto low = [&](Value pair) { return high(arith::ShLIOp::create(builder, pair, half)); };
-    Values parts{high(lhs), high(rhs), low(lhs), low(rhs)};
-    Value first = arith::MulIOp::create(builder, parts[0], parts[1]);
-    return add(builder, first, arith::MulIOp::create(builder, parts[2], parts[3]));
   }
 
   KernelLibrary &library;

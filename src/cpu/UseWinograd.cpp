@@ -20,33 +20,50 @@ using nn::Size;
 constexpr int64_t kFewestPixels = 144, kFewestChannels = 24;
 constexpr int64_t kBlockChannels = 64;
 
-/// Gives the axes of the filters that are their rows, columns, input and result channels.
-std::optional<SmallVector<int64_t>> matchConvolution(const Contraction &product) {
+/// Tiles may reach so far past the image that they hold this many times its pixels.
+constexpr int64_t kMostWaste = 3;
+
+struct Convolution {
+  /// The axes of the filters that are their rows, columns, input and result channels.
+  SmallVector<int64_t> filterAxes;
+  int64_t dilation;
+};
+
+std::optional<Convolution> matchConvolution(const Contraction &product) {
   AffineMap input = product.mapOf(product.left), filters = product.mapOf(product.right);
   AffineMap result = nn::resultMapOf(product.op);
   if (!product.tile.accumulator.isF32() || product.depth.size() != 3 ||
-      result.getNumResults() != 4 || filters.getNumResults() != 4 ||
+      input.getNumResults() != 4 || result.getNumResults() != 4 || filters.getNumResults() != 4 ||
       !isa<BlockArgument>(product.left.value) || !isa<BlockArgument>(product.right.value))
     return std::nullopt;
 
   auto loop = [&](unsigned position) { return getAffineDimExpr(position, input.getContext()); };
+
+  Shape secondTap(product.loopSizes.size());
+  secondTap[product.depth[0]] = 1;
+  int64_t dilation = nn::evaluate(input.getResult(1), secondTap).estimate();
   SmallVector<AffineExpr> expected{
-      result.getResult(0), result.getResult(1) + loop(product.depth[0]),
-      result.getResult(2) + loop(product.depth[1]), loop(product.depth[2])};
+      result.getResult(0), result.getResult(1) + loop(product.depth[0]) * dilation,
+      result.getResult(2) + loop(product.depth[1]) * dilation, loop(product.depth[2])};
   Shape depth = product.sizesOf(product.depth), shape = nn::shapeOf(product.op->getResult(0));
-  if (input.getResults() != ArrayRef(expected) || result.getResult(3) != loop(product.column) ||
-      depth[0] != kFilterSide || depth[1] != kFilterSide || depth[2].constant() < kFewestChannels ||
-      shape[3].constant() < kFewestChannels || (shape[1] * shape[2]).estimate() < kFewestPixels)
+  if (dilation < 1 || input.getResults() != ArrayRef(expected) ||
+      result.getResult(3) != loop(product.column) || depth[0] != kFilterSide ||
+      depth[1] != kFilterSide || depth[2].constant() < kFewestChannels ||
+      shape[3].constant() < kFewestChannels)
+    return std::nullopt;
+  int64_t pixels = (shape[1] * shape[2]).estimate(), stretch = kResultSide * dilation;
+  if (pixels < kFewestPixels ||
+      (shape[1].roundUp(stretch) * shape[2].roundUp(stretch)).estimate() > kMostWaste * pixels)
     return std::nullopt;
 
-  SmallVector<int64_t> axes;
+  Convolution convolution{.dilation = dilation};
   for (unsigned position : {product.depth[0], product.depth[1], product.depth[2], product.column}) {
     std::optional<unsigned> axis = filters.getResultPosition(loop(position));
     if (!axis)
       return std::nullopt;
-    axes.push_back(*axis);
+    convolution.filterAxes.push_back(*axis);
   }
-  return axes;
+  return convolution;
 }
 
 /// [36, 9]: what each tap of a filter adds to each point.
@@ -103,10 +120,12 @@ Value transformFilters(NodeBuilder &builder, Value filters, Value zero, int64_t 
 }
 
 /// Pads to whole tiles, within the convolution's own padding if that is zeros too.
-Value padToTiles(NodeBuilder &builder, Value input, ArrayRef<Size> resultShape, Value zero) {
+Value padToTiles(NodeBuilder &builder, Value input, ArrayRef<Size> resultShape, int64_t dilation,
+                 Value zero) {
   Shape low(4), high(4);
   for (unsigned axis : {1, 2})
-    high[axis] = resultShape[axis].roundUp(kResultSide) + kFilterSide - 1 - nn::sizeOf(input, axis);
+    high[axis] = resultShape[axis].roundUp(kResultSide * dilation) + (kFilterSide - 1) * dilation -
+                 nn::sizeOf(input, axis);
   if (llvm::count(high, 0) == high.size())
     return input;
   auto earlier = input.getDefiningOp<tensor::PadOp>();
@@ -127,25 +146,27 @@ LogicalResult useWinograd(ModuleOp module, const Target &target) {
   nn::ConstantAnalysis constants;
   module.walk([&](linalg::GenericOp op) {
     std::optional<Contraction> product = Contraction::match(op, target);
-    auto filterAxes = product ? matchConvolution(*product) : std::nullopt;
-    if (!filterAxes || !constants.isConstant(product->right.operand->get()) ||
+    auto convolution = product ? matchConvolution(*product) : std::nullopt;
+    if (!convolution || !constants.isConstant(product->right.operand->get()) ||
         constants.isConstant(op.getResult(0)))
       return;
     // An input that goes on past the last window would leak into the last tiles' padding.
+    const auto &[filterAxes, dilation] = *convolution;
     Value input = product->left.operand->get(), init = op.getDpsInits().front();
     Shape shape = nn::shapeOf(init);
     if (llvm::any_of(ArrayRef{1, 2}, [&](int axis) {
-          return nn::sizeOf(input, axis) != shape[axis] + kFilterSide - 1;
+          return nn::sizeOf(input, axis) != shape[axis] + (kFilterSide - 1) * dilation;
         }))
       return;
 
     NodeBuilder builder(op.getLoc(), op);
     Value zero = arith::ConstantOp::create(builder, builder.getF32FloatAttr(0));
-    Value filters = transformFilters(
-        builder, nn::transpose(builder, product->right.operand->get(), *filterAxes), zero,
-        product->tile.width());
+    Value filters =
+        transformFilters(builder, nn::transpose(builder, product->right.operand->get(), filterAxes),
+                         zero, product->tile.width());
     op.getResult(0).replaceAllUsesWith(WinogradOp::create(
-        builder, init.getType(), padToTiles(builder, input, shape, zero), filters, init));
+        builder, init.getType(), padToTiles(builder, input, shape, dilation, zero), filters, init,
+        dilation));
   });
   return success();
 }

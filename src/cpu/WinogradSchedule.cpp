@@ -91,17 +91,15 @@ public:
       : kernel(kernel), builder(kernel.builder), stage(stage), elements(kernel, inlined),
         op(cast<WinogradOp>(stage.heavy)), shape(nn::shapeOf(op)), f32(builder.getF32Type()),
         channels(nn::sizeOf(op.getInput(), 3)), matrix(nn::sizeOf(op.getFilters(), 2)),
-        columns(matrix.floorDiv(channels)),
-        tileGrid{shape[0], pin(kernel.outside, shape[1].ceilDiv(kResultSide)),
-                 pin(kernel.outside, shape[2].ceilDiv(kResultSide))},
+        columns(matrix.floorDiv(channels)), dilation(op.getDilation()),
+        tileGrid{shape[0], countTiles(shape[1]), countTiles(shape[2])},
         registers(Tile::choose(kernel.library.target, f32, shape[3])),
         tiles(Blocking::cut(kernel.outside, nn::product(tileGrid), kMostTiles, registers.rows)),
         isVectorizable(Survey(stage, inlined, kernel.library).isVectorizable()) {}
 
   Size write() {
-
     // The spare line keeps a tile's 36 points out of one cache set.
-    int64_t line = 64 / sizeof(float);
+    int64_t line = kCacheLineBytes / sizeof(float);
     pointStride = channels.roundUp(line);
     pointPlane = tiles.length * pointStride + line;
     sumPlane = tiles.length * columns + line;
@@ -118,7 +116,7 @@ public:
         buildLoop(builder, 0, count, [&](const Size &tile) {
           Shape corner = nn::delinearize(tileBlock * tiles.length + tile, tileGrid);
           for (auto [axis, index] : llvm::enumerate(corner))
-            index = pin(builder, index * (axis == 0 ? 1 : kResultSide));
+            index = pin(builder, axis == 0 ? index : firstPixelOf(index));
           body(tile, corner);
         });
       };
@@ -135,14 +133,22 @@ public:
   }
 
 private:
+  // Along an axis, `dilation` tiles interleave to cover each stretch of pixels.
+  Size countTiles(const Size &pixelCount) {
+    return pin(kernel.outside, pixelCount.ceilDiv(kResultSide * dilation) * dilation);
+  }
+  Size firstPixelOf(const Size &tile) const {
+    return tile.floorDiv(dilation) * (kResultSide * dilation) + tile.mod(dilation);
+  }
+
   void transformInput(const Size &tile, ArrayRef<Size> corner) {
     buildLaneLoop(
         builder, 0, channels, kernel.lanes(), {}, [&](const LaneGroup &along, ValueRange) {
           Elements inner = elements.across(along);
           auto read = [&](int64_t row, int64_t column) {
             return along.broadcast(
-                builder, inner.at(op.getInput(),
-                                  {corner[0], corner[1] + row, corner[2] + column, along.index()}));
+                builder, inner.at(op.getInput(), {corner[0], corner[1] + row * dilation,
+                                                  corner[2] + column * dilation, along.index()}));
           };
           Transforms(builder).overTile(&Transforms::ofInput, read, [&](int64_t point, Value value) {
             store(builder, value,
@@ -154,7 +160,6 @@ private:
   }
 
   void multiply(const Size &count, const Size &channelBlock) {
-
     buildLoop(builder, 0, kPoints, [&](const Size &point) {
       Address filters =
           kernel.addressOf(op.getFilters(), (channelBlock * kPoints + point) * matrix);
@@ -189,16 +194,18 @@ private:
     Size count = shape[3].mod(columns) == 0
                      ? columns
                      : countFrom(builder, firstChannel, shape[3], columns, width);
-    auto extent = [&](unsigned axis) { return Size::min(shape[axis] - corner[axis], kResultSide); };
+    auto extent = [&](unsigned axis) {
+      return Size::min((shape[axis] - corner[axis]).ceilDiv(dilation), kResultSide);
+    };
     buildLoop(builder, 0, extent(1), [&](const Size &row) {
       buildLoop(builder, 0, extent(2), [&](const Size &column) {
         buildLaneLoop(builder, 0, count, width, {}, [&](const LaneGroup &along, ValueRange) {
           Value sum = along.load(
               builder, {pixels, f32, (row * kResultSide + column) * columns + along.index()});
           Elements inner = elements.across(along);
-          stage.writeFromSum(
-              inner, sum,
-              {corner[0], corner[1] + row, corner[2] + column, firstChannel + along.index()});
+          stage.writeFromSum(inner, sum,
+                             {corner[0], corner[1] + row * dilation, corner[2] + column * dilation,
+                              firstChannel + along.index()});
           return Values();
         });
       });
@@ -214,6 +221,7 @@ private:
   Type f32;
   /// Input channels; the elements of one point's filters; the result channels of one block.
   Size channels, matrix, columns;
+  int64_t dilation;
   Shape tileGrid;
   Tile registers;
   Blocking tiles;

@@ -106,6 +106,7 @@ ArrayRef<Stage> pipeline() {
       {"evaluate",
        {
            {"evaluate-constants", plain<evaluateConstants>},
+           {"use-bytes", forTarget<cpu::useBytes>},
            kCleanUp,
        }},
       {"kernels",

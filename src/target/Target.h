@@ -12,9 +12,11 @@ namespace stickle {
 /// The accumulators of a contraction: `rows` by `vectors` registers.
 struct RegisterTile {
   int64_t rows, vectors;
-  /// The intrinsic that multiplies 16-bit integers and adds neighbouring products, if there is one.
-  llvm::StringRef pairProduct;
 };
+
+/// The instructions that multiply small integers and add neighbouring products. Every x86 CPU also
+/// has `pmaddwd`.
+enum class DotProducts { None, Pmaddubsw, Vnni, Sdot, EvenOdd };
 
 struct Target {
   /// As `--target` spells it.
@@ -23,10 +25,14 @@ struct Target {
   std::string triple, cpu, features;
   int64_t vectorBytes;
   RegisterTile tile;
-  bool hasFusedMultiplyAdd = true;
+  DotProducts dotProducts;
+  /// The features, or the CPU name, by which LLVM shows that the host runs this target.
+  std::string hostMarks;
   /// The accelerator that this machine comes with: "off", "z16" or "z17".
   std::string nnpa = "off";
 
+  bool isX86() const { return triple.starts_with("x86_64"); }
+  bool hasFusedMultiplyAdd() const { return cpu != "x86-64"; }
   bool isIbmZ() const { return triple.starts_with("s390x"); }
   bool isBigEndian() const { return isIbmZ(); }
 };

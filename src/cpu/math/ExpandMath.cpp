@@ -146,13 +146,13 @@ private:
     if (!isa<math::MathDialect, nn::NNDialect>(op->getDialect()))
       return {};
     std::optional<Lanes> expanded = expandFormula(op, operands);
-    if (!expanded && !target.hasFusedMultiplyAdd)
+    if (!expanded && !target.hasFusedMultiplyAdd())
       expanded = expandForBaseline(op, operands);
     return expanded ? Replacement{*expanded} : Replacement{};
   }
 
   Replacement convert(const Lanes &x, FloatType result) const {
-    bool hasF16Conversions = target.hasFusedMultiplyAdd && !target.isIbmZ();
+    bool hasF16Conversions = target.hasFusedMultiplyAdd() && !target.isIbmZ();
     auto isNative = [&](Type narrowType, Type other) {
       return !isNarrowFloat(narrowType) ||
              (hasF16Conversions && narrowType.isF16() && other.isF32());

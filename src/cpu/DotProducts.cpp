@@ -1,0 +1,110 @@
+#include "cpu/DotProducts.h"
+
+#include "nn/Lanes.h"
+
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+namespace stickle::cpu {
+namespace {
+
+class DotWriter {
+public:
+  DotWriter(NodeBuilder &builder, const Target &target, VectorType words)
+      : builder(builder), target(target), words(words) {}
+
+  Value addPairs(Value data, Value weights, Value sums) {
+    if (target.dotProducts == DotProducts::EvenOdd) {
+      Values halves{split(data, 16), split(weights, 16)};
+      sums = call("llvm.s390.vmaeh", words, {halves[0], halves[1], sums});
+      return call("llvm.s390.vmaoh", words, {halves[0], halves[1], sums});
+    }
+    if (target.isX86())
+      return addInOrder(sums, pmaddwd(data, weights));
+    nn::Lanes a(builder, data), b(builder, weights);
+    nn::Lanes high = (a >> 16) * (b >> 16);
+    nn::Lanes low = (a << 16 >> 16) * (b << 16 >> 16);
+    return nn::Lanes(builder, sums) + (high + low);
+  }
+
+  Value addQuads(Value data, Value weights, Value sums) {
+    data = split(data, 8);
+    weights = split(weights, 8);
+    if (target.dotProducts == DotProducts::Sdot)
+      return call("llvm.aarch64.neon.sdot", words, {sums, data, weights});
+    if (target.dotProducts == DotProducts::Vnni)
+      return call("llvm.x86.avx512.vpdpbusd." + Twine(8 * target.vectorBytes), words,
+                  {sums, data, weights});
+    auto halves = VectorType::get(2 * words.getNumElements(), builder.getI16Type());
+    Value pairs = call(target.vectorBytes == 32 ? "llvm.x86.avx2.pmadd.ub.sw"
+                                                : "llvm.x86.avx512.pmaddubs.w.512",
+                       halves, {data, weights});
+    Value ones = arith::ConstantOp::create(builder, DenseElementsAttr::get(halves, int16_t{1}));
+    return addInOrder(sums, pmaddwd(pairs, ones));
+  }
+
+private:
+  using Values = SmallVector<Value>;
+
+  Value split(Value vector, unsigned bits) {
+    auto parts = VectorType::get(words.getNumElements() * 32 / bits, builder.getIntegerType(bits));
+    return builder.createOrFold<vector::BitCastOp>(parts, vector);
+  }
+
+  Value call(const Twine &intrinsic, Type result, ValueRange operands) {
+    return LLVM::CallIntrinsicOp::create(builder, result, builder.getStringAttr(intrinsic),
+                                         operands)
+        .getResult(0);
+  }
+
+  Value pmaddwd(Value lhs, Value rhs) {
+    const char *name = target.vectorBytes == 16   ? "llvm.x86.sse2.pmadd.wd"
+                       : target.vectorBytes == 32 ? "llvm.x86.avx2.pmadd.wd"
+                                                  : "llvm.x86.avx512.pmaddw.d.512";
+    return call(name, words, Values{split(lhs, 16), split(rhs, 16)});
+  }
+
+  /// LLVM regroups integer sums and starts their products early, which spills a full tile. It moves
+  /// nothing across empty assembly that claims to change the sum and memory.
+  Value addInOrder(Value sums, Value products) {
+    Value total = arith::AddIOp::create(builder, sums, products);
+    return LLVM::InlineAsmOp::create(builder, words, total, /*asm_string=*/"",
+                                     /*constraints=*/"=v,0,~{memory}",
+                                     /*has_side_effects=*/true, /*is_align_stack=*/false,
+                                     LLVM::TailCallKind::None, LLVM::AsmDialectAttr(), ArrayAttr())
+        .getRes();
+  }
+
+  NodeBuilder &builder;
+  const Target &target;
+  VectorType words;
+};
+
+} // namespace
+
+std::optional<ByteProducts> ByteProducts::of(const Target &target) {
+  switch (target.dotProducts) {
+  case DotProducts::Pmaddubsw:
+    return ByteProducts{.isDataSigned = false, .saturates = true};
+  case DotProducts::Vnni:
+    return ByteProducts{.isDataSigned = false, .saturates = false};
+  case DotProducts::Sdot:
+    return ByteProducts{.isDataSigned = true, .saturates = false};
+  default:
+    return std::nullopt;
+  }
+}
+
+bool needsSpareRegister(const Target &target, int64_t partsPerWord) {
+  return partsPerWord == 2 ? target.dotProducts != DotProducts::EvenOdd
+                           : target.dotProducts == DotProducts::Pmaddubsw;
+}
+
+Value addDotProducts(NodeBuilder &builder, const Target &target, int64_t partsPerWord, Value data,
+                     Value weights, Value sums) {
+  DotWriter writer(builder, target, cast<VectorType>(sums.getType()));
+  return partsPerWord == 2 ? writer.addPairs(data, weights, sums)
+                           : writer.addQuads(data, weights, sums);
+}
+
+} // namespace stickle::cpu

@@ -1,0 +1,25 @@
+// Multiplies words that each hold two or four small integers, with the target's best instructions.
+#pragma once
+
+#include "nn/Mlir.h"
+#include "target/Target.h"
+
+namespace stickle::cpu {
+
+/// How a target multiplies bytes, four to a word. Weights are always signed.
+struct ByteProducts {
+  static std::optional<ByteProducts> of(const Target &target);
+
+  bool isDataSigned;
+  /// Whether two neighbouring products are added in 16 bits, with saturation.
+  bool saturates;
+};
+
+/// Whether the products need a register on their way to the sum.
+bool needsSpareRegister(const Target &target, int64_t partsPerWord);
+
+/// Adds to each 32-bit word of `sums` the products of that word's parts in `data` and `weights`.
+Value addDotProducts(NodeBuilder &builder, const Target &target, int64_t partsPerWord, Value data,
+                     Value weights, Value sums);
+
+} // namespace stickle::cpu
