@@ -64,12 +64,12 @@ private:
     return call(name, words, Values{split(lhs, 16), split(rhs, 16)});
   }
 
-  /// LLVM regroups integer sums and starts their products early, which spills a full tile. It moves
-  /// nothing across empty assembly that claims to change the sum and memory.
+  /// LLVM would regroup integer sums, start their products early and move each sum between
+  /// registers, all of which spills a full tile. It leaves assembly as it stands.
   Value addInOrder(Value sums, Value products) {
-    Value total = arith::AddIOp::create(builder, sums, products);
-    return LLVM::InlineAsmOp::create(builder, words, total, /*asm_string=*/"",
-                                     /*constraints=*/"=v,0,~{memory}",
+    const char *add = target.vectorBytes == 16 ? "paddd $2, $0" : "vpaddd $2, $0, $0";
+    return LLVM::InlineAsmOp::create(builder, words, Values{sums, products}, add,
+                                     /*constraints=*/"=v,0,v,~{memory}",
                                      /*has_side_effects=*/true, /*is_align_stack=*/false,
                                      LLVM::TailCallKind::None, LLVM::AsmDialectAttr(), ArrayAttr())
         .getRes();

@@ -134,8 +134,13 @@ private:
     else
       plan.inlined.insert(op);
 
-    if (auto copy = dyn_cast<linalg::GenericOp>(op))
-      return read(source, own, accessOf(copy, op->getOpOperand(0)));
+    if (auto copy = dyn_cast<linalg::GenericOp>(op)) {
+      // What follows a contraction is cheaper in its kernel than behind a transpose.
+      Access access = accessOf(copy, op->getOpOperand(0));
+      if (access > Access::InOrder && followsContraction(source))
+        readers[source].needBuffer = true;
+      return read(source, own, access);
+    }
     if (!isa<nn::ReshapeOp>(op))
       return read(source, own, Access::Once);
 

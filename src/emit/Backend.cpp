@@ -37,6 +37,7 @@ const llvm::Target &findLlvmTarget(const llvm::Triple &triple) {
     LLVMInitializeAllTargets();
     LLVMInitializeAllTargetMCs();
     LLVMInitializeAllAsmPrinters();
+    LLVMInitializeAllAsmParsers();
     llvm::install_fatal_error_handler(reportFatalError);
   });
   std::string unused;

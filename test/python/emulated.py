@@ -17,7 +17,11 @@ import onnx
 import stickle
 
 HERE = Path(__file__).parent
-ARCHITECTURES = {"aarch64": ("aarch64", "<"), "z15": ("s390x", ">")}
+ARCHITECTURES = {
+    "aarch64": ("aarch64", "<"),
+    "aarch64-dotprod": ("aarch64", "<"),
+    "z15": ("s390x", ">"),
+}
 MAX_RANK = 16
 
 

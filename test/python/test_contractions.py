@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from oracle import check, parse, random, run_onnxruntime
+from stages import count_launches
 
 EDGES = [1, 2, 5, 6, 7, 15, 16, 17, 65, 145, 385, 770]
 
@@ -83,11 +84,14 @@ def test_convolutions_between_other_ops(channels, filters, attributes):
     check(model, *[{"x": random(n, channels, h, w)} for n, h, w in sizes], oracle=run_onnxruntime)
 
 
-@pytest.mark.parametrize(("channels", "results", "pads"), [(24, 24, 1), (27, 70, 0), (64, 128, 2)])
-def test_winograd_convolutions_at_any_size(channels, results, pads):
+@pytest.mark.parametrize(
+    ("channels", "results", "pads", "dilation"),
+    [(24, 24, 1, 1), (27, 70, 0, 1), (64, 128, 2, 1), (24, 40, 2, 2), (24, 24, 5, 6)],
+)
+def test_winograd_convolutions_at_any_size(channels, results, pads, dilation):
     model = parse(
         f"""(float[N,{channels},H,W] x) => (y) {{
-          c = Conv<pads=[{pads},{pads},{pads},{pads}]>(x, w, b)
+          c = Conv<pads={[pads] * 4}, dilations={[dilation] * 2}>(x, w, b)
           y = Relu(c)
         }}""",
         w=random(results, channels, 3, 3),
@@ -149,7 +153,7 @@ def test_batch_norm_folded_into_a_convolution(convolution):
         "kernel_shape=[1,9], pads=[2,4,0,4], strides=[2,1]",
     ],
 )
-def test_chains_of_direct_products_run_by_lines(window, height_and_width):
+def test_chains_of_direct_products_run_by_lines(window, height_and_width, tmp_path):
     taps = [int(size) for size in window.split("[")[1].split("]")[0].split(",")]
     model = parse(
         f"""(float[N,3,{height_and_width}] x) => (y) {{
@@ -164,5 +168,7 @@ def test_chains_of_direct_products_run_by_lines(window, height_and_width):
         bias=random(72),
         pointwise_filters=random(24, 72, 1, 1),
     )
+    # Two only move data. The last product joins the others where its input is large.
+    assert count_launches(model, tmp_path) <= 4
     sizes = [(3, 45, 50)] + [(1, 3, 2), (2, 11, 37)] * (height_and_width == "H,W")
     check(model, *[{"x": random(n, 3, h, w)} for n, h, w in sizes], oracle=run_onnxruntime)

@@ -3,7 +3,6 @@
 import platform
 import re
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import onnx
@@ -12,8 +11,8 @@ import pytest
 import stickle
 from emulated import run_emulated
 from oracle import assert_matches, compile_model, parse, random, run_onnxruntime
+from stages import emit
 
-STICKLE = Path(__file__).parents[2] / "build/bin/stickle"
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="runs x86-64 code")
 
 
@@ -83,36 +82,48 @@ def test_results(target, case, oracle, tmp_path):
 def test_avx512_schedules_on_narrower_vectors(tmp_path):
     """QEMU lacks AVX-512, so its kernels run here with LLVM splitting each vector."""
     model, inputs = every_schedule()
-    source, kernels = tmp_path / "model.onnx", tmp_path / "kernels.mlir"
-    onnx.save(model, source)
-    options = ["--target", "x86-64-v4", "--emit", "kernels", "-o", kernels]
-    subprocess.run([STICKLE, "compile", source, *options], check=True)
+    kernels = emit(model, tmp_path, "kernels", "x86-64-v4")
     assert "vector<16xf32>" in kernels.read_text()
     assert_matches(stickle.compile(kernels).run(inputs), run_onnxruntime(model, inputs))
 
 
+def float_product():
+    return parse("(float[M,K] a, float[K,N] b) => (y) { y = MatMul(a, b) }")
+
+
+def byte_product():
+    weights = np.random.randint(-50, 50, (64, 256), np.int8)
+    return parse("(uint8[M,64] a) => (y) { y = MatMulInteger(a, b) }", b=weights)
+
+
 @pytest.mark.parametrize(
-    ("target", "tile", "multiply_add", "stack"),
+    ("target", "product", "tile", "multiply_add", "vectors"),
     [
-        ("x86-64-v3", (6, 16, 8), r"vfmadd\d+ps.*%ymm", "%rsp"),
-        ("x86-64-v4", (6, 64, 16), r"vfmadd\d+ps.*%zmm", "%rsp"),
-        ("aarch64", (5, 16, 4), r"fmla\s+v\d+\.4s", r"\[sp"),
-        ("z15", (6, 16, 4), "vfmasb", r"\(%r15\)"),
-        ("z17", (6, 16, 4), "vfmasb", r"\(%r15\)"),
+        ("x86-64-v3", float_product, "6x16_f32", r"vfmadd\d+ps.*%ymm", 12),
+        ("x86-64-v4", float_product, "6x64_f32", r"vfmadd\d+ps.*%zmm", 24),
+        ("aarch64", float_product, "5x16_f32", r"fmla\s+v\d+\.4s", 20),
+        ("z15", float_product, "6x16_f32", "vfmasb", 24),
+        ("z17", float_product, "6x16_f32", "vfmasb", 24),
+        ("x86-64-v3", byte_product, "5x16_i8", r"vpmaddubsw.*%ymm", 10),
+        ("x86-64-v3-vnni", byte_product, "6x16_i8", r"vpdpbusd.*%ymm", 12),
+        ("x86-64-v4", byte_product, "5x64_i8", r"vpmaddubsw.*%zmm", 20),
+        ("x86-64-v4-vnni", byte_product, "6x64_i8", r"vpdpbusd.*%zmm", 24),
+        ("aarch64-dotprod", byte_product, "5x16_i8", r"sdot\s+v\d+\.4s", 20),
+        ("z15", byte_product, "6x16_i16", "vmaeh", 24),
     ],
 )
-def test_tile_is_vector_multiply_adds_without_spills(target, tile, multiply_add, stack, tmp_path):
-    rows, columns, lanes = tile
-    source, library = tmp_path / "model.onnx", tmp_path / "model.so"
-    onnx.save(parse("(float[M,K] a, float[K,N] b) => (y) { y = MatMul(a, b) }"), source)
-    subprocess.run([STICKLE, "compile", source, "--target", target, "-o", library], check=True)
-    symbol = f"--disassemble-symbols=tile_{rows}x{columns}_f32"
+def test_tile_is_vector_multiply_adds_without_spills(
+    target, product, tile, multiply_add, vectors, tmp_path
+):
+    library = emit(product(), tmp_path, target=target)
     cpu = [f"--mcpu={target}"] if target.startswith("z") else []
+    symbol = f"--disassemble-symbols=tile_{tile}"
     listing = subprocess.check_output(["llvm-objdump-22", *cpu, symbol, library], text=True)
     lines = listing.splitlines()
 
     # The loop is unrolled four times, and is the densest stretch that holds so many.
-    count = 4 * rows * columns // lanes
     places = [place for place, line in enumerate(lines) if re.search(multiply_add, line)]
-    first, last = min(zip(places, places[count - 1 :], strict=False), key=lambda s: s[1] - s[0])
+    stretches = zip(places, places[4 * vectors - 1 :], strict=False)
+    first, last = min(stretches, key=lambda stretch: stretch[1] - stretch[0])
+    stack = {"x": "%rsp", "a": r"\[sp", "z": r"\(%r15\)"}[target[0]]
     assert not [line for line in lines[first:last] if re.search(stack, line)]

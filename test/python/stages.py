@@ -1,0 +1,22 @@
+"""Looks at what the compiler makes of a model on its way."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import onnx
+
+STICKLE = Path(__file__).parents[2] / "build/bin/stickle"
+
+
+def emit(model, folder, stage=None, target="native"):
+    """The path of the MLIR after a stage, or of the library."""
+    source, output = folder / "model.onnx", folder / (f"{stage}.mlir" if stage else "model.so")
+    onnx.save(model, source)
+    options = ["--target", target, "-o", output, *(["--emit", stage] if stage else [])]
+    subprocess.run([STICKLE, "compile", source, *options], check=True)
+    return output
+
+
+def count_launches(model, folder):
+    return len(re.findall(r"= nn\.launch", emit(model, folder, "kernels").read_text()))
