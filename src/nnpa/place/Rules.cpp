@@ -1,5 +1,9 @@
+// Reads a placement file. Users keep these, so whatever version 1 accepts stays accepted:
+//
+//   {"version": 1, "mode": "all", "rules": [{"op": "Softmax", "device": "cpu", "comment": "why"}]}
 #include "nnpa/place/Rules.h"
 
+#include "llvm/Support/ConvertUTF.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/JSON.h"
 #include "llvm/Support/MemoryBuffer.h"
@@ -9,21 +13,161 @@ namespace {
 
 namespace json = llvm::json;
 
+constexpr int64_t kFormatVersion = 1;
+/// LLVM's parser recurses without a limit of its own.
+constexpr int kMostNesting = 16;
 /// A rule has one of these. The earlier ones win over the later.
-constexpr StringLiteral kSelectors[] = {"id", "node", "op"};
+constexpr StringRef kSelectors[] = {"id", "node", "op"};
 
-bool matches(StringRef selector, const json::Value &wanted, const nn::Node &node) {
-  if (selector == "id")
-    return wanted.getAsInteger() == node.id;
-  const std::string &name = selector == "node" ? node.name : node.op;
-  return wanted.getAsString() == (json::isUTF8(name) ? name : json::fixUTF8(name));
+struct Rule {
+  StringRef selector;
+  /// An id in decimal, or a name.
+  std::string wanted;
+  Device device;
+};
+
+struct Problem {
+  std::string message;
+};
+
+template <typename... Arguments>
+[[noreturn]] void refuse(const char *format, const Arguments &...arguments) {
+  throw Problem{llvm::formatv(format, arguments...)};
 }
 
-bool isWellFormed(const json::Value &value) {
+/// What the parser would not tell: it keeps only the last of two equal keys.
+struct Outline {
+  size_t keys = 0;
+  int nesting = 0;
+
+  explicit Outline(StringRef text) {
+    bool isQuoted = false;
+    for (size_t position = 0, depth = 0; position < text.size(); ++position) {
+      char letter = text[position];
+      isQuoted ^= letter == '"';
+      if (isQuoted)
+        position += letter == '\\';
+      else if (letter == '[' || letter == '{')
+        nesting = std::max<int>(nesting, ++depth);
+      else if (letter == ']' || letter == '}')
+        depth -= depth > 0;
+      else
+        keys += letter == ':';
+    }
+  }
+};
+
+/// Windows' editors and shells mark their text, as UTF-8 or UTF-16.
+std::string decode(StringRef file) {
+  ArrayRef<char> bytes(file.data(), file.size());
+  std::string text;
+  if (llvm::hasUTF16ByteOrderMark(bytes) && llvm::convertUTF16ToUTF8String(bytes, text))
+    return text;
+  file.consume_front("\xEF\xBB\xBF");
+  return file.str();
+}
+
+void expectOnlyKeys(const json::Object &object, ArrayRef<StringRef> known) {
+  SmallVector<StringRef> unknown;
+  for (const auto &entry : object)
+    if (!llvm::is_contained(known, StringRef(entry.first)))
+      unknown.push_back(entry.first);
+  if (!unknown.empty())
+    refuse("the key {0} is unknown; the keys are \"{1}\"", json::Value(*llvm::min_element(unknown)),
+           llvm::join(known, "\", \""));
+}
+
+/// Whether `key` holds the second of its two possible values.
+bool readChoice(const json::Object &object, StringRef key, StringRef first, StringRef second) {
+  const json::Value *value = object.get(key);
+  if (value && value->getAsString() != first && value->getAsString() != second)
+    refuse(R"("{0}" is {1}, but must be "{2}" or "{3}")", key, *value, first, second);
+  return value && value->getAsString() == second;
+}
+
+void expectKnownVersion(const json::Object &top) {
+  const json::Value *value = top.get("version");
+  int64_t version = value ? value->getAsInteger().value_or(0) : kFormatVersion;
+  if (version < 1)
+    refuse(R"("version" is {0}, but must be a number such as {1})", *value, kFormatVersion);
+  if (version > kFormatVersion)
+    refuse("its format has version {0}, but this compiler reads up to version {1}; upgrade Stickle",
+           version, kFormatVersion);
+}
+
+Rule readRule(const json::Value &value) {
   const json::Object *rule = value.getAsObject();
-  return rule && rule->size() == 2 &&
-         (rule->getString("device") == "cpu" || rule->getString("device") == "nnpa") &&
-         (rule->getInteger("id") || rule->getString("node") || rule->getString("op"));
+  if (!rule)
+    refuse(R"(it is {0}, but must be like {{"node": "name", "device": "cpu"})", value);
+  expectOnlyKeys(*rule, {"id", "node", "op", "device", "comment"});
+  if (!rule->get("device"))
+    refuse(R"(it needs a "device", "cpu" or "nnpa")");
+  Device device = readChoice(*rule, "device", "cpu", "nnpa") ? Device::Accelerator : Device::Cpu;
+  if (rule->get("comment") && !rule->getString("comment"))
+    refuse(R"("comment" is {0}, but must be text in quotes)", *rule->get("comment"));
+
+  auto selectors =
+      llvm::filter_to_vector(kSelectors, [&](StringRef key) { return rule->get(key); });
+  if (selectors.size() != 1)
+    refuse(R"(it needs exactly one of "id", "node" and "op")");
+  StringRef selector = selectors.front();
+  const json::Value &wanted = *rule->get(selector);
+  if (selector == "id" && wanted.getAsInteger())
+    return {selector, std::to_string(*wanted.getAsInteger()), device};
+  if (selector != "id" && wanted.getAsString())
+    return {selector, wanted.getAsString()->str(), device};
+  refuse(R"("{0}" is {1}, but must be {2})", selector, wanted,
+         selector == "id" ? "a whole number" : "one name in quotes");
+}
+
+struct File {
+  bool offloadsAll;
+  std::vector<Rule> rules;
+};
+
+File parse(StringRef text) {
+  Outline outline(text);
+  if (text.trim().empty())
+    refuse("it is empty");
+  if (outline.nesting > kMostNesting)
+    refuse("its brackets nest more than {0} deep", kMostNesting);
+  llvm::Expected<json::Value> parsed = json::parse(text);
+  if (!parsed)
+    refuse("it is not valid JSON: {0}", toString(parsed.takeError()));
+  const json::Object *top = parsed->getAsObject();
+  if (!top)
+    refuse(R"(it must be like {{"mode": "auto", "rules": [...]})");
+  expectKnownVersion(*top);
+  expectOnlyKeys(*top, {"version", "mode", "rules"});
+
+  File file{readChoice(*top, "mode", "auto", "all")};
+  size_t keys = top->size();
+  const json::Array none, *rules = top->get("rules") ? top->getArray("rules") : &none;
+  if (!rules)
+    refuse(R"("rules" is {0}, but must be a list in square brackets)", *top->get("rules"));
+  for (const json::Value &rule : *rules) {
+    try {
+      file.rules.push_back(readRule(rule));
+    } catch (const Problem &problem) {
+      refuse("rule {0}: {1}", file.rules.size() + 1, problem.message);
+    }
+    keys += rule.getAsObject()->size();
+  }
+  if (keys != outline.keys)
+    refuse("a key appears twice within one pair of braces; give each node a rule of its own");
+  return file;
+}
+
+/// The nodes' ids by what `selector` would call them, which for a name is what `inspect` prints.
+llvm::StringMap<SmallVector<unsigned>> indexBy(StringRef selector, const nn::NodeTable &nodes) {
+  llvm::StringMap<SmallVector<unsigned>> index;
+  for (const auto &[id, node] : nodes) {
+    std::string key = selector == "id"   ? std::to_string(id)
+                      : selector == "op" ? node.op
+                                         : node.name;
+    index[json::isUTF8(key) ? key : json::fixUTF8(key)].push_back(id);
+  }
+  return index;
 }
 
 } // namespace
@@ -31,48 +175,32 @@ bool isWellFormed(const json::Value &value) {
 FailureOr<Rules> readRules(Location loc, StringRef placement, const nn::NodeTable &nodes) {
   if (placement == "auto" || placement == "all")
     return Rules{placement == "all"};
-  auto error = [&] { return emitError(loc) << "placement file '" << placement << "': "; };
-  auto file = llvm::MemoryBuffer::getFile(placement);
-  if (!file)
-    return error() << file.getError().message() << "; a placement is auto, all or a JSON file";
-  StringRef text = (*file)->getBuffer();
-  text.consume_front("\xEF\xBB\xBF");
-  llvm::Expected<json::Value> parsed = json::parse(text);
-  if (!parsed)
-    return error() << toString(parsed.takeError());
-
-  json::Object *top = parsed->getAsObject();
-  if (top) {
-    top->try_emplace("mode", "auto");
-    top->try_emplace("rules", json::Array());
+  std::string subject = llvm::formatv("placement file '{0}': ", placement);
+  auto bytes = llvm::MemoryBuffer::getFile(placement);
+  if (!bytes)
+    return emitError(loc, subject)
+           << bytes.getError().message() << "; a placement is auto, all or a JSON file";
+  File file;
+  try {
+    file = parse(decode((*bytes)->getBuffer()));
+  } catch (const Problem &problem) {
+    return emitError(loc, subject + problem.message);
   }
-  if (!top || top->size() != 2 || !top->getArray("rules") ||
-      (top->getString("mode") != "auto" && top->getString("mode") != "all"))
-    return error() << R"(expected {"mode": "auto" or "all", "rules": [...]})";
-  const json::Array &list = *top->getArray("rules");
-  for (const json::Value &rule : list)
-    if (!isWellFormed(rule))
-      return error() << llvm::formatv("the rule {0}", rule).str()
-                     << R"( needs a "device", "cpu" or "nnpa", and one of "node", "op" and "id")";
 
-  Rules rules{top->getString("mode") == "all"};
-  for (StringRef selector : kSelectors)
-    for (const json::Value &rule : list) {
-      const json::Value *wanted = rule.getAsObject()->get(selector);
-      if (!wanted)
+  Rules rules{file.offloadsAll};
+  for (StringRef selector : kSelectors) {
+    auto index = indexBy(selector, nodes);
+    for (const Rule &rule : file.rules) {
+      if (rule.selector != selector)
         continue;
-      bool isCpu = rule.getAsObject()->getString("device") == "cpu", hasMatched = false;
-      for (const auto &[id, node] : nodes)
-        if (matches(selector, *wanted, node)) {
-          rules.devices.try_emplace(id, isCpu ? Device::Cpu : Device::Accelerator);
-          hasMatched = true;
-        }
-      if (!hasMatched)
-        emitWarning(loc) << llvm::formatv(
-                                "placement file '{0}': the rule for {1} {2} matches no node",
-                                placement, selector, *wanted)
-                                .str();
+      StringRef quote = selector == "id" ? "" : "\"";
+      if (!index.contains(rule.wanted))
+        emitWarning(loc, subject + "the rule for " + selector + " " + quote + rule.wanted + quote +
+                             " matches no node");
+      for (unsigned id : index.lookup(rule.wanted))
+        rules.devices.try_emplace(id, rule.device);
     }
+  }
   return rules;
 }
 

@@ -55,9 +55,24 @@ def test_a_rule_that_cannot_be_followed_is_reported(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "contents",
-    ["{", "[]", {"mode": "most"}, {"rule": []}, {"rules": [{"node": "first", "device": "gpu"}]}],
+    ("contents", "message"),
+    [
+        (" ", "it is empty"),
+        ("{", "it is not valid JSON"),
+        ("[]", "it must be like"),
+        ("[" * 100_000, "its brackets nest more than 16 deep"),
+        ({"version": 2, "new": 0}, "its format has version 2, but this compiler reads up to"),
+        ({"version": "1"}, '"version" is "1", but must be a number'),
+        ({"mode": "most"}, '"mode" is "most", but must be "auto" or "all"'),
+        ({"rule": []}, 'the key "rule" is unknown'),
+        ({"rules": {}}, '"rules" is {}, but must be a list'),
+        ({"rules": [{"node": "first", "device": "gpu"}]}, 'rule 1: "device" is "gpu"'),
+        ({"rules": [{"id": "0", "device": "cpu"}]}, 'rule 1: "id" is "0", but must be a whole'),
+        ({"rules": [{"id": 0, "op": "Neg", "device": "cpu"}]}, "rule 1: it needs exactly one of"),
+        ('{"rules": [{"id": 0, "id": 1, "device": "cpu"}]}', "a key appears twice"),
+    ],
+    ids=lambda value: str(value)[:20],
 )
-def test_a_malformed_file_is_refused(tmp_path, contents):
-    with pytest.raises(stickle.Error, match=r"placement file '.*placement\.json'"):
+def test_a_malformed_file_is_refused(tmp_path, contents, message):
+    with pytest.raises(stickle.Error, match=rf"placement file '.*placement\.json': {message}"):
         compile_with(tmp_path, contents)
