@@ -16,7 +16,7 @@ namespace stickle::sim {
 namespace {
 
 using nnpa::DLFloat16;
-using Values = Eigen::Map<Eigen::ArrayXf>;
+using Block = Eigen::Array<float, 8, 1>;
 using Matrix = Eigen::Matrix<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 
 void decode(const DLFloat16 *codes, int64_t count, float *values) {
@@ -41,19 +41,29 @@ uint16_t toHalf(float value) { return Eigen::numext::bit_cast<uint16_t>(Eigen::h
 /// keeps a masked softmax clear of subnormal floats, which are slow.
 constexpr float kExponentLimit = 60;
 
+/// Left to itself, Eigen would take a misaligned start and the tail through scalar code that rounds
+/// differently, and a result would depend on where its operand lies.
+template <typename Function> void mapBlocks(float *values, int64_t count, Function function) {
+  constexpr int64_t kLength = Block::SizeAtCompileTime;
+  for (; count >= kLength; count -= kLength, values += kLength)
+    Block::Map(values) = function(Block::Map(values));
+  Block rest = Block::Zero();
+  std::copy_n(values, count, rest.data());
+  std::copy_n(function(rest).data(), count, values);
+}
+
 void exp(float *values, int64_t count) {
-  Values x(values, count);
-  x = x.max(-kExponentLimit).exp();
+  mapBlocks(values, count, [](const Block &x) -> Block { return x.max(-kExponentLimit).exp(); });
 }
 
 void tanh(float *values, int64_t count) {
-  Values x(values, count);
-  x = x.tanh();
+  mapBlocks(values, count, [](const Block &x) -> Block { return x.tanh(); });
 }
 
 void sigmoid(float *values, int64_t count) {
-  Values x(values, count);
-  x = (1 + (-x).max(-kExponentLimit).min(kExponentLimit).exp()).inverse();
+  mapBlocks(values, count, [](const Block &x) -> Block {
+    return (1 + (-x).max(-kExponentLimit).min(kExponentLimit).exp()).inverse();
+  });
 }
 
 void multiplyAdd(int64_t rows, int64_t depth, int64_t columns, const float *left,
