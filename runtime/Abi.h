@@ -17,7 +17,7 @@ struct Call;
 /// contents between that thread's calls in one launch. Its first kClearedScratchBytes start as
 /// zeros.
 using Kernel = void (*)(const void *arguments, int64_t begin, int64_t end, void *scratch);
-constexpr int64_t kClearedScratchBytes = 64;
+inline constexpr int64_t kClearedScratchBytes = 64;
 
 /// Computes the outputs. The inputs have been checked against the signature: count, type, rank,
 /// fixed sizes, equality of sizes that share a name, and that no size is negative or overflows.
@@ -46,9 +46,11 @@ inline constexpr int64_t kArenaAlignment = 4096;
 /// This many bytes past the end of a slot or of scratch may be read.
 inline constexpr int64_t kArenaSlackBytes = 256;
 
+/// The functions that onnx-mlir's loaders look for under a second name.
 inline constexpr const char *kTaggedFunctions[] = {"run_main_graph", "omQueryEntryPoints",
                                                    "omInputSignature", "omOutputSignature",
                                                    "omCompilationInfo"};
+
 /// No machine has this much. Below it, the sum of a model's tensors stays in range.
 inline constexpr int64_t kMostTensorBytes = int64_t{1} << 44;
 
@@ -82,11 +84,8 @@ int64_t stickleLaunch(Call *call, Kernel kernel, const void *arguments, int64_t 
                       int64_t scratchBytes, int64_t cycles, int64_t flops, const char *name,
                       int64_t flushDenormals);
 
-/// How many threads a launch may use, for kernels that choose their blocking at run time.
-int64_t stickleThreads(Call *call);
-
 /// Sets the call's message to "`node`: `format`" and returns `status`. Each `{}` in `format` takes
-/// the next of `values`. `node` is copied as it is, and may be null.
+/// the next of `values`, unless that is null. `node` is copied as it is, and may be null.
 int64_t stickleFail(Call *call, int64_t status, const char *node, const char *format,
                     const int64_t *values);
 

@@ -31,6 +31,8 @@ bool isProfiled(const Call *call) { return call->details && call->details->on_st
 
 stickle_status Call::execute(Entry entry, const stickle_tensor *inputs) {
   auto status = static_cast<stickle_status>(entry(this, inputs));
+  if (std::exchange(hasVariables, false))
+    instance.variables.endTurn(status == STICKLE_OK);
   for (int64_t index = 0; index < instance.program.info.output_count; ++index)
     if (std::exchange(workspace.ownedOutputs[index], false) && status != STICKLE_OK)
       free(std::exchange(outputs[index].data, nullptr));
@@ -124,8 +126,6 @@ int64_t stickleLaunch(Call *call, Kernel kernel, const void *arguments, int64_t 
   stickleEndStep(call, name, flops);
   return STICKLE_OK;
 }
-
-int64_t stickleThreads(Call *call) { return call->instance.threads; }
 
 int64_t stickleFail(Call *call, int64_t status, const char *node, const char *format,
                     const int64_t *values) {

@@ -26,6 +26,7 @@ struct Call {
 
   FloatEnvironment floatEnvironment{};
   ThreadPool *pool = nullptr;
+  bool hasVariables = false;
   int64_t saturated = 0;
   int64_t stepStartNs = 0;
   const char *stepName = nullptr;

@@ -1,5 +1,5 @@
-// One load of a model: what its calls share. It takes no lock, so that a child of fork() cannot
-// inherit a held one.
+// One load of a model: what its calls share. It holds no lock that a child of fork() would have
+// to wait for.
 #pragma once
 
 #include "runtime/Descriptor.h"

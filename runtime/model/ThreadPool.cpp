@@ -2,11 +2,10 @@
 
 #include "runtime/model/Clock.h"
 #include "runtime/model/FloatEnvironment.h"
+#include "runtime/model/Futex.h"
 
 #include <csignal>
-#include <linux/futex.h>
 #include <sched.h>
-#include <sys/syscall.h>
 
 namespace stickle::runtime {
 namespace {
@@ -37,15 +36,6 @@ template <typename Predicate> bool spinUntil(Predicate done) {
     if (nowNs - startNs > kYieldAfterNs)
       sched_yield();
   }
-}
-
-template <typename T> void sleepWhile(std::atomic<T> &word, T value) {
-  while (word == value)
-    syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, value, nullptr);
-}
-
-template <typename T> void wake(std::atomic<T> &word) {
-  syscall(SYS_futex, &word, FUTEX_WAKE_PRIVATE, INT32_MAX);
 }
 
 template <typename T> bool change(std::atomic<T> &word, T from, T to) {

@@ -1,16 +1,26 @@
 #include "runtime/model/Variables.h"
 
 #include "runtime/model/Call.h"
+#include "runtime/model/Futex.h"
 
 #include <cstring>
 #include <utility>
 
 namespace stickle::runtime {
+namespace {
+
+Variables &takeVariables(Call *call) {
+  if (!std::exchange(call->hasVariables, true))
+    call->instance.variables.awaitTurn();
+  return call->instance.variables;
+}
+
+} // namespace
 
 struct Variables::Entry {
   int64_t key = 0;
   Entry *next = nullptr;
-  HeapArray<char> data;
+  HeapArray<char> copies[2];
 };
 
 Variables::~Variables() {
@@ -18,40 +28,57 @@ Variables::~Variables() {
     destroy(std::exchange(entry, entry->next));
 }
 
-void *Variables::find(int64_t key) const {
-  for (Entry *entry = entries; entry; entry = entry->next)
-    if (entry->key == key)
-      return entry->data.begin();
-  return nullptr;
+void Variables::awaitTurn() {
+  for (pid_t self = getpid(); holder.exchange(self) == self;)
+    sleepWhile(holder, self);
 }
 
-void *Variables::add(int64_t key, int64_t bytes) {
-  Entry *entry = create<Entry>();
-  if (!entry || !entry->data.growTo(std::max<int64_t>(bytes, 1))) {
-    destroy(entry);
-    return nullptr;
+void Variables::endTurn(bool succeeded) {
+  successes += succeeded;
+  holder = 0;
+  wake(holder);
+}
+
+Variables::Entry *Variables::find(int64_t key) const {
+  Entry *entry = entries;
+  while (entry && entry->key != key)
+    entry = entry->next;
+  return entry;
+}
+
+const void *Variables::findCurrent(int64_t key) const {
+  return successes ? find(key)->copies[successes % 2].begin() : nullptr;
+}
+
+void *Variables::findNext(int64_t key, int64_t bytes) {
+  Entry *entry = find(key);
+  if (!entry) {
+    entry = create<Entry>();
+    size_t count = std::max<int64_t>(bytes, 1);
+    if (!entry || !entry->copies[0].growTo(count) || !entry->copies[1].growTo(count)) {
+      destroy(entry);
+      return nullptr;
+    }
+    entry->key = key;
+    entry->next = entries;
+    entries = entry;
   }
-  entry->key = key;
-  while (!entries.compare_exchange_weak(entry->next, entry)) {
-  }
-  return entry->data.begin();
+  return entry->copies[(successes + 1) % 2].begin();
 }
 
 int32_t stickleLoadVariable(Call *call, const char *, int64_t key, int64_t bytes, void *data) {
-  if (const void *kept = call->instance.variables.find(key))
-    std::memmove(data, kept, bytes);
+  if (const void *current = takeVariables(call).findCurrent(key))
+    std::memcpy(data, current, bytes);
   return STICKLE_OK;
 }
 
 int32_t stickleStoreVariable(Call *call, const char *node, int64_t key, int64_t bytes,
                              const void *data) {
-  void *kept = call->instance.variables.find(key);
-  if (!kept)
-    kept = call->instance.variables.add(key, bytes);
-  if (!kept)
+  void *next = takeVariables(call).findNext(key, bytes);
+  if (!next)
     return stickleFail(call, STICKLE_ERROR_MEMORY, node, "out of memory: cannot keep {} bytes",
                        &bytes);
-  std::memmove(kept, data, bytes);
+  std::memcpy(next, data, bytes);
   return STICKLE_OK;
 }
 

@@ -3,24 +3,36 @@
 
 #include <atomic>
 #include <cstdint>
+#include <sys/types.h>
 
 namespace stickle::runtime {
 
 struct Call;
 
-/// Calls that overlap may mix their values, but never use memory that is gone.
+/// Calls take turns. Each reads one copy of every variable and writes the other, and only a call
+/// that succeeds makes its copies the current ones. So neither a failure nor a fork() in the middle
+/// of a call leaves a mixture.
 class Variables {
 public:
   ~Variables();
 
-  /// Null before the variable is first stored.
-  void *find(int64_t key) const;
-  /// Null when memory has run out.
-  void *add(int64_t key, int64_t bytes);
+  void awaitTurn();
+  /// A call that succeeded has stored every variable.
+  void endTurn(bool succeeded);
+
+  /// Null until a call has succeeded.
+  const void *findCurrent(int64_t key) const;
+  /// Where the value for later calls goes. Null when memory has run out.
+  void *findNext(int64_t key, int64_t bytes);
 
 private:
   struct Entry;
+  Entry *find(int64_t key) const;
+
   std::atomic<Entry *> entries{nullptr};
+  std::atomic<int64_t> successes{0};
+  /// The process whose turn it is, or 0. A child of fork() need not wait for its parent's call.
+  std::atomic<pid_t> holder{0};
 };
 
 extern "C" {

@@ -178,6 +178,59 @@ TEST_F(Services, FailureNamesTheNodeAndItsValues) {
   EXPECT_EQ(message, std::string(kMessageBytes - 1, 'n'));
 }
 
+/// Adds 1 to each of two variables, and gives their sum.
+int64_t countCalls(Call *call, const stickle_tensor *) {
+  int64_t counts[2] = {};
+  for (int64_t key : {0, 1}) {
+    stickleLoadVariable(call, "", key, 8, &counts[key]);
+    std::this_thread::yield();
+    ++counts[key];
+    stickleStoreVariable(call, "", key, 8, &counts[key]);
+  }
+  return give(call, counts[0] + counts[1]);
+}
+
+TEST_F(Services, CallersTakeTurnsWithVariables) {
+  EXPECT_EQ(compute(countCalls), 2);
+  auto call = [&] {
+    char ownMessage[kMessageBytes];
+    int64_t sum = 0;
+    stickle_tensor output{&sum, sizeof sum};
+    for (int round = 0; round < 50; ++round)
+      EXPECT_EQ(instance->run(nullptr, 0, &output, 1, nullptr, ownMessage), STICKLE_OK);
+  };
+  std::vector<std::jthread> callers(8);
+  for (std::jthread &caller : callers)
+    caller = std::jthread(call);
+  callers.clear();
+  EXPECT_EQ(compute(countCalls), 2 * (1 + 8 * 50 + 1));
+}
+
+TEST_F(Services, AFailedCallLeavesVariablesAsTheyWere) {
+  auto failLate = [](Call *call, const stickle_tensor *inputs) -> int64_t {
+    countCalls(call, inputs);
+    return STICKLE_ERROR_BUFFER;
+  };
+  for (int64_t sum : {2, 4, 6}) {
+    EXPECT_EQ(run(failLate), STICKLE_ERROR_BUFFER);
+    EXPECT_EQ(compute(countCalls), sum);
+  }
+}
+
+TEST_F(Services, AChildNeedNotWaitForItsParentsTurn) {
+  EXPECT_EQ(compute(countCalls), 2);
+  instance->variables.awaitTurn();
+  *static_cast<int64_t *>(instance->variables.findNext(0, 8)) = 100;
+  pid_t child = fork();
+  if (child == 0) {
+    alarm(60);
+    _exit(compute(countCalls));
+  }
+  int status = 0;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(WEXITSTATUS(status), 4);
+}
+
 TEST_F(Services, FallbackRepeatsACallThatOverflowed) {
   auto overflow = [](Call *call, const stickle_tensor *) -> int64_t {
     give(call, 1);
