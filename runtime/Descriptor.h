@@ -1,6 +1,9 @@
 // How the loader talks to a model library. Libraries outlive the compiler that made them, so this
 // layout is permanent: new fields go at the end, where `size` reveals them, and `version` rises
 // only for a change that an older loader would misread.
+//
+// Either side may be the older. So the structs of stickle.h that have a `size` grow in the same
+// way, and whoever uses a field that version 1 lacks checks `size` first. The others never change.
 #pragma once
 
 #include "include/stickle.h"
@@ -26,5 +29,11 @@ struct Descriptor {
                         char *message);
   void (*close)(Instance *instance);
 };
+
+/// The sizes in version 1, which are the least that anyone passes.
+inline constexpr int64_t kLeastDescriptorBytes = 48, kLeastOptionsBytes = 32,
+                         kLeastDetailsBytes = 40;
+static_assert(sizeof(stickle_tensor) == 160 && sizeof(stickle_tensor_info) == 40 &&
+              sizeof(stickle_model_info) == 40 && sizeof(stickle_step) == 32);
 
 } // namespace stickle::runtime

@@ -6,6 +6,9 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+/* onnx-mlir's header brings these, and its clients rely on that. */
+#include <stdio.h>
+#include <stdlib.h>
 
 #ifdef __cplusplus
 extern "C" {

@@ -13,7 +13,8 @@ extern "C" {
 /** Stands in a description for a size that is known only at run time. */
 #define STICKLE_DYNAMIC (-1)
 
-/** After any status but STICKLE_OK, stickle_last_error() says what went wrong. */
+/** After any status but STICKLE_OK, stickle_last_error() says what went wrong. Later versions may
+    add statuses and element types. */
 typedef enum stickle_status {
   STICKLE_OK = 0,
   STICKLE_ERROR_LIBRARY = 1,    /**< The file is unreadable, no model, or in a newer format. */
@@ -122,10 +123,11 @@ typedef struct stickle_model stickle_model;
 STICKLE_API stickle_status stickle_load(const char *path, const stickle_load_options *options,
                                         stickle_model **out_model);
 
-/** The result belongs to the model. */
+/** The result belongs to the model. NULL gives NULL. */
 STICKLE_API const stickle_model_info *stickle_describe(const stickle_model *model);
 
-/** Runs the model. Any number of threads may do so at once. Inputs are only read.
+/** Runs the model. Any number of threads may do so at once; if the model has variables, they
+    take turns. Inputs are only read, and must not change during the call.
 
     Each output's `type`, `rank` and `shape` are filled in. Where its `data` is NULL, the call
     allocates a buffer, sets `bytes`, and the caller passes `data` to free(). Otherwise the result

@@ -3,6 +3,7 @@
 #include "runtime/loader/LibraryFile.h"
 
 #include <cstdio>
+#include <cstring>
 #include <dlfcn.h>
 #include <filesystem>
 
@@ -38,21 +39,23 @@ std::string locateSimulator() {
 const Descriptor *findDescriptor(const Library &library) {
   const auto *descriptor = static_cast<const Descriptor *>(dlsym(library.get(), kDescriptorSymbol));
   if (!descriptor)
-    throw LoadError{STICKLE_ERROR_LIBRARY, "it is a library, but not a model compiled by Stickle"};
+    throw LoadError{STICKLE_ERROR_LIBRARY, kNoModel};
   if (descriptor->version > kDescriptorVersion)
     throw LoadError{STICKLE_ERROR_LIBRARY,
                     "its format has version " + std::to_string(descriptor->version) +
                         ", but this runtime reads up to version " +
                         std::to_string(kDescriptorVersion) + "; upgrade Stickle"};
+  if (descriptor->version < 1 || descriptor->size < kLeastDescriptorBytes)
+    throw LoadError{STICKLE_ERROR_LIBRARY, kDamaged};
   return descriptor;
 }
 
 std::unique_ptr<stickle_model> load(const char *path, const stickle_load_options *given) {
   stickle_load_options options{};
-  if (given && given->size < static_cast<int64_t>(sizeof options))
+  if (given && given->size < kLeastOptionsBytes)
     throw LoadError{STICKLE_ERROR_INPUT, "the options' size must be sizeof(stickle_load_options)"};
   if (given)
-    options = *given;
+    memcpy(&options, given, std::min<size_t>(given->size, sizeof options));
   options.size = sizeof options;
   std::string simulator = options.simulator ? options.simulator : locateSimulator();
   options.simulator = simulator.c_str();
@@ -86,7 +89,7 @@ stickle_status stickle_load(const char *path, const stickle_load_options *option
 }
 
 const stickle_model_info *stickle_describe(const stickle_model *model) {
-  return model->descriptor->info;
+  return model ? model->descriptor->info : nullptr;
 }
 
 stickle_status stickle_run(stickle_model *model, const stickle_tensor *inputs, int64_t input_count,
@@ -94,7 +97,7 @@ stickle_status stickle_run(stickle_model *model, const stickle_tensor *inputs, i
                            stickle_run_details *details) {
   if (!model || (!inputs && input_count) || (!outputs && output_count))
     return fail(STICKLE_ERROR_INPUT, "stickle_run needs a model, its inputs and its outputs");
-  if (details && details->size < static_cast<int64_t>(sizeof *details))
+  if (details && details->size < kLeastDetailsBytes)
     return fail(STICKLE_ERROR_INPUT, "the details' size must be sizeof(stickle_run_details)");
   char message[kMessageBytes];
   stickle_status status = model->descriptor->run(model->instance, inputs, input_count, outputs,

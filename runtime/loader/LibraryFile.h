@@ -13,6 +13,9 @@ struct LoadError {
   std::string message;
 };
 
+inline constexpr char kNoModel[] = "it is a library, but not a model compiled by Stickle";
+inline constexpr char kDamaged[] = "the file is truncated or damaged";
+
 struct CloseLibrary {
   void operator()(void *handle) const;
 };

@@ -108,13 +108,26 @@ TEST(Api, ReportsSteps) {
   EXPECT_EQ(steps[0].flops, 2'000'000);
 }
 
+TEST(Api, TakesTheLongerStructsOfLaterVersions) {
+  struct {
+    stickle_load_options known;
+    int64_t later;
+  } options{{.size = sizeof options, .threads = 1}, 0};
+  stickle_model *model = nullptr;
+  ASSERT_EQ(stickle_load(kScaleLibrary, &options.known, &model), STICKLE_OK);
+  EXPECT_TRUE(Sample(2, 3).runsCorrectly({model, stickle_release}));
+  options.known.size = 0;
+  EXPECT_EQ(stickle_load(kScaleLibrary, &options.known, &model), STICKLE_ERROR_INPUT);
+  EXPECT_EQ(stickle_describe(model), nullptr);
+}
+
 TEST(Loader, SaysWhatIsWrongWithAFile) {
   ScratchFile file;
   EXPECT_EQ(loadError(file.path), "No such file or directory");
   EXPECT_EQ(loadError(LIBRARIES), "it is not a regular file");
   std::ofstream(file.path) << "text";
   EXPECT_EQ(loadError(file.path), "it is not a compiled model; `stickle compile` makes one");
-  EXPECT_EQ(loadError(LIBRARIES "/libstickle.so"),
+  EXPECT_EQ(loadError(LIBRARIES "/libtest-foreign.so"),
             "it is a library, but not a model compiled by Stickle");
   EXPECT_EQ(loadError(LIBRARIES "/libtest-version2.so"),
             "its format has version 2, but this runtime reads up to version 1; upgrade Stickle");
@@ -154,7 +167,6 @@ TEST(Loader, RunsFormatVersion1) {
   EXPECT_EQ(*static_cast<int32_t *>(y.data), 42);
   EXPECT_EQ(details.saturated, 5);
   free(y.data);
-  static_assert(sizeof(stickle_tensor) == 160 && sizeof(stickle_tensor_info) == 40);
 }
 
 } // namespace
