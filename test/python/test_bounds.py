@@ -1,29 +1,13 @@
 """Kernels read nothing outside their inputs, which lie here against pages that cannot be read."""
 
-import ctypes
 import itertools
-import mmap
 
 import numpy as np
 
+from guard_pages import against_guard_page
 from oracle import assert_matches, compile_model, parse, random, run_onnxruntime
 
-PROT_NONE = 0
 SIZES = [(1, 1), (1, 31), (7, 9), (8, 16), (17, 63)]
-
-
-def against_guard_page(array, side):
-    """A copy whose first or last byte borders on an unreadable page."""
-    page = mmap.PAGESIZE
-    inner = -(-array.nbytes // page) * page
-    memory = np.frombuffer(mmap.mmap(-1, inner + 2 * page), np.uint8)
-    for start in (0, page + inner):
-        address = ctypes.c_void_p(memory.ctypes.data + start)
-        assert ctypes.CDLL(None).mprotect(address, ctypes.c_size_t(page), PROT_NONE) == 0
-    start = page if side == "before" else page + inner - array.nbytes
-    copy = memory[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
-    copy[...] = array
-    return copy
 
 
 def test_vector_tails_windows_and_gathers():

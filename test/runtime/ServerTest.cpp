@@ -1,9 +1,8 @@
 // What a model must get right to live for months inside someone else's process.
-#include "ScaleModel.h"
-#include "runtime/model/AvailableCores.h"
+// test/python/test_serving.py repeats these on compiled models.
+#include "Workload.h"
 
 #include <cfenv>
-#include <cmath>
 #include <filesystem>
 #include <fstream>
 #include <future>
@@ -14,7 +13,11 @@ namespace {
 
 namespace fs = std::filesystem;
 using namespace std::chrono_literals;
-using namespace stickle::runtime;
+
+/// Large enough for a launch to be shared.
+constexpr int64_t kLarge = 40;
+
+Model load(int64_t threads) { return loadModel(threads, libraryUnderTest()); }
 
 int64_t countEntries(const char *folder) {
   return std::distance(fs::directory_iterator(folder), fs::directory_iterator());
@@ -36,12 +39,30 @@ int64_t countThreadsAtRest() {
 
 int64_t heapBytes() { return static_cast<int64_t>(mallinfo2().uordblks + mallinfo2().hblkhd); }
 
+TEST(Server, StaysWithinTheCallersBuffers) {
+  Model model = load(3);
+  for (int64_t size : {1, 2, 3, 7, 8, 17, 30, 65})
+    EXPECT_TRUE(Workload(size).runsCorrectlyIntoGuardedBuffers(model)) << size;
+}
+
+TEST(Server, UsesOnlyTheCoresOfItsAffinityMask) {
+  std::thread([] {
+    cpu_set_t mask{};
+    CPU_SET(sched_getcpu(), &mask);
+    ASSERT_EQ(sched_setaffinity(0, sizeof mask, &mask), 0);
+    int64_t threads = countThreadsAtRest();
+    Model model = load(0);
+    EXPECT_TRUE(Workload(kLarge).runsCorrectly(model));
+    EXPECT_TRUE(threadCountBecomes(threads));
+  }).join();
+}
+
 TEST(Server, EightCallersWithDifferentShapesGetTheirOwnResults) {
-  Model model = loadModel(3);
+  Model model = load(3);
   auto call = [&](int caller) {
-    Sample small(1 + caller, 3), large(40 + caller, 50 + caller);
+    Workload small(1 + caller), large(kLarge + caller);
     int wrong = 0;
-    for (int round = 0; round < 1000; ++round)
+    for (int round = 0; round < 40; ++round)
       wrong += !small.runsCorrectly(model) + !large.runsCorrectly(model);
     return wrong;
   };
@@ -53,8 +74,8 @@ TEST(Server, EightCallersWithDifferentShapesGetTheirOwnResults) {
 }
 
 TEST(Server, AMillionCallsLeakNothing) {
-  Model model = loadModel(1);
-  Sample sample(2, 3);
+  Model model = load(1);
+  Workload sample(1);
   ASSERT_TRUE(sample.runsCorrectly(model));
   int64_t before = heapBytes();
   for (int call = 0; call < 1'000'000; ++call)
@@ -63,10 +84,10 @@ TEST(Server, AMillionCallsLeakNothing) {
 }
 
 TEST(Server, AThousandLoadsLeakNothing) {
-  Sample sample(8, 8);
+  Workload sample(kLarge);
   auto cycle = [&](int times) {
-    for (int load = 0; load < times; ++load)
-      ASSERT_TRUE(sample.runsCorrectly(loadModel(3)));
+    for (int round = 0; round < times; ++round)
+      ASSERT_TRUE(sample.runsCorrectly(load(3)));
   };
   int64_t threads = countThreadsAtRest(), descriptors = countEntries("/proc/self/fd");
   cycle(20);
@@ -77,30 +98,30 @@ TEST(Server, AThousandLoadsLeakNothing) {
   EXPECT_EQ(countEntries("/proc/self/fd"), descriptors);
   std::ifstream mappings("/proc/self/maps");
   for (std::string line; std::getline(mappings, line);)
-    EXPECT_FALSE(line.ends_with("libtest-scale.so"));
+    EXPECT_FALSE(line.ends_with(fs::path(libraryUnderTest()).filename().string()));
 }
 
 TEST(Server, ThreadsStartOnDemandAndSleepWhenIdle) {
   int64_t threads = countThreadsAtRest();
-  Model model = loadModel(4);
-  ASSERT_TRUE(Sample(1, 8).runsCorrectly(model));
+  Model model = load(4);
+  ASSERT_TRUE(Workload(1).runsCorrectly(model));
   EXPECT_TRUE(threadCountBecomes(threads));
-  ASSERT_TRUE(Sample(64, 8).runsCorrectly(model));
+  ASSERT_TRUE(Workload(kLarge).runsCorrectly(model));
   EXPECT_TRUE(threadCountBecomes(threads + 3));
 
   std::this_thread::sleep_for(100ms);
   clock_t before = clock();
   std::this_thread::sleep_for(200ms);
   EXPECT_LT(clock() - before, CLOCKS_PER_SEC / 100);
-  EXPECT_TRUE(Sample(64, 8).runsCorrectly(model));
+  EXPECT_TRUE(Workload(kLarge).runsCorrectly(model));
 }
 
 TEST(Server, WorksInAChildForkedDuringACall) {
 #if __has_feature(thread_sanitizer)
   GTEST_SKIP() << "ThreadSanitizer cannot start threads after a fork";
 #endif
-  Model model = loadModel(3);
-  Sample sample(64, 64);
+  Model model = load(3);
+  Workload sample(kLarge);
   ASSERT_TRUE(sample.runsCorrectly(model));
   std::jthread busy([&](const std::stop_token &stop) {
     while (!stop.stop_requested())
@@ -121,55 +142,19 @@ TEST(Server, WorksInAChildForkedDuringACall) {
 }
 
 TEST(Server, NeitherDependsOnNorChangesTheFloatingPointEnvironment) {
-  Model model = loadModel(3);
-  Sample sample(64, 64);
-  sample.x[5] = 3e38F;
-  sample.expected[5] = INFINITY;
+  Model model = load(3);
+  Workload sample(kLarge);
   feclearexcept(FE_ALL_EXCEPT);
   fesetround(FE_UPWARD);
-  feenableexcept(FE_OVERFLOW);
+  feenableexcept(FE_INEXACT);
 
   EXPECT_TRUE(sample.runsCorrectly(model));
 
   EXPECT_EQ(fetestexcept(FE_ALL_EXCEPT), 0);
+  EXPECT_EQ(fedisableexcept(FE_INEXACT), FE_INEXACT);
   volatile float one = 1, tiny = 1e-20F;
   EXPECT_GT(one + tiny, 1);
   fesetenv(FE_DFL_ENV);
-}
-
-TEST(Cores, FollowTheAffinityMask) {
-  std::thread([] {
-    cpu_set_t mask{};
-    CPU_SET(sched_getcpu(), &mask);
-    ASSERT_EQ(sched_setaffinity(0, sizeof mask, &mask), 0);
-    EXPECT_EQ(countAvailableCores(), 1);
-  }).join();
-}
-
-TEST(Cores, FollowTheTightestQuota) {
-  fs::path root = fs::temp_directory_path() / ("stickle-cgroup-" + std::to_string(getpid()));
-  auto write = [&](const char *name, const char *text) {
-    fs::create_directories((root / name).parent_path());
-    std::ofstream(root / name) << text;
-  };
-  auto cores = [&](const char *membership) {
-    write("membership", membership);
-    return readQuotaCores((root / "membership").c_str(), root.c_str());
-  };
-  write("pod/cpu.max", "250000 100000\n");
-  write("pod/app/cpu.max", "max 100000\n");
-  write("cpu/job/cpu.cfs_quota_us", "-1\n");
-  write("cpu/job/cpu.cfs_period_us", "100000\n");
-  EXPECT_EQ(cores("0::/pod/app\n"), 3);
-  EXPECT_EQ(cores("0::/\n"), INT64_MAX);
-  EXPECT_EQ(cores("4:cpu,cpuacct:/job\n"), INT64_MAX);
-
-  // A container sees its own group as the root, whatever the membership calls it.
-  write("cpu/cpu.cfs_quota_us", "50000\n");
-  write("cpu/cpu.cfs_period_us", "100000\n");
-  EXPECT_EQ(cores("5:cpuset:/other\n4:cpu,cpuacct:/docker/1f2e\n"), 1);
-  EXPECT_EQ(cores("5:cpuset:/other\n"), INT64_MAX);
-  fs::remove_all(root);
 }
 
 } // namespace

@@ -113,12 +113,10 @@ def test_the_runtime_alone_builds_without_llvm():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("sanitizers", "programs"),
-    [("address,undefined", ["runtime-test", "simulator-test"]), ("thread", ["runtime-test"])],
-)
-def test_under_sanitizers(sanitizers, programs):
-    flags = f"-O1 -g -fsanitize={sanitizers} -fno-sanitize-recover=all"
+@pytest.mark.parametrize("sanitizers", ["address,undefined", "thread"])
+def test_under_sanitizers(sanitizers):
+    programs = ["runtime-test", "simulator-test"]
+    flags = f"-O1 -gline-tables-only -fsanitize={sanitizers} -fno-sanitize-recover=all"
     options = ["-DSTICKLE_BUILD_COMPILER=OFF", "-DSTICKLE_BUILD_PYTHON=OFF"]
     options += [f"-DCMAKE_C_FLAGS={flags}", f"-DCMAKE_CXX_FLAGS={flags}"]
     execute("cmake", "-GNinja", *CLANG, *options, "-S", REPOSITORY, "-B.")

@@ -1,0 +1,69 @@
+// Fails each allocation of a load and a call in turn. The sanitizers have their own allocator.
+#include "Workload.h"
+
+#include <utility>
+
+#if !__has_feature(address_sanitizer) && !__has_feature(thread_sanitizer)
+
+namespace {
+
+/// How many of this thread's allocations succeed before one fails. Negative once one has.
+thread_local int64_t allocationsLeft = -1;
+
+bool mayAllocate() { return allocationsLeft < 0 || allocationsLeft-- > 0; }
+
+/// Runs `body` with its first allocation failing, then its second, until none is left to fail.
+template <typename Body> void failEachAllocation(Body body) {
+  int64_t position = 0;
+  bool hasFailed = false;
+  do {
+    body([&](auto step) {
+      allocationsLeft = position++;
+      int status = step();
+      hasFailed = std::exchange(allocationsLeft, -1) < 0;
+      return status;
+    });
+  } while (hasFailed);
+  EXPECT_GT(position, 3);
+}
+
+TEST(Allocation, AFailureSpoilsOnlyItsCall) {
+  Workload workload(40);
+  failEachAllocation([&](auto withFailure) {
+    Model model = loadModel(3, libraryUnderTest());
+    // A call does without threads that it cannot start.
+    int status = withFailure([&] { return workload.attempt(model); });
+    EXPECT_TRUE(status == STICKLE_OK || status == STICKLE_ERROR_MEMORY) << stickle_last_error();
+    EXPECT_TRUE(workload.runsCorrectly(model));
+  });
+}
+
+TEST(Allocation, AFailureSpoilsOnlyItsLoad) {
+  Workload workload(3);
+  failEachAllocation([&](auto withFailure) {
+    stickle_model *loaded = nullptr;
+    int status = withFailure([&] { return stickle_load(libraryUnderTest(), nullptr, &loaded); });
+    Model model(loaded, stickle_release);
+    ASSERT_EQ(status == STICKLE_OK, loaded != nullptr);
+    if (!loaded)
+      model = loadModel(1, libraryUnderTest());
+    EXPECT_TRUE(workload.runsCorrectly(model));
+  });
+}
+
+} // namespace
+
+extern "C" {
+
+void *__libc_malloc(size_t bytes);
+void *__libc_memalign(size_t alignment, size_t bytes);
+
+void *malloc(size_t bytes) noexcept { return mayAllocate() ? __libc_malloc(bytes) : nullptr; }
+
+int posix_memalign(void **memory, size_t alignment, size_t bytes) noexcept {
+  *memory = mayAllocate() ? __libc_memalign(alignment, bytes) : nullptr;
+  return *memory ? 0 : ENOMEM;
+}
+}
+
+#endif
