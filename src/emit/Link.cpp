@@ -3,17 +3,17 @@
 // and however large they are, they push no address out of a relocation's reach.
 #include "emit/Link.h"
 
-#include "runtime/Abi.h"
-
 #include "emit/MemoryFile.h"
 #include "runtime/Abi.h"
 
 #include "lld/Common/Driver.h"
 #include "llvm/Object/Archive.h"
 #include "llvm/Object/ELF.h"
+#include "llvm/Support/CommandLine.h"
 #include "llvm/Support/FileUtilities.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/SaveAndRestore.h"
 #include "llvm/Support/Signals.h"
 
 #include <deque>
@@ -75,6 +75,11 @@ llvm::Expected<std::string> runLinker(std::vector<std::string> arguments) {
   llvm::FileRemover remover(output);
   llvm::sys::RemoveFileOnSignal(output);
   arguments.insert(arguments.end(), {"-o", output.c_str()});
+
+  // lld resets every option that it finds, which would cost `stickle-opt` its passes.
+  llvm::cl::SubCommand &command = llvm::cl::SubCommand::getTopLevel();
+  llvm::SaveAndRestore named(command.OptionsMap, decltype(command.OptionsMap)());
+  llvm::SaveAndRestore positional(command.PositionalOpts, {});
 
   std::string messages;
   llvm::raw_string_ostream stream(messages);
