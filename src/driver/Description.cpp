@@ -5,6 +5,7 @@
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/JSON.h"
+#include "llvm/Support/Path.h"
 
 #include <openssl/sha.h>
 
@@ -48,6 +49,7 @@ json::Array describeNodes(const Job &job) {
   return described;
 }
 
+/// A file goes by its name alone, so that a library's bytes do not depend on the build's folder.
 json::Object describeOptions(const CompileOptions &options) {
   json::Object dims, shapes;
   for (const auto &[name, size] : options.dims)
@@ -56,7 +58,7 @@ json::Object describeOptions(const CompileOptions &options) {
     shapes[text(name)] = shape;
   return json::Object{{"target", options.target},
                       {"nnpa", options.nnpa},
-                      {"placement", text(options.placement)},
+                      {"placement", text(llvm::sys::path::filename(options.placement))},
                       {"nnpa_quantize", options.nnpaQuantize},
                       {"nnpa_fallback", options.nnpaFallback},
                       {"dims", std::move(dims)},

@@ -1,3 +1,4 @@
+// What a library says about itself.
 #pragma once
 
 #include "driver/Pipeline.h"

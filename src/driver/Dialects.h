@@ -1,3 +1,4 @@
+// The dialects that the compiler reads and writes.
 #pragma once
 
 #include "mlir/IR/DialectRegistry.h"

@@ -22,9 +22,25 @@
 namespace stickle {
 namespace {
 
-// So that a small file cannot keep the compiler busy or fill its memory, what lies past these
-// limits is left to run time. Results may take kGrowth times the model's constants and kSpareBytes.
-constexpr uint64_t kGrowth = 8, kSpareBytes = 256 << 20, kMostFlops = uint64_t{1} << 36;
+/// So that a small file can neither keep the compiler busy nor fill its memory, what lies past its
+/// budget is left to run time. The budget grows with the bytes of the model's own constants.
+struct Budget {
+  explicit Budget(uint64_t constantBytes)
+      : storedBytes((256 << 20) + 8 * constantBytes),
+        computedBytes((512 << 20) + 128 * constantBytes),
+        flops((uint64_t{1} << 33) + 512 * constantBytes) {}
+
+  /// Of the results that reach the library.
+  uint64_t storedBytes;
+  /// Of all results on the way there.
+  uint64_t computedBytes;
+  uint64_t flops;
+};
+
+/// What a sort or a scatter is taken to cost, for want of a count.
+constexpr uint64_t kSequentialFlopsPerByte = 256;
+/// Conversions to a wider type are the largest growth that is not mere repetition.
+constexpr uint64_t kWidestGrowth = 8;
 /// A computed table up to this size, such as a mask or a position encoding, is quicker to read.
 constexpr uint64_t kTableBytes = 4 << 20;
 
@@ -49,17 +65,34 @@ SetVector<Value> inputsOf(Operation *op) {
   return inputs;
 }
 
-bool runsOnCpu(Operation *op) {
-  return isa<nn::ReshapeOp, nn::LoopsOp, nn::CheckOp>(op) ||
-         isa<arith::ArithDialect, linalg::LinalgDialect, math::MathDialect, tensor::TensorDialect>(
-             op->getDialect());
+uint64_t countConstantBytes(ModuleOp module) {
+  uint64_t total = 0;
+  module.walk([&](arith::ConstantOp op) {
+    // One repeated value takes no room in the model's file, whatever its size.
+    if (!isa<SplatElementsAttr>(op.getValue()))
+      total += countBytes(op.getResult());
+  });
+  return total;
+}
+
+bool canRunNow(Operation *op) {
+  if (isa<nn::ReshapeOp, nn::LoopsOp, nn::CheckOp>(op))
+    return true;
+  // A loop in a body might never end.
+  return isa<arith::ArithDialect, linalg::LinalgDialect, math::MathDialect, tensor::TensorDialect>(
+             op->getDialect()) &&
+         !op->walk([](LoopLikeOpInterface) { return WalkResult::interrupt(); }).wasInterrupted();
+}
+
+/// Whether the op's results have no elements to compute.
+bool isFree(Operation *op) {
+  return isa<arith::ConstantOp, tensor::EmptyOp, linalg::FillOp, nn::ReshapeOp>(op);
 }
 
 /// Chooses what to compute now.
 class Selection {
 public:
-  explicit Selection(ModuleOp module) {
-    module.walk([&](arith::ConstantOp op) { budgetBytes += kGrowth * countBytes(op.getResult()); });
+  explicit Selection(ModuleOp module) : budget(countConstantBytes(module)) {
     for (auto function : module.getOps<func::FuncOp>())
       if (function.isPublic())
         findCandidates(function.front());
@@ -80,29 +113,33 @@ private:
   static bool isWorthStoring(Operation *op, uint64_t bytes, uint64_t sourceBytes) {
     if (op->hasAttr(nn::kPrecomputeAttr))
       return true;
-    if (isa<arith::ConstantOp, tensor::EmptyOp, linalg::FillOp, nn::ReshapeOp>(op) ||
-        llvm::none_of(op->getResultTypes(), llvm::IsaPred<TensorType>))
+    if (isFree(op) || llvm::none_of(op->getResultTypes(), llvm::IsaPred<TensorType>))
       return false;
     if (bytes <= sourceBytes)
       return true;
-    // Conversions to a wider type are the largest growth that is not mere repetition.
-    return bytes <= kTableBytes && (nn::countFlops(op) > 0 || bytes <= kGrowth * sourceBytes);
+    return bytes <= kTableBytes && (nn::countFlops(op) > 0 || bytes <= kWidestGrowth * sourceBytes);
   }
 
   std::optional<Candidate> consider(Operation *op) {
-    if (!runsOnCpu(op))
+    if (!canRunNow(op))
       return std::nullopt;
     uint64_t sourceBytes = 0;
     for (Value input : inputsOf(op)) {
       auto *source = candidates.find(input.getDefiningOp());
       if (source == candidates.end())
         return std::nullopt;
-      sourceBytes = std::min(sourceBytes + source->second.storedBytes, budgetBytes);
+      sourceBytes = std::min(sourceBytes + source->second.storedBytes, budget.storedBytes);
     }
-    uint64_t bytes = countBytes(op->getResults()), flops = nn::countFlops(op);
-    if (bytes > budgetBytes || flops > budgetFlops)
+    uint64_t bytes = countBytes(op->getResults()), computedBytes = isFree(op) ? 0 : bytes;
+    if (bytes > budget.storedBytes || computedBytes > budget.computedBytes)
       return std::nullopt;
-    budgetFlops -= flops;
+    uint64_t flops = isa<nn::LoopsOp>(op)
+                         ? kSequentialFlopsPerByte * countBytes(inputsOf(op).getArrayRef())
+                         : nn::countFlops(op);
+    if (flops > budget.flops)
+      return std::nullopt;
+    budget.computedBytes -= computedBytes;
+    budget.flops -= flops;
     bool worthStoring = isWorthStoring(op, bytes, sourceBytes);
     return Candidate{worthStoring,
                      worthStoring || isa<arith::ConstantOp>(op) ? bytes : sourceBytes};
@@ -134,8 +171,9 @@ private:
       for (Value result : op->getResults()) {
         if (!neededAtRunTime.contains(result))
           continue;
-        if (uint64_t bytes = countBytes(result); candidate.worthStoring && bytes <= budgetBytes) {
-          budgetBytes -= bytes;
+        if (uint64_t bytes = countBytes(result);
+            candidate.worthStoring && bytes <= budget.storedBytes) {
+          budget.storedBytes -= bytes;
           results.push_back(result);
           neededNow.insert(result);
         } else {
@@ -155,7 +193,7 @@ private:
 
   llvm::MapVector<Operation *, Candidate> candidates;
   DenseSet<Value> neededAtRunTime;
-  uint64_t budgetBytes = kSpareBytes, budgetFlops = kMostFlops;
+  Budget budget;
 };
 
 /// A model that takes the large constants as arguments, which it adds to `arguments`.

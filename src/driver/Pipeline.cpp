@@ -2,6 +2,7 @@
 
 #include "cpu/Passes.h"
 #include "cpu/math/ExpandMath.h"
+#include "driver/CheckPorts.h"
 #include "driver/EvaluateConstants.h"
 #include "nn/Recurrence.h"
 #include "nnpa/Passes.h"
@@ -70,6 +71,7 @@ ArrayRef<Stage> pipeline() {
   static const Stage kStages[] = {
       {"import",
        {
+           {"check-ports", plain<checkPorts>},
            kCleanUp,
            {"collect-nodes", collectNodes},
        }},

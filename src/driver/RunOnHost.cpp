@@ -1,6 +1,7 @@
 #include "driver/RunOnHost.h"
 
 #include "cpu/Passes.h"
+#include "driver/ResultMemory.h"
 #include "emit/Library.h"
 #include "emit/MemoryFile.h"
 #include "nn/Constants.h"
@@ -10,8 +11,6 @@
 #include "simplify/Passes.h"
 
 #include "mlir/IR/DialectResourceBlobManager.h"
-
-#include <sys/mman.h>
 
 namespace stickle {
 namespace {
@@ -34,23 +33,12 @@ void declareRawPorts(func::FuncOp main) {
   nn::setSignature(main, signature);
 }
 
-/// One block for all results, so that huge pages spare most of the page faults.
-std::shared_ptr<char> allocateOutputs(TypeRange types, std::vector<stickle_tensor> &outputs) {
-  constexpr size_t kHugePageBytes = 2 << 20, kLineBytes = 64;
+/// Each starts on a cache line of one block.
+size_t countBlockBytes(TypeRange types) {
   size_t total = 0;
   for (Type type : types)
-    total += llvm::alignTo(countBytes(type), kLineBytes);
-  total = llvm::alignTo(total + 1, kHugePageBytes);
-  char *next = static_cast<char *>(aligned_alloc(kHugePageBytes, total));
-  if (!next)
-    return nullptr;
-  madvise(next, total, MADV_HUGEPAGE);
-  std::shared_ptr<char> memory(next, free);
-  for (Type type : types) {
-    outputs.push_back({next, countBytes(type)});
-    next += llvm::alignTo(countBytes(type), kLineBytes);
-  }
-  return memory;
+    total += llvm::alignTo(countBytes(type), 64);
+  return total;
 }
 
 } // namespace
@@ -62,10 +50,18 @@ FailureOr<HostOutcome> runOnHost(ModuleOp model, ArrayRef<DenseResourceElementsA
   };
   func::FuncOp main = nn::mainOf(model);
   declareRawPorts(main);
-  std::vector<stickle_tensor> inputs, outputs;
-  std::shared_ptr<char> memory = allocateOutputs(main.getResultTypes(), outputs);
+  // The compiler may take twice the model's weights, of which the mapped model itself is one half.
+  constexpr size_t kSpareBytes = 256 << 20;
+  llvm::Expected<std::shared_ptr<char>> memory =
+      allocateResults(countBlockBytes(main.getResultTypes()),
+                      countBlockBytes(main.getArgumentTypes()) + kSpareBytes);
   if (!memory)
-    return fail("out of memory");
+    return fail(toString(memory.takeError()));
+  std::vector<stickle_tensor> inputs, outputs;
+  for (char *next = memory->get(); Type type : main.getResultTypes()) {
+    outputs.push_back({next, countBytes(type)});
+    next += countBlockBytes(type);
+  }
   for (DenseResourceElementsAttr argument : arguments) {
     ArrayRef<char> data = argument.getData();
     int64_t bytes = std::ssize(data);
@@ -94,7 +90,7 @@ FailureOr<HostOutcome> runOnHost(ModuleOp model, ArrayRef<DenseResourceElementsA
     return fail(stickle_last_error());
   HostOutcome outcome;
   for (const stickle_tensor &output : outputs)
-    outcome.results.emplace_back(memory, static_cast<char *>(output.data));
+    outcome.results.emplace_back(*memory, static_cast<char *>(output.data));
   return outcome;
 }
 

@@ -182,10 +182,11 @@ private:
 
   void translate(nn::CheckOp op) {
     builder.returnUnless(lookUp(op.getCondition()), [&] {
+      // A message without values may be the user's own, braces and all.
+      Value values = op.getValues().empty() ? builder.null() : builder.list(lookUp(op.getValues()));
       return builder.callRuntime("stickleFail", builder.getI64Type(),
                                  {word(builder, STICKLE_ERROR_INPUT), builder.describeNode(),
-                                  builder.text(op.getMessage()),
-                                  builder.list(lookUp(op.getValues()))});
+                                  builder.text(op.getMessage()), values});
     });
   }
 

@@ -8,8 +8,8 @@
 namespace stickle::emit {
 namespace {
 
-/// A few characters of text can describe a tensor of one repeated value that would fill the disk.
-constexpr int64_t kMostRepeatedBytes = int64_t{1} << 30;
+/// A few characters of text can describe tensors of one repeated value that would fill the disk.
+constexpr int64_t kMostRepeatedBytes = 256 << 20;
 
 int64_t countBytes(ElementsAttr elements) {
   return elements.getNumElements() * nn::storageBytes(elements.getElementType());
@@ -25,8 +25,8 @@ void writeSwapped(raw_ostream &stream, ArrayRef<char> bytes, size_t width) {
   }
 }
 
-} // namespace
-
+/// The elements of a dense or resource constant as a buffer holds them, in the host's order.
+/// `storage` keeps them if the attribute has them in another form.
 ArrayRef<char> bytesOf(ElementsAttr elements, SmallVectorImpl<char> &storage) {
   if (auto resource = dyn_cast<DenseResourceElementsAttr>(elements))
     return resource.getData();
@@ -45,6 +45,8 @@ ArrayRef<char> bytesOf(ElementsAttr elements, SmallVectorImpl<char> &storage) {
   return storage;
 }
 
+} // namespace
+
 FailureOr<int64_t> Weights::add(Location loc, ElementsAttr elements, int64_t alignment) {
   if (auto resource = dyn_cast<DenseResourceElementsAttr>(elements)) {
     if (resource.getData().size() != countBytes(elements))
@@ -55,14 +57,16 @@ FailureOr<int64_t> Weights::add(Location loc, ElementsAttr elements, int64_t ali
     elements = resources.try_emplace(contents, elements).first->second;
   } else if (!isa<DenseIntOrFPElementsAttr>(elements)) {
     return emitError(loc) << "only dense constants are supported";
-  } else if (elements.isSplat() &&
-             elements.getNumElements() >
-                 kMostRepeatedBytes / nn::storageBytes(elements.getElementType())) {
-    return emitError(loc) << "a constant of one repeated value may take at most "
-                          << kMostRepeatedBytes << " bytes";
   }
   if (auto known = offsets.find(elements); known != offsets.end() && known->second % alignment == 0)
     return known->second;
+  if (elements.isSplat()) {
+    int64_t width = nn::storageBytes(elements.getElementType());
+    if (elements.getNumElements() > (kMostRepeatedBytes - repeatedBytes) / width)
+      return emitError(loc) << "constants of one repeated value may take at most "
+                            << kMostRepeatedBytes << " bytes in all";
+    repeatedBytes += countBytes(elements);
+  }
   int64_t offset = llvm::alignTo(endOffset, alignment);
   entries.push_back({elements, offset});
   endOffset = offset + countBytes(elements);

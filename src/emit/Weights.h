@@ -28,11 +28,7 @@ private:
   DenseMap<Attribute, int64_t> offsets;
   /// The first resource of each element width and contents. Comparing reads only until they differ.
   std::map<std::pair<unsigned, StringRef>, ElementsAttr> resources;
-  int64_t endOffset = 0;
+  int64_t endOffset = 0, repeatedBytes = 0;
 };
-
-/// The elements of a dense or resource constant as a buffer holds them, in the host's order.
-/// `storage` keeps them if the attribute has them in another form.
-ArrayRef<char> bytesOf(ElementsAttr elements, SmallVectorImpl<char> &storage);
 
 } // namespace stickle::emit

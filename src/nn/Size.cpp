@@ -60,6 +60,12 @@ Size operator+(const Size &lhs, const Size &rhs) {
 }
 
 Size operator*(const Size &lhs, const Size &rhs) {
+  // Multiplied out, a product of n sums would have 2^n terms.
+  using Atom = Size::Atom;
+  size_t left = lhs.terms.size(), right = rhs.terms.size();
+  if (left * right > 1 && !lhs.constant() && !rhs.constant() &&
+      right * Atom::countParts(lhs) + left * Atom::countParts(rhs) > Atom::kMostParts / 2)
+    return Size(Atom{.kind = Atom::Product, .lhs = lhs, .rhs = rhs});
   Size result;
   for (const Size::Term &a : lhs.terms) {
     for (const Size::Term &b : rhs.terms) {
@@ -195,8 +201,17 @@ bool Size::Atom::isKnownNonNegative() const {
     return lhs.isKnownNonNegative() || rhs.isKnownNonNegative();
   case Min:
   case Broadcast:
+  case Product:
     return lhs.isKnownNonNegative() && rhs.isKnownNonNegative();
   }
+}
+
+size_t Size::Atom::countParts(const Size &size) {
+  size_t parts = size.terms.size();
+  for (const Term &term : size.terms)
+    for (const AtomRef &factor : term.factors)
+      parts += 1 + countParts(factor->lhs) + countParts(factor->rhs);
+  return parts;
 }
 
 bool Size::isKnownNonNegative() const {
@@ -234,6 +249,8 @@ Size Size::mapLeaves(function_ref<Size(const Atom &)> replace) const {
       return lhs.floorDiv(rhs);
     if (atom.kind == Atom::Broadcast)
       return broadcast(lhs, rhs);
+    if (atom.kind == Atom::Product)
+      return lhs * rhs;
     return atom.kind == Atom::Min ? min(lhs, rhs) : max(lhs, rhs);
   };
   Size sum;
@@ -270,6 +287,8 @@ Value Size::Atom::build(NodeBuilder &builder) const {
     break;
   }
   Value a = lhs.build(builder), b = rhs.build(builder);
+  if (kind == Product)
+    return arith::MulIOp::create(builder, a, b);
   if (kind == Min)
     return arith::MinSIOp::create(builder, a, b);
   if (kind == Max)

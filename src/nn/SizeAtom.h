@@ -6,7 +6,7 @@
 namespace stickle::nn {
 
 struct Size::Atom {
-  enum Kind { Symbol, Dimension, FloorDiv, Min, Max, Broadcast } kind;
+  enum Kind { Symbol, Dimension, FloorDiv, Min, Max, Broadcast, Product } kind;
   /// The index or the tensor of a leaf; null for the kinds that have two operands.
   Value value;
   unsigned axis = 0;
@@ -22,6 +22,10 @@ struct Size::Atom {
     return value == symbol || lhs.dependsOn(symbol) || rhs.dependsOn(symbol);
   }
   bool isKnownNonNegative() const;
+  /// No model needs a longer expression, but one that doubles at each op soon gets there.
+  static constexpr size_t kMostParts = 4096, kMostFactors = 32;
+  /// The terms and atoms that it takes to write `size` out.
+  static size_t countParts(const Size &size);
   Value build(NodeBuilder &builder) const;
 };
 

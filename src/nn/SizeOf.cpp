@@ -9,6 +9,26 @@
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace stickle::nn {
+namespace {
+
+/// Gives what `read` does. Deep in one question the answer is kept, since a graph in which each
+/// value is used twice would otherwise take exponential time.
+Size readOnce(Value value, unsigned axis, function_ref<Size()> read) {
+  constexpr unsigned kShallow = 6;
+  thread_local DenseMap<std::pair<Value, unsigned>, Size> known;
+  thread_local unsigned depth = 0;
+  if (auto found = known.find({value, axis}); found != known.end())
+    return found->second;
+  ++depth;
+  Size size = read();
+  if (--depth >= kShallow)
+    known[{value, axis}] = size;
+  else if (depth == 0)
+    known.clear();
+  return size;
+}
+
+} // namespace
 
 Size Size::of(OpFoldResult index) {
   if (std::optional<int64_t> fixed = getConstantIntValue(index))
@@ -17,7 +37,16 @@ Size Size::of(OpFoldResult index) {
   Operation *op = value.getDefiningOp();
   if (!op)
     return symbol(value);
-  auto operand = [&](unsigned position) { return of(op->getOperand(position)); };
+  auto operand = [&](unsigned position) {
+    Value source = op->getOperand(position);
+    return readOnce(source, 0, [&] {
+      Size size = of(source);
+      auto isLong = [](const Term &term) { return term.factors.size() > Atom::kMostFactors; };
+      bool isTooLong =
+          llvm::any_of(size.terms, isLong) || Atom::countParts(size) > Atom::kMostParts;
+      return isTooLong ? symbol(source) : size;
+    });
+  };
 
   if (isa<arith::AddIOp, arith::SubIOp, arith::MulIOp, arith::MinSIOp, arith::MaxSIOp>(op)) {
     Size lhs = operand(0), rhs = operand(1);
@@ -95,7 +124,7 @@ std::optional<Size> producedSize(Value tensor, unsigned axis) {
         Size total;
         for (Value input :
              op.getInputs().take_front(axis == op.getDim() ? op->getNumOperands() : 1))
-          total += sizeOf(input, axis);
+          total += readOnce(input, axis, [&] { return sizeOf(input, axis); });
         return total;
       })
       .Case([&](scf::ForOp loop) -> std::optional<Size> {

@@ -1,6 +1,8 @@
 """The file that the compiler writes: its targets, its dependencies, and how it comes to exist."""
 
+import functools
 import json
+import os
 import re
 import resource
 import signal
@@ -126,11 +128,24 @@ def test_library_survives_strip(tmp_path):
     assert_matches(stickle.load(tmp_path / "m.so").run(inputs), run_reference(model, inputs))
 
 
-def test_same_model_gives_same_bytes(tmp_path):
+def test_same_model_and_options_give_same_bytes(tmp_path):
+    """Whatever the folders, the model's name and the cores that compute its constants."""
     model, libraries = network(), []
-    for _ in range(2):
-        compile_model(model, output=tmp_path / "m.so")
-        libraries.append((tmp_path / "m.so").read_bytes())
+    for name, cores in (
+        ("first", {min(os.sched_getaffinity(0))}),
+        ("other", os.sched_getaffinity(0)),
+    ):
+        folder = tmp_path / name
+        folder.mkdir()
+        onnx.save(model, folder / f"{name}.onnx")
+        (folder / "rules.json").write_text('{"rules": [{"op": "MatMul", "device": "nnpa"}]}')
+        options = ["--nnpa=z16", "--placement", folder / "rules.json", "-o", folder / "m.so"]
+        subprocess.run(
+            [STICKLE, "compile", folder / f"{name}.onnx", *options],
+            preexec_fn=functools.partial(os.sched_setaffinity, 0, cores),
+            check=True,
+        )
+        libraries.append((folder / "m.so").read_bytes())
     assert libraries[0] == libraries[1]
 
 

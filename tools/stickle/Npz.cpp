@@ -73,7 +73,7 @@ std::string formatNpz(const std::vector<Tensor> &tensors) {
     const std::string &file = files.emplace_back(formatNpy(tensor));
     zip_source_t *entry = zip_source_buffer(archive.get(), file.data(), file.size(), 0);
     zip_int64_t index = zip_file_add(archive.get(), concat(tensor.name, kExtension).c_str(), entry,
-                                     ZIP_FL_OVERWRITE | ZIP_FL_ENC_UTF_8);
+                                     ZIP_FL_OVERWRITE | ZIP_FL_ENC_GUESS);
     if (index < 0)
       throw Failure(concat("cannot save '", tensor.name, "': ", zip_strerror(archive.get())));
     zip_set_file_compression(archive.get(), index, ZIP_CM_STORE, 0);

@@ -12,6 +12,7 @@ namespace {
 
 /// Nested calls multiply, so a short text can stand for more ops than fit in memory.
 constexpr int64_t kMostInlinedOps = 500'000;
+constexpr size_t kMostCallDepth = 64;
 
 func::FuncOp findEntry(ModuleOp module) {
   if (func::FuncOp main = nn::mainOf(module))
@@ -41,6 +42,8 @@ public:
       refuse(loc, "function @{0} branches; write its control flow with scf", function.getName());
     if (!active.insert(function).second)
       refuse(loc, "function @{0} is recursive", function.getName());
+    if (active.size() > kMostCallDepth)
+      refuse(loc, "calls nest more than {0} deep", kMostCallDepth);
     function.walk([&](func::CallOp call) { expand(call); });
     active.erase(function);
   }

@@ -1,5 +1,6 @@
 #include "import/mlir/Import.h"
 
+#include "import/mlir/ParserGuard.h"
 #include "import/mlir/Steps.h"
 #include "import/tosa/Tosa.h"
 #include "nnpa/zhigh/Shapes.h"
@@ -12,6 +13,8 @@
 
 namespace stickle::mlir_input {
 namespace {
+
+constexpr unsigned kMostNesting = 64;
 
 /// Does not verify, since older TOSA is upgraded first.
 OwningOpRef<ModuleOp> parse(MLIRContext &context, const std::shared_ptr<llvm::MemoryBuffer> &file) {
@@ -30,12 +33,29 @@ OwningOpRef<ModuleOp> parse(MLIRContext &context, const std::shared_ptr<llvm::Me
   return module;
 }
 
-void convert(ModuleOp module, const nn::ShapeOverrides &overrides) {
-  for (StringRef dialect : {"affine", "bufferization", "cf", "ml_program"})
-    module.getContext()->getOrLoadDialect(dialect);
-  tosa_input::upgrade(module);
-  if (failed(verify(module)))
+void limitNesting(Operation *op, unsigned depth = 0) {
+  if (depth > kMostNesting)
+    refuse(op->getLoc(), "regions nest more than {0} deep", kMostNesting);
+  for (Region &region : op->getRegions())
+    for (Operation &nested : region.getOps())
+      limitNesting(&nested, depth + 1);
+}
+
+OwningOpRef<ModuleOp> read(MLIRContext &context, const std::shared_ptr<llvm::MemoryBuffer> &file) {
+  ParserGuard guard(*file);
+  OwningOpRef<ModuleOp> module = parse(context, file);
+  if (!module)
     throw Refusal();
+  limitNesting(*module);
+  for (StringRef dialect : {"affine", "bufferization", "cf", "ml_program"})
+    context.getOrLoadDialect(dialect);
+  tosa_input::upgrade(*module);
+  if (failed(verify(*module)))
+    throw Refusal();
+  return module;
+}
+
+void convert(ModuleOp module, const nn::ShapeOverrides &overrides) {
   func::FuncOp main = isolateEntry(module);
   if (failed(zhigh::inferShapes(main)) || failed(zlow::normalize(main)))
     throw Refusal();
@@ -67,9 +87,8 @@ OwningOpRef<ModuleOp> importModel(MLIRContext &context,
                                   const std::shared_ptr<llvm::MemoryBuffer> &file,
                                   const nn::ShapeOverrides &overrides) {
   try {
-    OwningOpRef<ModuleOp> module = parse(context, file);
-    if (module)
-      convert(*module, overrides);
+    OwningOpRef<ModuleOp> module = read(context, file);
+    convert(*module, overrides);
     return module;
   } catch (const Refusal &) {
     return nullptr;

@@ -9,8 +9,8 @@
 namespace stickle::onnx {
 namespace {
 
-/// Functions are inlined, so a small file can stand for very many nodes.
-constexpr int64_t kMostImportedNodes = 250'000;
+/// A node in a function is named after its callers, so long names would be repeated often.
+constexpr size_t kLongestNamePart = 500;
 
 std::string qualifiedName(const NodeProto &node) {
   return (node.domain.empty() ? node.op : node.domain + "." + node.op).str();
@@ -227,10 +227,11 @@ std::vector<Item> Scope::importCall(const FunctionProto &function, const Node &n
 }
 
 void Scope::importNode(const NodeProto &proto) {
-  if (++model.importedNodes > kMostImportedNodes)
-    reject("the model has more than {0} nodes, with its functions inlined", kMostImportedNodes);
+  if (++model.importedNodes > kMostNodes)
+    reject("the model has more than {0} nodes, with its functions inlined", kMostNodes);
   unsigned id = model.idOf(proto, call ? std::optional(call->id) : std::nullopt);
-  std::string name = (call ? call->name + "/" + nameOf(proto) : nameOf(proto)).str();
+  std::string name = call ? call->name + "/" + nameOf(proto).take_front(kLongestNamePart).str()
+                          : nameOf(proto).str();
   Location around = builder().getLoc();
   llvm::scope_exit restore([&] { builder().setLoc(around); });
   builder().setLoc(nn::nodeLocation(builder().getContext(), id, name, proto.op));
@@ -239,7 +240,7 @@ void Scope::importNode(const NodeProto &proto) {
     Node node(proto, opsetOf(proto, opsets), *this);
     std::vector<Item> results;
     if (const FunctionProto *function = model.findFunction(proto)) {
-      results = importCall(*function, node, {id, name});
+      results = importCall(*function, node, {id, name.substr(0, kLongestNamePart)});
     } else if (const Operator *row = findOperator(qualifiedName(proto), node.opset)) {
       results = row->import(node);
       node.rejectUnreadAttributes();

@@ -104,8 +104,10 @@ def test_bad_external_data(tmp_path):
         (b"PK\x03\x04" + bytes(50), "PyTorch"),
         (b"\x80\x02}q\x00.", "pickle"),
         (adder(w=np.ones(100, np.float32)).SerializeToString()[:300], "cut short"),
+        (b'\x40\0\0\0\0\0\0\0{"w": {"dtype": "F32"}}', "a safetensors file"),
+        (b"func.func @main() { return }", "MLIR text, whose name must end in .mlir"),
     ],
-    ids=["empty", "pointer", "zip", "pickle", "truncated"],
+    ids=["empty", "pointer", "zip", "pickle", "truncated", "safetensors", "mlir"],
 )
 def test_files_that_are_no_model(tmp_path, contents, message):
     (tmp_path / "m.onnx").write_bytes(contents)

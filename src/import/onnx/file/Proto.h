@@ -86,6 +86,8 @@ struct ModelProto {
 
 /// How deep subgraphs and function calls may nest.
 constexpr unsigned kMostNesting = 64;
+/// In the file, and again with its functions inlined.
+constexpr int64_t kMostNodes = 250'000;
 
 /// Rejects a file that is no ONNX model, saying what it is if that can be told.
 ModelProto readModel(StringRef file);

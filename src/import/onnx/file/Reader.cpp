@@ -13,7 +13,7 @@ namespace {
 using protozero::pbf_wire_type;
 
 /// A message of two bytes takes a hundred times that in memory, so their number is bounded.
-constexpr int64_t kMostMessages = 4'000'000;
+constexpr int64_t kMostMessages = 2'000'000;
 
 /// The value of one field. A field of the wrong wire type means that the file is damaged.
 class Field {
@@ -202,6 +202,8 @@ private:
   }
 
   NodeProto node(StringRef message) {
+    if (++nodes > kMostNodes)
+      reject("it has more than {0} nodes", kMostNodes);
     NodeProto node;
     forEachField(message, [&](unsigned number, const Field &field) {
       // clang-format off
@@ -293,43 +295,63 @@ private:
     return function;
   }
 
-  int64_t messages = 0;
+  int64_t messages = 0, nodes = 0;
   unsigned depth = 0;
 };
 
-/// Files that people mistake for models, by how they begin.
+/// A file that people mistake for a model.
+struct Impostor {
+  StringLiteral magic, what;
+  size_t offset = 0;
+};
+
+constexpr Impostor kImpostors[] = {
+    {"version https://git-lfs", "a Git LFS pointer; `git lfs pull` fetches the model"},
+    {"PK\x03\x04", "a zip archive, such as a PyTorch or Keras checkpoint; export it to ONNX"},
+    {"\x80\x02", "a Python pickle, such as a PyTorch checkpoint; export it to ONNX"},
+    {"\x80\x03", "a Python pickle; export its model to ONNX"},
+    {"\x80\x04", "a Python pickle; export its model to ONNX"},
+    {"\x80\x05", "a Python pickle; export its model to ONNX"},
+    {"\x89HDF", "an HDF5 file, such as a Keras checkpoint; export it to ONNX"},
+    {"GGUF", "a GGUF file"},
+    {"TFL3", "a TensorFlow Lite model; convert it to ONNX or TOSA", 4},
+    {"ORTM", "in ONNX Runtime's own format; use the .onnx file that it was made from", 4},
+    {StringLiteral::withInnerNUL("\0\0\0\0{\""), "a safetensors file, which holds only weights", 4},
+    {"\x93NUMPY", "a NumPy array"},
+    {"\177ELF", "a compiled program or library"},
+    {"\x1f\x8b", "compressed with gzip; unpack it"},
+    {"<!DOCTYPE", "a web page; the download failed"},
+    {"<html", "a web page; the download failed"},
+    {"{", "JSON; save the model in ONNX's binary format"},
+    {"ir_version", "protobuf text; save it in ONNX's binary format"},
+    {"module", "MLIR text, whose name must end in .mlir"},
+    {"func.func", "MLIR text, whose name must end in .mlir"},
+};
+
+/// Asked only of a file that does not parse, so that no model is taken for something else.
 void rejectImpostor(StringRef file) {
-  constexpr std::pair<StringLiteral, StringLiteral> kImpostors[] = {
-      {"version https://git-lfs", "a Git LFS pointer; `git lfs pull` fetches the model"},
-      {"PK\x03\x04", "a zip archive, such as a PyTorch or Keras checkpoint; export it to ONNX"},
-      {"\x80\x02", "a Python pickle, such as a PyTorch checkpoint; export it to ONNX"},
-      {"\x80\x04", "a Python pickle, such as a PyTorch checkpoint; export it to ONNX"},
-      {"\x89HDF", "an HDF5 file, such as a Keras checkpoint; export it to ONNX"},
-      {"GGUF", "a GGUF file"},
-      {"\177ELF", "a compiled program or library"},
-      {"\x1f\x8b", "compressed with gzip; unpack it"},
-      {"<!DOCTYPE", "a web page; the download failed"},
-      {"<html", "a web page; the download failed"},
-      {"ir_version", "protobuf text; save it in ONNX's binary format"},
-  };
   if (file.empty())
     reject("it is empty");
-  for (auto [magic, what] : kImpostors)
-    if (file.starts_with_insensitive(magic))
+  for (auto [magic, what, offset] : kImpostors)
+    if (file.substr(offset).starts_with_insensitive(magic))
       reject("it is not an ONNX model but {0}", what);
 }
 
 } // namespace
 
 ModelProto readModel(StringRef file) {
-  rejectImpostor(file);
+  std::string problem;
   try {
     return Reader().model(file);
+  } catch (const Rejection &rejection) {
+    problem = rejection.what();
   } catch (const protozero::end_of_buffer_exception &) {
-    reject("it is cut short, or is not an ONNX model");
+    problem = "it is cut short, or is not an ONNX model";
   } catch (const protozero::exception &) {
-    reject("it is damaged, or is not an ONNX model");
+    problem = "it is damaged, or is not an ONNX model";
   }
+  rejectImpostor(file);
+  throw Rejection(problem);
 }
 
 } // namespace stickle::onnx

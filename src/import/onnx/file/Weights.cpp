@@ -40,12 +40,13 @@ Weights::Bytes Weights::externalBytes(const TensorProto &proto, uint64_t expecte
       std::find(path::begin(location), path::end(location), "..") != path::end(location))
     reject("its data must be in a file within the model's folder, not at '{0}'", location);
 
-  std::shared_ptr<llvm::MemoryBuffer> &file = externalFiles[location];
+  SmallString<256> name = path::parent_path(model->getBufferIdentifier());
+  path::append(name, location);
+  llvm::sys::fs::file_status status;
+  if (llvm::sys::fs::status(name, status) || !llvm::sys::fs::is_regular_file(status))
+    reject("its data is in '{0}', but there is no such file", name);
+  auto &[file, claimedBytes] = externalFiles[status.getUniqueID()];
   if (!file) {
-    SmallString<256> name = path::parent_path(model->getBufferIdentifier());
-    path::append(name, location);
-    if (!llvm::sys::fs::is_regular_file(name))
-      reject("its data is in '{0}', but there is no such file", name);
     auto opened = llvm::MemoryBuffer::getFile(name, false, /*RequiresNullTerminator=*/false);
     if (!opened)
       reject("cannot read its data from '{0}': {1}", name, opened.getError().message());
@@ -59,6 +60,11 @@ Weights::Bytes Weights::externalBytes(const TensorProto &proto, uint64_t expecte
   if (offset > file->getBufferSize() || length > file->getBufferSize() - offset)
     reject("its data is {0} bytes at offset {1} of '{2}', which has only {3}", length, offset,
            location, file->getBufferSize());
+  // Tied weights share their bytes, but each use may take room in the library.
+  constexpr uint64_t kMostUses = 64, kSpareBytes = 64 << 20;
+  if ((claimedBytes += length) > kMostUses * file->getBufferSize() + kSpareBytes)
+    reject("the model's tensors use the bytes of '{0}' more than {1} times over", location,
+           kMostUses);
   return {file->getBuffer().substr(offset, length), file};
 }
 
@@ -73,34 +79,41 @@ Weights::Bytes Weights::storedBytes(const TensorProto &proto, Element element) {
   return {*bytes, bytes};
 }
 
-Tensor Weights::loadDense(const TensorProto &proto) {
-  Element element = Element::fromOnnx(proto.type);
+/// With at least a byte for each element.
+Weights::Bytes Weights::wholeBytes(const TensorProto &proto, Element element) {
   uint64_t count = countElements(proto);
   Bytes bytes = storedBytes(proto, element);
   if (bytes.contents.size() != packedBytes(count, element))
     reject("it has {0} bytes of data, but {1} elements of {2} take {3}", bytes.contents.size(),
            count, element.name(), packedBytes(count, element));
+  if (element.bits() >= 8)
+    return bytes;
+  auto whole = std::make_shared<std::string>(
+      element.isBool() ? bytes.contents.str() : unpack(bytes.contents, count, element));
+  if (element.isBool())
+    llvm::transform(*whole, whole->begin(), [](char byte) { return byte != 0; });
+  return {*whole, whole};
+}
 
-  if (element.bits() < 8) {
-    auto whole = std::make_shared<std::string>(
-        element.isBool() ? bytes.contents.str() : unpack(bytes.contents, count, element));
-    if (element.isBool())
-      llvm::transform(*whole, whole->begin(), [](char byte) { return byte != 0; });
-    bytes = {*whole, whole};
-  }
-
+Tensor Weights::loadDense(const TensorProto &proto) {
+  Element element = Element::fromOnnx(proto.type);
+  if (TypedAttr known = loaded.lookup(&proto))
+    return {arith::ConstantOp::create(builder(), known).getResult(), element};
+  Bytes bytes = wholeBytes(proto, element);
   Shape shape = toShape(proto.dims);
   // Long lists of integers may still be sizes, as Split's are.
-  constexpr uint64_t kLongestSizeList = 1024;
-  if (element == Element::Int64 && shape.size() == 1 && count <= kLongestSizeList) {
+  constexpr int64_t kLongestSizeList = 1024;
+  if (element == Element::Int64 && shape.size() == 1 && proto.dims[0] <= kLongestSizeList) {
     Scalars elements;
-    for (uint64_t position : llvm::seq(count))
+    for (int64_t position : llvm::seq(proto.dims[0]))
       elements.push_back(llvm::support::endian::read64le(bytes.contents.data() + 8 * position));
     return Tensor::of(elements, element);
   }
-  return {nn::constantFromBytes(builder(), nn::tensorType(shape, element.type()),
-                                {bytes.contents.data(), bytes.contents.size()}, bytes.owner),
-          element};
+  Value constant =
+      nn::constantFromBytes(builder(), nn::tensorType(shape, element.type()),
+                            {bytes.contents.data(), bytes.contents.size()}, bytes.owner);
+  loaded[&proto] = constant.getDefiningOp<arith::ConstantOp>().getValue();
+  return {constant, element};
 }
 
 Tensor Weights::load(const TensorProto &proto) {

@@ -4,7 +4,7 @@
 #include "import/onnx/file/Proto.h"
 #include "import/onnx/values/Tensor.h"
 
-#include "llvm/ADT/StringMap.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
 
 namespace stickle::onnx {
@@ -22,12 +22,20 @@ private:
     std::shared_ptr<const void> owner;
   };
 
+  struct ExternalFile {
+    std::shared_ptr<llvm::MemoryBuffer> contents;
+    uint64_t claimedBytes = 0;
+  };
+
   Bytes storedBytes(const TensorProto &proto, Element element);
   Bytes externalBytes(const TensorProto &proto, uint64_t expected);
+  Bytes wholeBytes(const TensorProto &proto, Element element);
   Tensor loadDense(const TensorProto &proto);
 
   std::shared_ptr<llvm::MemoryBuffer> model;
-  llvm::StringMap<std::shared_ptr<llvm::MemoryBuffer>> externalFiles;
+  std::map<llvm::sys::fs::UniqueID, ExternalFile> externalFiles;
+  /// A function's constants are stored once, however often it is called.
+  DenseMap<const TensorProto *, TypedAttr> loaded;
 };
 
 } // namespace stickle::onnx

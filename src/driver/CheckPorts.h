@@ -1,0 +1,10 @@
+// What the C API cannot say about a model's inputs and outputs is refused.
+#pragma once
+
+#include "nn/Mlir.h"
+
+namespace stickle {
+
+LogicalResult checkPorts(ModuleOp module);
+
+} // namespace stickle
