@@ -4,7 +4,7 @@ PYTHON := .venv/bin/python
 PYTEST := $(PYTHON) -m pytest -q -n auto
 CXX_FILES = $(shell git ls-files '*.c' '*.cpp' '*.h')
 
-.PHONY: build demo test test-all lint format bench wheel packages clean
+.PHONY: build demo test test-all fuzz lint format bench wheel packages clean
 
 build: build/build.ninja
 	ninja -C build -j $(shell nproc)
@@ -22,7 +22,13 @@ test-all: test .venv/requirements-models.txt
 	@scripts/install-packages.sh apt-packages-slow.txt
 	$(PYTHON) bench/make_zoo.py
 	$(PYTHON) bench/make_architectures.py
+	ninja -C build -j $(shell nproc) onnx-importer-fuzzer
 	$(PYTEST) -m slow
+
+MINUTES ?= 30
+fuzz: build
+	ninja -C build -j $(shell nproc) onnx-importer-fuzzer
+	$(PYTEST) test/python/fuzzing/test_fuzzers.py -m '' -k 'not reader' --fuzz-minutes $(MINUTES)
 
 bench: build .venv/requirements-models.txt
 	$(PYTHON) bench/make_zoo.py

@@ -1,6 +1,7 @@
 add_subdirectory(runtime)
 add_subdirectory(simulator)
 if(STICKLE_BUILD_COMPILER)
+  add_subdirectory(fuzz)
   add_subdirectory(onnx)
   add_subdirectory(mlir_input)
 endif()

@@ -11,7 +11,7 @@ from onnx import helper, numpy_helper
 
 from oracle import assert_matches, random
 
-from .commands import BUILD, execute, fail, succeed
+from .commands import fail, succeed
 
 TYPES = """bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 bfloat16
     float8_e4m3fn float8_e4m3fnuz float8_e5m2 float8_e5m2fnuz float8_e8m0fnu float4_e2m1fn
@@ -191,16 +191,3 @@ def test_data_sets_go_by_name_and_may_lack_outputs(scorer):
     assert "records 0 outputs" in fail("run", scorer.library, "--input", "bare")
     succeed("run", scorer.library, "--input", "bare", "-o", "out.npz")
     assert_matches(list(np.load("out.npz").values()), list(outputs.values()))
-
-
-def test_fuzzing_finds_nothing_quickly():
-    """For a long run, give build/bin/tensor-file-fuzzer the folder that this test fills."""
-    arrays = typed_inputs() | {"matrix": np.asfortranarray(random(2, 3, 2).astype(">f8"))}
-    os.mkdir("corpus")
-    for name, array in arrays.items():
-        np.save(f"corpus/{name}.npy", array)
-        if array.dtype.isnative:
-            onnx.save_tensor(numpy_helper.from_array(array, name), f"corpus/{name}.pb")
-    np.savez("corpus/plain.npz", a=arrays["int8"], b=arrays["matrix"])
-    np.savez_compressed("corpus/compressed.npz", a=arrays["int8"])
-    execute(BUILD / "bin/tensor-file-fuzzer", "-seed=1", "-runs=20000", "-max_len=1000", "corpus")

@@ -1,10 +1,6 @@
-"""Damages ONNX's node tests in ways that still parse, so that the operators see the damage.
-
-python mutation.py FOLDER COUNT SEED && onnx-fuzzer FOLDER
-"""
+"""Damages ONNX's node tests in ways that still parse, so that the operators see the damage."""
 
 import random
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -97,7 +93,3 @@ def write_damaged_models(folder, count, seed):
         for change in rng.choices(CHANGES, k=rng.randint(1, 4)):
             change(rng, model, node)
         Path(folder, f"{number}.{node.op_type}.onnx").write_bytes(model.SerializeToString())
-
-
-if __name__ == "__main__":
-    write_damaged_models(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]))

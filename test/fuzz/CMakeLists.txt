@@ -1,0 +1,37 @@
+# libFuzzer targets, which test/python/fuzzing seeds and runs. Each compiles the code under test
+# again with sanitizers, and takes the rest from the ordinary build.
+function(add_fuzzer name)
+  set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize=vptr -fno-sanitize-recover=all)
+  add_executable(${name} ${ARGN})
+  target_compile_options(${name} PRIVATE ${sanitizers})
+  target_link_options(${name} PRIVATE ${sanitizers})
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR})
+endfunction()
+
+function(add_compiler_fuzzer name)
+  add_fuzzer(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE stickle-compiler)
+  # LLVM's headers must not see the sanitizer, since LLVM's libraries did not. The compiler's
+  # precompiled header, which clang would refuse for that very difference, keeps it from them.
+  target_precompile_headers(${name} REUSE_FROM stickle-compiler)
+  target_compile_options(${name} PRIVATE "SHELL:-Xclang -fno-validate-pch")
+endfunction()
+
+set(readers Elements Files Npy Npz Tensor TestData)
+list(TRANSFORM readers REPLACE ".+" "${PROJECT_SOURCE_DIR}/tools/stickle/\\0.cpp")
+add_fuzzer(tensor-file-fuzzer TensorFileFuzzer.cpp ${readers})
+target_link_libraries(tensor-file-fuzzer PRIVATE zip)
+
+set(src ${PROJECT_SOURCE_DIR}/src)
+add_compiler_fuzzer(placement-fuzzer PlacementFuzzer.cpp ${src}/nnpa/place/Rules.cpp)
+
+# The mutator is no part of what is measured.
+add_library(model-mutator OBJECT ModelMutator.cpp)
+add_compiler_fuzzer(onnx-reader-fuzzer ModelFuzzer.cpp ${src}/import/onnx/file/Reader.cpp)
+target_link_libraries(onnx-reader-fuzzer PRIVATE model-mutator)
+
+# This one takes minutes to build, so only `make fuzz` and `make test-all` do.
+file(GLOB_RECURSE importer CONFIGURE_DEPENDS ${src}/import/onnx/*.cpp ${src}/nn/Size*.cpp)
+add_compiler_fuzzer(onnx-importer-fuzzer EXCLUDE_FROM_ALL ModelFuzzer.cpp ${importer})
+target_link_libraries(onnx-importer-fuzzer PRIVATE model-mutator)
+set_target_properties(onnx-importer-fuzzer PROPERTIES EXPORT_COMPILE_COMMANDS OFF)

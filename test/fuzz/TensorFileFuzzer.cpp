@@ -1,0 +1,30 @@
+// Feeds the command's three readers of tensor files, which may refuse but never crash. Whatever
+// they accept must survive being saved and read again.
+#include "tools/stickle/Elements.h"
+#include "tools/stickle/Npy.h"
+#include "tools/stickle/Terminal.h"
+#include "tools/stickle/TestData.h"
+
+using namespace stickle::cli;
+
+namespace {
+
+std::vector<Tensor> parse(std::string_view file) try {
+  if (isNpz(file))
+    return parseNpz(file);
+  return {file.starts_with('\x93') ? parseNpy(file) : parseTensorProto(file)};
+} catch (const Failure &) {
+  return {};
+}
+
+} // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const char *data, size_t size) {
+  for (const Tensor &tensor : parse({data, size})) {
+    Tensor again = parseNpy(formatNpy(tensor));
+    if (again.shape != tensor.shape || again.data != tensor.data ||
+        std::ssize(toNumbers(tensor)) < countElements(tensor.shape))
+      abort();
+  }
+  return 0;
+}

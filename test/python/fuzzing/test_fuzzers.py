@@ -1,0 +1,83 @@
+"""Runs the libFuzzer targets of test/fuzz: briefly and from a fixed seed, or for `--fuzz-minutes`.
+
+A long run keeps its corpus, and any input that fails, in build/fuzz. Given that input's path, the
+target's program in build/bin repeats the failure.
+"""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+import onnx
+import pytest
+from onnx import numpy_helper
+
+from oracle import random
+from stickle._compiler import EXECUTABLE
+
+from .mutation import NODE_TESTS, write_damaged_models
+
+LONGEST_INPUT = 4096
+
+
+def write_models(folder):
+    for path in NODE_TESTS.glob("*/model.onnx"):
+        if path.stat().st_size <= LONGEST_INPUT:
+            (folder / path.parent.name).write_bytes(path.read_bytes())
+    write_damaged_models(folder, count=2000, seed=1)
+
+
+def write_tensor_files(folder):
+    types = [bool, np.int8, np.uint16, np.int64, np.float16, np.complex64, ml_dtypes.bfloat16]
+    types += [ml_dtypes.float8_e5m2, ml_dtypes.int4, ml_dtypes.uint2]
+    for kind in types:
+        array, name = np.arange(6).reshape(2, 3).astype(kind), np.dtype(kind).name
+        np.save(folder / name, array)
+        onnx.save_tensor(numpy_helper.from_array(array, name), folder / f"{name}.pb")
+    turned = np.asfortranarray(random(2, 3, 2).astype(">f8"))
+    np.save(folder / "turned", turned)
+    np.savez(folder / "plain", a=random(3), b=turned)
+    np.savez_compressed(folder / "compressed", a=random(3))
+
+
+def write_placements(folder):
+    rules = [
+        {"node": "first", "device": "nnpa", "comment": 'é\\"[{:'},
+        {"op": "MatMul", "device": "cpu"},
+        {"id": 7, "device": "cpu"},
+    ]
+    contents = [{}, {"mode": "auto", "rules": []}, {"version": 1, "mode": "all", "rules": rules}]
+    for number, placement in enumerate(contents):
+        for encoding in ("utf-8", "utf-8-sig", "utf-16"):
+            (folder / f"{number}.{encoding}").write_text(json.dumps(placement), encoding)
+
+
+@pytest.mark.parametrize(
+    ("target", "write_seeds"),
+    [
+        ("onnx-reader", write_models),
+        pytest.param("onnx-importer", write_models, marks=pytest.mark.slow),
+        ("tensor-file", write_tensor_files),
+        ("placement", write_placements),
+    ],
+)
+def test_no_input_crashes_or_hangs(target, write_seeds, tmp_path, pytestconfig):
+    minutes = pytestconfig.getoption("--fuzz-minutes")
+    folder = EXECUTABLE.parents[1] / "fuzz" / target if minutes else tmp_path
+    (folder / "corpus").mkdir(parents=True, exist_ok=True)
+    write_seeds(folder / "corpus")
+    length = [f"-max_total_time={60 * minutes}"] if minutes else ["-seed=1", "-runs=15000"]
+    command = [EXECUTABLE.with_name(f"{target}-fuzzer"), *length, f"-max_len={LONGEST_INPUT}"]
+    command += ["-timeout=120", "-malloc_limit_mb=512", "-rss_limit_mb=4096", "corpus"]
+    result = subprocess.run(command, cwd=folder, capture_output=True, check=False)
+    assert result.returncode == 0, result.stderr.decode(errors="replace")[-6000:]
+
+
+@pytest.mark.slow
+def test_damaged_models_run_or_give_a_message(tmp_path):
+    write_damaged_models(tmp_path, count=300, seed=2)
+    command = [sys.executable, "-m", "fuzzing.hostile_runs", *tmp_path.iterdir()]
+    subprocess.run(command, cwd=Path(__file__).parents[1], check=True)
