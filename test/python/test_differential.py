@@ -7,7 +7,7 @@ This guards against wrong fusions, folds and layout changes. For a long run:
 
 import pytest
 
-from differential.rules import draw
+from differential import draw
 from differential.shrink import find_fault, save_reproducer, shrink
 
 

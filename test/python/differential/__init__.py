@@ -1,1 +1,6 @@
-"""Draws random ONNX graphs, and reduces those that Stickle gets wrong."""
+"""Random ONNX graphs, for test_differential.py."""
+
+from . import rules
+from .growth import draw
+
+__all__ = ["draw", "rules"]

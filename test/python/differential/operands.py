@@ -3,15 +3,25 @@
 import numpy as np
 from onnx.helper import np_dtype_to_tensor_dtype
 
-from .graph import DiscardError, is_static, require, smallest
+from .graph import RUNS, DiscardError, is_static, on_run, require, smallest
 
+INTEGERS = np.int8, np.uint8, np.int16, np.uint16, np.int32, np.uint32, np.int64, np.uint64
 SMALL = 1, 1, 2, 2, 3, 3, 4, 5, 6, 7, 8
 AWKWARD = 1, 3, 4, 6, 7, 8, 9, 12, 13, 15, 16, 17, 24, 31, 32, 33, 48, 64, 65, 100
+# Past a cache block of a contraction, and many register tiles.
+LARGE = 96, 130, 257, 384, 515, 770, 1100
 DYNAMIC = (2, 1, 5), (3, 7, 1), (13, 4, 18), (8, 33, 16)
+RARELY_DYNAMIC = (4, 0, 2), (70, 1, 131)
 
 
 def size(g, choices):
-    return g.pick(*DYNAMIC) if g.is_dynamic and g.chance(0.4) else g.pick(*choices)
+    if not g.is_dynamic or g.chance(0.6):
+        return g.pick(*choices)
+    return g.pick(*DYNAMIC) if g.chance(0.9) else g.pick(*RARELY_DYNAMIC)
+
+
+def width(g):
+    return g.pick(*LARGE) if g.chance(0.1) else g.pick(*AWKWARD)
 
 
 def first_input(g):
@@ -19,16 +29,20 @@ def first_input(g):
         batch = DYNAMIC[0] if g.is_dynamic and g.chance(0.6) else g.pick(1, 1, 2)
         sides = [size(g, (4, 5, 7, 8, 14, 15, 19, 28)) for _ in range(g.pick(1, 2, 2, 2, 2))]
         shape = [batch, g.pick(*AWKWARD[:-3]), *sides]
+    elif g.chance(0.2):
+        shape = [size(g, SMALL), size(g, AWKWARD + LARGE[:2]), g.pick(*LARGE)][g.pick(0, 1) :]
     else:
         rank = g.pick(1, 2, 2, 3, 3, 3, 4, 5)
         shape = [size(g, SMALL if axis < rank - 2 else AWKWARD) for axis in range(rank)]
+    dtype = g.pick(*INTEGERS, np.int32, np.int64, bool) if g.chance(0.12) else g.real
     try:
-        return g.input(shape)
+        # The compiler evaluates a graph of constants itself.
+        return weights(g, shape, dtype=dtype) if g.chance(0.05) else g.input(shape, dtype)
     except DiscardError:
         return first_input(g)
 
 
-def weights(g, shape, scale=1.0, dtype=np.float32):
+def weights(g, shape, scale=1.0, dtype=None):
     """Usually a constant, but an input if it has to be, and now and then anyway."""
     if all(map(is_static, shape)) and g.chance(0.85):
         return g.constant(g.fill(shape, dtype, scale))
@@ -66,6 +80,32 @@ def with_list(g, op_type, x, since, name, values, **attributes):
     return g.op(op_type, x, values, **attributes)
 
 
+def clip(g, x, low, high):
+    return g.op("Clip", x, min=low, max=high) if g.opset < 11 else g.op("Clip", x, low, high)
+
+
+def slice_axes(g, x, starts, ends, axes, steps=None):
+    if g.opset < 10:
+        return g.op("Slice", x, starts=starts, ends=ends, axes=[axis % x.rank for axis in axes])
+    return g.op("Slice", x, starts, ends, axes, steps)
+
+
+def indices_into(g, extent, shape):
+    """Indices that are within `extent` on every run, as a constant or an input."""
+    limit = smallest(extent)
+    require(limit > 0)
+    least = -limit if g.opset >= 11 else 0
+    shapes = [[on_run(size, run) for size in shape] for run in range(RUNS)]
+    arrays = [g.numbers.integers(least, limit, own) for own in shapes]
+    return (
+        g.constant(arrays[0]) if all(map(is_static, shape)) and g.chance(0.6) else g.given(arrays)
+    )
+
+
+def require_filled(x):
+    require(all(smallest(extent) > 0 for extent in x.shape))
+
+
 def reduce(g, op_type, x, axes, keepdims=1):
     since = 13 if op_type == "ReduceSum" else 18
     return with_list(g, op_type, x, since, "axes", axes, keepdims=keepdims)
@@ -79,7 +119,9 @@ def shape_tensor(g, shape):
     def element(wanted):
         if is_static(wanted):
             return g.constant([wanted], np.int64)
-        source = g.pick(*(value for value in g.values if wanted in value.shape))
+        sources = [value for value in g.values if wanted in value.shape]
+        require(sources)
+        source = g.pick(*sources)
         return g.op("Gather", g.op("Shape", source), [source.shape.index(wanted)])
 
     return g.op("Concat", *map(element, shape), axis=0)

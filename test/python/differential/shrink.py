@@ -10,18 +10,24 @@ import onnx.printer
 import stickle
 from oracle import assert_matches, compile_model
 
-TOLERANCE = 1e-3
+from .graph import TOLERANCE
+
 TIMEOUT_SECONDS = 120
 
 
-def find_fault(case):
+def compare_with_oracles(case):
+    model = compile_model(case.model(), **case.setting.options)
+    tolerance = TOLERANCE * case.setting.coarseness
+    for run in case.runs:
+        assert_matches(model.run(case.feed(run)), case.expected(run), tolerance)
+
+
+def find_fault(case, compare=compare_with_oracles):
     """What goes wrong with the case, or None. A child process takes any crash or hang."""
 
     def attempt():
         try:
-            model = compile_model(case.model())
-            for run in case.runs:
-                assert_matches(model.run(case.feed(run)), case.expected(run), TOLERANCE)
+            compare(case)
         except (AssertionError, stickle.Error) as error:
             sender.send(f"{type(error).__name__}: {error}"[:2000])
         else:
@@ -40,7 +46,7 @@ def find_fault(case):
 
 def smaller_cases(case):
     """Cases with fewer nodes, outputs or runs, the boldest cuts first."""
-    candidates = [replace(case, outputs=[value]) for value in case.computed]
+    candidates = [replace(case, outputs=[value]) for value in case.computed if not value.is_private]
     candidates += [
         replace(case, outputs=[v for v in case.outputs if v is not o]) for o in case.outputs
     ]
@@ -55,11 +61,11 @@ def cost(case):
     return len(case.computed), len(case.outputs), len(case.runs)
 
 
-def shrink(case, fault):
+def shrink(case, fault, compare=compare_with_oracles):
     """A failing case from which no single cut fails too, and its fault."""
     for smaller in smaller_cases(case):
-        if smaller_fault := find_fault(smaller):
-            return shrink(smaller, smaller_fault)
+        if smaller_fault := find_fault(smaller, compare):
+            return shrink(smaller, smaller_fault, compare)
     return case, fault
 
 
@@ -70,7 +76,7 @@ def save_reproducer(case, folder):
     np.savez(folder / "inputs.npz", **case.feed(run))
     np.savez(folder / "expected.npz", **{v.name: v.arrays[run] for v in case.outputs})
 
-    lines = [f"opset {case.opset}"]
+    lines = [f"opset {case.setting.opset}"]
     for value in case.inputs:
         declared = onnx.helper.printable_type(value.declare().type)
         lines.append(f"input {value.name}: {declared}, given {value.arrays[run].shape}")
@@ -80,5 +86,6 @@ def save_reproducer(case, folder):
         lines.append(f"constant {value.name}: {array.dtype}{list(array.shape)} = {content}")
     lines += map(onnx.printer.to_text, model.graph.node)
     lines += [f"output {value.name}: {value.arrays[run].shape}" for value in case.outputs]
-    lines.append(f"stickle run {folder}/model.onnx --input {folder}/inputs.npz")
+    flags = "".join(f" --{name} {value}" for name, value in case.setting.options.items())
+    lines.append(f"stickle run {folder}/model.onnx --input {folder}/inputs.npz{flags}")
     return "\n".join(line.strip() for line in lines)
