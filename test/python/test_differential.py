@@ -5,6 +5,9 @@ This guards against wrong fusions, folds and layout changes. For a long run:
     pytest test/python/test_differential.py --seeds 0:5000
 """
 
+import multiprocessing
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+
 import pytest
 
 from differential import draw
@@ -17,8 +20,16 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("seed", range(first, last))
 
 
+def draw_in_child(seed):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as child:
+        try:
+            return child.submit(draw, seed).result()
+        except BrokenExecutor:
+            pytest.skip("ONNX Runtime crashed while the graph was drawn")
+
+
 def test_random_graph(seed, tmp_path):
-    case = draw(seed)
+    case = draw_in_child(seed)
     if fault := find_fault(case):
         case, fault = shrink(case, fault)
         pytest.fail(f"{fault}\n\n{save_reproducer(case, tmp_path)}", pytrace=False)

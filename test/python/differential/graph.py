@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import onnx
+import onnx.reference.ops  # Loaded on first use otherwise, which is once in each child process.
 from onnx import helper, numpy_helper
 
 from oracle import assert_matches, load_onnxruntime, run_reference
