@@ -49,6 +49,10 @@ Value isAtMost(NodeBuilder &builder, const Size &lhs, const Size &rhs) {
                                              rhs.build(builder));
 }
 
+Value isWithin(NodeBuilder &builder, const Size &index, const Size &size) {
+  return both(builder, isAtMost(builder, 0, index), isAtMost(builder, index + 1, size));
+}
+
 Value either(NodeBuilder &builder, Value lhs, Value rhs) {
   if (matchPattern(lhs, m_Constant()))
     std::swap(lhs, rhs);
@@ -75,6 +79,10 @@ void require(NodeBuilder &builder, Value condition, const Twine &message, ArrayR
                       }));
 }
 
+void requireSize(NodeBuilder &builder, const Size &size) {
+  require(builder, isAtMost(builder, 0, size), "a size cannot be {}", size);
+}
+
 Value requireShape(NodeBuilder &builder, Value tensor, ArrayRef<Size> shape, const Twine &what) {
   nn::Shape own = nn::shapeOf(tensor);
   if (own.size() != shape.size())
@@ -92,7 +100,7 @@ Value withKnownSizes(NodeBuilder &builder, Value tensor) {
 
 Value checkedReshape(NodeBuilder &builder, Value tensor, ArrayRef<Size> shape) {
   for (const Size &size : shape)
-    require(builder, isAtMost(builder, 0, size), "a size cannot be {}", size);
+    requireSize(builder, size);
   Size has = nn::product(nn::shapeOf(tensor)), needs = nn::product(shape);
   require(builder, isEqual(builder, has, needs), "cannot reshape {} elements into {}",
           {has, needs});

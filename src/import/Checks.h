@@ -22,12 +22,16 @@ template <typename... Arguments>
 /// An `i1`, which is a constant if the sizes' expressions decide it.
 Value isEqual(NodeBuilder &builder, const nn::Size &lhs, const nn::Size &rhs);
 Value isAtMost(NodeBuilder &builder, const nn::Size &lhs, const nn::Size &rhs);
+/// Whether `index` is from 0 to `size - 1`.
+Value isWithin(NodeBuilder &builder, const nn::Size &index, const nn::Size &size);
 Value either(NodeBuilder &builder, Value lhs, Value rhs);
 Value both(NodeBuilder &builder, Value lhs, Value rhs);
 
 /// Each `{}` in the message stands for the next of `values`.
 void require(NodeBuilder &builder, Value condition, const Twine &message,
              ArrayRef<nn::Size> values = {});
+/// It must not be negative.
+void requireSize(NodeBuilder &builder, const nn::Size &size);
 
 /// `tensor`, which must have this shape, and from here on is known to. `what` names it in errors.
 Value requireShape(NodeBuilder &builder, Value tensor, ArrayRef<nn::Size> shape, const Twine &what);

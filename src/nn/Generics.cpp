@@ -2,6 +2,16 @@
 
 namespace stickle::nn {
 
+linalg::GenericOp createGeneric(NodeBuilder &builder, ValueRange inputs, ValueRange destinations,
+                                ArrayRef<AffineMap> maps) {
+  SmallVector<utils::IteratorType> iterators;
+  for (unsigned loop : llvm::seq(maps.back().getNumDims()))
+    iterators.push_back(maps.back().isFunctionOfDim(loop) ? utils::IteratorType::parallel
+                                                          : utils::IteratorType::reduction);
+  return linalg::GenericOp::create(builder, destinations.getTypes(), inputs, destinations, maps,
+                                   iterators, [](OpBuilder &, Location, ValueRange) {});
+}
+
 AffineMap resultMapOf(linalg::GenericOp op) {
   return op.getMatchingIndexingMap(op.getDpsInitOperand(0));
 }

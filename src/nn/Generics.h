@@ -7,6 +7,11 @@
 
 namespace stickle::nn {
 
+/// An op whose body is yet to be written. `maps` has a map per input and then per destination; the
+/// loops that the last one leaves out are reductions.
+linalg::GenericOp createGeneric(NodeBuilder &builder, ValueRange inputs, ValueRange destinations,
+                                ArrayRef<AffineMap> maps);
+
 /// The indexing map of the first result.
 AffineMap resultMapOf(linalg::GenericOp op);
 void setOperand(linalg::GenericOp op, OpOperand &operand, Value tensor, AffineMap map);

@@ -1,5 +1,6 @@
 #include "nn/Tensors.h"
 
+#include "nn/Generics.h"
 #include "nn/Ops.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -99,17 +100,10 @@ Value pad(NodeBuilder &builder, Value tensor, ArrayRef<Size> low, ArrayRef<Size>
 
 Value generic(NodeBuilder &builder, ValueRange inputs, Value destination, ArrayRef<AffineMap> maps,
               BodyBuilder body) {
-  SmallVector<utils::IteratorType> iterators;
-  for (unsigned loop : llvm::seq(maps.back().getNumDims()))
-    iterators.push_back(maps.back().isFunctionOfDim(loop) ? utils::IteratorType::parallel
-                                                          : utils::IteratorType::reduction);
-  auto buildBody = [&](OpBuilder &inner, Location loc, ValueRange elements) {
-    NodeBuilder nested(loc, inner);
-    linalg::YieldOp::create(nested, body(nested, elements));
-  };
-  return linalg::GenericOp::create(builder, destination.getType(), inputs, destination, maps,
-                                   iterators, buildBody)
-      .getResult(0);
+  linalg::GenericOp op = createGeneric(builder, inputs, destination, maps);
+  auto inner = NodeBuilder::atBlockEnd(op.getLoc(), op.getBody(), builder.getListener());
+  linalg::YieldOp::create(inner, body(inner, op.getBody()->getArguments()));
+  return op.getResult(0);
 }
 
 Value map(NodeBuilder &builder, ValueRange inputs, Type resultElement, BodyBuilder body) {

@@ -87,8 +87,7 @@ void checkIndices(NodeBuilder &builder, Nest &nest, tensor::ExtractOp extract) {
     if (std::optional<unsigned> loop = loopOf(nest, index)) {
       holds = isAtMost(builder, nest.loopSizes[*loop], size);
     } else if (isInvariant(nest, index)) {
-      holds = both(builder, isAtMost(builder, 0, Size::of(index)),
-                   isAtMost(builder, Size::of(index) + 1, size));
+      holds = isWithin(builder, Size::of(index), size);
     } else {
       Value inside =
           arith::CmpIOp::create(inner, arith::CmpIPredicate::ult, index, size.build(builder));

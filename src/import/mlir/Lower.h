@@ -8,6 +8,10 @@
 
 namespace stickle::mlir_input {
 
+inline nn::Shape toShape(ArrayRef<OpFoldResult> indices) {
+  return llvm::map_to_vector<4>(indices, nn::Size::of);
+}
+
 /// Null to keep the op.
 Value simplifySizeArithmetic(NodeBuilder &builder, Operation *op);
 /// Null to keep the op, which is then behind its checks.

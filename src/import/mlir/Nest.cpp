@@ -1,9 +1,9 @@
 #include "import/mlir/Nest.h"
 
 #include "import/Checks.h"
+#include "nn/Generics.h"
 #include "nn/Tensors.h"
 
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/IRMapping.h"
@@ -67,6 +67,22 @@ SmallVector<Value> buildSequential(NodeBuilder &builder, const Nest &nest, const
                    ValueRange(tensors).take_back(results.size()), body);
 }
 
+/// The kept loops that are no operand's axis. Like a pooling window's, they need an operand for
+/// their size alone.
+AffineMap unsizedLoops(ArrayRef<Access> inputs, AffineMap written,
+                       const llvm::SmallBitVector &dropped) {
+  SmallVector<AffineExpr> unsized;
+  for (unsigned loop : llvm::seq(written.getNumDims())) {
+    AffineExpr axis = getAffineDimExpr(loop, written.getContext());
+    auto hasAxis = [&](const Access &input) {
+      return llvm::is_contained(input.map.getResults(), axis);
+    };
+    if (!dropped.test(loop) && !written.isFunctionOfDim(loop) && llvm::none_of(inputs, hasAxis))
+      unsized.push_back(axis);
+  }
+  return AffineMap::get(written.getNumDims(), 0, unsized, written.getContext());
+}
+
 } // namespace
 
 Nest::Slice Nest::sliceOf(ValueRange values) const {
@@ -106,29 +122,11 @@ SmallVector<Value> Nest::build(NodeBuilder &builder, ArrayRef<Access> results, V
   llvm::SmallBitVector dropped = ~slice.loops & getUnusedDimsBitVector(written);
   if (keepsAllLoops)
     dropped.reset();
-  // As with a pooling window, a loop that is no operand's axis gets an operand for its size alone.
-  SmallVector<AffineExpr> unsized;
-  SmallVector<utils::IteratorType> iterators;
-  SmallVector<unsigned> renumbered;
-  for (unsigned loop : llvm::seq<unsigned>(loopSizes.size())) {
-    renumbered.push_back(iterators.size());
-    if (dropped.test(loop))
-      continue;
-    AffineExpr axis = builder.getAffineDimExpr(loop);
-    bool isParallel = written.isFunctionOfDim(loop);
-    iterators.push_back(isParallel ? utils::IteratorType::parallel
-                                   : utils::IteratorType::reduction);
-    if (!isParallel && llvm::none_of(slice.inputs, [&](const Access &input) {
-          return llvm::is_contained(input.map.getResults(), axis);
-        }))
-      unsized.push_back(axis);
-  }
   SmallVector<Access> accesses = slice.inputs;
-  if (!unsized.empty()) {
-    auto map = AffineMap::get(loopSizes.size(), 0, unsized, builder.getContext());
+  if (AffineMap unsized = unsizedLoops(slice.inputs, written, dropped); unsized.getNumResults() > 0)
     accesses.push_back(
-        {nn::empty(builder, nn::evaluate(map, loopSizes), getElementTypeOrSelf(values[0])), map});
-  }
+        {nn::empty(builder, nn::evaluate(unsized, loopSizes), getElementTypeOrSelf(values[0])),
+         unsized});
   llvm::append_range(accesses, results);
 
   SmallVector<Value> tensors;
@@ -137,23 +135,21 @@ SmallVector<Value> Nest::build(NodeBuilder &builder, ArrayRef<Access> results, V
     tensors.push_back(access.tensor);
     maps.push_back(compressDims(access.map, dropped));
   }
-  auto buildBody = [&](OpBuilder &inner, Location loc, ValueRange elements) {
-    IRMapping mapping;
-    for (auto [access, element] : llvm::zip_equal(accesses, elements))
-      if (access.element)
-        mapping.map(access.element, element);
-    auto index = [&](unsigned loop) -> Value {
-      OpBuilder top = inner;
-      top.setInsertionPointToStart(inner.getBlock());
-      return linalg::IndexOp::create(top, loc, renumbered[loop]);
-    };
-    linalg::YieldOp::create(inner, loc, replay(inner, slice.steps, mapping, values, index));
+  linalg::GenericOp op = nn::createGeneric(builder, ValueRange(tensors).drop_back(results.size()),
+                                           ValueRange(tensors).take_back(results.size()), maps);
+  IRMapping mapping;
+  for (auto [access, element] : llvm::zip_equal(accesses, op.getBody()->getArguments()))
+    if (access.element)
+      mapping.map(access.element, element);
+  auto index = [&](unsigned loop) -> Value {
+    auto top = NodeBuilder::atBlockBegin(op.getLoc(), op.getBody());
+    AffineExpr renumbered =
+        compressDims(builder.getMultiDimIdentityMap(loopSizes.size()), dropped).getResult(loop);
+    return linalg::IndexOp::create(top, cast<AffineDimExpr>(renumbered).getPosition());
   };
-  ValueRange destinations = ValueRange(tensors).take_back(results.size());
-  return linalg::GenericOp::create(builder, destinations.getTypes(),
-                                   ValueRange(tensors).drop_back(results.size()), destinations,
-                                   maps, iterators, buildBody)
-      .getResults();
+  auto inner = NodeBuilder::atBlockEnd(op.getLoc(), op.getBody());
+  linalg::YieldOp::create(inner, replay(inner, slice.steps, mapping, values, index));
+  return op.getResults();
 }
 
 } // namespace stickle::mlir_input

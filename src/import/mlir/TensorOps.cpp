@@ -16,22 +16,16 @@ namespace {
 using nn::Shape;
 using nn::Size;
 
-Shape toShape(ArrayRef<OpFoldResult> indices) { return llvm::map_to_vector<4>(indices, Size::of); }
-
 Shape checkedSizes(NodeBuilder &builder, ArrayRef<OpFoldResult> indices) {
   Shape shape = toShape(indices);
   for (const Size &size : shape)
-    require(builder, isAtMost(builder, 0, size), "a size cannot be {}", size);
+    requireSize(builder, size);
   return shape;
 }
 
 Shape resultSizes(NodeBuilder &builder, Value result, ValueRange dynamicSizes) {
   return checkedSizes(builder, getMixedValues(cast<ShapedType>(result.getType()).getShape(),
                                               dynamicSizes, builder));
-}
-
-Value isWithin(NodeBuilder &builder, const Size &index, const Size &size) {
-  return both(builder, isAtMost(builder, 0, index), isAtMost(builder, index + 1, size));
 }
 
 Shape checkedIndices(NodeBuilder &builder, Value tensor, ValueRange indices) {

@@ -2,6 +2,7 @@
 // the Vector dialect's own ops with tensors, and the back end picks the real vectors.
 #include "import/mlir/Steps.h"
 
+#include "import/mlir/Lower.h"
 #include "nn/Tensors.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
@@ -14,8 +15,6 @@ namespace {
 
 using nn::Shape;
 using nn::Size;
-
-Shape toShape(ArrayRef<OpFoldResult> indices) { return llvm::map_to_vector<4>(indices, Size::of); }
 
 Shape staticShape(Type type) {
   auto shaped = dyn_cast<ShapedType>(type);

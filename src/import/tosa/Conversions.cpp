@@ -8,8 +8,6 @@
 namespace stickle::tosa_input {
 namespace {
 
-using Elements = ArrayRef<Lanes>;
-
 /// Rounds to even and saturates. NaN becomes 0.
 Lanes toInteger(const Lanes &x, Type type, bool isUnsigned) {
   unsigned width = type.getIntOrFloatBitWidth();

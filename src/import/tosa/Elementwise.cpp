@@ -10,7 +10,6 @@
 namespace stickle::tosa_input {
 namespace {
 
-using Elements = ArrayRef<Lanes>;
 using Elementwise = Operator::Elementwise;
 
 Lanes floating(Node &node, const Lanes &x) {

@@ -17,7 +17,7 @@ const Shape &sizesForAxes(Node &node, unsigned position, size_t perAxis = 1) {
   return node.shape(position);
 }
 
-Size atLeast(Node &node, const Size &size, int64_t least) {
+Size checkedAtLeast(Node &node, const Size &size, int64_t least) {
   require(node.builder, isAtMost(node.builder, least, size),
           "a size is {}, but must be at least {}", {size, least});
   return size;
@@ -35,7 +35,7 @@ Value concat(Node &node) {
 Value pad(Node &node) {
   Shape sides[2];
   for (auto [position, amount] : llvm::enumerate(sizesForAxes(node, 1, 2)))
-    sides[position % 2].push_back(atLeast(node, amount, 0));
+    sides[position % 2].push_back(checkedAtLeast(node, amount, 0));
   return nn::pad(node.builder, node[0], sides[0], sides[1], node.scalar(2));
 }
 
@@ -62,7 +62,7 @@ Value reverse(Node &node) {
 Value slice(Node &node) {
   Shape start = sizesForAxes(node, 1), sizes = sizesForAxes(node, 2);
   for (auto [size, first, whole] : llvm::zip_equal(sizes, start, nn::shapeOf(node[0])))
-    size = atLeast(node, size == -1 ? whole - first : size, 0);
+    size = checkedAtLeast(node, size == -1 ? whole - first : size, 0);
   return nn::slice(node.builder, node[0], start, sizes);
 }
 
@@ -72,7 +72,7 @@ Value tile(Node &node) {
   Shape kept, loops, shape;
   SmallVector<unsigned> read;
   for (auto [size, copies] : llvm::zip_equal(nn::shapeOf(node[0]), sizesForAxes(node, 1))) {
-    shape.push_back(size * atLeast(node, copies, 0));
+    shape.push_back(size * checkedAtLeast(node, copies, 0));
     if (copies != 1)
       loops.push_back(copies);
     if (copies == 1 || size != 1) {
@@ -113,7 +113,7 @@ Value scatter(Node &node) {
   Shape shape = nn::shapeOf(values);
   Value bound = std::exchange(shape[1], nn::sizeOf(indices, 1)).build(builder);
   indices = requireShape(builder, indices, ArrayRef(shape).drop_back(), "the indices");
-  Value rows = node.map(indices, builder.getIndexType(), [&](ArrayRef<Lanes> x) {
+  Value rows = node.map(indices, builder.getIndexType(), [&](Elements x) {
     NodeBuilder &inner = x[0].builder();
     Lanes row = x[0].to(inner.getIndexType());
     cf::AssertOp::create(inner, (row >= 0) & (row < Lanes(inner, bound)),
@@ -166,9 +166,11 @@ Value resize(Node &node) {
   const Shape &scale = node.shape(1), &offset = node.shape(2), &border = node.shape(3);
   Shape source = nn::shapeOf(input), shape = source;
   for (unsigned axis : {0, 1}) {
-    Size extent = (atLeast(node, source[axis + 1], 1) - 1) * atLeast(node, scale[2 * axis], 1) -
-                  offset[axis] + border[axis];
-    shape[axis + 1] = atLeast(node, extent.floorDiv(atLeast(node, scale[2 * axis + 1], 1)) + 1, 0);
+    Size extent =
+        (checkedAtLeast(node, source[axis + 1], 1) - 1) * checkedAtLeast(node, scale[2 * axis], 1) -
+        offset[axis] + border[axis];
+    Size step = checkedAtLeast(node, scale[2 * axis + 1], 1);
+    shape[axis + 1] = checkedAtLeast(node, extent.floorDiv(step) + 1, 0);
   }
   bool isBilinear = cast<tosa::ResizeOp>(node.op).getMode() == tosa::ResizeMode::BILINEAR;
   Type wide = accumulatorFor(node.resultElement());
@@ -213,7 +215,7 @@ template <auto function> Shape combineSizes(Node &node) {
   for (auto [lhs, rhs] : llvm::zip_equal(node.shape(0), node.shape(1))) {
     // Size's member functions are its divisions.
     if constexpr (std::is_member_function_pointer_v<decltype(function)>)
-      atLeast(node, rhs, 1);
+      checkedAtLeast(node, rhs, 1);
     shape.push_back(std::invoke(function, lhs, rhs));
   }
   return shape;
@@ -226,8 +228,8 @@ template <Size (*function)(Node &, const Size &)> Shape mapSizes(Node &node) {
 
 Size powerOfTwo(Node &node, const Size &size) {
   NodeBuilder &builder = node.builder;
-  require(builder, isAtMost(builder, atLeast(node, size, 0), 62), "2 to the {} is not a size",
-          size);
+  require(builder, isAtMost(builder, checkedAtLeast(node, size, 0), 62),
+          "2 to the {} is not a size", size);
   return Size::of(builder.createOrFold<arith::ShLIOp>(Size(1).build(builder), size.build(builder)));
 }
 
@@ -238,8 +240,12 @@ Size bitLength(Node &node, const Size &size) {
   return 64 - Size::symbol(bits.apply<math::CountLeadingZerosOp>().to(node.builder.getIndexType()));
 }
 
-Size log2Floor(Node &node, const Size &size) { return bitLength(node, atLeast(node, size, 1)) - 1; }
-Size log2Ceil(Node &node, const Size &size) { return bitLength(node, atLeast(node, size, 1) - 1); }
+Size log2Floor(Node &node, const Size &size) {
+  return bitLength(node, checkedAtLeast(node, size, 1)) - 1;
+}
+Size log2Ceil(Node &node, const Size &size) {
+  return bitLength(node, checkedAtLeast(node, size, 1) - 1);
+}
 
 const Operator kOperators[] = {
     {"concat", concat, true},

@@ -20,7 +20,9 @@ using nn::Size;
 constexpr StringLiteral kUnsignedInputAttr = "nn.unsigned_input";
 constexpr StringLiteral kUnsignedOutputAttr = "nn.unsigned_output";
 
-using ElementsBody = function_ref<Lanes(ArrayRef<Lanes>)>;
+/// One of each operand.
+using Elements = ArrayRef<Lanes>;
+using ElementsBody = function_ref<Lanes(Elements)>;
 
 class Node {
 public:

@@ -9,8 +9,6 @@
 namespace stickle::tosa_input {
 namespace {
 
-using Elements = ArrayRef<Lanes>;
-
 Value keepingAxis(Node &node, Value reduced) {
   Shape shape = nn::shapeOf(node[0]);
   shape[node.axis()] = 1;

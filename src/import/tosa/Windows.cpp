@@ -7,8 +7,6 @@
 namespace stickle::tosa_input {
 namespace {
 
-using Elements = ArrayRef<Lanes>;
-
 /// An operand less the zero point at another position, in a type that holds the difference.
 Value centered(Node &node, unsigned position, size_t rank, unsigned zeroPosition) {
   Value tensor = node.tensor(position, rank), zero = node.scalar(zeroPosition);
@@ -165,7 +163,7 @@ Value transposedConvolution(Node &node) {
     high[axis] = Size::max(after, 0);
     offsets[axis] = low[axis] - before;
     shape[axis] = (nn::sizeOf(input, axis) - 1) * stride[axis - 1] + filter[axis] + before + after;
-    require(builder, isAtMost(builder, 0, shape[axis]), "a size cannot be {}", shape[axis]);
+    requireSize(builder, shape[axis]);
   }
   return addBias(node, nn::slice(builder, pad(node, sums, low, high), offsets, shape));
 }

@@ -1,8 +1,8 @@
 #include "import/onnx/values/Iteration.h"
 
 #include "import/onnx/values/Draft.h"
+#include "nn/Generics.h"
 
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 
 namespace stickle::onnx {
@@ -210,12 +210,7 @@ Tensors iterate(const LoopNest &nest, function_ref<Scalars(const Point &)> body)
     maps.push_back(toMap(operand.subscripts));
   }
   maps.append(results.size(), toMap(nest.result));
-  SmallVector<utils::IteratorType> iterators;
-  for (AffineExpr own : loopRange(0, nest.sizes.size()))
-    iterators.push_back(llvm::is_contained(nest.result, own) ? utils::IteratorType::parallel
-                                                             : utils::IteratorType::reduction);
-  auto op = linalg::GenericOp::create(builder(), ValueRange(outputs).getTypes(), inputs, outputs,
-                                      maps, iterators);
+  linalg::GenericOp op = nn::createGeneric(builder(), inputs, outputs, maps);
   op.getRegion().takeBody(region);
   hoistSizes(op);
   for (auto [result, value] : llvm::zip_equal(results, op.getResults()))
@@ -307,6 +302,20 @@ Tensor map(const Tensor &input, function_ref<Scalar(const Scalar &)> body) {
 Tensor map(const Tensor &lhs, const Tensor &rhs,
            function_ref<Scalar(const Scalar &, const Scalar &)> body) {
   return mapAll({lhs, rhs}, [&](ArrayRef<Scalar> pair) { return body(pair[0], pair[1]); });
+}
+
+Tensor mapWithIndices(const Tensor &input, function_ref<Scalar(const Scalar &, Scalars)> body) {
+  Subscripts axes = loopRange(0, input.rank());
+  return iterate({input.shape(), {{input, axes}}, axes}, [&](const Point &point) {
+    return Scalars{body(point.elements[0], point.indices)};
+  })[0];
+}
+
+Tensor sumOver(const Shape &sizes, const Operand &terms, const Subscripts &result) {
+  Scalar zero = Scalar(0).to(terms.tensor.element().promoted());
+  return iterate({sizes, {terms}, result, {zero}}, [](const Point &point) {
+    return Scalars{point.totals[0] + point.elements[0]};
+  })[0];
 }
 
 LoopNest reductionOver(const Tensor &input, ArrayRef<int64_t> axes, Scalars initial) {

@@ -61,6 +61,11 @@ Tensor mapAll(ArrayRef<Tensor> inputs, function_ref<Scalar(ArrayRef<Scalar>)> bo
 Tensor map(const Tensor &input, function_ref<Scalar(const Scalar &)> body);
 Tensor map(const Tensor &lhs, const Tensor &rhs,
            function_ref<Scalar(const Scalar &, const Scalar &)> body);
+/// Applies `body` to each element and its indices.
+Tensor mapWithIndices(const Tensor &input, function_ref<Scalar(const Scalar &, Scalars)> body);
+
+/// Adds up `terms` over the loops that `result` leaves out.
+Tensor sumOver(const Shape &sizes, const Operand &terms, const Subscripts &result);
 
 using Combiner = function_ref<Scalar(const Scalar &total, const Scalar &element)>;
 /// The loops that reduce `axes` of `input`, which the result leaves out.
