@@ -30,6 +30,7 @@ public:
   /// Asks the machine anew, since z/VM can move a running guest to another. Null until it is open.
   bool (*hasAccelerator)() = nullptr;
   Variables variables;
+  std::atomic<uint64_t> draws{0};
 
 private:
   /// A call's memory, which the next caller takes over.

@@ -1,6 +1,7 @@
 """Whole models, as exporters write them, give ONNX Runtime's results."""
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -9,8 +10,10 @@ import numpy as np
 import pytest
 
 import stickle
+from nnpa.offloading import offloaded_share
 from oracle import check, load_onnxruntime, random, relative_error, run_onnxruntime
 from samples import draw_inputs, dynamic_axes, read_inputs
+from stickle._compiler import EXECUTABLE
 
 ROOT = Path(__file__).parents[2]
 ZOO = Path(os.environ.get("STICKLE_ZOO", ROOT / "build/zoo"))
@@ -113,6 +116,32 @@ def test_fraud_mlp_on_the_simulator_is_close_to_the_cpu(zoo):
 def test_trained_fraud_model(test_data, name, input_name):
     path = test_data / "models" / f"{name}.onnx"
     check(path, {input_name: random(7, 16, 220)}, oracle=run_onnxruntime, tolerance=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("flags", "product", "weights_at"),
+    [
+        (["--nnpa=off"], r'"reduction"\]} ins\((.*?) :', 1),
+        (["--nnpa=z16", "--placement=all"], r'"stickleZdnnMatMul" ins\((.*?) :', -2),
+    ],
+    ids=["packed", "stickified"],
+)
+def test_weights_are_laid_out_before_their_loop(test_data, flags, product, weights_at):
+    path = test_data / "models/ibm_lstm_loop_tf2onnx.onnx"
+    command = [EXECUTABLE, "compile", path, *flags, "--emit=evaluate", "-o", "-"]
+    text = subprocess.check_output(command, text=True)
+    constants = dict(re.findall(r"^    (%\w+) = arith.constant .* tensor<(\w+)>$", text, re.M))
+    in_loops = "\n".join(line for line in text.splitlines() if line.startswith(" " * 6))
+    weights = [operands.split(", ")[weights_at] for operands in re.findall(product, in_loops)]
+    assert len(weights) == 4
+    for name in weights:
+        # A constant of the function, and in panels or sticks rather than a matrix.
+        assert constants[name].count("x") > 2
+
+
+def test_the_loop_of_products_is_offloaded(test_data):
+    path = test_data / "models/ibm_lstm_loop_tf2onnx.onnx"
+    assert offloaded_share(stickle.compile(path, nnpa="z16")) >= 0.95
 
 
 def test_magika(test_data):

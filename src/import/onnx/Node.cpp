@@ -43,9 +43,9 @@ Tensor Node::operator[](size_t position) const {
   reject("input '{0}' must be a tensor, not a sequence", proto.inputs[position]);
 }
 
-const Tensors &Node::sequence(size_t position) const {
-  if (const auto *tensors = std::get_if<Tensors>(&item(position)))
-    return *tensors;
+const Sequence &Node::sequence(size_t position) const {
+  if (const auto *sequence = std::get_if<Sequence>(&item(position)))
+    return *sequence;
   reject("input '{0}' must be a sequence, not a tensor", proto.inputs[position]);
 }
 
@@ -54,6 +54,10 @@ Tensors Node::inputs() const {
   for (size_t position : llvm::seq(std::max<size_t>(items.size(), 1)))
     all.push_back((*this)[position]);
   return all;
+}
+
+Tensors Node::firstInputs(size_t count) const {
+  return llvm::map_to_vector<2>(llvm::seq(count), [&](size_t input) { return optional(input); });
 }
 
 Scalar Node::scalar(size_t position, const Scalar &fallback) const {
@@ -163,8 +167,8 @@ void Node::rejectUnreadAttributes() const {
            llvm::join(llvm::make_first_range(unread), "', '"), opset);
 }
 
-Tensors Node::call(const GraphProto &graph, ArrayRef<Tensor> arguments) {
-  return scope.importSubgraph(graph, arguments);
+Items Node::call(const GraphProto &graph, const Items &arguments) {
+  return scope.enclosed().importGraph(graph, arguments);
 }
 
 } // namespace stickle::onnx

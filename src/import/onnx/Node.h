@@ -3,15 +3,12 @@
 #pragma once
 
 #include "import/onnx/file/Proto.h"
+#include "import/onnx/values/Items.h"
 #include "import/onnx/values/Iteration.h"
 
 namespace stickle::onnx {
 
 class Scope;
-
-/// What a name in a graph stands for: a tensor, or a sequence whose length is known at compile
-/// time.
-using Item = std::variant<Tensor, Tensors>;
 
 class Node {
 public:
@@ -28,9 +25,15 @@ public:
   /// All of at least one input.
   Tensors inputs() const;
   const Item &item(size_t position) const;
-  const Tensors &sequence(size_t position) const;
-  /// For an operator that goes on as another one.
-  void replaceInputs(ArrayRef<Tensor> inputs) { items.assign(inputs.begin(), inputs.end()); }
+  const Sequence &sequence(size_t position) const;
+  /// Null where left out.
+  Tensors firstInputs(size_t count) const;
+  /// Empty optionals included.
+  ArrayRef<Item> itemsFrom(size_t first) const {
+    return ArrayRef(items).drop_front(std::min(first, items.size()));
+  }
+  /// For an operator that goes on as another one. Gives the inputs that it had.
+  Items replaceInputs(Items inputs) { return std::exchange(items, std::move(inputs)); }
   /// The one number in an input, or `fallback`.
   Scalar scalar(size_t position, const Scalar &fallback) const;
   /// A list that is an attribute before opset `since`, and then the input at `position`.
@@ -60,7 +63,7 @@ public:
   void rejectUnreadAttributes() const;
 
   /// Imports a subgraph, which sees the names around this node, at the builder's position.
-  Tensors call(const GraphProto &graph, ArrayRef<Tensor> arguments);
+  Items call(const GraphProto &graph, const Items &arguments);
 
 private:
   friend class Scope;

@@ -1,3 +1,4 @@
+// What the manual's generator needs of the importer.
 #pragma once
 
 #include <string>

@@ -38,6 +38,13 @@ Tensor importAs(StringRef name, Node &node) {
   return std::get<Tensor>(findOperator(name, kNewestOpset)->import(node).front());
 }
 
+Tensors importAs(StringRef name, Node &node, ArrayRef<Tensor> inputs) {
+  Items own = node.replaceInputs(itemsOf(inputs));
+  Items results = findOperator(name, kNewestOpset)->import(node);
+  node.replaceInputs(std::move(own));
+  return llvm::map_to_vector<2>(results, [](const Item &item) { return std::get<Tensor>(item); });
+}
+
 Tensor mapElements(const Tensor &input, function_ref<Scalar(const Scalar &)> body) {
   return map(input, [&](const Scalar &x) { return roundLike(x.element(), body(x)); });
 }
@@ -53,16 +60,14 @@ Tensor mapPairs(Node &node, function_ref<Scalar(const Scalar &, const Scalar &)>
              [&](const Scalar &x, const Scalar &y) { return roundLike(x.element(), body(x, y)); });
 }
 
-std::vector<Item> Operator::import(Node &node) const {
-  using Items = std::vector<Item>;
-  return std::visit(llvm::makeVisitor([&](Unary body) { return Items{mapElements(node[0], body)}; },
-                                      [&](Binary body) { return Items{mapPairs(node, body)}; },
-                                      [&](Tensors (*import)(Node &)) {
-                                        Tensors results = import(node);
-                                        return Items(results.begin(), results.end());
-                                      },
-                                      [&](auto *import) { return Items{import(node)}; }),
-                    importer);
+Items Operator::import(Node &node) const {
+  return std::visit(
+      llvm::makeVisitor([&](Unary body) { return Items{mapElements(node[0], body)}; },
+                        [&](Binary body) { return Items{mapPairs(node, body)}; },
+                        [&](Tensors (*import)(Node &)) { return itemsOf(import(node)); },
+                        [&](Items (*import)(Node &)) { return import(node); },
+                        [&](auto *import) { return Items{import(node)}; }),
+      importer);
 }
 
 std::string operatorTable() {

@@ -8,6 +8,9 @@ namespace stickle::onnx {
 /// The newest version of the default domain that the table covers.
 constexpr int64_t kNewestOpset = 27;
 
+/// An operand of a formula.
+using X = const Scalar &;
+
 struct Operator {
   using Unary = Scalar (*)(const Scalar &);
   using Binary = Scalar (*)(const Scalar &, const Scalar &);
@@ -17,11 +20,13 @@ struct Operator {
   /// The first opset that this row serves.
   int64_t since;
   /// A function of one or two scalars is applied to each element, with broadcasting.
-  std::variant<Tensor (*)(Node &), Tensors (*)(Node &), Item (*)(Node &), Unary, Binary> importer;
+  std::variant<Tensor (*)(Node &), Tensors (*)(Node &), Item (*)(Node &), Items (*)(Node &), Unary,
+               Binary>
+      importer;
   /// What the specification allows and this row refuses, for the manual.
   StringRef limits;
 
-  std::vector<Item> import(Node &node) const;
+  Items import(Node &node) const;
 };
 
 /// The newest row that is not above `opset`, or null.
@@ -29,6 +34,8 @@ const Operator *findOperator(StringRef name, int64_t opset);
 
 /// The first result that a standard operator would give for the node.
 Tensor importAs(StringRef name, Node &node);
+/// All that it would give for the node's attributes and other inputs.
+Tensors importAs(StringRef name, Node &node, ArrayRef<Tensor> inputs);
 
 /// Applies `body` to each element, and rounds a float result to the input's type.
 Tensor mapElements(const Tensor &input, function_ref<Scalar(const Scalar &)> body);

@@ -12,6 +12,11 @@ struct Rejection : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// Two paths that meet give values of different ranks or types.
+struct Mismatch : Rejection {
+  using Rejection::Rejection;
+};
+
 /// `format` is llvm::formatv's. MLIR is built without exceptions, so never call this from a
 /// callback that MLIR runs.
 template <typename... Arguments>

@@ -1,5 +1,6 @@
 #include "import/onnx/Scope.h"
 
+#include "import/onnx/NodeOrder.h"
 #include "import/onnx/Operators.h"
 #include "nn/Nodes.h"
 
@@ -27,68 +28,16 @@ int64_t opsetOf(const NodeProto &node, const Opsets &opsets) {
   return found == opsets.end() ? 1 : found->second;
 }
 
+/// An If that needs a Fork.
+struct UnequalBranches {
+  explicit UnequalBranches(Location loc) : loc(loc) {}
+  Location loc;
+};
+
 Opsets opsetsWithin(const FunctionProto &function, const ModelProto &model) {
   Opsets opsets = function.opsets;
   opsets.insert(model.opsets.begin(), model.opsets.end());
   return opsets;
-}
-
-/// The names that a node reads, its subgraphs' included.
-void collectUses(const NodeProto &node, SmallVector<StringRef> &uses) {
-  uses.append(node.inputs);
-  for (const AttributeProto &attribute : node.attributes) {
-    if (!attribute.graph)
-      continue;
-    SmallVector<StringRef> inner;
-    llvm::StringSet<> own;
-    for (const ValueInfoProto &input : attribute.graph->inputs)
-      own.insert(input.name);
-    for (const TensorProto &initializer : attribute.graph->initializers)
-      own.insert(initializer.name);
-    for (const NodeProto &nested : attribute.graph->nodes) {
-      collectUses(nested, inner);
-      own.insert_range(nested.outputs);
-    }
-    for (const ValueInfoProto &output : attribute.graph->outputs)
-      inner.push_back(output.name);
-    llvm::copy_if(inner, std::back_inserter(uses), [&](StringRef n) { return !own.contains(n); });
-  }
-}
-
-/// The nodes in the file's order, except that each follows those whose outputs it reads.
-std::vector<const NodeProto *> sortNodes(const GraphProto &graph) {
-  llvm::StringMap<const NodeProto *> producers;
-  for (const NodeProto &node : graph.nodes)
-    for (StringRef name : node.outputs)
-      if (!name.empty() && !producers.try_emplace(name, &node).second)
-        reject("'{0}' is the output of more than one node", name);
-
-  enum class State { New, Open, Done };
-  DenseMap<const NodeProto *, State> states;
-  std::vector<const NodeProto *> sorted, pending;
-  for (const NodeProto &node : llvm::reverse(graph.nodes))
-    pending.push_back(&node);
-  while (!pending.empty()) {
-    const NodeProto *node = pending.back();
-    State state = states.lookup(node);
-    states[node] = state == State::New ? State::Open : State::Done;
-    if (state != State::New) {
-      if (state == State::Open)
-        sorted.push_back(node);
-      pending.pop_back();
-      continue;
-    }
-    SmallVector<StringRef> uses;
-    collectUses(*node, uses);
-    for (StringRef name : uses) {
-      const NodeProto *producer = producers.lookup(name);
-      if (producer && states.lookup(producer) == State::Open)
-        reject("the graph has a cycle through '{0}'", name);
-      if (producer && states.lookup(producer) == State::New)
-        pending.push_back(producer);
-    }
-  }
-  return sorted;
 }
 
 } // namespace
@@ -145,6 +94,9 @@ void Model::rejectUnsupportedNodes() const {
       }
     }
   }
+  if (StringRef(lines).contains("com.microsoft.nchwc."))
+    lines += "\nONNX Runtime lays out 'nchwc' weights for one CPU; save the model again with "
+             "ORT_ENABLE_EXTENDED, or compile the original";
   if (count > 0)
     reject("the model has {0} unsupported node{1}:{2}", count, count == 1 ? "" : "s", lines);
 }
@@ -176,6 +128,14 @@ Scope Scope::nested() const {
   return inner;
 }
 
+Scope Scope::enclosed() const {
+  Scope inner = nested();
+  inner.opsets = opsets;
+  inner.outer = this;
+  inner.call = call;
+  return inner;
+}
+
 std::vector<Item> Scope::importGraph(const GraphProto &graph, ArrayRef<Item> arguments) {
   for (const TensorProto &initializer : graph.initializers) {
     try {
@@ -189,8 +149,7 @@ std::vector<Item> Scope::importGraph(const GraphProto &graph, ArrayRef<Item> arg
     reject("its body takes {0} inputs, but is given {1}", parameters.size(), arguments.size());
   for (auto [parameter, argument] : llvm::zip_equal(parameters, arguments))
     items[parameter->name] = argument;
-  for (const NodeProto *node : sortNodes(graph))
-    importNode(*node);
+  importNodes(graph, sortNodes(graph), graph.nodes.size());
   std::vector<Item> results;
   results.reserve(graph.outputs.size());
   for (const ValueInfoProto &output : graph.outputs)
@@ -198,20 +157,17 @@ std::vector<Item> Scope::importGraph(const GraphProto &graph, ArrayRef<Item> arg
   return results;
 }
 
-Tensors Scope::importSubgraph(const GraphProto &graph, ArrayRef<Tensor> arguments) {
-  Scope inner = nested();
-  inner.opsets = opsets;
-  inner.outer = this;
-  inner.call = call;
-  Tensors results;
-  for (const Item &item :
-       inner.importGraph(graph, std::vector<Item>(arguments.begin(), arguments.end()))) {
-    const auto *tensor = std::get_if<Tensor>(&item);
-    if (!tensor || !*tensor)
-      reject("the outputs of a subgraph must be tensors");
-    results.push_back(*tensor);
+void Scope::importNodes(const GraphProto &graph, ArrayRef<const NodeProto *> nodes, size_t count) {
+  for (size_t done = 0; done < count;) {
+    try {
+      importNode(*nodes[done]);
+      ++done;
+    } catch (const UnequalBranches &fork) {
+      llvm::scope_exit restore([around = builder().getLoc()] { builder().setLoc(around); });
+      builder().setLoc(fork.loc);
+      done += importFork(graph, nodes.drop_front(done), count - done);
+    }
   }
-  return results;
 }
 
 std::vector<Item> Scope::importCall(const FunctionProto &function, const Node &node, Call call) {
@@ -254,6 +210,10 @@ void Scope::importNode(const NodeProto &proto) {
       else if (!output.empty())
         reject("output {0} ('{1}') is not supported", position, output);
     }
+  } catch (const Mismatch &mismatch) {
+    if (qualifiedName(proto) == "If" && !model.findFunction(proto))
+      throw UnequalBranches(builder().getLoc());
+    throw NodeRejection(builder().getLoc(), mismatch.what());
   } catch (const Rejection &rejection) {
     throw NodeRejection(builder().getLoc(), rejection.what());
   }

@@ -41,7 +41,8 @@ public:
 
   /// `arguments` are for the inputs that have no initializer.
   std::vector<Item> importGraph(const GraphProto &graph, ArrayRef<Item> arguments);
-  Tensors importSubgraph(const GraphProto &graph, ArrayRef<Tensor> arguments);
+  /// A scope for a subgraph, which sees this one's names.
+  Scope enclosed() const;
 
   /// A null tensor for the empty name.
   Item lookUp(StringRef name) const;
@@ -50,6 +51,8 @@ public:
   Tensor load(const TensorProto &tensor) { return model.weights.load(tensor); }
 
 private:
+  friend class Fork;
+
   struct Call {
     unsigned id;
     std::string name;
@@ -57,6 +60,10 @@ private:
   };
 
   Scope nested() const;
+  /// Imports the first `count` of `nodes`, which are all that remain of `graph`.
+  void importNodes(const GraphProto &graph, ArrayRef<const NodeProto *> nodes, size_t count);
+  /// See Fork.cpp. Gives the number of nodes that it imported.
+  size_t importFork(const GraphProto &graph, ArrayRef<const NodeProto *> nodes, size_t most);
   void importNode(const NodeProto &proto);
   std::vector<Item> importCall(const FunctionProto &function, const Node &node, Call call);
 

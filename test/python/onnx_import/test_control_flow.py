@@ -16,6 +16,43 @@ def test_branches_may_differ_in_size():
     check(parse(graph, k=random(3)), *inputs, oracle=run_onnxruntime)
 
 
+def after_squeeze(nodes, output="y"):
+    """PyTorch's `s = x.squeeze(0)` on a dynamic size, which leaves any size but 1 alone."""
+    graph = f"""(float[N,4] x) => ({output}) {{
+        n = Shape<end=1>(x)
+        single = Equal(n, one)
+        s = If(single) <
+            then_branch = a () => (squeezed) {{ squeezed = Squeeze(x, zero) }},
+            else_branch = b () => (same) {{ same = Identity(x) }}>
+        {nodes}
+    }}"""
+    numbers = {"zero": [0], "one": [1], "flat": [-1], "w": random(4, 3)}
+    return parse(graph, **numbers)
+
+
+def test_branches_of_different_rank_meet_again():
+    nodes = """a = MatMul(s, w)  other = Neg(x)  b = Relu(a)
+        t = If(single) <then_branch = c () => (p) { p = Squeeze(other, zero) },
+                        else_branch = d () => (q) { q = Identity(other) }>
+        c = MatMul(t, w)  d = Add(b, c)  e = Reshape(d, flat)  y = Tanh(e)"""
+    check(after_squeeze(nodes), *({"x": random(n, 4)} for n in (1, 3)), oracle=run_onnxruntime)
+
+
+@pytest.mark.parametrize(
+    ("nodes", "output", "served", "refused"),
+    [
+        ("r = Relu(s)  y = Gemm(r, w)", "y", 3, 1),
+        ("row = ReduceSum<keepdims=0>(x, zero)  y = Concat<axis=0>(s, row)", "y", 1, 3),
+        ("y = Relu(s)", "float[N,4] y", 3, 1),
+        ("y = Relu(s)", "float[4] y", 1, 3),
+    ],
+)
+def test_the_branch_whose_rank_fits_is_compiled(nodes, output, served, refused):
+    compiled = check(after_squeeze(nodes, output), {"x": random(served, 4)})
+    with pytest.raises(stickle.Error, match="If 's': its branches give different ranks"):
+        compiled.run([random(refused, 4)])
+
+
 def test_a_loop_ends_by_its_data_and_its_states_grow():
     graph = """(float[N] x, float limit, int64 most) => (total, history, steps) {
         go = Less(zero, limit)

@@ -119,6 +119,30 @@ def test_integer_powers_are_exact():
     assert y.tolist() == [3**39, -1, 1, 0, -1]
 
 
+def test_einsum_permutes_its_product():
+    equations = ["ab,za->baz", "ab,za->zab", "ab,bz->za", "ab,zb->baz", "ab,za->bz", "ab,z->bza"]
+    sizes = {"a": 13, "b": 17, "z": 33}
+    weights, nodes = {}, ""
+    for i, equation in enumerate(equations):
+        weights[f"w{i}"] = random(*(sizes[letter] for letter in equation[3:].split("->")[0]))
+        nodes += f' y{i} = Einsum<equation="{equation}">(x, w{i})'
+    outputs = ", ".join(f"y{i}" for i in range(len(equations)))
+    for shape in "13,17", "A,B":
+        model = parse(f"(float[{shape}] x) => ({outputs}) {{{nodes} }}", **weights)
+        check(model, {"x": random(13, 17)})
+
+
+@pytest.mark.parametrize("mode", ["IDF", "TFIDF"])
+def test_weighted_n_grams(mode):
+    graph = f"""(int32[B,N] x) => (y) {{
+        y = TfIdfVectorizer<mode="{mode}", min_gram_length=1, max_gram_length=3, max_skip_count=2,
+            pool_int64s=[1, 2, 0, 1, 2, 2, 1, 0, 2], ngram_counts=[0, 2, 6],
+            ngram_indexes=[4, 0, 2, 1, 3], weights=[0.5, 2.0, 3.0, 0.25, 7.0]>(x)
+    }}"""
+    inputs = [{"x": np.random.randint(0, 3, (4, n), np.int32)} for n in (1, 3, 20)]
+    check(parse(graph), *inputs, oracle=run_onnxruntime)
+
+
 def test_sorts_are_stable_at_any_length():
     graph = """(float[R,N] x, int64[1] k) => (v, i, u, first, inverse, counts, nonzero) {
         v, i = TopK(x, k)
@@ -128,19 +152,6 @@ def test_sorts_are_stable_at_any_length():
     cases = [(1, 1, 1), (3, 37, 5), (2, 64, 64), (2, 65, 0), (2, 300, 70), (1, 65, 65)]
     inputs = [{"x": random(r, n).round() + 0, "k": int64(k)} for r, n, k in cases]
     check(parse(graph), *inputs, oracle=run_onnxruntime)
-
-
-def test_sequences_of_known_length_vanish():
-    graph = """(float[3,N] x) => (y, last, n) {
-        rows = SplitToSequence<keepdims=0>(x)
-        last = SequenceAt(rows, end)
-        doubled = Add(last, last)
-        more = SequenceInsert(rows, doubled, zero)
-        n = SequenceLength(more)
-        y = ConcatFromSequence<axis=1, new_axis=1>(more)
-    }"""
-    model = parse(graph, end=np.int64(-1), zero=np.int64(0))
-    check(model, {"x": random(3, 5)}, oracle=run_onnxruntime)
 
 
 def test_a_long_chain_of_dynamic_slices():

@@ -1,7 +1,9 @@
 import subprocess
 
+import ml_dtypes
 import numpy as np
 import onnx
+import pytest
 
 from oracle import check, compile_model, parse, random, run_onnxruntime
 from stickle._compiler import EXECUTABLE
@@ -63,12 +65,19 @@ def test_dequantized_factors_multiply_as_integers(tmp_path):
     assert subprocess.check_output(command, text=True).count("arith.muli") == 2
 
 
-def test_scales_along_the_summed_axis_stay_in_floats():
-    graph = """(uint8[4,8] x) => (y) {
-        xf = DequantizeLinear(x, s)  wf = DequantizeLinear<axis=0>(w, ws)  y = MatMul(xf, wf)
-    }"""
-    model = parse(graph, s=scales(), w=bytes_of(np.int8, 8, 8), ws=scales(8))
-    check(model, {"x": bytes_of(np.uint8, 4, 8)})
+@pytest.mark.parametrize("axis", [None, 0, 1])
+def test_weights_with_scales_along_any_axis(axis):
+    """They are square, so that scales along the summed axis could pass for the output's."""
+    graph = f"""(uint8[4,8] x, uint8[1,8,3] image) => (a, b, c) {{
+        xf = DequantizeLinear(x, s)
+        imagef = DequantizeLinear(image, s)
+        wf = DequantizeLinear<axis={axis or 0}>(w, ws)
+        kf = DequantizeLinear<axis={axis or 0}>(k, ws)
+        a = MatMul(xf, wf)  b = Gemm<transB=1>(xf, wf)  c = Conv(imagef, kf)
+    }}"""
+    weights = {"w": bytes_of(np.int8, 8, 8), "k": bytes_of(np.int8, 8, 8, 2)}
+    model = parse(graph, s=scales(), ws=scales() if axis is None else scales(8), **weights)
+    check(model, {"x": bytes_of(np.uint8, 4, 8), "image": bytes_of(np.uint8, 1, 8, 3)})
 
 
 def test_onnxruntime_quantized_operators():
@@ -108,3 +117,44 @@ def test_onnxruntime_quantized_windows_and_rows():
     outputs = {"t": scales(), "step": np.float32(1 / 256), "zero": np.uint8(0)}
     model = parse(graph, s=scales(), z=np.uint8(120), **outputs)
     check(model, {"a": bytes_of(np.uint8, 2, 3, 6, 6)}, oracle=run_onnxruntime)
+
+
+def test_onnxruntime_quantized_operators_with_channels_last():
+    graph = """(uint8[N,5,6,3] a, bool[3] c) => (y, pooled, chosen) {
+        y = com.microsoft.QLinearConv<channels_last=1, pads=[1, 0, 1, 0]>(a, s, z, w, s, z, u, z)
+        pooled = com.microsoft.NhwcMaxPool<kernel_shape=[2, 3]>(a)
+        chosen = com.microsoft.QLinearWhere(c, a, s, z, a, t, z, t, z)
+    }"""
+    numbers = {"s": scales(), "t": scales(), "u": np.float32(0.3), "z": np.uint8(120)}
+    inputs = {"a": bytes_of(np.uint8, 2, 5, 6, 3), "c": np.bool_([1, 0, 1])}
+    model = parse(graph, w=bytes_of(np.uint8, 4, 3, 3, 3), **numbers)
+    check(model, inputs, oracle=run_onnxruntime)
+
+
+@pytest.mark.parametrize("columns", [(), (24,)])
+def test_a_quantized_encoder(columns):
+    graph = """(int32[B,S] ids, int32[B,S] mask) => (x, y) {
+        x, lengths = com.microsoft.QEmbedLayerNormalization(
+            ids, mask, words, places, kinds, g, b, mask, s, t, s, t, s, z, z2, z, z2, z)
+        bytes, scale, zero = DynamicQuantizeLinear(x)
+        y = com.microsoft.QAttention<num_heads=2>(bytes, w, bias, scale, ws, lengths, zero, wz)
+    }"""
+    shapes = {"words": (10, 8), "places": (6, 8), "kinds": (2, 8), "g": (8,), "b": (8,)}
+    tables = {name: bytes_of(np.uint8, *shape) for name, shape in shapes.items()}
+    numbers = {"s": scales(), "t": scales(), "z": np.uint8(120), "z2": np.uint8(99)}
+    weights = {"w": bytes_of(np.uint8, 8, 24), "ws": scales(*columns) / 9, "bias": random(24)}
+    model = parse(graph, wz=bytes_of(np.uint8, *columns), **tables, **numbers, **weights)
+    inputs = {"ids": np.int32([[3, 9, 0], [1, 1, 7]]), "mask": np.int32([[1, 1, 1], [1, 1, 0]])}
+    check(model, inputs, oracle=run_onnxruntime)
+
+
+@pytest.mark.parametrize("dtype", [ml_dtypes.int4, ml_dtypes.uint4, np.uint8])
+def test_embeddings_of_four_bits(dtype):
+    graph = """(int64[N,2] ids) => (a, b) {
+        a = com.microsoft.GatherBlockQuantized<block_size=16>(table, ids, s)
+        b = com.microsoft.GatherBlockQuantized<block_size=16>(table, ids, s, z)
+    }"""
+    per_element = 2 if dtype == np.uint8 else 1
+    table, zeros = (bytes_of(np.uint8, 9, n // per_element).astype(dtype) for n in (64, 4))
+    model = parse(graph, table=table, s=scales(9, 4), z=zeros)
+    check(model, {"ids": np.int64([[0, 8], [-2, 3]])}, oracle=run_onnxruntime)

@@ -8,8 +8,6 @@
 namespace stickle::onnx {
 namespace {
 
-using X = const Scalar &;
-
 /// Gives each of a group of query heads its own copy of the head that they share.
 Tensor repeatHeads(const Tensor &shared, const Size &heads) {
   if (shared.expectRank(4, "the keys and values").dim(1) == heads)
@@ -73,7 +71,8 @@ Tensor flexAttention(Node &node) {
   auto modify = [&](StringRef name, const Tensor &tensor) {
     if (!node.hasAttribute(name))
       return tensor;
-    Tensors results = node.call(node.graph(name), tensor.to(precision));
+    Tensors results =
+        expectTensors(node.call(node.graph(name), {tensor.to(precision)}), "its outputs");
     if (results.size() != 1)
       reject("'{0}' must have one output", name);
     return results[0].expectShape(tensor.shape(), name).to(scores.element());

@@ -1,45 +1,40 @@
+// If, Loop and Scan. Fork.cpp takes an If whose branches give different ranks.
 #include "import/onnx/ops/Families.h"
-#include "import/onnx/values/Control.h"
 
 namespace stickle::onnx {
 namespace {
 
-Tensors ifNode(Node &node) {
+Items ifNode(Node &node) {
   const GraphProto &ifTrue = node.graph("then_branch"), &ifFalse = node.graph("else_branch");
-  return branch(
+  return branchOnItems(
       node[0].item().to(Element::Bool), [&] { return node.call(ifTrue, {}); },
       [&] { return node.call(ifFalse, {}); });
 }
 
-Tensors inputsFrom(Node &node, size_t first) {
-  Tensors inputs;
-  for (size_t position = first; position < node.inputCount(); ++position)
-    inputs.push_back(node[position]);
-  return inputs;
-}
-
-Step splitStep(ArrayRef<Tensor> outputs, size_t stateCount) {
+StepOf<Items> splitStep(ArrayRef<Item> outputs, size_t stateCount) {
   if (outputs.size() < stateCount)
     reject("its body has too few outputs for {0} states", stateCount);
-  return {Tensors(outputs.take_front(stateCount)), Tensors(outputs.drop_front(stateCount))};
+  return {outputs.take_front(stateCount).vec(),
+          expectTensors(outputs.drop_front(stateCount), "the scan outputs")};
 }
 
-Tensors loopNode(Node &node) {
+Items loopNode(Node &node) {
   const GraphProto &body = node.graph("body");
   Scalar most = max(node.scalar(0, INT64_MAX).to(Element::Index), 0);
   Size limit = select(node.scalar(1, truth(true)), most, 0).size();
-  return repeat(limit, inputsFrom(node, 2), [&](const Size &position, const Tensors &states) {
-    Tensors arguments{Tensor::scalar(Scalar::dimension(position)), Tensor::scalar(truth(true))};
+  return repeatOnItems(limit, node.itemsFrom(2), [&](const Size &position, const Items &states) {
+    Tensors counters{Tensor::scalar(Scalar::dimension(position)), Tensor::scalar(truth(true))};
     // Some exporters declare these two as lists of one.
-    for (auto [argument, declared] : llvm::zip(arguments, body.inputs))
+    for (auto [counter, declared] : llvm::zip(counters, body.inputs))
       if (declared.shape && declared.shape->size() == 1)
-        argument = argument.flatten();
-    arguments.append(states);
-    Tensors outputs = node.call(body, arguments);
+        counter = counter.flatten();
+    Items arguments = itemsOf(counters);
+    llvm::append_range(arguments, states);
+    Items outputs = node.call(body, arguments);
     if (outputs.empty())
       reject("its body gives no condition");
-    Step step = splitStep(ArrayRef(outputs).drop_front(), states.size());
-    step.continues = outputs.front().item().to(Element::Bool);
+    StepOf<Items> step = splitStep(ArrayRef(outputs).drop_front(), states.size());
+    step.continues = expectTensors(outputs.front(), "conditions")[0].item().to(Element::Bool);
     return step;
   });
 }
@@ -71,7 +66,9 @@ Tensors scanOver(Node &node, ArrayRef<Tensor> inputs) {
       bool backwards = entry(node.opset < 9 ? "directions" : "scan_input_directions", position);
       arguments.push_back(rowOf(sequence, backwards ? length - 1 - step : step));
     }
-    return splitStep(node.call(node.graph("body"), arguments), states.size());
+    StepOf<Items> next =
+        splitStep(node.call(node.graph("body"), itemsOf(arguments)), states.size());
+    return Step{expectTensors(next.states, "the states"), next.pieces};
   });
 
   node.ignore({"scan_output_axes", "scan_output_directions"});
@@ -92,7 +89,7 @@ Tensors scanBatches(Node &node) {
     reject("`sequence_lens` is not supported");
   Size batch = node[1].dim(0);
   return repeat(batch, {}, [&](const Size &entry, const Tensors &) {
-    Tensors inputs = inputsFrom(node, 1);
+    Tensors inputs = expectTensors(node.itemsFrom(1), "the inputs");
     for (Tensor &input : inputs)
       input = rowOf(input.expectDim(0, batch, "an input"), entry);
     return Step{.pieces = scanOver(node, inputs)};
@@ -103,8 +100,8 @@ Tensors scanBatches(Node &node) {
 
 ArrayRef<Operator> controlFlowOperators() {
   static const Operator kRows[] = {
-      {"If", 1, ifNode, "the branches' outputs have equal ranks, unless the condition is constant"},
-      {"Loop", 1, loopNode, "states are tensors, and keep their ranks"},
+      {"If", 1, ifNode, "see [ranks](#types-and-shapes)"},
+      {"Loop", 1, loopNode, "states keep their ranks"},
       {"Scan", 8, scanBatches},
       {"Scan", 9, [](Node &node) { return scanOver(node, node.inputs()); },
        "no `sequence_lens` (opset 8)"},

@@ -1,6 +1,8 @@
+// Convolutions, each as one contraction over a padded input.
+#include "import/onnx/ops/Convolution.h"
+
 #include "import/onnx/ops/Families.h"
 #include "import/onnx/ops/Quantization.h"
-#include "import/onnx/ops/Window.h"
 
 namespace stickle::onnx {
 namespace {
@@ -127,7 +129,7 @@ Window windowOfWeights(Node &node, const Tensor &weights) {
 }
 
 Tensor convolve(const Tensor &input, const Tensor &weights, Window window, const Size &groups) {
-  if (Tensor scale = scaleOfProduct(input, weights, 0)) {
+  if (Tensor scale = scaleOfProduct(input, weights, 0, nn::product(weights.dims(1)))) {
     Tensor sums = convolve(input.quantized->steps, weights.quantized->steps, window, groups);
     return sums.to(scale.element()) * scale.alignAt(1, sums.rank());
   }

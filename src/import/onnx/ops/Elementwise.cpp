@@ -7,8 +7,6 @@
 namespace stickle::onnx {
 namespace {
 
-using X = const Scalar &;
-
 template <typename Function> Scalar binary(X x, X y) { return Function()(x, y); }
 
 /// The sum of any number of inputs, or their like.
@@ -135,13 +133,9 @@ Tensor thresholdedRelu(Node &node) {
   return withAlpha(node, 1, [](X x, double alpha) { return select(x > alpha, x, 0); });
 }
 
-Tensors dropout(Node &node) {
-  node.ignore({"is_test", "ratio", "seed"});
-  require(!node.scalar(2, truth(false)) || node.scalar(1, 0.5) == 0,
-          "dropping elements at random is for training, which is not supported");
-  Tensor input = node[0];
-  Element mask = node.opset < 10 ? input.element() : Element::Bool;
-  return {input, node.wants(1) ? full(input.shape(), Scalar(1).to(mask)) : Tensor()};
+Tensor average(Node &node) {
+  return mapElements(foldInputs<binary<std::plus<>>>(node),
+                     [&](X x) { return x / node.inputCount(); });
 }
 
 } // namespace
@@ -168,7 +162,6 @@ ArrayRef<Operator> elementwiseOperators() {
       {"Cos", 7, cos},
       {"Cosh", 9, apply<math::CoshOp>},
       {"Div", 1, binary<std::divides<>>},
-      {"Dropout", 1, dropout, "in training mode, only with a ratio of 0"},
       {"Elu", 1, [](Node &node) { return withAlpha(node, 1, elu); }},
       {"Equal", 1, binary<std::equal_to<>>},
       {"Erf", 9, [](X x) { return viaFloats(x, apply<math::ErfOp>); }},
@@ -186,11 +179,7 @@ ArrayRef<Operator> elementwiseOperators() {
       {"LessOrEqual", 12, binary<std::less_equal<>>},
       {"Log", 1, log},
       {"Max", 1, foldInputs<max>},
-      {"Mean", 1,
-       [](Node &node) {
-         return mapElements(foldInputs<binary<std::plus<>>>(node),
-                            [&](X x) { return x / node.inputCount(); });
-       }},
+      {"Mean", 1, average},
       {"Min", 1, foldInputs<min>},
       {"Mish", 18, [](X x) { return x * tanh(softplus(x)); }},
       {"Mod", 10, mod},

@@ -12,11 +12,14 @@ ArrayRef<Operator> convolutionOperators();
 ArrayRef<Operator> elementwiseOperators();
 ArrayRef<Operator> indexingOperators();
 ArrayRef<Operator> microsoftOperators();
+ArrayRef<Operator> microsoftQuantizedOperators();
 ArrayRef<Operator> movementOperators();
 ArrayRef<Operator> normalizationOperators();
+ArrayRef<Operator> optimizerOperators();
 ArrayRef<Operator> poolingOperators();
 ArrayRef<Operator> productOperators();
 ArrayRef<Operator> quantizationOperators();
+ArrayRef<Operator> randomOperators();
 ArrayRef<Operator> recurrentOperators();
 ArrayRef<Operator> reductionOperators();
 ArrayRef<Operator> resizeOperators();
@@ -26,14 +29,16 @@ ArrayRef<Operator> selectionOperators();
 ArrayRef<Operator> sequenceOperators();
 ArrayRef<Operator> shapeOperators();
 ArrayRef<Operator> signalOperators();
+ArrayRef<Operator> textOperators();
 
 constexpr ArrayRef<Operator> (*kFamilies[])() = {
-    attentionOperators,     controlFlowOperators, conversionOperators, convolutionOperators,
-    elementwiseOperators,   indexingOperators,    microsoftOperators,  movementOperators,
-    normalizationOperators, poolingOperators,     productOperators,    quantizationOperators,
-    recurrentOperators,     reductionOperators,   resizeOperators,     retiredOperators,
-    samplingOperators,      selectionOperators,   sequenceOperators,   shapeOperators,
-    signalOperators,
+    attentionOperators,   controlFlowOperators,   conversionOperators, convolutionOperators,
+    elementwiseOperators, indexingOperators,      microsoftOperators,  microsoftQuantizedOperators,
+    movementOperators,    normalizationOperators, optimizerOperators,  poolingOperators,
+    productOperators,     quantizationOperators,  randomOperators,     recurrentOperators,
+    reductionOperators,   resizeOperators,        retiredOperators,    samplingOperators,
+    selectionOperators,   sequenceOperators,      shapeOperators,      signalOperators,
+    textOperators,
 };
 
 } // namespace stickle::onnx

@@ -41,11 +41,10 @@ Tensor gatherElements(Node &node) {
   Tensor data = node[0], indices = node[1];
   int64_t axis = data.axis(node.integer("axis", 0));
   requireElementIndices(data, indices, axis);
-  return iterate(reductionOver(indices, {}, {}), [&](const Point &point) {
-    Scalars place = point.indices;
-    place[axis] = toPosition(point.elements[0], data.dim(axis));
-    return Scalars{data.at(place)};
-  })[0];
+  return mapWithIndices(indices, [&](X index, Scalars place) {
+    place[axis] = toPosition(index, data.dim(axis));
+    return data.at(place);
+  });
 }
 
 Tensor gatherND(Node &node) {
@@ -61,20 +60,20 @@ Tensor gatherND(Node &node) {
 /// Writes each of `updates`, in order, to its place in a copy of the node's first input.
 Tensor scatter(Node &node, const Tensor &updates, function_ref<Scalars(Scalars)> placeOf) {
   StringRef reduction = node.choice("reduction", {"none", "add", "mul", "max", "min"});
-  auto combine = [&](const Scalar &old, const Scalar &update) {
+  auto combine = [&](X old, X fresh) {
     if (reduction == "add" && !old.element().isBool())
-      return old + update;
+      return old + fresh;
     if (reduction == "mul")
-      return old * update;
-    return reduction == "min" ? min(old, update) : max(old, update);
+      return old * fresh;
+    return reduction == "min" ? min(old, fresh) : max(old, fresh);
   };
-  return sequentially({node[0]}, [&](Buffers &data) {
+  return update(node[0], [&](const Buffer &data) {
     forEachIndex(updates.shape(), [&](const Scalars &at) {
       Scalars place = placeOf(at);
-      Scalar update = updates.at(at);
-      data[0].set(place, reduction == "none" ? update : combine(data[0].at(place), update));
+      Scalar fresh = updates.at(at);
+      data.set(place, reduction == "none" ? fresh : combine(data.at(place), fresh));
     });
-  })[0];
+  });
 }
 
 Tensor scatterElements(Node &node) {
@@ -169,23 +168,29 @@ Scalar toPosition(const Scalar &index, const Size &size) {
   return clamp(select(position < 0, position + size, position), 0, size - 1);
 }
 
-Tensor gather(const Tensor &data, const Tensor &indices, int64_t axis) {
-  axis = data.axis(axis);
-  Size size = data.dim(axis);
-  requireIndices(indices, size);
-  Shape shape = join({data.dims(0, axis), indices.shape(), data.dims(axis + 1)});
-  if (indices.isKnown() && indices.count() == 1) {
-    Scalar index = indices.item().to(Element::Index);
-    return data.sliceAxis(axis, select(index < 0, index + size, index).size(), 1).reshape(shape);
-  }
+Tensor gatherWith(ArrayRef<Size> source, const Tensor &indices, int64_t axis,
+                  function_ref<Scalar(Scalars)> read) {
+  requireIndices(indices, source[axis]);
+  Shape shape =
+      join({Shape(source.take_front(axis)), indices.shape(), Shape(source.drop_front(axis + 1))});
   LoopNest nest{shape, {{indices, loopRange(axis, indices.rank())}}, loopRange(0, shape.size())};
   return iterate(nest, [&](const Point &point) {
     ArrayRef<Scalar> at = point.indices;
     Scalars place(at.take_front(axis));
-    place.push_back(toPosition(point.elements[0], size));
+    place.push_back(toPosition(point.elements[0], source[axis]));
     llvm::append_range(place, at.drop_front(axis + indices.rank()));
-    return Scalars{data.at(place)};
+    return Scalars{read(place)};
   })[0];
+}
+
+Tensor gather(const Tensor &data, const Tensor &indices, int64_t axis) {
+  axis = data.axis(axis);
+  if (!indices.isKnown() || indices.count() != 1)
+    return gatherWith(data.shape(), indices, axis, [&](const Scalars &at) { return data.at(at); });
+  requireIndices(indices, data.dim(axis));
+  Scalar index = indices.item().to(Element::Index);
+  return data.sliceAxis(axis, select(index < 0, index + data.dim(axis), index).size(), 1)
+      .reshape(join({data.dims(0, axis), indices.shape(), data.dims(axis + 1)}));
 }
 
 ArrayRef<Operator> indexingOperators() {

@@ -14,5 +14,8 @@ void requireIndices(const Tensor &indices, const Size &size);
 Scalar toPosition(const Scalar &index, const Size &size);
 
 Tensor gather(const Tensor &data, const Tensor &indices, int64_t axis);
+/// The same from a tensor of shape `source` that exists only as a way to `read` its elements.
+Tensor gatherWith(ArrayRef<Size> source, const Tensor &indices, int64_t axis,
+                  function_ref<Scalar(Scalars place)> read);
 
 } // namespace stickle::onnx

@@ -4,12 +4,11 @@
 #include "import/onnx/ops/Indexing.h"
 #include "import/onnx/ops/Normalization.h"
 #include "import/onnx/ops/Products.h"
+#include "import/onnx/ops/Quantization.h"
 #include "nn/Ops.h"
 
 namespace stickle::onnx {
 namespace {
-
-using X = const Scalar &;
 
 Tensor plusOptional(const Tensor &tensor, const Tensor &term) {
   return term ? tensor + term : tensor;
@@ -121,7 +120,7 @@ Tensor attend(Node &node, const Tensors &heads, const Tensor &mask, const Tensor
                         penalty);
   if (node.flag("unidirectional"))
     scores = maskScores(scores, causalMask(scores, scores.dim(3) - scores.dim(2)));
-  return mergeHeads(weighValues(softmax(scores, 3), heads[2])).to(node[0].element());
+  return mergeHeads(weighValues(softmax(scores, 3), heads[2])).to(heads[0].element());
 }
 
 void rejectIfSet(Node &node, ArrayRef<StringRef> names) {
@@ -130,21 +129,49 @@ void rejectIfSet(Node &node, ArrayRef<StringRef> names) {
       reject("attribute '{0}' is not supported", name);
 }
 
-Tensors attention(Node &node) {
+/// Attention on one input, which `project` multiplies by a range of the weights' columns.
+Tensors selfAttention(Node &node, const Tensor &mask, const Tensor &past, const Tensor &bias,
+                      function_ref<Tensor(const Size &first, const Size &count)> project) {
   rejectIfSet(node, {"do_rotary", "past_present_share_buffer", "rotary_embedding_dim"});
   Shape sizes = toShape(node.integers("qkv_hidden_sizes", Integers()));
   if (sizes.size() != 3)
     sizes.assign(3, node[1].dim(1).floorDiv(3));
-  Tensors weights = node[1].split(1, sizes), heads;
-  Tensors biases = node.has(2) ? node[2].split(0, sizes) : Tensors(3);
-  for (auto [own, bias] : llvm::zip_equal(weights, biases))
-    heads.push_back(splitHeads(plusOptional(matmul(node[0], own), bias).to(node[0].element()),
-                               node.positive("num_heads")));
-  if (node.has(4))
-    for (auto [past, own] : llvm::zip(node[4].split(0, {1, 1}), llvm::drop_begin(heads)))
-      own = afterPast(past.squeeze(0), own);
-  return {attend(node, heads, node.optional(3), node.optional(5)),
+  expectPossibleShape(sizes);
+  node[1].expectRank(2, "the weights").expectDim(1, sizes[0] + sizes[1] + sizes[2], "the weights");
+  Tensors biases = node.has(2) ? node[2].split(0, sizes) : Tensors(3), heads;
+  Size first;
+  for (auto [count, own] : llvm::zip_equal(sizes, biases)) {
+    Tensor sums = project(first, count);
+    Element element = node[0].element().isFloat() ? node[0].element() : sums.element();
+    heads.push_back(splitHeads(plusOptional(sums, own).to(element), node.positive("num_heads")));
+    first += count;
+  }
+  if (past)
+    for (auto [earlier, own] : llvm::zip(past.split(0, {1, 1}), llvm::drop_begin(heads)))
+      own = afterPast(earlier.squeeze(0), own);
+  return {attend(node, heads, mask, bias),
           node.wants(1) ? concat({heads[1].unsqueeze(0), heads[2].unsqueeze(0)}, 0) : Tensor()};
+}
+
+Tensors attention(Node &node) {
+  auto project = [&](const Size &first, const Size &count) {
+    return matmul(node[0], node[1].sliceAxis(1, first, count));
+  };
+  return selfAttention(node, node.optional(3), node.optional(4), node.optional(5), project);
+}
+
+Tensors qAttention(Node &node) {
+  auto project = [&](const Size &first, const Size &count) {
+    auto columns = [&](const Tensor &all) {
+      if (!all || all.count() == 1)
+        return perColumn(all);
+      return all.expectDim(-1, node[1].dim(1), "a scale or zero point").sliceAxis(-1, first, count);
+    };
+    Tensor sums =
+        integerMatmul(node[0], node.optional(6), columns(node[1]), columns(node.optional(7)));
+    return rescale(sums, columns(node[4]) * node[3].item()).to(node[3].element());
+  };
+  return selfAttention(node, node.optional(5), node.optional(8), {}, project);
 }
 
 Tensors multiHeadAttention(Node &node) {
@@ -258,6 +285,7 @@ ArrayRef<Operator> microsoftOperators() {
        "no attention sinks or quantized cache"},
       {"com.microsoft.MultiHeadAttention", 1, multiHeadAttention,
        "no packed inputs or shared cache"},
+      {"com.microsoft.QAttention", 1, qAttention, "as Attention"},
       {"com.microsoft.QuickGelu", 1, quickGelu},
       {"com.microsoft.RotaryEmbedding", 1, rotaryEmbedding, "no packed batches or `scale`"},
       {"com.microsoft.SkipLayerNormalization", 1, skipLayerNormalization},

@@ -182,10 +182,10 @@ Tensor trilu(Node &node) {
   Tensor input = node[0].expectRankAtLeast(2, "the input");
   Scalar k = node.scalar(1, 0).size();
   bool upper = node.flag("upper", true);
-  return iterate(reductionOver(input, {}, {}), [&](const Point &point) {
-    Scalar diagonal = point.indices.back() - point.indices[input.rank() - 2];
-    return Scalars{select(upper ? diagonal >= k : diagonal <= k, point.elements[0], 0)};
-  })[0];
+  return mapWithIndices(input, [&](X x, Scalars at) {
+    Scalar diagonal = at.back() - at[input.rank() - 2];
+    return select(upper ? diagonal >= k : diagonal <= k, x, 0);
+  });
 }
 
 } // namespace

@@ -1,3 +1,4 @@
+// The steps that the normalizations share.
 #pragma once
 
 #include "import/onnx/values/Tensor.h"

@@ -1,3 +1,4 @@
+// Operators that combine the elements of a sliding window, without weights.
 #include "import/onnx/ops/Families.h"
 #include "import/onnx/ops/Indexing.h"
 #include "import/onnx/ops/Window.h"
@@ -37,8 +38,8 @@ struct Pool {
   }
 
   Tensor sum(const Tensor &padded) const {
-    return iterate(over(padded, {Scalar(0).to(padded.element().promoted())}),
-                   [](const Point &p) { return Scalars{p.totals[0] + p.elements[0]}; })[0];
+    LoopNest nest = over(padded, {});
+    return sumOver(nest.sizes, nest.inputs[0], nest.result);
   }
 
   Window window;
@@ -124,13 +125,10 @@ Tensor maxUnpool(Node &node) {
   Size total = nn::product(shape);
   requireWithin(indices, 0, total - 1, "index");
   Tensor values = input.flatten();
-  Tensor spread = sequentially({zeros(total, input.element())},
-                               [&](Buffers &out) {
-                                 forEach(values.count(), [&](const Scalar &i) {
-                                   out[0].set(toPosition(indices.at(i), total), values.at(i));
-                                 });
-                               })[0]
-                      .reshape(shape);
+  Tensor spread = update(zeros(total, input.element()), [&](const Buffer &out) {
+    forEach(values.count(), [&](X i) { out.set(toPosition(indices.at(i), total), values.at(i)); });
+  });
+  spread = spread.reshape(shape);
   if (!node.has(2))
     return spread;
   Shape growth;
@@ -150,12 +148,7 @@ Tensor localResponseNormalization(Node &node) {
   high[1] = size / 2;
   Operand squares{(input * input).pad(low, high, 0), loopRange(0, input.rank())};
   squares.subscripts[1] = loop(1) + loop(input.rank());
-  LoopNest nest{join({input.shape(), {size}}),
-                {squares},
-                loopRange(0, input.rank()),
-                {Scalar(0).to(input.element().promoted())}};
-  Tensor sums =
-      iterate(nest, [](const Point &p) { return Scalars{p.totals[0] + p.elements[0]}; })[0];
+  Tensor sums = sumOver(join({input.shape(), {size}}), squares, loopRange(0, input.rank()));
   return map(input, sums, [&](const Scalar &x, const Scalar &total) {
     return (x / pow(bias + alpha / size * total, beta)).to(x.element());
   });

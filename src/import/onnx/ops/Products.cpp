@@ -67,9 +67,7 @@ Term combine(ArrayRef<Term> terms, const std::string &kept, const std::map<char,
     return {contract(loops, operands[0], operands[1], result), kept};
   if (order == kept)
     return {rearrange(loops, operands[0]), kept};
-  Scalar zero = Scalar(0).to(terms[0].tensor.element().promoted());
-  auto add = [](const Point &point) { return Scalars{point.totals[0] + point.elements[0]}; };
-  return {iterate({loops, {operands[0]}, result, {zero}}, add)[0], kept};
+  return {sumOver(loops, operands[0], result), kept};
 }
 
 Tensor einsum(Node &node) {
@@ -168,11 +166,11 @@ Tensor matmul(const Tensor &lhs, const Tensor &rhs, Transposed transposed) {
   if (rhs.rank() == 1)
     return matmul(lhs, rhs.unsqueeze(1), {transposed.lhs, false}).squeeze(-1);
 
-  if (Tensor scale = scaleOfProduct(lhs, rhs, transposed.rhs ? -2 : -1))
+  int64_t lhsInner = transposed.lhs ? -2 : -1, rhsInner = transposed.rhs ? -1 : -2;
+  if (Tensor scale = scaleOfProduct(lhs, rhs, transposed.rhs ? -2 : -1, rhs.dim(rhsInner)))
     return matmul(lhs.quantized->steps, rhs.quantized->steps, transposed).to(scale.element()) *
            scale;
 
-  int64_t lhsInner = transposed.lhs ? -2 : -1, rhsInner = transposed.rhs ? -1 : -2;
   Size left = lhs.dim(lhsInner), right = rhs.dim(rhsInner), inner = right.constant() ? right : left;
   require(Scalar(left) == right, "the inner sizes {} and {} differ", {left, right});
   Shape batch = broadcastShapes(lhs.dims(0, -2), rhs.dims(0, -2));

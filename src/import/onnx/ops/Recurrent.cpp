@@ -8,7 +8,6 @@
 namespace stickle::onnx {
 namespace {
 
-using X = const Scalar &;
 using Kind = nn::Recurrence::Kind;
 
 struct Activation {

@@ -1,3 +1,6 @@
+// Operators that combine whole axes: reductions, softmax, running totals and losses.
+#include "import/onnx/ops/Reductions.h"
+
 #include "import/onnx/ops/Axes.h"
 #include "import/onnx/ops/Families.h"
 #include "import/onnx/ops/Indexing.h"
@@ -6,36 +9,35 @@
 namespace stickle::onnx {
 namespace {
 
-using X = const Tensor &;
 using Over = ArrayRef<int64_t>;
-using Reduction = Tensor (*)(X, Over);
+using Reduction = Tensor (*)(const Tensor &, Over);
 
 /// Applies a function that needs real numbers.
-Tensor onReals(X x, Operator::Unary function) {
-  return map(x, [&](const Scalar &number) {
+Tensor onReals(const Tensor &x, Operator::Unary function) {
+  return map(x, [&](X number) {
     return function(number.element().isFloat() ? number : number.to(Element::Float64));
   });
 }
 
-Tensor product(X x, Over axes) {
+Tensor product(const Tensor &x, Over axes) {
   return reduce(x, axes, Scalar(1).to(x.element().promoted()), std::multiplies());
 }
 
-Tensor l1(X x, Over axes) { return sum(map(x, abs), axes); }
-Tensor sumSquare(X x, Over axes) { return sum(x * x, axes); }
-Tensor l2(X x, Over axes) { return onReals(sumSquare(x, axes), sqrt); }
-Tensor logSum(X x, Over axes) { return onReals(sum(x, axes), log); }
+Tensor l1(const Tensor &x, Over axes) { return sum(map(x, abs), axes); }
+Tensor sumSquare(const Tensor &x, Over axes) { return sum(x * x, axes); }
+Tensor l2(const Tensor &x, Over axes) { return onReals(sumSquare(x, axes), sqrt); }
+Tensor logSum(const Tensor &x, Over axes) { return onReals(sum(x, axes), log); }
 
-Tensor logSumExp(X x, Over axes) {
+Tensor logSumExp(const Tensor &x, Over axes) {
   Tensor reals = x.element().isFloat() ? x : x.to(Element::Float64);
-  Tensor shift = map(maximum(reals, axes),
-                     [](const Scalar &top) { return select(abs(top) < HUGE_VAL, top, 0); });
+  Tensor shift =
+      map(maximum(reals, axes), [](X top) { return select(abs(top) < HUGE_VAL, top, 0); });
   return logSum(map(reals - shift, exp), axes) + shift;
 }
 
 /// `input` with twice the axes: first the ones that stay and then the ones to reduce, each of size
 /// 1 where it is the other kind. This makes axes that arrive at run time into known ones.
-Tensor separate(X input, const Axes &axes) {
+Tensor separate(const Tensor &input, const Axes &axes) {
   Shape kept, reduced;
   for (auto [axis, size] : llvm::enumerate(input.shape())) {
     kept.push_back(select(axes.contains(axis), 1, size).size());
@@ -66,40 +68,24 @@ template <Reduction reduction, int64_t axesAreInputSince = 18> Tensor reduceNode
   return node.flag("keepdims", true) ? result : result.reshape(axes.removeFrom(result.shape()));
 }
 
-/// The index of the greatest or least element along an axis, which is kept. NaN beats any number.
-Tensor findExtreme(X input, int64_t axis, bool greatest, bool takesLast) {
-  Element element = input.element().promoted();
-  Scalars initial{greatest ? Scalar::lowest(element) : Scalar::highest(element),
-                  Scalar(0).to(Element::Int64)};
-  auto step = [&](const Point &point) {
-    Scalar own = point.elements[0], best = point.totals[0];
-    Scalar high = greatest ? own : best, low = greatest ? best : own;
-    Scalar wins = takesLast ? high >= low : high > low;
-    if (element.isFloat())
-      wins = wins || (isNaN(own) && (truth(takesLast) || !isNaN(best)));
-    return Scalars{select(wins, own, best), select(wins, point.indices[axis], point.totals[1])};
-  };
-  return iterate(reductionOver(input, axis, initial), step)[1].unsqueeze(axis);
-}
-
 template <bool greatest> Tensor argExtreme(Node &node) {
   int64_t axis = node[0].axis(node.integer("axis", 0));
   require(Scalar(node[0].dim(axis)) > 0, "the axis is empty");
-  Tensor indices = findExtreme(node[0], axis, greatest, node.flag("select_last_index"));
+  Tensor indices = findExtreme(node[0], axis, {greatest, node.flag("select_last_index")});
   return node.flag("keepdims", true) ? indices : indices.squeeze(axis);
 }
 
-Tensor logSoftmax(X x, int64_t axis) {
+Tensor logSoftmax(const Tensor &x, int64_t axis) {
   Tensor shifted = x - maximum(x, axis);
   return shifted - logSum(map(shifted, exp), axis);
 }
 
-Tensor hardmax(X x, int64_t axis) {
+Tensor hardmax(const Tensor &x, int64_t axis) {
   Tensor positions = iota(x.dim(axis)).alignAt(axis, x.rank());
-  return map(findExtreme(x, axis, true, false), positions, std::equal_to());
+  return map(findExtreme(x, axis, {}), positions, std::equal_to());
 }
 
-using RowFunction = Tensor (*)(X, int64_t axis);
+using RowFunction = Tensor (*)(const Tensor &, int64_t axis);
 
 template <RowFunction function> Tensor alongAxis(Node &node) {
   return function(node[0], node[0].axis(node.integer("axis", -1))).to(node[0].element());
@@ -120,33 +106,31 @@ template <typename Combine, int identity> Tensor cumulative(Node &node) {
   bool exclusive = node.flag("exclusive"), reverse = node.flag("reverse");
   Tensor rows = input.reshape(axis.around(input.shape()));
   Size length = rows.dim(1);
-  return sequentially({empty(rows.shape(), input.element())},
-                      [&](Buffers &out) {
-                        forEachIndex({rows.dim(0), rows.dim(2)}, [&](Scalars row) {
-                          Scalar first = Scalar(identity).to(input.element().promoted());
-                          accumulate(
-                              length, {first}, [&](const Scalar &step, const Scalars &before) {
-                                Scalars at{row[0], reverse ? length - 1 - step : step, row[1]};
-                                Scalar after = Combine()(before[0], rows.at(at));
-                                out[0].set(at, exclusive ? before[0] : after);
-                                return Scalars{after};
-                              });
-                        });
-                      })[0]
-      .reshape(input.shape());
+  auto scanRow = [&](const Buffer &out, const Scalars &row) {
+    Scalar first = Scalar(identity).to(input.element().promoted());
+    accumulate(length, {first}, [&](X step, const Scalars &before) {
+      Scalars at{row[0], reverse ? length - 1 - step : step, row[1]};
+      Scalar after = Combine()(before[0], rows.at(at));
+      out.set(at, exclusive ? before[0] : after);
+      return Scalars{after};
+    });
+  };
+  Tensor totals = update(empty(rows.shape(), input.element()), [&](const Buffer &out) {
+    forEachIndex({rows.dim(0), rows.dim(2)}, [&](const Scalars &row) { scanRow(out, row); });
+  });
+  return totals.reshape(input.shape());
 }
 
-Tensor negativeLogLikelihood(Node &node, X logProbabilities) {
+Tensor negativeLogLikelihood(Node &node, const Tensor &logProbabilities) {
   Tensor scores = logProbabilities.expectRankAtLeast(2, "the scores");
   Size classes = scores.dim(1);
   Tensor given = node[1].expectShape(join({{scores.dim(0)}, scores.dims(2)}), "the targets");
   Tensor counts = full({}, truth(true));
   if (node.hasAttribute("ignore_index")) {
     int64_t ignored = node.integer("ignore_index");
-    counts = map(given, [&](const Scalar &target) { return target.to(Element::Int64) != ignored; });
+    counts = map(given, [&](X target) { return target.to(Element::Int64) != ignored; });
   }
-  Tensor targets = map(counts, given,
-                       [](const Scalar &kept, const Scalar &own) { return select(kept, own, 0); });
+  Tensor targets = map(counts, given, [](X kept, X own) { return select(kept, own, 0); });
   requireIndices(targets, classes);
   Tensor picked = generate(targets.shape(), [&](Scalars at) {
     at.insert(at.begin() + 1, toPosition(targets.at(at), classes));
@@ -154,9 +138,8 @@ Tensor negativeLogLikelihood(Node &node, X logProbabilities) {
   });
   Tensor weights = node.has(2) ? gather(node[2].expectShape(classes, "the weights"), targets, 0)
                                : full(targets.shape(), Scalar(1).to(scores.element()));
-  auto unlessIgnored = [&](X terms) {
-    return map(counts, terms,
-               [](const Scalar &kept, const Scalar &x) { return select(kept, x, 0); });
+  auto unlessIgnored = [&](const Tensor &terms) {
+    return map(counts, terms, [](X kept, X x) { return select(kept, x, 0); });
   };
   Tensor loss = unlessIgnored(picked * weights * -1);
   StringRef reduction = node.choice("reduction", {"mean", "sum", "none"});
@@ -173,6 +156,21 @@ Tensors softmaxCrossEntropy(Node &node) {
 }
 
 } // namespace
+
+Tensor findExtreme(const Tensor &input, int64_t axis, Extreme wanted) {
+  Element element = input.element().promoted();
+  Scalars initial{wanted.isGreatest ? Scalar::lowest(element) : Scalar::highest(element),
+                  Scalar(0).to(Element::Int64)};
+  auto step = [&](const Point &point) {
+    Scalar own = point.elements[0], best = point.totals[0];
+    Scalar high = wanted.isGreatest ? own : best, low = wanted.isGreatest ? best : own;
+    Scalar wins = wanted.takesLast ? high >= low : high > low;
+    if (element.isFloat())
+      wins = wins || (isNaN(own) && (truth(wanted.takesLast) || !isNaN(best)));
+    return Scalars{select(wins, own, best), select(wins, point.indices[axis], point.totals[1])};
+  };
+  return iterate(reductionOver(input, axis, initial), step)[1].unsqueeze(axis);
+}
 
 ArrayRef<Operator> reductionOperators() {
   static const Operator kRows[] = {

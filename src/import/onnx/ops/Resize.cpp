@@ -8,8 +8,6 @@
 namespace stickle::onnx {
 namespace {
 
-using X = const Scalar &;
-
 Scalar real(const Size &size) { return Scalar(size).to(Element::Float32); }
 
 /// What happens to one axis.

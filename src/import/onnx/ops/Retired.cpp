@@ -1,7 +1,7 @@
 // Experimental operators that ONNX dropped at opset 10, and that models of that time still hold.
 #include "import/onnx/ops/Axes.h"
+#include "import/onnx/ops/Convolution.h"
 #include "import/onnx/ops/Families.h"
-#include "import/onnx/ops/Window.h"
 
 namespace stickle::onnx {
 namespace {

@@ -1,16 +1,14 @@
 // Operators that read an image at coordinates that are data.
 #include "import/onnx/ops/Axes.h"
+#include "import/onnx/ops/Convolution.h"
 #include "import/onnx/ops/Families.h"
 #include "import/onnx/ops/Indexing.h"
 #include "import/onnx/ops/Interpolation.h"
 #include "import/onnx/ops/Products.h"
-#include "import/onnx/ops/Window.h"
 #include "import/onnx/values/Loops.h"
 
 namespace stickle::onnx {
 namespace {
-
-using X = const Scalar &;
 
 /// One element that contributes along one axis.
 struct Tap {

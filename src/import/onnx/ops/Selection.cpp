@@ -6,11 +6,6 @@
 namespace stickle::onnx {
 namespace {
 
-using X = const Scalar &;
-
-/// A count that was computed into a tensor.
-Size asSize(const Tensor &count) { return Size::max(count.item().size(), 0); }
-
 /// The positions at which a list of bools is true.
 Tensor positionsOf(const Tensor &flags) {
   if (std::optional<Integers> known = flags.integers()) {
@@ -20,14 +15,14 @@ Tensor positionsOf(const Tensor &flags) {
         positions.push_back(position);
     return Tensor::of(positions);
   }
-  Size count = asSize(sum(flags.to(Element::Int64), 0));
-  return sequentially({empty(count, Element::Int64)}, [&](Buffers &out) {
+  Size count = countFrom(sum(flags.to(Element::Int64), 0).item());
+  return update(empty(count, Element::Int64), [&](const Buffer &out) {
     accumulate(flags.count(), {0}, [&](X position, const Scalars &found) {
       Scalar flag = flags.at(position);
-      when(flag, [&] { out[0].set(found[0], position); });
+      when(flag, [&] { out.set(found[0], position); });
       return Scalars{found[0] + select(flag, 1, 0)};
     });
-  })[0];
+  });
 }
 
 /// Takes `data`'s slices at positions that are known to be in range.
@@ -93,12 +88,12 @@ Tensor leadingPositions(const Size &rows, const Size &length, const Size &wanted
     })[0];
     list.set({row, slot}, newcomer);
   };
-  return sequentially({zeros({rows, wanted}, Element::Int64)}, [&](Buffers &out) {
+  return update(zeros({rows, wanted}, Element::Int64), [&](const Buffer &out) {
     forEachIndex({rows, Size::min(wanted, 1) * length}, [&](Scalars at) {
-      when(at[1] < wanted || precedes(at[0], at[1], out[0].at({at[0], wanted - 1})),
-           [&] { insert(out[0], at[0], at[1]); });
+      when(at[1] < wanted || precedes(at[0], at[1], out.at({at[0], wanted - 1})),
+           [&] { insert(out, at[0], at[1]); });
     });
-  })[0];
+  });
 }
 
 /// NaN counts as the greatest number, so that the order is total.
@@ -175,11 +170,11 @@ Tensors unique(Node &node) {
     for (Tensor *list : {&starts, &firsts, &counts})
       *list = take(*list, appearance);
   }
-  Tensor inverse = sequentially({empty(length, Element::Int64)}, [&](Buffers &out) {
+  Tensor inverse = update(empty(length, Element::Int64), [&](const Buffer &out) {
     forEach(count, [&](X run) {
-      forEach(counts.at(run).size(), [&](X i) { out[0].set(order.at(starts.at(run) + i), run); });
+      forEach(counts.at(run).size(), [&](X i) { out.set(order.at(starts.at(run) + i), run); });
     });
-  })[0];
+  });
   return {take(input, firsts, axis), firsts, inverse, counts};
 }
 
@@ -237,7 +232,7 @@ Tensor nonMaxSuppression(Node &node) {
       });
     });
   });
-  return results[0].sliceAxis(0, 0, asSize(results[1]));
+  return results[0].sliceAxis(0, 0, countFrom(results[1].item()));
 }
 
 } // namespace

@@ -1,77 +1,71 @@
-// Sequences and optionals inside a graph. Exporters use them for Python's lists and None, so their
-// structure is known at compile time, and they leave no trace.
-#include "import/onnx/ops/Axes.h"
+// Sequences and optionals inside a graph, which exporters use for Python's lists and None.
 #include "import/onnx/ops/Families.h"
 
 namespace stickle::onnx {
 namespace {
 
-constexpr int64_t kLongestSequence = 4096;
-
-/// Input `input` as a position in the first input, where `fallback` is the last that is allowed.
-size_t positionIn(Node &node, size_t input, int64_t fallback) {
-  int64_t length = node.sequence(0).size();
-  std::optional<int64_t> position = node.scalar(input, fallback).integer();
-  if (!position)
-    reject("the position must be known at compile time");
-  if (*position < -length || *position > fallback || fallback < 0)
-    reject("position {0} is outside a sequence of {1}", *position, length);
-  return *position < 0 ? *position + length : *position;
+/// Input `input` as a position in the first input. `last` is the greatest allowed, and the default.
+Size positionIn(Node &node, size_t input, const Size &last) {
+  Size length = node.sequence(0).length();
+  Scalar position = node.scalar(input, last).size(),
+         isInside = position >= 0 - length && position <= last;
+  require(Scalar(last) >= 0 && isInside, "position {} is outside a sequence of {}",
+          {position.size(), length});
+  return node.has(input) ? select(position < 0, position + length, position).size() : last;
 }
 
 Item sequenceInsert(Node &node) {
-  Tensors sequence = node.sequence(0);
-  if (sequence.size() >= kLongestSequence)
-    reject("a sequence holds at most {0} tensors", kLongestSequence);
-  sequence.insert(sequence.begin() + positionIn(node, 2, sequence.size()), node[1]);
-  return sequence;
+  return node.sequence(0).insert(positionIn(node, 2, node.sequence(0).length()), node[1]);
 }
 
 Item sequenceErase(Node &node) {
-  Tensors sequence = node.sequence(0);
-  sequence.erase(sequence.begin() + positionIn(node, 1, sequence.size() - 1));
-  return sequence;
+  return node.sequence(0).erase(positionIn(node, 1, node.sequence(0).length() - 1));
 }
 
 Tensor sequenceAt(Node &node) {
-  return node.sequence(0)[positionIn(node, 1, node.sequence(0).size() - 1)];
+  return node.sequence(0).at(positionIn(node, 1, node.sequence(0).length() - 1));
 }
 
 Item splitToSequence(Node &node) {
   Tensor input = node[0];
   int64_t axis = input.axis(node.integer("axis", 0));
   bool keepsAxis = node.flag("keepdims", true) || node.has(1);
-  Shape sizes;
-  if (node.has(1) && node[1].rank() > 0) {
-    sizes = checkedShape(node[1].elements());
+  bool isListed = node.has(1) && node[1].rank() > 0;
+  Size total = input.dim(axis), even = isListed ? 1 : checkedSize(node.scalar(1, 1), "a size");
+  require(Scalar(even) > 0, "the parts cannot have size 0");
+  Size count = isListed ? node[1].expectRank(1, "the sizes").count() : total.ceilDiv(even);
+
+  auto append = [&](const Size &position, const Items &states) {
+    const auto &parts = std::get<Sequence>(states[0]);
+    Size offset = countFrom(std::get<Tensor>(states[1]).item());
+    Size size = isListed    ? checkedSize(node[1].at({position}), "a size")
+                : even == 1 ? even
+                            : Size::min(even, total - offset);
+    require(Scalar(offset + size) <= total, "the parts add up to more than {}", total);
+    Tensor part = input.sliceAxis(axis, offset, size);
+    return StepOf<Items>{{parts.insert(parts.length(), keepsAxis ? part : part.squeeze(axis)),
+                          Tensor::scalar(offset + size)}};
+  };
+  Items states{Sequence(), Tensor::scalar(0)};
+  if (count.constant() && *count.constant() <= kLongestList) {
+    for (int64_t position : llvm::seq(*count.constant()))
+      states = append(position, states).states;
   } else {
-    int64_t total = input.fixedDim(axis, "the input");
-    int64_t part = node.scalar(1, 1).integer().value_or(0);
-    if (part < 1 || total / part > kLongestSequence)
-      reject("the parts must have a positive constant size, and be at most {0}", kLongestSequence);
-    for (int64_t left = total; left > 0; left -= part)
-      sizes.push_back(std::min(left, part));
+    states = repeatOnItems(count, states, append);
   }
-  Tensors parts = input.split(axis, sizes);
-  for (Tensor &part : parts)
-    part = keepsAxis ? part : part.squeeze(axis);
-  return parts;
+  Size taken = std::get<Tensor>(states[1]).item().size();
+  require(Scalar(taken) == total, "the parts add up to {}, not {}", {taken, total});
+  return states[0];
 }
 
 Tensor concatFromSequence(Node &node) {
-  Tensors parts = node.sequence(0);
-  int64_t axis = node.integer("axis");
-  if (parts.empty())
-    reject("the sequence is empty");
-  if (node.flag("new_axis"))
-    for (Tensor &part : parts)
-      part = part.unsqueeze(axis);
-  return concat(parts, axis);
+  require(Scalar(node.sequence(0).length()) > 0, "the sequence is empty");
+  return node.sequence(0).concatenate(node.integer("axis"), node.flag("new_axis"));
 }
 
 Item sequenceEmpty(Node &node) {
   node.ignore({"dtype"});
-  return Tensors();
+  return Sequence();
 }
 
 Item optional(Node &node) {
@@ -82,19 +76,19 @@ Item optional(Node &node) {
 } // namespace
 
 ArrayRef<Operator> sequenceOperators() {
-  constexpr StringRef kFixedPosition = "the position is known at compile time";
   static const Operator kRows[] = {
       {"ConcatFromSequence", 11, concatFromSequence},
       {"Optional", 15, optional},
       {"OptionalGetElement", 15, [](Node &node) { return node.item(0); }},
       {"OptionalHasElement", 15, [](Node &node) { return Tensor::scalar(truth(node.has(0))); }},
-      {"SequenceAt", 11, sequenceAt, kFixedPosition},
-      {"SequenceConstruct", 11, [](Node &node) { return Item(node.inputs()); }},
+      {"SequenceAt", 11, sequenceAt},
+      {"SequenceConstruct", 11, [](Node &node) { return Item(Sequence(node.inputs())); }},
       {"SequenceEmpty", 11, sequenceEmpty},
-      {"SequenceErase", 11, sequenceErase, kFixedPosition},
-      {"SequenceInsert", 11, sequenceInsert, kFixedPosition},
-      {"SequenceLength", 11, [](Node &node) { return Tensor::scalar(node.sequence(0).size()); }},
-      {"SplitToSequence", 11, splitToSequence, "the number of parts is known at compile time"},
+      {"SequenceErase", 11, sequenceErase},
+      {"SequenceInsert", 11, sequenceInsert},
+      {"SequenceLength", 11,
+       [](Node &node) { return Tensor::scalar(Scalar::dimension(node.sequence(0).length())); }},
+      {"SplitToSequence", 11, splitToSequence},
   };
   return kRows;
 }

@@ -9,8 +9,6 @@
 namespace stickle::onnx {
 namespace {
 
-using X = const Scalar &;
-
 constexpr double kTurn = 2 * std::numbers::pi;
 
 Scalar exact(X number) { return number.to(Element::Float64); }

@@ -29,11 +29,4 @@ struct Window {
 /// An attribute with `count` numbers, none below `least`, which is also the default.
 Integers perAxis(Node &node, StringRef name, int64_t count, int64_t least);
 
-/// The window of a convolution with these weights.
-Window windowOfWeights(Node &node, const Tensor &weights);
-/// `input` is [N, C, ...] and `weights` [M, C / groups, ...]. The result has `contract`'s type.
-Tensor convolve(const Tensor &input, const Tensor &weights, Window window, const Size &groups);
-/// Adds a number to each channel, unless `bias` is null.
-Tensor addPerChannel(const Tensor &input, const Tensor &bias);
-
 } // namespace stickle::onnx

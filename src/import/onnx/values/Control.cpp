@@ -15,8 +15,10 @@ public:
   /// Makes room for `other`, and says whether anything had to change.
   bool admit(const Tensor &other) {
     if (other.element() != first.element() || other.rank() != first.rank())
-      reject("a value is {0} of rank {1} on one path and {2} of rank {3} on another",
-             first.element().name(), first.rank(), other.element().name(), other.rank());
+      throw Mismatch(
+          llvm::formatv("a value is {0} of rank {1} on one path and {2} of rank {3} on another",
+                        first.element().name(), first.rank(), other.element().name(), other.rank())
+              .str());
     bool changed = false;
     for (auto [flag, own, size] : llvm::zip_equal(varies, first.shape(), other.shape()))
       if (own != size)
@@ -65,21 +67,12 @@ bool isComputedIn(Block &block, const Size &size) {
           }));
 }
 
-Tensor insert(const Tensor &piece, const Tensor &whole, const Size &row) {
-  Shape offsets(whole.rank(), 0);
-  offsets[0] = row;
-  if (piece.count() == 0)
-    return whole;
-  return {nn::insertSlice(builder(), piece.value(), whole.value(), offsets), whole.element(),
-          whole.shape()};
-}
-
 /// Gives `stack` a row for this step, doubling it when it is full.
 Tensor makeRoom(const Tensor &stack, const Tensor &piece, const Size &step) {
   auto grow = [&] {
     constexpr int64_t kFirstRows = 16;
     Tensor larger = empty(join({{2 * stack.dim(0) + kFirstRows}, piece.shape()}), piece.element());
-    return Tensors{insert(stack, larger, 0)};
+    return Tensors{larger.with(0, 0, stack)};
   };
   for (auto [own, size] : llvm::zip_equal(piece.shape(), stack.dims(1)))
     require(Scalar(step) == 0 || Scalar(own) == size,
@@ -123,8 +116,8 @@ public:
     for (int64_t axis : unknown)
       common.letVary(axis);
     Tensor sofar = carry(common, initial);
-    return insert(piece.unsqueeze(0), unknown.empty() ? sofar : makeRoom(sofar, piece, position()),
-                  position());
+    Tensor roomy = unknown.empty() ? sofar : makeRoom(sofar, piece, position());
+    return roomy.with(0, position(), piece.unsqueeze(0));
   }
 
   /// Builds the loop, and gives the number of steps it took and the last value of what it carries.

@@ -5,18 +5,20 @@
 
 namespace stickle::onnx {
 
-/// The results of one of two bodies. They may differ in sizes, but not in rank or type.
+/// The results of one of two bodies. They may differ in sizes, but in rank or type that is a
+/// Mismatch.
 Tensors branch(const Scalar &condition, function_ref<Tensors()> ifTrue,
                function_ref<Tensors()> ifFalse);
 
 /// What one step of a loop gives.
-struct Step {
-  Tensors states;
+template <typename States> struct StepOf {
+  States states;
   /// Each is stacked, along a new first axis, with those of the other steps.
   Tensors pieces;
   Scalar continues = truth(true);
 };
 
+using Step = StepOf<Tensors>;
 using StepBuilder = function_ref<Step(const Size &step, const Tensors &states)>;
 
 /// Runs at most `limit` steps, and gives the last states and then the stacks. `body` is built

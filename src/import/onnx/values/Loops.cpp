@@ -13,11 +13,6 @@ SmallVector<Value> buildIndices(ArrayRef<Scalar> indices) {
   return llvm::map_to_vector(indices, [](const Scalar &i) { return i.size().build(builder()); });
 }
 
-MemRefType bufferType(Value tensor) {
-  auto type = cast<RankedTensorType>(tensor.getType());
-  return MemRefType::get(type.getShape(), type.getElementType());
-}
-
 /// Makes each tensor that the body reads an input, and each such read a load.
 void passInputs(nn::LoopsOp op) {
   Block &body = op.getRegion().front();
@@ -26,8 +21,9 @@ void passInputs(nn::LoopsOp op) {
   op.walk([&](tensor::ExtractOp read) {
     Value &buffer = buffers[read.getTensor()];
     if (!buffer) {
-      buffer =
-          body.insertArgument(op.getInputs().size(), bufferType(read.getTensor()), op.getLoc());
+      RankedTensorType tensor = read.getTensor().getType();
+      auto type = MemRefType::get(tensor.getShape(), tensor.getElementType());
+      buffer = body.insertArgument(op.getInputs().size(), type, op.getLoc());
       op.getInputsMutable().append(read.getTensor());
     }
     rewriter.setInsertionPoint(read);
@@ -48,22 +44,24 @@ void Buffer::set(ArrayRef<Scalar> indices, const Scalar &number) const {
 
 Tensors sequentially(ArrayRef<Tensor> destinations, function_ref<void(Buffers &)> body) {
   auto outputs = llvm::map_to_vector(destinations, std::mem_fn(&Tensor::value));
-  auto op = nn::LoopsOp::create(builder(), ValueRange(outputs).getTypes(), ValueRange(), outputs);
-  {
-    OpBuilder::InsertionGuard guard(builder());
-    Block *block = builder().createBlock(&op.getRegion());
+  auto buildBody = [&](NodeBuilder &inner, ValueRange memrefs) {
+    BuilderScope scope(inner);
     SmallVector<Buffer> buffers;
-    for (const Tensor &tensor : destinations)
-      buffers.emplace_back(block->addArgument(bufferType(tensor.value()), op.getLoc()),
-                           tensor.element());
+    for (auto [memref, tensor] : llvm::zip_equal(memrefs, destinations))
+      buffers.emplace_back(memref, tensor.element());
     body(buffers);
-  }
+  };
+  auto op = nn::loops(builder(), {}, outputs, buildBody).front().getDefiningOp<nn::LoopsOp>();
   hoistSizes(op);
   passInputs(op);
   Tensors results;
   for (auto [result, tensor] : llvm::zip_equal(op.getResults(), destinations))
     results.emplace_back(result, tensor.element(), tensor.shape());
   return results;
+}
+
+Tensor update(const Tensor &destination, function_ref<void(const Buffer &)> body) {
+  return sequentially(destination, [&](Buffers &buffers) { body(buffers[0]); })[0];
 }
 
 Scalars accumulate(const Size &count, const Scalars &initial,

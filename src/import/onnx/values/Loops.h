@@ -21,6 +21,7 @@ using Buffers = const SmallVector<Buffer>;
 
 /// An nn.loops that updates copies of `destinations`. `body` may read any tensor with Tensor::at.
 Tensors sequentially(ArrayRef<Tensor> destinations, function_ref<void(Buffers &)> body);
+Tensor update(const Tensor &destination, function_ref<void(const Buffer &)> body);
 
 void forEach(const Size &count, function_ref<void(const Scalar &index)> body);
 /// Visits a shape's indices in row-major order.

@@ -180,12 +180,12 @@ Scalar Tensor::at(ArrayRef<Scalar> indices) const {
 Scalars Tensor::elements() const {
   if (known)
     return *known;
-  constexpr int64_t kLongestList = 4096;
+  constexpr int64_t kMostListed = 4096;
   std::optional<int64_t> length = count().constant();
-  if (!length || *length > kLongestList)
+  if (!length || *length > kMostListed)
     reject("the length of a list of sizes, axes or the like must be known at compile time, and at "
            "most {0}",
-           kLongestList);
+           kMostListed);
   Scalars all;
   for (int64_t position : llvm::seq(*length))
     all.push_back(at(llvm::to_vector_of<Scalar>(nn::delinearize(position, sizes))));
@@ -294,6 +294,13 @@ Tensor Tensor::slice(ArrayRef<Size> offsets, ArrayRef<Size> shape, ArrayRef<Size
 Tensor Tensor::sliceAxis(int64_t index, const Size &offset, const Size &size) const {
   return slice(replaceAxes(Shape(rank(), 0), axis(index), 1, offset),
                replaceAxes(sizes, axis(index), 1, size));
+}
+
+Tensor Tensor::with(int64_t index, const Size &offset, const Tensor &piece) const {
+  if (piece.count() == 0 || count() == 0)
+    return *this;
+  Shape offsets = replaceAxes(Shape(rank(), 0), axis(index), 1, offset);
+  return {nn::insertSlice(builder(), piece.value(), ir, offsets), type, sizes};
 }
 
 Tensors Tensor::split(int64_t index, ArrayRef<Size> parts) const {

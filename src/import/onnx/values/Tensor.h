@@ -72,12 +72,14 @@ public:
   Tensor mergeAxes(int64_t first, int64_t count) const;
   Tensor unsqueeze(int64_t position) const;
   Tensor squeeze(int64_t index) const { return splitAxis(index, {}); }
-  /// Adds unit axes around this tensor's, so that they start at `first` in a tensor of `rank`.
+  /// Appends unit axes, so that broadcasting to `rank` puts this tensor's axes from `first` on.
   Tensor alignAt(int64_t first, int64_t rank) const;
   Tensor transpose(ArrayRef<int64_t> permutation) const;
   Tensor moveAxis(int64_t from, int64_t to) const;
   Tensor slice(ArrayRef<Size> offsets, ArrayRef<Size> shape, ArrayRef<Size> strides = {}) const;
   Tensor sliceAxis(int64_t index, const Size &offset, const Size &size) const;
+  /// A copy that holds `piece` from `offset` on along one axis, and from 0 along the others.
+  Tensor with(int64_t index, const Size &offset, const Tensor &piece) const;
   /// Consecutive parts, whose sizes are required to add up.
   Tensors split(int64_t index, ArrayRef<Size> parts) const;
   /// Negative amounts crop.
@@ -103,6 +105,8 @@ Shape join(std::initializer_list<Shape> parts);
 void expectPossibleShape(ArrayRef<Size> shape);
 /// A size that comes from the model's data, required not to be negative.
 Size checkedSize(const Scalar &number, StringRef role);
+/// A size that our own code computed into a tensor, and that is never negative.
+inline Size countFrom(const Scalar &number) { return Size::max(number.size(), 0); }
 /// `dividend / divisor`, required to be whole. The message may name the two with `{}`.
 Size divideExactly(const Size &dividend, const Size &divisor, const Twine &message);
 

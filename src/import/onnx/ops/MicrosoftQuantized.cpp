@@ -1,0 +1,250 @@
+// The quantized operators that ONNX Runtime's tools write.
+#include "import/onnx/ops/Families.h"
+#include "import/onnx/ops/Indexing.h"
+#include "import/onnx/ops/Products.h"
+#include "import/onnx/ops/Quantization.h"
+
+namespace stickle::onnx {
+namespace {
+
+// In the QLinear operators, each tensor is followed by its scale and its zero point.
+
+Tensor loadTriple(Node &node, size_t first) {
+  return rescale(centre(node[first], perColumn(node.optional(first + 2))),
+                 perColumn(node[first + 1]));
+}
+
+Tensor storeByPair(Node &node, const Tensor &reals, size_t scale, Element element) {
+  Tensor zeroPoint = perColumn(node.optional(scale + 1));
+  return store(reals / perColumn(node[scale]), zeroPoint,
+               zeroPoint ? zeroPoint.element() : element);
+}
+
+template <typename Combine> Tensor qLinearPair(Node &node) {
+  return storeByPair(node, Combine()(loadTriple(node, 0), loadTriple(node, 3)), 6,
+                     node[0].element());
+}
+
+Tensor qLinear(Node &node, function_ref<Tensor(const Tensor &)> function) {
+  return storeByPair(node, function(loadTriple(node, 0)), 3, node[0].element());
+}
+
+Tensor qLinearGlobalAveragePool(Node &node) {
+  Integers axes = axesFrom(node[0].expectRankAtLeast(3, "the input"), 2);
+  if (node.flag("channels_last"))
+    axes.back() = 1;
+  return qLinear(node, [&](const Tensor &x) { return mean(x, axes); });
+}
+
+Tensor qLinearSigmoid(Node &node) {
+  return qLinear(node, [](const Tensor &x) { return map(x, sigmoid); });
+}
+
+Tensor qLinearLeakyRelu(Node &node) {
+  double alpha = node.real("alpha", 0.01);
+  return qLinear(node, [&](const Tensor &input) {
+    return map(input, [&](X x) { return select(x < 0, alpha * x, x); });
+  });
+}
+
+/// A standard operator, on a first input whose channels may come last.
+Tensor importInLayout(StringRef name, Node &node, Tensors inputs, bool channelsAreLast) {
+  int64_t channels = channelsAreLast ? -1 : 1;
+  inputs[0] = inputs[0].moveAxis(channels, 1);
+  return importAs(name, node, inputs)[0].moveAxis(1, channels);
+}
+
+Tensor qLinearAveragePool(Node &node) {
+  return qLinear(node, [&](const Tensor &reals) {
+    return importInLayout("AveragePool", node, {reals}, node.flag("channels_last"));
+  });
+}
+
+Tensor qLinearConv(Node &node) {
+  return importInLayout("QLinearConv", node, node.firstInputs(9), node.flag("channels_last"));
+}
+
+Tensor nhwcMaxPool(Node &node) { return importInLayout("MaxPool", node, {node[0]}, true); }
+
+Tensor qLinearWhere(Node &node) {
+  Tensor reals = importAs("Where", node, {node[0], loadTriple(node, 1), loadTriple(node, 4)})[0];
+  return storeByPair(node, reals, 7, node[1].element());
+}
+
+Tensor qLinearSoftmax(Node &node) {
+  int64_t axis = node[0].axis(node.integer("axis", -1));
+  int64_t merged = node.integer("opset") < 13 ? node[0].rank() - axis : 1;
+  return qLinear(node, [&](const Tensor &x) {
+    return softmax(x.mergeAxes(axis, merged), axis).reshape(x.shape());
+  });
+}
+
+Tensor qLinearConcat(Node &node) {
+  Tensors parts{loadTriple(node, 2)};
+  for (size_t first = 5; first < node.inputCount(); first += 3)
+    parts.push_back(loadTriple(node, first));
+  return storeByPair(node, concat(parts, node.integer("axis")), 0, node[2].element());
+}
+
+Tensor qGemm(Node &node) {
+  Transposed transposed{node.flag("transA"), node.flag("transB")};
+  Tensor sums = matmul(centreBytes(node[0].expectRank(2, "A"), perColumn(node[2])),
+                       centreBytes(node[3], along(node[5], transposed.rhs ? 0 : 1, 2)), transposed);
+  Tensor reals = rescale(node.has(6) ? sums + node[6] : sums,
+                         node[4] * node[1].item() * node.real("alpha", 1));
+  return node.has(7) ? storeByPair(node, reals, 7, node[0].element()) : reals;
+}
+
+Tensor matMulIntegerToFloat(Node &node) {
+  Tensor reals = rescale(integerMatmul(node[0], node.optional(4), node[1], node.optional(5)),
+                         perColumn(node[2]) * perColumn(node[3]));
+  return (node.has(6) ? reals + node[6] : reals).to(node[2].element());
+}
+
+Tensor dynamicQuantizeMatMul(Node &node) {
+  Tensors a = quantizeByRange(node[0]);
+  Tensor reals =
+      rescale(integerMatmul(a[0], a[2], node[1], node.optional(3)), a[1] * perColumn(node[2]));
+  return node.has(4) ? reals + node[4] : reals;
+}
+
+/// The products are in floats, so the activations, which ONNX Runtime rounds to bytes, stay exact.
+Tensors dynamicQuantizeLstm(Node &node) {
+  Tensors inputs = node.firstInputs(8);
+  for (size_t weights : {1, 2}) {
+    auto parameter = [&](size_t position) { return node[position].unsqueeze(1).alignAt(0, 3); };
+    Tensor steps = centre(node[weights].expectRank(3, "the weights"), parameter(7 + 2 * weights));
+    inputs[weights] = rescale(steps, parameter(6 + 2 * weights)).moveAxis(1, 2);
+  }
+  return importAs("LSTM", node, inputs);
+}
+
+Tensors qEmbedLayerNormalization(Node &node) {
+  // The three tables, gamma and beta. Their scales follow the other inputs, then their zero points.
+  Tensors inputs = node.firstInputs(8);
+  for (size_t own : llvm::seq(2, 7))
+    if (inputs[own])
+      inputs[own] = rescale(centre(node[own], node[own + 11]), node[own + 6]);
+  return importAs("com.microsoft.EmbedLayerNormalization", node, inputs);
+}
+
+// Weights of a few bits each, with a scale for each block of them.
+
+int64_t bitsPerWeight(Node &node) {
+  int64_t bits = node.positive("bits", 4);
+  if (8 % bits != 0)
+    reject("a byte does not hold a whole number of {0}-bit weights", bits);
+  return bits;
+}
+
+/// Reads numbers that share bytes along the last axis, the first in the low bits.
+Scalar unpack(const Tensor &bytes, int64_t bits, Scalars at) {
+  Scalar position = std::exchange(at.back(), at.back() / (8 / bits));
+  Scalar byte = bytes.at(at).to(Element::Int32);
+  return ((byte >> (position % (8 / bits) * bits)) & ((1 << bits) - 1)).to(Element::Float32);
+}
+
+Tensor matMulNBits(Node &node) {
+  node.ignore({"accuracy_level"});
+  int64_t bits = bitsPerWeight(node), block = node.positive("block_size");
+  if (block * bits % 8 != 0 || node.has(4))
+    reject("only blocks of whole bytes without `g_idx` are supported");
+  Size k = node.positive("K"), n = node.positive("N"), blocks = k.ceilDiv(block);
+  Tensor packed = node[1].reshapeChecked({n, blocks * (block * bits / 8)});
+  Tensor scales = node[2].reshapeChecked({n, blocks}), zeroPoints = node.optional(3);
+  bool arePacked = zeroPoints && !zeroPoints.element().isFloat();
+  if (zeroPoints)
+    zeroPoints = zeroPoints.reshapeChecked({n, arePacked ? (blocks * bits).ceilDiv(8) : blocks});
+  Tensor weights = generate({n, k}, [&](Scalars at) {
+    Scalars own{at[0], at[1] / block};
+    Scalar zero = 1 << (bits - 1);
+    if (zeroPoints)
+      zero = arePacked ? unpack(zeroPoints, bits, own) : zeroPoints.at(own);
+    return (unpack(packed, bits, at) - zero) * scales.at(own);
+  });
+  Tensor product = matmul(node[0], weights, {.rhs = true});
+  return (node.has(5) ? product + node[5] : product).to(node[0].element());
+}
+
+Tensor gatherBlockQuantized(Node &node) {
+  Tensor data = node[0].expectRankAtLeast(1, "the data");
+  int64_t axis = data.axis(node.integer("quantize_axis", 1));
+  int64_t bits = bitsPerWeight(node), block = node.positive("block_size", 128);
+  // The 4-bit types have an element for each number; bytes hold several.
+  bool isPacked = data.element() == Element::UInt8;
+  int64_t perElement = isPacked ? 8 / bits : 1;
+  Shape shape = data.shape();
+  shape.back() *= perElement;
+  Shape blocks = shape;
+  blocks[axis] = blocks[axis].ceilDiv(block);
+  Tensor scales = node[2].expectShape(blocks, "the scales");
+  blocks.back() = blocks.back().ceilDiv(perElement);
+  Tensor zeroPoints = node.has(3) ? node[3].expectShape(blocks, "the zero points") : Tensor();
+
+  auto read = [&](const Tensor &stored, const Scalars &at) {
+    return isPacked ? unpack(stored, bits, at) : stored.at(at).to(Element::Float32);
+  };
+  return gatherWith(shape, node[1], data.axis(node.integer("gather_axis", 0)), [&](Scalars at) {
+    Scalar number = read(data, at);
+    at[axis] = at[axis] / block;
+    Scalar zero = zeroPoints ? read(zeroPoints, at) : isPacked ? 1 << (bits - 1) : 0;
+    return ((number - zero) * scales.at(at)).to(scales.element());
+  });
+}
+
+/// What the codes of bitsandbytes' FP4 and NF4 types stand for (Dettmers and others, "QLoRA").
+constexpr double kCodeBooks[2][16] = {
+    {0, 1. / 192, 2. / 3, 1, 1. / 3, 0.5, 1. / 6, 0.25, -0., -1. / 192, -2. / 3, -1, -1. / 3, -0.5,
+     -1. / 6, -0.25},
+    {-1, -0.69619280, -0.52507305, -0.39491749, -0.28444138, -0.18477343, -0.091050036, 0,
+     0.079580300, 0.16093020, 0.24611230, 0.33791524, 0.44070983, 0.56261700, 0.72295684, 1}};
+
+Tensor matMulBnb4(Node &node) {
+  node.ignore({"training_mode"});
+  Size k = node.positive("K"), n = node.positive("N"), block = node.positive("block_size");
+  Tensor packed = node[1].reshapeChecked((n * k).ceilDiv(2));
+  Tensor scales = node[2].reshapeChecked((n * k).ceilDiv(block));
+  Tensor book =
+      Tensor::of(llvm::to_vector_of<Scalar>(kCodeBooks[node.flag("quant_type")]), Element::Float32);
+  Tensor weights = generate(n * k, [&](Scalars i) {
+    // Here the first of a byte's two numbers is in the high bits.
+    Scalar byte = packed.at(i[0] / 2).to(Element::Int32);
+    return book.at(select(i[0] % 2 == 0, byte >> 4, byte & 15)) * scales.at(i[0] / block);
+  });
+  return matmul(node[0], weights.reshape({n, k}), {.rhs = node.flag("transB", true)})
+      .to(node[0].element());
+}
+
+} // namespace
+
+ArrayRef<Operator> microsoftQuantizedOperators() {
+  constexpr StringRef kInFloats = "computed in floats";
+  static const Operator kRows[] = {
+      {"com.microsoft.DequantizeLinear", 1,
+       [](Node &node) { return importAs("DequantizeLinear", node); }},
+      {"com.microsoft.DynamicQuantizeLSTM", 1, dynamicQuantizeLstm, kInFloats},
+      {"com.microsoft.DynamicQuantizeMatMul", 1, dynamicQuantizeMatMul},
+      {"com.microsoft.GatherBlockQuantized", 1, gatherBlockQuantized},
+      {"com.microsoft.MatMulBnb4", 1, matMulBnb4, kInFloats},
+      {"com.microsoft.MatMulIntegerToFloat", 1, matMulIntegerToFloat},
+      {"com.microsoft.MatMulNBits", 1, matMulNBits, "no `g_idx`; computed in floats"},
+      {"com.microsoft.NhwcMaxPool", 1, nhwcMaxPool},
+      {"com.microsoft.QEmbedLayerNormalization", 1, qEmbedLayerNormalization},
+      {"com.microsoft.QGemm", 1, qGemm},
+      {"com.microsoft.QLinearAdd", 1, qLinearPair<std::plus<>>},
+      {"com.microsoft.QLinearAveragePool", 1, qLinearAveragePool},
+      {"com.microsoft.QLinearConcat", 1, qLinearConcat},
+      {"com.microsoft.QLinearConv", 1, qLinearConv},
+      {"com.microsoft.QLinearGlobalAveragePool", 1, qLinearGlobalAveragePool},
+      {"com.microsoft.QLinearLeakyRelu", 1, qLinearLeakyRelu},
+      {"com.microsoft.QLinearMul", 1, qLinearPair<std::multiplies<>>},
+      {"com.microsoft.QLinearSigmoid", 1, qLinearSigmoid},
+      {"com.microsoft.QLinearSoftmax", 1, qLinearSoftmax},
+      {"com.microsoft.QLinearWhere", 1, qLinearWhere},
+      {"com.microsoft.QuantizeLinear", 1,
+       [](Node &node) { return importAs("QuantizeLinear", node); }},
+  };
+  return kRows;
+}
+
+} // namespace stickle::onnx
