@@ -16,12 +16,23 @@ namespace {
 
 constexpr unsigned kMostNesting = 64;
 
+/// The text as the parser takes it. Windows programs start UTF-8 with a mark, or write UTF-16.
+std::unique_ptr<llvm::MemoryBuffer> textOf(MLIRContext &context, const llvm::MemoryBuffer &file) {
+  StringRef text = file.getBuffer(), name = file.getBufferIdentifier();
+  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
+    refuse(UnknownLoc::get(&context), "cannot read '{0}': it is UTF-16; save it as UTF-8", name);
+  text.consume_front("\xef\xbb\xbf");
+  if (text.trim().empty())
+    refuse(UnknownLoc::get(&context), "cannot read '{0}': it is empty", name);
+  if (std::optional<std::string> upgraded = tosa_input::upgradeText(text))
+    return llvm::MemoryBuffer::getMemBufferCopy(*upgraded, name);
+  return llvm::MemoryBuffer::getMemBuffer(text, name, /*RequiresNullTerminator=*/false);
+}
+
 /// Does not verify, since older TOSA is upgraded first.
 OwningOpRef<ModuleOp> parse(MLIRContext &context, const std::shared_ptr<llvm::MemoryBuffer> &file) {
-  std::unique_ptr<llvm::MemoryBuffer> view = llvm::MemoryBuffer::getMemBuffer(*file, false);
-  if (!isBytecode(*file))
-    if (std::optional<std::string> text = tosa_input::upgradeText(file->getBuffer()))
-      view = llvm::MemoryBuffer::getMemBufferCopy(*text, file->getBufferIdentifier());
+  std::unique_ptr<llvm::MemoryBuffer> view =
+      isBytecode(*file) ? llvm::MemoryBuffer::getMemBuffer(*file, false) : textOf(context, *file);
   // Bytecode's weights are read where they lie, and keep the sources alive.
   std::shared_ptr<llvm::SourceMgr> sources(new llvm::SourceMgr,
                                            [file](llvm::SourceMgr *done) { delete done; });

@@ -178,6 +178,17 @@ def test_refusals(text, message):
         compile_text(text)
 
 
+def test_text_as_windows_programs_save_it(tmp_path):
+    path = tmp_path / "model.mlir"
+    path.write_text(MATMUL, encoding="utf-8-sig", newline="\r\n")
+    a = random(2, 2)
+    assert_matches(stickle.compile(path).run([a, a, a]), [a @ a + a])
+    for text, encoding, message in (MATMUL, "utf-16", "it is UTF-16"), ("\n", "utf-8", "is empty"):
+        path.write_text(text, encoding=encoding)
+        with pytest.raises(stickle.Error, match=message):
+            stickle.compile(path)
+
+
 def test_the_manual_lists_the_supported_ops():
     table = subprocess.check_output(ROOT / "build/bin/print-mlir-ops", text=True)
     assert (ROOT / "docs/mlir-ops.md").read_text().endswith(table), (
