@@ -27,7 +27,9 @@ def width(g):
 def first_input(g):
     if g.chance(0.4):
         batch = DYNAMIC[0] if g.is_dynamic and g.chance(0.6) else g.pick(1, 1, 2)
-        sides = [size(g, (4, 5, 7, 8, 14, 15, 19, 28)) for _ in range(g.pick(1, 2, 2, 2, 2))]
+        sides = [
+            size(g, (4, 5, 7, 8, 14, 15, 19, 28, 28, 37, 56)) for _ in range(g.pick(1, 2, 2, 2, 2))
+        ]
         shape = [batch, g.pick(*AWKWARD[:-3]), *sides]
     elif g.chance(0.2):
         shape = [size(g, SMALL), size(g, AWKWARD + LARGE[:2]), g.pick(*LARGE)][g.pick(0, 1) :]

@@ -20,13 +20,21 @@ def quantize(g, x, dtype=None):
     return g.op("QuantizeLinear", x, scale, zero), scale, zero
 
 
+def byte_weights(g, shape):
+    """Some CPUs have a kernel for weights of which few are large, and another for the rest."""
+    stored = weights(g, shape, dtype=np.int8)
+    spread = g.pick(1, 4, 30)
+    arrays = [np.int8(np.clip(array * np.int32(spread), -128, 127)) for array in stored.arrays]
+    return g.constant(arrays[0]) if stored.is_constant else g.given(arrays)
+
+
 def quantized_weights(g, shape, axis):
     """The same for weights, with one scale or one for each index along `axis`."""
     require(all(map(is_static, shape)))
     each = [shape[axis]] if g.chance(0.5) else []
     scale = g.constant(g.numbers.uniform(0.005, 0.02, each), g.real)
     zero = g.constant(g.numbers.integers(-3, 4, each) * g.pick(0, 0, 1), np.int8)
-    return weights(g, shape, dtype=np.int8), scale, zero
+    return byte_weights(g, shape), scale, zero
 
 
 def dequantize(g, integers, scale, zero, axis=None):
@@ -65,7 +73,7 @@ def dynamically_quantized_matmul(g, x):
         scale = g.constant(0.01, g.real)
     else:
         activations, scale, zero = g.op("DynamicQuantizeLinear", x, results=3)
-    b = weights(g, [x.shape[-1], width(g)], dtype=np.int8)
+    b = byte_weights(g, [x.shape[-1], width(g)])
     b_zero = g.constant(g.pick(0, 0, -3), np.int8)
     product = g.op("MatMulInteger", activations, b, zero, b_zero)
     return g.op("Mul", cast(g, product, g.real), g.op("Mul", scale, 0.03))

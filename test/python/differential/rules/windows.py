@@ -95,31 +95,32 @@ def shuffle_pixels(g, x):
     return g.op("DepthToSpace", x, blocksize=2, mode=g.pick(None, "CRD"))
 
 
-def convolve(g, x, filters, taps=1, stride=1, groups=1):
+def convolve(g, x, filters, taps=1, stride=1, groups=1, dilation=1):
     """A square convolution that keeps the size, but for its stride."""
     shape = [filters, x.shape[1] // groups, taps, taps]
     kernel = weights(g, shape, math.prod(shape[1:]) ** -0.5)
-    attributes = {"pads": [taps // 2] * 4, "strides": [stride] * 2, "group": groups}
+    attributes = {"strides": [stride] * 2, "dilations": [dilation] * 2, "group": groups}
+    attributes["pads"] = [taps // 2 * dilation] * 4
     return g.op("Conv", x, kernel, g.pick(None, weights(g, [filters])), **attributes)
 
 
-@rule(4, "f", [4])
+@rule(8, "f", [4])
 def residual_block(g, x):
     """With enough pixels, this is what Winograd's algorithm is used for."""
     require(is_static(x.shape[1]))
     require_filled(x)
     y = g.op("Relu", convolve(g, x, g.pick(23, 24, 32, 40, 65), g.pick(1, 3)))
-    y = convolve(g, y, g.pick(24, 33, 48, 64), 3)
+    y = convolve(g, y, g.pick(24, 33, 48, 64), 3, dilation=g.pick(1, 1, 2, 3))
     if g.chance(0.5):
         y = convolve(g, activation(g, channel_norm(g, y)), x.shape[1], g.pick(1, 3))
     return g.op("Relu", g.op("Add", y, x)) if y.shape == x.shape else y
 
 
-@rule(4, "f", [4])
+@rule(8, "f", [4])
 def inverted_bottleneck(g, x):
     require(is_static(x.shape[1]))
     require_filled(x)
-    channels = g.pick(8, 16, 24, 33, 48, 96)
+    channels = g.pick(8, 16, 24, 33, 48, 96, 96, 144)
     y = clip(g, convolve(g, x, channels), 0.0, 6.0)
     y = activation(g, convolve(g, y, channels, g.pick(3, 3, 5), g.pick(1, 1, 2), channels))
     if g.chance(0.25):
