@@ -113,6 +113,17 @@ def test_slices_of_a_dynamic_size_clamp_as_numpy_does():
         assert_matches(model.run([x]), [x[slice(*bound)] for bound in bounds])
 
 
+def test_slice_bounds_whose_number_is_not_known():
+    """PyTorch's EmbeddingBag cuts them out of its offsets."""
+    graph = """(float[N,4] x, int64[K] starts, int64[L] ends) => (y, z) {
+        y = Slice(x, starts, ends)  z = Slice(x, starts, ends, axis)
+    }"""
+    inputs = {"x": random(6, 4), "starts": int64(1), "ends": int64(-2)}
+    compiled = check(parse(graph, axis=int64(1)), inputs)
+    with pytest.raises(stickle.Error, match="Slice 'y': the lists differ in length"):
+        compiled.run(inputs | {"ends": int64(1, 2)})
+
+
 def test_integer_powers_are_exact():
     model = compile_model(parse("(int64[N] x, int64[N] e) => (y) { y = Pow(x, e) }"))
     (y,) = model.run([int64(3, -1, 0, 2, -1), int64(39, 101, 0, -1, -3)])

@@ -92,3 +92,23 @@ def test_positions_that_arrive_at_run_time(rows):
     compiled = compare(graph, *inputs, three=np.int64(3))
     with pytest.raises(stickle.Error, match="'part': position 3 is outside a sequence of 3"):
         compiled.run(inputs[0] | {"i": np.array(3)})
+
+
+def test_pytorchs_unbind():
+    graph = """(float[N,3] x) => (y) {
+        rows = SplitToSequence<keepdims=0>(x, one)
+        y = SequenceAt(rows, end)
+    }"""
+    compare(graph, {"x": random(4, 3)})
+
+
+def test_parts_of_one_constant_size_can_be_shapes():
+    """PyTorch splits the counts of `repeat_interleave` in this way."""
+    graph = """(float[1] x, int64[N] counts) => (y) {
+        n = Shape(counts)
+        ones = ConstantOfShape<value=int64[1] {1}>(n)
+        parts = SplitToSequence(counts, ones)
+        last = SequenceAt(parts, end)
+        y = Expand(x, last)
+    }"""
+    compare(graph, {"x": random(1), "counts": np.int64([2, 5, 3])})

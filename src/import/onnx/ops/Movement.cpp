@@ -49,7 +49,32 @@ Scalar sliceBound(const Scalar &bound, const Scalar &size) {
   return *fixed < 0 ? size - min(-std::max(*fixed, -INT64_MAX), size) : min(bound, size);
 }
 
+/// Slice's inputs, with lists of a known length. Exporters cut a bound out of a longer list, at a
+/// position that is data, and nothing then shows that it has one entry.
+Tensors withKnownLengths(Node &node) {
+  Tensors inputs = node.firstInputs(5);
+  auto lists = MutableArrayRef(inputs).drop_front();
+  auto *known =
+      llvm::find_if(lists, [](const Tensor &list) { return list && list.count().constant(); });
+  for (auto [position, list] : llvm::enumerate(lists)) {
+    if (!list || list.count().constant())
+      continue;
+    if (known != lists.end()) {
+      list = list.reshapeChecked(known->count());
+    } else if (!node.has(3)) {
+      // The axes that the lists do not reach are taken whole.
+      Scalar whole[] = {0, Scalar::highest(list.element()), 0, 1};
+      require(Scalar(list.count()) == node[1].count(), "the lists differ in length");
+      Size missing = node[0].rank() - list.count();
+      require(Scalar(missing) >= 0, "there are more bounds than axes");
+      list = concat({list, full(missing, whole[position].to(list.element()))}, 0);
+    }
+  }
+  return inputs;
+}
+
 Tensor slice(Node &node) {
+  node.replaceInputs(itemsOf(withKnownLengths(node)));
   Tensor input = node[0];
   std::optional<Scalars> firsts = node.list("starts", 1, 10), lasts = node.list("ends", 2, 10);
   if (!firsts || !lasts)

@@ -29,7 +29,9 @@ Tensor sequenceAt(Node &node) {
 Item splitToSequence(Node &node) {
   Tensor input = node[0];
   int64_t axis = input.axis(node.integer("axis", 0));
-  bool keepsAxis = node.flag("keepdims", true) || node.has(1);
+  // ONNX ignores `keepdims` once a size is given, but PyTorch writes `unbind` with a size of 1.
+  bool isUnbinding = !node.has(1) || (node[1].rank() == 0 && node[1].item().integer() == 1);
+  bool keepsAxis = node.flag("keepdims", true) || !isUnbinding;
   bool isListed = node.has(1) && node[1].rank() > 0;
   Size total = input.dim(axis), even = isListed ? 1 : checkedSize(node.scalar(1, 1), "a size");
   require(Scalar(even) > 0, "the parts cannot have size 0");

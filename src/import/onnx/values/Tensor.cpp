@@ -2,6 +2,7 @@
 
 #include "import/onnx/values/Iteration.h"
 
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/Matchers.h"
@@ -166,6 +167,9 @@ Scalar Tensor::at(ArrayRef<Scalar> indices) const {
   // No loop that reads an empty tensor ever runs.
   if (count() == 0)
     return Scalar(0).to(type);
+  if (auto fill = ir.getDefiningOp<linalg::FillOp>();
+      fill && matchPattern(fill.value(), m_Constant()))
+    return {fill.value(), type};
   Shape positions = llvm::map_to_vector<4>(indices, std::mem_fn(&Scalar::size));
   if (known) {
     std::optional<int64_t> position =
