@@ -44,7 +44,10 @@ def test_flags(command):
 
 def test_targets():
     targets = re.search(r"--target (\S+)", succeed("compile", "--help"))[1]
-    assert targets == "native|x86-64|x86-64-v3|x86-64-v4|aarch64|z15|z16|z17"
+    assert targets.replace("|", " ") == (
+        "native x86-64 x86-64-v3 x86-64-v3-vnni x86-64-v4 x86-64-v4-vnni aarch64 aarch64-dotprod "
+        "z15 z16 z17"
+    )
 
 
 def list_keys(document, path=""):
