@@ -15,6 +15,8 @@ Offer examineGeneric(linalg::GenericOp op, const Abilities &abilities) {
     return examineContraction(op, abilities);
   if (!llvm::all_of(op.getBody()->getArgumentTypes(), llvm::IsaPred<FloatType>))
     return Offer::refuse("it works with integers or truth values");
+  if (std::optional<Offer> offer = examineLogSoftmax(op, abilities.level))
+    return *offer;
   return op.getNumReductionLoops() > 0 ? examineReduction(op, abilities.level)
                                        : examineElementwise(op, abilities.level);
 }

@@ -39,6 +39,8 @@ Offer examineElementwise(linalg::GenericOp op, Level level);
 Offer examineContraction(linalg::GenericOp op, const Abilities &abilities);
 Offer examineReduction(linalg::GenericOp op, Level level);
 Offer examineSoftmax(linalg::SoftmaxOp op, Level level);
+/// Nothing unless `op` is a step of a node that takes a softmax's logarithm.
+std::optional<Offer> examineLogSoftmax(linalg::GenericOp op, Level level);
 Offer examineLayer(nn::RecurrentOp op, Level level);
 
 /// The number in every element of `value`, or in a scalar, if it is a constant.

@@ -64,6 +64,19 @@ Value Offloader::stick(Value tensor, Layout layout) {
                        {layoutAttribute(builder, layout), flagAttribute(builder, "saturation")});
 }
 
+Value Offloader::stickRows(Value tensor, const Size &length, Layout layout) {
+  std::optional<Resident> held = findResident(tensor);
+  if (held && layoutOf(held->sticks) == ZDNN_3DS && lengthOf(held->sticks) == length &&
+      llvm::all_of(held->view.steps, llvm::IsaPred<nn::ReshapeOp>))
+    return held->sticks;
+  Shape own = nn::shapeOf(tensor);
+  // A product says more about the count than a quotient does.
+  Size rows = !own.empty() && own.back() == length ? nn::product(ArrayRef(own).drop_back())
+                                                   : nn::product(own).floorDiv(length);
+  Shape shape = layout == ZDNN_3DS ? Shape{1, rows, length} : Shape{rows, length};
+  return stick(reshaped(builder, tensor, shape), layout);
+}
+
 Value Offloader::unstick(Value sticks) {
   Value tensor = make<UnstickOp>(sticks);
   return layoutOf(sticks) == ZDNN_NHWC ? transposed(builder, tensor, kToChannelsLast) : tensor;

@@ -51,6 +51,9 @@ public:
   /// Saturates. Unlike zhigh.Stick and Unstick, these keep the order of the axes for NHWC too.
   Value stick(Value tensor, Layout layout);
   Value unstick(Value sticks);
+  /// `tensor` as rows of `length`: in the stack that holds them so, or else in `layout`, which is
+  /// 2D or 3DS.
+  Value stickRows(Value tensor, const Size &length, Layout layout);
   /// The stickified tensor that `stick` would give without doing anything; else null.
   Value findSticks(Value tensor, Layout layout);
 

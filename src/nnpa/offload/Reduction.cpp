@@ -1,12 +1,10 @@
-// Pools, reductions and softmax. The accelerator averages and does not sum, so a sum is a mean
-// times a count; the division that usually follows cancels that again.
+// Pools and reductions. The accelerator averages and does not sum, so a sum is a mean times a
+// count; the division that usually follows cancels that again.
 #include "nn/Generics.h"
 #include "nnpa/Costs.h"
 #include "nnpa/offload/Image.h"
 #include "nnpa/offload/Offer.h"
 #include "runtime/nnpa/DLFloat16.h"
-
-#include "mlir/Dialect/Utils/IndexingUtils.h"
 
 namespace stickle::nnpa {
 namespace {
@@ -49,21 +47,6 @@ Value pool(linalg::GenericOp op, Kind kind, const Image &image, Offloader &offlo
   SmallVector<unsigned> loops = image.positionLoops();
   loops.append(image.channelLoops());
   return offloader.toResultOf(op, offloader.unstick(result), loops);
-}
-
-/// Rows along the last axis of `tensor`, in the layout that the accelerator holds them in, if any.
-Value stickRows(Value tensor, const Size &length, bool asStack, Offloader &offloader) {
-  Shape shape{nn::product(nn::shapeOf(tensor)).floorDiv(length), length};
-  if (Shape own = nn::shapeOf(tensor); !own.empty() && own.back() == length)
-    shape[0] = nn::product(ArrayRef(own).drop_back());
-  if (std::optional<Resident> held = findResident(tensor))
-    if (Shape stack = nn::shapeOf(held->sticks);
-        layoutOf(held->sticks) == ZDNN_3DS && stack.back() == length &&
-        llvm::all_of(held->view.steps, llvm::IsaPred<nn::ReshapeOp>))
-      return held->sticks;
-  if (asStack)
-    shape.insert(shape.begin(), 1);
-  return offloader.stick(reshaped(offloader.builder, tensor, shape), *layoutForRank(shape.size()));
 }
 
 /// A reduction without windows. Its loops are in the order of the input's axes.
@@ -116,7 +99,7 @@ struct Reduction {
   Value overRows(Offloader &offloader) {
     SmallVector<unsigned> loops = kept;
     loops.append(reduced);
-    Value rows = stickRows(arranged(offloader, loops), extent(reduced), false, offloader);
+    Value rows = offloader.stickRows(arranged(offloader, loops), extent(reduced), ZDNN_2D);
     rows =
         kind == Kind::Max ? offloader.make<ReduceMaxOp>(rows) : offloader.make<ReduceMinOp>(rows);
     return offloader.toResultOf(op, offloader.unstick(rows), kept);
@@ -162,22 +145,6 @@ Offer examineReduction(linalg::GenericOp op, Level level) {
   if (*length > maxShape(level).dim1)
     return Offer::refuse("its rows are longer than the accelerator's");
   return offer([=](Offloader &offloader) mutable { return reduction.overRows(offloader); });
-}
-
-Offer examineSoftmax(linalg::SoftmaxOp op, Level level) {
-  Shape shape = nn::shapeOf(op.getInput());
-  const Size &length = shape[op.getDimension()];
-  if (length.constant() > maxShape(level).dim1)
-    return Offer::refuse("its rows are longer than the accelerator's, and cannot be split");
-  auto build = [=](Offloader &offloader) mutable -> SmallVector<Value> {
-    auto order = llvm::to_vector(llvm::seq<int64_t>(shape.size()));
-    std::rotate(&order[op.getDimension()], &order[op.getDimension()] + 1, order.end());
-    Value rows = transposed(offloader.builder, op.getInput(), order);
-    Value result = offloader.make<SoftmaxOp>(stickRows(rows, length, true, offloader));
-    result = reshaped(offloader.builder, offloader.unstick(result), nn::shapeOf(rows));
-    return {transposed(offloader.builder, result, invertPermutationVector(order))};
-  };
-  return {.build = build, .nanoseconds = softmaxNanoseconds(shape, level), .isHeavy = true};
 }
 
 } // namespace stickle::nnpa

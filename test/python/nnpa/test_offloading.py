@@ -198,6 +198,21 @@ def test_pools_and_reductions(level):
     check_offloaded(model, {"x": random(2, 6, 9, 10)}, nnpa=level, on_cpu=on_cpu)
 
 
+def test_the_logarithm_of_a_softmax_is_one_op():
+    model = parse(
+        """(float[N,8] x, float[N,3,H,5] image, float16[3,7] half) => (y, z, u) {
+            p = MatMul(x, w)  y = LogSoftmax(p)  c = Conv(image, k)  z = LogSoftmax<axis=1>(c)
+            u = LogSoftmax<axis=0>(half) }""",
+        # Scores this far apart have shares that DLFLOAT16 cannot hold.
+        w=random(8, 70) * 9,
+        k=random(30, 3, 1, 1),
+    )
+    inputs = {"x": random(2, 8), "image": random(2, 3, 4, 5), "half": random(3, 7, dtype="float16")}
+    check_offloaded(model, inputs)
+    text = emit_zhigh(model)
+    assert text.count("ACT_LOG") == 3 and "math.exp" not in text and "zhigh.Exp" not in text
+
+
 def layer_weights(prefix, gates, directions, features, hidden):
     return {
         f"{prefix}w": random(directions, gates * hidden, features) / 4,

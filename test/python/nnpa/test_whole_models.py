@@ -10,7 +10,7 @@ from test_models import zoo  # noqa: F401
 
 from .offloading import count_conversions, emit_zhigh, offloaded_share, rounded
 
-MODELS = ["fraud_mlp", "fraud_lstm", "fraud_gru", "resnet50"]
+MODELS = ["fraud_mlp", "fraud_lstm", "fraud_gru", "resnet50", "mobilenet_v2"]
 MODELS += ["minilm", "bert_base", "vit_base", "distilgpt2"]
 
 
@@ -21,10 +21,11 @@ def test_zoo(zoo, name, level):  # noqa: F811
     path, inputs = zoo / name / "model.onnx", dict(np.load(zoo / name / "inputs.npz"))
     compiled = stickle.compile(path, nnpa=level, placement="all")
     assert offloaded_share(compiled) >= 0.95
-    # Rounding alone moves the untrained ResNet by 4%.
-    tolerance = 1e-1 if name == "resnet50" else 1e-2
+    # Rounding alone moves the untrained convolutional networks by some percent.
+    is_convolutional = name in ("resnet50", "mobilenet_v2")
+    tolerance = 1e-1 if is_convolutional else 1e-2
     assert relative_error(compiled.run(inputs)[0], run_onnxruntime(path, inputs)[0]) < tolerance
-    if name == "resnet50":
+    if is_convolutional:
         assert count_conversions(emit_zhigh(path)) <= 4
 
 
