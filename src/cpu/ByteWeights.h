@@ -18,11 +18,11 @@ struct ByteWeights {
     int64_t batches, panels, pairs, width, columns;
   };
 
-  /// From [batches, panels, pairs, width, 2]. With `saturates`, no two neighbouring bytes can add
-  /// up to more than 16 bits, whatever unsigned bytes they multiply. Gives nothing if the patches
-  /// would cost more than bytes save.
+  /// From [batches, panels, pairs, width, 2]. Whatever unsigned bytes they multiply, the products
+  /// of half a quad then fit 16 bits when summed over `narrowSteps` quads. Gives nothing if the
+  /// patches would cost more than that saves.
   static std::optional<ByteWeights> narrow(llvm::ArrayRef<int16_t> pairs, Sizes sizes,
-                                           bool saturates);
+                                           int64_t narrowSteps);
 
   /// [batches, panels, quads, width, 4]
   std::vector<int8_t> bytes;

@@ -69,11 +69,12 @@ std::optional<Contraction> Contraction::match(Operation *candidate, const Target
   if (!product.fitsSixteenBits())
     return product;
   Contraction narrow = product;
-  bool isPatched = product.right.operand->get().getDefiningOp<PatchedOp>();
-  narrow.tile = product.tile.narrowedTo(isPatched ? 8 : 16, target);
+  auto patched = product.right.operand->get().getDefiningOp<PatchedOp>();
+  narrow.tile = product.tile.narrowedTo(patched ? 8 : 16, target);
+  narrow.tile.narrowSteps = patched ? patched.getNarrowSteps() : 0;
   // Packing pads the last word of depth, but gathering at run time does not.
-  return narrow.isPacked() || (!isPatched && narrow.countOf(narrow.depth).mod(2) == 0) ? narrow
-                                                                                       : product;
+  return narrow.isPacked() || (!patched && narrow.countOf(narrow.depth).mod(2) == 0) ? narrow
+                                                                                     : product;
 }
 
 bool Contraction::fitsSixteenBits() const {

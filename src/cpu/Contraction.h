@@ -23,6 +23,8 @@ struct Tile {
   /// The same, or i16 or i8: then several steps of depth share one word of the accumulator's width.
   Type factor;
   int64_t rows, vectors, lanes;
+  /// The words of depth whose byte products may be summed in 16 bits.
+  int64_t narrowSteps = 0;
 
   int64_t depthPerWord() const { return 8 * wordBytes() / factor.getIntOrFloatBitWidth(); }
   int64_t wordBytes() const { return accumulator.getIntOrFloatBitWidth() / 8; }

@@ -10,8 +10,9 @@ namespace {
 
 class DotWriter {
 public:
-  DotWriter(NodeBuilder &builder, const Target &target, VectorType words)
-      : builder(builder), target(target), words(words) {}
+  DotWriter(NodeBuilder &builder, const Target &target)
+      : builder(builder), target(target),
+        words(VectorType::get(target.vectorBytes / 4, builder.getI32Type())) {}
 
   Value addPairs(Value data, Value weights, Value sums) {
     if (target.dotProducts == DotProducts::EvenOdd) {
@@ -35,20 +36,30 @@ public:
     if (target.dotProducts == DotProducts::Vnni)
       return call("llvm.x86.avx512.vpdpbusd." + Twine(8 * target.vectorBytes), words,
                   {sums, data, weights});
-    auto halves = VectorType::get(2 * words.getNumElements(), builder.getI16Type());
-    Value pairs = call(target.vectorBytes == 32 ? "llvm.x86.avx2.pmadd.ub.sw"
-                                                : "llvm.x86.avx512.pmaddubs.w.512",
-                       halves, {data, weights});
-    Value ones = arith::ConstantOp::create(builder, DenseElementsAttr::get(halves, int16_t{1}));
-    return addInOrder(sums, pmaddwd(pairs, ones));
+    return addInOrder(sums, widen(addNarrow(data, weights, {})));
+  }
+
+  Value addNarrow(Value data, Value weights, Value sums) {
+    const char *name =
+        target.vectorBytes == 32 ? "llvm.x86.avx2.pmadd.ub.sw" : "llvm.x86.avx512.pmaddubs.w.512";
+    Value products = call(name, partsOf(16), Values{split(data, 8), split(weights, 8)});
+    return sums ? addInOrder(sums, products) : products;
+  }
+
+  Value widen(Value sums) {
+    return pmaddwd(
+        sums, arith::ConstantOp::create(builder, DenseElementsAttr::get(partsOf(16), int16_t{1})));
   }
 
 private:
   using Values = SmallVector<Value>;
 
+  VectorType partsOf(unsigned bits) const {
+    return VectorType::get(8 * target.vectorBytes / bits, builder.getIntegerType(bits));
+  }
+
   Value split(Value vector, unsigned bits) {
-    auto parts = VectorType::get(words.getNumElements() * 32 / bits, builder.getIntegerType(bits));
-    return builder.createOrFold<vector::BitCastOp>(parts, vector);
+    return builder.createOrFold<vector::BitCastOp>(partsOf(bits), vector);
   }
 
   Value call(const Twine &intrinsic, Type result, ValueRange operands) {
@@ -67,8 +78,10 @@ private:
   /// LLVM would regroup integer sums, start their products early and move each sum between
   /// registers, all of which spills a full tile. It leaves assembly as it stands.
   Value addInOrder(Value sums, Value products) {
-    const char *add = target.vectorBytes == 16 ? "paddd $2, $0" : "vpaddd $2, $0, $0";
-    return LLVM::InlineAsmOp::create(builder, words, Values{sums, products}, add,
+    const char *add = sums.getType() != words    ? "vpaddw $2, $0, $0"
+                      : target.vectorBytes == 16 ? "paddd $2, $0"
+                                                 : "vpaddd $2, $0, $0";
+    return LLVM::InlineAsmOp::create(builder, sums.getType(), Values{sums, products}, add,
                                      /*constraints=*/"=v,0,v,~{memory}",
                                      /*has_side_effects=*/true, /*is_align_stack=*/false,
                                      LLVM::TailCallKind::None, LLVM::AsmDialectAttr(), ArrayAttr())
@@ -102,9 +115,18 @@ bool needsSpareRegister(const Target &target, int64_t partsPerWord) {
 
 Value addDotProducts(NodeBuilder &builder, const Target &target, int64_t partsPerWord, Value data,
                      Value weights, Value sums) {
-  DotWriter writer(builder, target, cast<VectorType>(sums.getType()));
+  DotWriter writer(builder, target);
   return partsPerWord == 2 ? writer.addPairs(data, weights, sums)
                            : writer.addQuads(data, weights, sums);
+}
+
+Value addNarrowProducts(NodeBuilder &builder, const Target &target, Value data, Value weights,
+                        Value sums) {
+  return DotWriter(builder, target).addNarrow(data, weights, sums);
+}
+
+Value widenSums(NodeBuilder &builder, const Target &target, Value sums) {
+  return DotWriter(builder, target).widen(sums);
 }
 
 } // namespace stickle::cpu

@@ -22,4 +22,13 @@ bool needsSpareRegister(const Target &target, int64_t partsPerWord);
 Value addDotProducts(NodeBuilder &builder, const Target &target, int64_t partsPerWord, Value data,
                      Value weights, Value sums);
 
+/// Where products saturate, small enough weights let several words of depth be summed in 16 bits
+/// before they are widened, which nearly halves the multiplications.
+constexpr int64_t kMostNarrowSteps = 4;
+/// Adds the products of neighbouring bytes to 16-bit `sums`, which may be null.
+Value addNarrowProducts(NodeBuilder &builder, const Target &target, Value data, Value weights,
+                        Value sums);
+/// Adds neighbouring 16-bit sums into 32 bits.
+Value widenSums(NodeBuilder &builder, const Target &target, Value sums);
+
 } // namespace stickle::cpu

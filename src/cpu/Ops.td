@@ -34,10 +34,10 @@ def Cpu_PatchedOp : Op<Cpu_Dialect, "patched", [Pure, AllShapesMatch<["bytes", "
   let description = [{
     A row of `patches` holds a step of depth, a column, and what to add to the byte there. Those of
     panel `p` are rows `starts[p]` to `starts[p + 1]`. Only a contraction's tile reads the result,
-    which never gets a buffer.
+    which never gets a buffer. It may sum in 16 bits over `narrow_steps` words of depth.
   }];
   let arguments = (ins StaticShapeTensorOf<[I8]>:$bytes, 1DTensorOf<[I32]>:$starts,
-      2DTensorOf<[I32]>:$patches);
+      2DTensorOf<[I32]>:$patches, ConfinedAttr<I64Attr, [IntNonNegative]>:$narrow_steps);
   let results = (outs StaticShapeTensorOf<[I16]>:$result);
   let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
 }

@@ -19,6 +19,7 @@ namespace {
 
 /// Steps of depth in one pass of a tile's loop.
 constexpr int64_t kUnroll = 4;
+static_assert(kUnroll % kMostNarrowSteps == 0);
 /// Accumulators that keep two multiply-add units busy at a latency of four cycles.
 constexpr int64_t kBusyAccumulators = 8;
 /// Prefetches in one pass, for each cache line in a line of the slab.
@@ -46,8 +47,15 @@ private:
   /// The parameters of a tile function, in order.
   enum { Left, LeftStride, Slab, Result, ResultStride, Tiles, Depth, Continues, Ahead, AheadStep };
 
+  /// Pointers for one tile.
+  struct Operands {
+    Value slab, aheadStep;
+    Values leftRows, results;
+  };
+
   std::string nameOf(const Twine &stem) const {
-    return llvm::formatv("{0}x{1}_{2}", stem, width, tile.factor);
+    std::string name = llvm::formatv("{0}x{1}_{2}", stem, width, tile.factor);
+    return tile.narrowSteps > 1 ? name + "_by" + std::to_string(tile.narrowSteps) : name;
   }
 
   func::FuncOp tileFunction(int64_t rows) {
@@ -120,58 +128,92 @@ private:
 
   void writeTiles(NodeBuilder &builder, int64_t rows, ValueRange in) {
     auto size = [&](unsigned position) { return Size::symbol(in[position]); };
-    int64_t vectors = tile.vectors, perSet = rows * vectors;
-    // A low tile has too few accumulators, so alternate steps get sets of their own.
-    int64_t sets = std::clamp<int64_t>(kBusyAccumulators / perSet, 1, kUnroll);
     Size whole = pin(builder, size(Depth) - size(Depth).mod(kUnroll));
 
     buildLoop(builder, 0, size(Tiles), 1, in[Ahead], [&](Value counter, ValueRange ahead) {
       Size firstRow = Size::symbol(counter) * rows;
-      Values leftRows;
-      for (int64_t row : llvm::seq(rows))
-        leftRows.push_back(advance(builder, in[Left], word, (firstRow + row) * size(LeftStride)));
-      auto resultAt = [&](int64_t position) {
-        return advance(builder, in[Result], word,
-                       (firstRow + position / vectors) * size(ResultStride) +
-                           position % vectors * vector.getNumElements());
-      };
+      Operands operands{.slab = in[Slab], .aheadStep = in[AheadStep]};
+      for (int64_t row : llvm::seq(rows)) {
+        operands.leftRows.push_back(
+            advance(builder, in[Left], word, (firstRow + row) * size(LeftStride)));
+        for (int64_t column = 0; column < width; column += tile.lanes)
+          operands.results.push_back(
+              advance(builder, in[Result], word, (firstRow + row) * size(ResultStride) + column));
+      }
 
-      Values state = startingSums(builder, in[Continues], perSet, resultAt);
-      state.resize(sets * perSet, zeroOf(builder, vector));
-      state.push_back(ahead.front());
-      state = buildLoop(builder, 0, whole, kUnroll, state, [&](Value step, ValueRange carried) {
+      Values sums = startingSums(builder, in[Continues], operands.results);
+      Value nextAhead = tile.narrowSteps > 1
+                            ? sumNarrowly(builder, operands, whole, ahead.front(), sums)
+                            : sumInRegisters(builder, operands, whole, ahead.front(), sums);
+      sums = buildLoop(builder, whole, size(Depth), 1, sums, [&](Value step, ValueRange carried) {
         Values next = carried;
-        next.back() = prefetch(builder, next.back(), in[AheadStep]);
-        for (int64_t offset : llvm::seq(kUnroll))
-          accumulate(builder, leftRows, in[Slab], Size::symbol(step) + offset,
-                     MutableArrayRef(next).slice(offset % sets * perSet, perSet));
+        accumulate(builder, operands, Size::symbol(step), next);
         return next;
       });
-      Value nextAhead = state.pop_back_val();
-      for (int64_t position : llvm::seq(perSet, sets * perSet))
-        state[position % perSet] = add(builder, state[position % perSet], state[position]);
-      state.resize(perSet);
-
-      state = buildLoop(builder, whole, size(Depth), 1, state, [&](Value step, ValueRange carried) {
-        Values next = carried;
-        accumulate(builder, leftRows, in[Slab], Size::symbol(step), next);
-        return next;
-      });
-      for (auto [position, sum] : llvm::enumerate(state))
-        store(builder, sum, resultAt(position));
+      for (auto [sum, result] : llvm::zip_equal(sums, operands.results))
+        store(builder, sum, result);
       return Values{nextAhead};
     });
   }
 
+  /// Adds the steps before `end` to `sums`, and gives where prefetching has got to.
+  Value sumInRegisters(NodeBuilder &builder, const Operands &operands, const Size &end, Value ahead,
+                       Values &sums) const {
+    int64_t perSet = sums.size();
+    // A low tile has too few accumulators, so alternate steps get sets of their own.
+    int64_t sets = std::clamp<int64_t>(kBusyAccumulators / perSet, 1, kUnroll);
+    sums.resize(sets * perSet, zeroOf(builder, vector));
+    sums.push_back(ahead);
+    sums = buildLoop(builder, 0, end, kUnroll, sums, [&](Value step, ValueRange carried) {
+      Values next = carried;
+      next.back() = prefetch(builder, next.back(), operands.aheadStep);
+      for (int64_t offset : llvm::seq(kUnroll))
+        accumulate(builder, operands, Size::symbol(step) + offset,
+                   MutableArrayRef(next).slice(offset % sets * perSet, perSet));
+      return next;
+    });
+    ahead = sums.pop_back_val();
+    for (int64_t position : llvm::seq(perSet, sets * perSet))
+      sums[position % perSet] = add(builder, sums[position % perSet], sums[position]);
+    sums.resize(perSet);
+    return ahead;
+  }
+
+  /// The same with 16-bit sums in the registers, which leaves the 32-bit ones to the result.
+  Value sumNarrowly(NodeBuilder &builder, const Operands &operands, const Size &end, Value ahead,
+                    Values &sums) const {
+    for (auto [sum, result] : llvm::zip_equal(sums, operands.results))
+      store(builder, sum, result);
+    Values last = buildLoop(builder, 0, end, kUnroll, ahead, [&](Value step, ValueRange carried) {
+      Values next{prefetch(builder, carried.front(), operands.aheadStep)}, narrow(sums.size());
+      for (int64_t offset : llvm::seq(kUnroll))
+        forEachProduct(builder, operands, Size::symbol(step) + offset,
+                       [&](size_t position, Value data, Value weights) {
+                         narrow[position] =
+                             addNarrowProducts(builder, target, data, weights, narrow[position]);
+                         if ((offset + 1) % tile.narrowSteps != 0)
+                           return;
+                         Value wide =
+                                   widenSums(builder, target, std::exchange(narrow[position], {})),
+                               result = operands.results[position];
+                         store(builder, add(builder, wide, load(builder, result, vector)), result);
+                       });
+      return next;
+    });
+    for (auto [sum, result] : llvm::zip_equal(sums, operands.results))
+      sum = load(builder, result, vector);
+    return last.front();
+  }
+
   /// What earlier slabs left in the result, or zeros.
-  Values startingSums(NodeBuilder &builder, Value continues, int64_t count,
-                      function_ref<Value(int64_t)> resultAt) const {
+  Values startingSums(NodeBuilder &builder, Value continues, ValueRange results) const {
+    size_t count = results.size();
     auto branch = scf::IfOp::create(builder, SmallVector<Type>(count, vector), continues, true);
     OpBuilder::InsertionGuard guard(builder);
     builder.setInsertionPointToStart(branch.thenBlock());
     Values sums;
-    for (int64_t position : llvm::seq(count))
-      sums.push_back(load(builder, resultAt(position), vector));
+    for (Value result : results)
+      sums.push_back(load(builder, result, vector));
     scf::YieldOp::create(builder, sums);
     builder.setInsertionPointToStart(branch.elseBlock());
     scf::YieldOp::create(builder, Values(count, zeroOf(builder, vector)));
@@ -189,20 +231,26 @@ private:
   }
 
   /// One step of depth: a word of each row times one line of the slab.
-  void accumulate(NodeBuilder &builder, ValueRange leftRows, Value slab, const Size &step,
-                  MutableArrayRef<Value> sums) const {
+  void forEachProduct(NodeBuilder &builder, const Operands &operands, const Size &step,
+                      function_ref<void(size_t position, Value data, Value weights)> body) const {
     Values weights;
-    for (int64_t column = 0; column < width; column += vector.getNumElements())
-      weights.push_back(load(builder, advance(builder, slab, word, step * width + column), vector));
-    auto *sum = sums.begin();
-    for (Value row : leftRows) {
+    for (int64_t column = 0; column < width; column += tile.lanes)
+      weights.push_back(
+          load(builder, advance(builder, operands.slab, word, step * width + column), vector));
+    size_t position = 0;
+    for (Value row : operands.leftRows) {
       Value scalar = load(builder, advance(builder, row, word, step), word);
-      Value factor = vector::BroadcastOp::create(builder, vector, scalar);
-      for (Value weight : weights) {
-        *sum = multiplyAdd(builder, factor, weight, *sum);
-        ++sum;
-      }
+      Value data = vector::BroadcastOp::create(builder, vector, scalar);
+      for (Value weight : weights)
+        body(position++, data, weight);
     }
+  }
+
+  void accumulate(NodeBuilder &builder, const Operands &operands, const Size &step,
+                  MutableArrayRef<Value> sums) const {
+    forEachProduct(builder, operands, step, [&](size_t position, Value data, Value weights) {
+      sums[position] = multiplyAdd(builder, data, weights, sums[position]);
+    });
   }
 
   Value add(NodeBuilder &builder, Value lhs, Value rhs) const {

@@ -146,8 +146,13 @@ Weights narrowWeights(const Contraction &product, bool saturates) {
                            .pairs = shape[batchRank + 1],
                            .width = product.tile.width(),
                            .columns = product.loopSizes[product.column].estimate()};
-  std::optional<ByteWeights> weights =
-      ByteWeights::narrow(stored.getRawHandle().getBlob()->getDataAs<int16_t>(), sizes, saturates);
+  ArrayRef<int16_t> values = stored.getRawHandle().getBlob()->getDataAs<int16_t>();
+  int64_t narrowSteps = saturates ? kMostNarrowSteps : 0;
+  std::optional<ByteWeights> weights = ByteWeights::narrow(values, sizes, narrowSteps);
+  if (!weights && saturates) {
+    narrowSteps = 1;
+    weights = ByteWeights::narrow(values, sizes, narrowSteps);
+  }
   if (!weights)
     return {};
 
@@ -161,7 +166,7 @@ Weights narrowWeights(const Contraction &product, bool saturates) {
       constantOf(builder, sizes.batches * sizes.panels + 1, word, std::move(weights->starts));
   Value patches = constantOf(builder, {patchCount, 3}, word, std::move(weights->patches));
   Value panels = PatchedOp::create(builder, RankedTensorType::get(shape, builder.getI16Type()),
-                                   bytes, starts, patches);
+                                   bytes, starts, patches, narrowSteps);
   shape.truncate(batchRank);
   shape.push_back(sizes.columns);
   return {panels, constantOf(builder, shape, word, std::move(weights->columnSums))};

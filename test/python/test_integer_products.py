@@ -8,7 +8,7 @@ import pytest
 
 import stickle
 from emulated import run_emulated
-from oracle import assert_matches, compile_model, parse, run_reference
+from oracle import assert_matches, check, compile_model, parse, run_reference
 from stages import emit
 
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="runs x86-64 code")
@@ -84,6 +84,17 @@ def test_weights_with_outliers(target, data, tmp_path):
 def test_such_weights_stay_bytes(target, tmp_path):
     model, _ = products(np.uint8, with_outliers)
     assert count_byte_products(model, tmp_path, target) == 5
+
+
+@on_x86
+@pytest.mark.parametrize(("largest", "narrow_steps"), [(16, 4), (64, 1)])
+def test_sums_at_the_edge_of_sixteen_bits(largest, narrow_steps, tmp_path):
+    weights = np.tile(np.int8([largest, -largest]), (403, 20))
+    weights[5, :2] += np.int8([1, -1])
+    model = parse("(uint8[M,403] x) => (y) { y = MatMulInteger(x, w) }", w=weights)
+    text = emit(model, tmp_path, "evaluate", "x86-64-v3").read_text()
+    assert f"narrow_steps = {narrow_steps}" in text
+    check(model, *[{"x": np.full((rows, 403), 255, np.uint8)} for rows in (1, 2, 3, 9)])
 
 
 def test_weights_that_would_need_many_patches_stay_pairs(tmp_path):

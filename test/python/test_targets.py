@@ -91,8 +91,8 @@ def float_product():
     return parse("(float[M,K] a, float[K,N] b) => (y) { y = MatMul(a, b) }")
 
 
-def byte_product():
-    weights = np.random.randint(-50, 50, (64, 256), np.int8)
+def byte_product(largest=60):
+    weights = np.random.randint(-largest, largest, (64, 256), np.int8)
     return parse("(uint8[M,64] a) => (y) { y = MatMulInteger(a, b) }", b=weights)
 
 
@@ -105,6 +105,7 @@ def byte_product():
         ("z15", float_product, "6x16_f32", "vfmasb", 24),
         ("z17", float_product, "6x16_f32", "vfmasb", 24),
         ("x86-64-v3", byte_product, "5x16_i8", r"vpmaddubsw.*%ymm", 10),
+        ("x86-64-v3", lambda: byte_product(10), "5x16_i8_by4", r"vpmaddubsw.*%ymm", 10),
         ("x86-64-v3-vnni", byte_product, "6x16_i8", r"vpdpbusd.*%ymm", 12),
         ("x86-64-v4", byte_product, "5x64_i8", r"vpmaddubsw.*%zmm", 20),
         ("x86-64-v4-vnni", byte_product, "6x64_i8", r"vpdpbusd.*%zmm", 24),
