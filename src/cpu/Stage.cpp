@@ -59,7 +59,15 @@ Size Stage::cycles() const {
     for (Operation &op : generic.getBody()->without_terminator())
       steps += isa<math::MathDialect, nn::NNDialect>(op.getDialect()) ? kFunction : 1;
     Size iterations = nn::product(nn::loopSizesOf(generic));
-    eighths += usesTile() && member == heavy ? iterations.floorDiv(2) : iterations * steps;
+    if (!usesTile() || member != heavy) {
+      eighths += iterations * steps;
+      continue;
+    }
+    // With few rows, fetching the factors takes longer than multiplying them.
+    eighths += iterations.floorDiv(2);
+    std::array<nn::Factor, 2> factors = *nn::matchMultiplyAdd(generic);
+    for (const nn::Factor &factor : factors)
+      eighths += nn::product(nn::shapeOf(factor.operand->get()));
   }
   return eighths.floorDiv(8);
 }

@@ -19,6 +19,8 @@ using nn::Size;
 /// fewer channels, the transforms do.
 constexpr int64_t kFewestPixels = 144, kFewestChannels = 24;
 constexpr int64_t kBlockChannels = 64;
+/// Filters grow fourfold, so a model may transform only so many of their elements.
+constexpr int64_t kMostFilterElements = 48 << 20;
 
 /// Tiles may reach so far past the image that they hold this many times its pixels.
 constexpr int64_t kMostWaste = 3;
@@ -144,6 +146,7 @@ Value padToTiles(NodeBuilder &builder, Value input, ArrayRef<Size> resultShape, 
 
 LogicalResult useWinograd(ModuleOp module, const Target &target) {
   nn::ConstantAnalysis constants;
+  int64_t filterElements = 0;
   module.walk([&](linalg::GenericOp op) {
     std::optional<Contraction> product = Contraction::match(op, target);
     auto convolution = product ? matchConvolution(*product) : std::nullopt;
@@ -158,6 +161,11 @@ LogicalResult useWinograd(ModuleOp module, const Target &target) {
           return nn::sizeOf(input, axis) != shape[axis] + (kFilterSide - 1) * dilation;
         }))
       return;
+
+    int64_t elements = nn::product(nn::shapeOf(product->right.operand->get())).estimate();
+    if (filterElements + elements > kMostFilterElements)
+      return;
+    filterElements += elements;
 
     NodeBuilder builder(op.getLoc(), op);
     Value zero = arith::ConstantOp::create(builder, builder.getF32FloatAttr(0));

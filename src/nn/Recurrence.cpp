@@ -9,6 +9,7 @@
 
 #include "nn/Tensors.h"
 
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -42,6 +43,9 @@ public:
       OpBuilder::InsertionGuard guard(builder);
       builder.setInsertionPointToStart(loop.getBody());
       Size count = Size::symbol(loop.getInductionVar());
+      if (layer.startsAtZero)
+        isFirstStep =
+            arith::CmpIOp::create(builder, arith::CmpIPredicate::eq, loop.getInductionVar(), zero);
       bool backwards = direction == 1 || layer.direction == Direction::Reverse;
       ValueRange before = loop.getRegionIterArgs();
       scf::YieldOp::create(builder, advance(backwards ? steps - 1 - count : count,
@@ -94,6 +98,27 @@ private:
         });
   }
 
+  /// The state's part in all the gates, plus `input` unless that is null.
+  Value recall(Value h, Value input = {}) {
+    auto whole = [&] {
+      return input ? add(project(h, hiddenWeights), input) : project(h, hiddenWeights);
+    };
+    if (!isFirstStep)
+      return whole();
+    Shape shape{batch, hidden * layer.gates()};
+    auto branch = scf::IfOp::create(builder, tensorType(shape, element), isFirstStep,
+                                    /*withElseRegion=*/true);
+    {
+      OpBuilder::InsertionGuard guard(builder);
+      builder.setInsertionPointToStart(branch.thenBlock());
+      scf::YieldOp::create(builder,
+                           reshape(builder, input ? input : zeros(builder, shape, element), shape));
+      builder.setInsertionPointToStart(branch.elseBlock());
+      scf::YieldOp::create(builder, reshape(builder, whole(), shape));
+    }
+    return reshape(builder, branch.getResult(0), shape);
+  }
+
   /// `rhs` may be one row for all of `lhs`.
   template <typename Op> Value combine(Value lhs, Value rhs) {
     Shape shape = shapeOf(lhs);
@@ -133,10 +158,10 @@ private:
   }
 
   SmallVector<Value> lstmStep(Value input, Value h, Value c) {
-    Value sums = project(h, hiddenWeights);
+    Value sums = recall(h, input);
     // Gates and peepholes are both in the order input, output, forget.
     auto gate = [&](int64_t position, Value seen) {
-      Value sum = add(gates(sums, 1, position), gates(input, 1, position));
+      Value sum = gates(sums, 1, position);
       if (layer.peepholes && seen)
         sum = add(sum, multiply(seen, gates(own(layer.peepholes), 0, position)));
       return activated(seen ? 0 : 1, sum);
@@ -149,7 +174,7 @@ private:
   }
 
   Value gruStep(Value input, Value h) {
-    Value sums = project(h, resetsBias() ? hiddenWeights : gates(hiddenWeights, 0, 0, 2));
+    Value sums = resetsBias() ? recall(h) : project(h, gates(hiddenWeights, 0, 0, 2));
     auto gate = [&](int64_t position) {
       return activated(0, add(gates(sums, 1, position), gates(input, 1, position)));
     };
@@ -183,7 +208,7 @@ private:
     else if (layer.kind == Kind::Gru)
       next = {gruStep(input, states[0])};
     else
-      next = {activated(0, add(project(states[0], hiddenWeights), input))};
+      next = {activated(0, recall(states[0], input))};
 
     Value output = next[0];
     if (layer.lengths) {
@@ -203,11 +228,18 @@ private:
   unsigned direction;
   Type element;
   Size batch, hidden;
-  Value projected, hiddenWeights, lateBias;
+  Value projected, hiddenWeights, lateBias, isFirstStep;
 };
 
 Value activateByDefault(NodeBuilder &builder, unsigned, unsigned role, Value x) {
   return role == 0 ? Value(SigmoidOp::create(builder, x)) : math::TanhOp::create(builder, x);
+}
+
+bool isZeros(Value tensor) {
+  while (isa_and_present<ReshapeOp, tensor::ExtractSliceOp>(tensor.getDefiningOp()))
+    tensor = tensor.getDefiningOp()->getOperand(0);
+  auto fill = tensor.getDefiningOp<linalg::FillOp>();
+  return matchPattern(fill ? fill.value() : tensor, m_AnyZeroFloat());
 }
 
 } // namespace
@@ -239,6 +271,7 @@ LogicalResult expandRecurrent(ModuleOp module) {
                      op.getInitialH(),
                      op.getInitialC(),
                      op.getLengths()};
+    layer.startsAtZero = isZeros(layer.initialH);
     NodeBuilder builder(op.getLoc(), op);
     op->replaceAllUsesWith(
         buildTimeLoop(builder, layer, activateByDefault, !op.getResult(0).use_empty()));

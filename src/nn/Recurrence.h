@@ -19,6 +19,9 @@ struct Recurrence {
   bool couplesGates = false;
 
   int64_t directions() const { return direction == Direction::Bidirectional ? 2 : 1; }
+  /// Whether the initial hidden state is zero, so that the first step may skip its product.
+  bool startsAtZero = false;
+
   int64_t gates() const { return kind == Kind::Lstm ? 4 : kind == Kind::Gru ? 3 : 1; }
 };
 
