@@ -33,6 +33,7 @@ fuzz: build
 bench: build .venv/requirements-models.txt
 	$(PYTHON) bench/make_zoo.py
 	$(PYTHON) bench/run.py
+	$(PYTHON) bench/costs.py
 	$(PYTHON) bench/mlir_models.py
 
 # The tag has pip refuse the wheel where glibc is older than this machine's.

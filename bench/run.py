@@ -147,12 +147,11 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--threads", nargs="+", type=int, default=[1, 2], metavar="N")
     parser.add_argument("--seconds", type=float, default=2, help="per engine and thread count")
     parser.add_argument("--sweep", type=sweep, metavar="AXIS=N,N,...", help="a row for each size")
-    parser.add_argument("--plot", type=Path, metavar="FILE.svg", help="draw the sweep")
+    parser.add_argument(
+        "--plot", type=Path, metavar="FILE.svg", help="draw the speeds, or the sweep"
+    )
     parser.add_argument("--peers", nargs="+", default=[], choices=[*PEERS][1:], help="beside ORT")
-    arguments = parser.parse_args()
-    if arguments.plot and not arguments.sweep:
-        parser.error("--plot needs --sweep")
-    return arguments
+    return parser.parse_args()
 
 
 class Table:
@@ -161,7 +160,7 @@ class Table:
     def __init__(self, titles: Sequence[str], peers: list[str]) -> None:
         self.width = max(map(len, [*titles, "geometric mean"]))
         self.peers, self.peak = peers, measure_peak_flops()
-        self.speeds: dict[int, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+        self.speeds: dict[int, dict[str, dict[str, float]]] = defaultdict(lambda: defaultdict(dict))
         print(f"ORT {onnxruntime.__version__}; FMA peak {self.peak / 1e9:.0f} GFLOP/s a core")
         print("A speed above 1 means that Stickle is faster.")
         headings = ["compile", "error", "threads", "Stickle ms", "of peak"]
@@ -176,7 +175,7 @@ class Table:
             ours, cells = seconds["Stickle"], []
             for peer in self.peers:
                 if peer in seconds:
-                    self.speeds[count][peer].append(seconds[peer] / ours)
+                    self.speeds[count][peer][title] = seconds[peer] / ours
                     cells.append((f"{seconds[peer] * 1e3:#.4g}", f"{seconds[peer] / ours:.2f}"))
                 else:
                     cells.append(("failed", ""))
@@ -189,11 +188,14 @@ class Table:
     def summarize(self) -> None:
         for title, combine in ("geometric mean", statistics.geometric_mean), ("lowest", min):
             for count, speeds in self.speeds.items():
-                cells = [("", f"{combine(speeds[p]):.2f}" if speeds[p] else "") for p in self.peers]
+                columns = [speeds[peer].values() for peer in self.peers]
+                cells = [("", f"{combine(column):.2f}" if column else "") for column in columns]
                 self.print_row(title, ["", "", count, "", ""], cells)
 
 
-def plot(results: list[tuple[Path, dict[str, int], Result]], arguments: argparse.Namespace) -> None:
+def plot_sizes(
+    results: list[tuple[Path, dict[str, int], Result]], arguments: argparse.Namespace
+) -> None:
     from plot import plot_sweep
 
     axis, curves = arguments.sweep[0], defaultdict(lambda: defaultdict(dict))
@@ -217,8 +219,12 @@ def main() -> int:
         table.add(title, result)
         results.append((*row, result))
     table.summarize()
-    if arguments.plot:
-        plot(results, arguments)
+    if arguments.plot and arguments.sweep:
+        plot_sizes(results, arguments)
+    elif arguments.plot:
+        from plot import plot_speeds
+
+        plot_speeds(table.speeds, arguments.plot)
     if failures := len(rows) - len(results):
         print(f"{failures} of {len(rows)} failed, and the summary leaves them out")
     return 1 if failures else 0

@@ -2,8 +2,10 @@
 // lane whose result is unused. Here division by zero gives zero, and by -1 it wraps.
 #include "cpu/Passes.h"
 
+#include "nn/Lanes.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/Matchers.h"
 
 namespace stickle::cpu {
@@ -37,14 +39,35 @@ void guard(Operation *division) {
     divideByOneWhere(-1, arith::SubIOp::create(builder, number(0), dividend));
 }
 
+/// Indices are divided in inner loops, where correcting a truncated quotient would take ten
+/// instructions. A negative `x` has the quotient `~(~x / divisor)`.
+void shortenFloorDivision(arith::FloorDivSIOp op) {
+  NodeBuilder builder(op.getLoc(), op);
+  Type type = op.getType(), word = builder.getI64Type();
+  if (auto vector = dyn_cast<VectorType>(type))
+    word = vector.clone(word);
+  nn::Lanes dividend(builder, arith::IndexCastOp::create(builder, word, op.getLhs()));
+  nn::Lanes divisor(builder, arith::IndexCastOp::create(builder, word, op.getRhs()));
+  nn::Lanes sign = dividend >> 63;
+  nn::Lanes quotient = (dividend ^ sign).apply<arith::DivUIOp>(divisor) ^ sign;
+  op.replaceAllUsesWith(arith::IndexCastOp::create(builder, type, quotient).getResult());
+  op.erase();
+}
+
 } // namespace
 
 LogicalResult guardDivisions(ModuleOp module) {
   module.walk([](Operation *op) {
-    if (isa<arith::DivSIOp, arith::RemSIOp, arith::FloorDivSIOp, arith::CeilDivSIOp, arith::DivUIOp,
-            arith::RemUIOp, arith::CeilDivUIOp>(op) &&
-        !isKnownPositive(op->getOperand(1)))
-      guard(op);
+    if (!isa<arith::DivSIOp, arith::RemSIOp, arith::FloorDivSIOp, arith::CeilDivSIOp,
+             arith::DivUIOp, arith::RemUIOp, arith::CeilDivUIOp>(op))
+      return;
+    if (!isKnownPositive(op->getOperand(1)))
+      return guard(op);
+    // Later stages still read the sizes in `@main`.
+    if (auto floor = dyn_cast<arith::FloorDivSIOp>(op);
+        floor && getElementTypeOrSelf(floor).isIndex() &&
+        op->getParentOfType<func::FuncOp>().isPrivate())
+      shortenFloorDivision(floor);
   });
   return success();
 }

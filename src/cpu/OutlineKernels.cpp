@@ -6,7 +6,6 @@
 
 #include "cpu/Ops.h"
 #include "cpu/Schedules.h"
-#include "cpu/math/ExpandMath.h"
 #include "nn/Generics.h"
 #include "nn/Nodes.h"
 
@@ -159,11 +158,6 @@ LogicalResult outlineKernels(ModuleOp module, const Target &target) {
     outlineBlock(entry.front(), library);
   }
   return success();
-}
-
-LogicalResult lowerToKernels(ModuleOp module, const Target &target) {
-  return success(succeeded(decompose(module)) && succeeded(outlineKernels(module, target)) &&
-                 succeeded(guardDivisions(module)) && succeeded(expandMath(module, target)));
 }
 
 } // namespace stickle::cpu

@@ -24,7 +24,4 @@ LogicalResult outlineKernels(ModuleOp module, const Target &target);
 /// Makes integer division total, so that no input can trap.
 LogicalResult guardDivisions(ModuleOp module);
 
-/// The last three passes, and the expansion of math functions.
-LogicalResult lowerToKernels(ModuleOp module, const Target &target);
-
 } // namespace stickle::cpu

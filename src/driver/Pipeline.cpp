@@ -145,16 +145,23 @@ FailureOr<Job> makeJob(MLIRContext &context, const CompileOptions &options) {
   return job;
 }
 
-LogicalResult runPipeline(Job &job, StringRef lastStage) {
+LogicalResult runStage(Job &job, StringRef name) {
   // Verifying after each step would double the time that large graphs take.
   bool verifyEachStep = std::getenv("STICKLE_VERIFY");
+  for (const Step &step :
+       llvm::find_if(pipeline(), [&](const Stage &stage) { return stage.name == name; })->steps) {
+    if (failed(step.run(job)))
+      return failure();
+    if (verifyEachStep && failed(verify(job.module)))
+      return job.module.emitError("internal error in ") << step.name;
+  }
+  return success();
+}
+
+LogicalResult runPipeline(Job &job, StringRef lastStage) {
   for (const Stage &stage : pipeline()) {
-    for (const Step &step : stage.steps) {
-      if (failed(step.run(job)))
-        return failure();
-      if (verifyEachStep && failed(verify(job.module)))
-        return job.module.emitError("internal error in ") << step.name;
-    }
+    if (failed(runStage(job, stage.name)))
+      return failure();
     if (stage.name == lastStage)
       break;
   }

@@ -32,6 +32,7 @@ struct Stage {
 
 ArrayRef<Stage> pipeline();
 
+LogicalResult runStage(Job &job, StringRef name);
 /// Runs the stages up to and including the one named.
 LogicalResult runPipeline(Job &job, StringRef lastStage);
 

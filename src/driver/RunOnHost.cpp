@@ -1,12 +1,11 @@
 #include "driver/RunOnHost.h"
 
-#include "cpu/Passes.h"
+#include "driver/Pipeline.h"
 #include "driver/ResultMemory.h"
 #include "emit/Library.h"
 #include "emit/MemoryFile.h"
 #include "nn/Constants.h"
 #include "nn/Signature.h"
-#include "nnpa/Passes.h"
 #include "runtime/include/stickle.h"
 #include "simplify/Passes.h"
 
@@ -68,11 +67,10 @@ FailureOr<HostOutcome> runOnHost(ModuleOp model, ArrayRef<DenseResourceElementsA
     inputs.push_back({const_cast<char *>(data.data()), bytes, STICKLE_UINT8, 1, {bytes}});
   }
 
-  Target host = *findTarget("native");
+  Job job{.module = model, .target = *findTarget("native")};
   emit::MemoryFile library;
-  if (failed(simplify::cleanUp(model)) || failed(cpu::lowerToKernels(model, host)) ||
-      failed(nnpa::expandConversions(model, host)) ||
-      failed(emit::writeLibrary(model, host, "{}", library, "constants")))
+  if (failed(simplify::cleanUp(model)) || failed(runStage(job, "kernels")) ||
+      failed(emit::writeLibrary(model, job.target, "{}", library, "constants")))
     return failure();
   llvm::Expected<std::string> path = library.publish();
   if (!path)

@@ -156,32 +156,6 @@ Shape shapeOf(Value tensor) {
   return shape;
 }
 
-Size evaluate(AffineExpr expression, ArrayRef<Size> dimensions) {
-  if (auto dimension = dyn_cast<AffineDimExpr>(expression))
-    return dimensions[dimension.getPosition()];
-  if (auto constant = dyn_cast<AffineConstantExpr>(expression))
-    return constant.getValue();
-  auto binary = cast<AffineBinaryOpExpr>(expression);
-  Size lhs = evaluate(binary.getLHS(), dimensions), rhs = evaluate(binary.getRHS(), dimensions);
-  switch (binary.getKind()) {
-  case AffineExprKind::Add:
-    return lhs + rhs;
-  case AffineExprKind::Mul:
-    return lhs * rhs;
-  case AffineExprKind::Mod:
-    return lhs.mod(rhs);
-  case AffineExprKind::CeilDiv:
-    return lhs.ceilDiv(rhs);
-  default:
-    return lhs.floorDiv(rhs);
-  }
-}
-
-Shape evaluate(AffineMap map, ArrayRef<Size> dimensions) {
-  return llvm::map_to_vector<4>(map.getResults(),
-                                [&](AffineExpr result) { return evaluate(result, dimensions); });
-}
-
 Shape loopSizesOf(Operation *linalgOp) {
   auto op = cast<linalg::LinalgOp>(linalgOp);
   Shape sizes(op.getNumLoops());
