@@ -11,6 +11,7 @@ from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 import pytest
 
 from differential import draw
+from differential.graph import Case, Graph
 from differential.shrink import find_fault, save_reproducer, shrink
 
 
@@ -36,8 +37,11 @@ def test_random_graph(seed, tmp_path):
 
 
 def test_a_wrong_result_is_found_and_reduced_to_its_node():
-    case = draw(0)
-    culprit = case.outputs[-1]
+    g = Graph(0)
+    x = g.op("Relu", g.input([3, 4]))
+    culprit = g.op("Add", g.op("Neg", x), x)
+    case = Case(g.setting, [x, culprit])
+    assert find_fault(case) is None
     culprit.arrays = [array + 1 for array in culprit.arrays]
     smallest, fault = shrink(case, find_fault(case))
     assert "output 0" in fault
