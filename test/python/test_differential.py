@@ -39,7 +39,7 @@ def test_random_graph(seed, tmp_path):
 def test_a_wrong_result_is_found_and_reduced_to_its_node():
     g = Graph(0)
     x = g.op("Relu", g.input([3, 4]))
-    culprit = g.op("Add", g.op("Neg", x), x)
+    culprit = g.op("Mul", g.op("Neg", x), x)
     case = Case(g.setting, [x, culprit])
     assert find_fault(case) is None
     culprit.arrays = [array + 1 for array in culprit.arrays]
