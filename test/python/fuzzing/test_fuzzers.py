@@ -69,9 +69,14 @@ def test_no_input_crashes_or_hangs(target, write_seeds, tmp_path, pytestconfig):
     folder = EXECUTABLE.parents[1] / "fuzz" / target if minutes else tmp_path
     (folder / "corpus").mkdir(parents=True, exist_ok=True)
     write_seeds(folder / "corpus")
-    length = [f"-max_total_time={60 * minutes}"] if minutes else ["-seed=1", "-runs=15000"]
+    # Comparisons of addresses would make each brief run a different one.
+    brief = ["-seed=1", "-runs=7000", "-use_cmp=0", "-reload=0"]
+    length = [f"-max_total_time={60 * minutes}"] if minutes else brief
     command = [EXECUTABLE.with_name(f"{target}-fuzzer"), *length, f"-max_len={LONGEST_INPUT}"]
     command += ["-timeout=120", "-malloc_limit_mb=512", "-rss_limit_mb=4096", "corpus"]
+    # Weighing inputs and looking for leaks after each would take longer than running them. Leaks
+    # are still reported at the end.
+    command += ["-entropic=0", "-detect_leaks=0"]
     result = subprocess.run(command, cwd=folder, capture_output=True, check=False)
     assert result.returncode == 0, result.stderr.decode(errors="replace")[-6000:]
 

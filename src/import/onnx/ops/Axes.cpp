@@ -84,6 +84,7 @@ Scalars dimensionsOf(const Tensor &tensor) {
 }
 
 Shape checkedShape(ArrayRef<Scalar> sizes) {
+  expectPossibleShape(Shape(sizes.size(), 1));
   return llvm::map_to_vector<4>(sizes, [](const Scalar &s) { return checkedSize(s, "a size"); });
 }
 

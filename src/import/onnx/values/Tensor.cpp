@@ -216,6 +216,10 @@ Tensor Tensor::to(Element element) const {
 Tensor Tensor::reshape(ArrayRef<Size> shape) const {
   if (ArrayRef(sizes) == shape)
     return *this;
+  // Sizes that are chosen at run time can turn out to have no right choice.
+  std::optional<int64_t> own = count().constant(), wanted = nn::product(shape).constant();
+  if (own && wanted && own != wanted)
+    reject("cannot arrange {0} elements in a shape that holds {1}", *own, *wanted);
   if (known && nn::tensorType(shape, type.type()).hasStaticShape())
     return of(*known, type, shape);
   return {ir, type, shape};
