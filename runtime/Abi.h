@@ -85,7 +85,7 @@ int64_t stickleLaunch(Call *call, Kernel kernel, const void *arguments, int64_t 
                       int64_t flushDenormals);
 
 /// Sets the call's message to "`node`: `format`" and returns `status`. Each `{}` in `format` takes
-/// the next of `values`, unless that is null. `node` is copied as it is, and may be null.
+/// the next of `values`, unless that is null. `node` is plain text, and may be null.
 int64_t stickleFail(Call *call, int64_t status, const char *node, const char *format,
                     const int64_t *values);
 

@@ -46,7 +46,7 @@ int64_t stickleCountBytes(Call *call, const char *node, int64_t elementBytes, in
   if (bytes >= 0 && bytes <= kMostTensorBytes)
     return bytes;
   bool negative = std::ranges::any_of(sizes, [](int64_t size) { return size < 0; });
-  Message(call->message) << node << (*node ? ": " : "") << "a tensor of shape " << sizes
+  Message(call->message) << Name{node} << (*node ? ": " : "") << "a tensor of shape " << sizes
                          << (negative ? " has a negative size" : " does not fit in memory");
   return negative ? -STICKLE_ERROR_INPUT : -STICKLE_ERROR_MEMORY;
 }
@@ -77,12 +77,13 @@ int64_t stickleOutput(Call *call, int64_t index, const int64_t *shape, void **da
     output.bytes = bytes;
     call->workspace.ownedOutputs[index] = true;
   } else if (output.bytes < bytes) {
-    Message(call->message) << "output '" << info.name << "' has shape "
+    Message(call->message) << "output '" << Name{info.name} << "' has shape "
                            << std::span(shape, info.rank) << " and needs " << bytes
                            << " bytes, but its buffer has " << output.bytes;
     return STICKLE_ERROR_BUFFER;
   } else if (!isAligned(output)) {
-    Message(call->message) << "output '" << info.name << "' is not aligned for its element type";
+    Message(call->message) << "output '" << Name{info.name}
+                           << "' is not aligned for its element type";
     return STICKLE_ERROR_INPUT;
   }
   *data = output.data;
@@ -131,7 +132,7 @@ int64_t stickleFail(Call *call, int64_t status, const char *node, const char *fo
                     const int64_t *values) {
   Message message(call->message);
   if (node && *node)
-    message << node << ": ";
+    message << Name{node} << ": ";
   for (; *format; ++format) {
     if (values && format[0] == '{' && format[1] == '}') {
       message << *values++;

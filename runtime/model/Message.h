@@ -9,6 +9,11 @@
 
 namespace stickle::runtime {
 
+/// A name from the model. A long one loses its middle, so that the rest of the message fits.
+struct Name {
+  const char *text;
+};
+
 /// Fills a buffer of kMessageBytes, and drops what does not fit.
 class Message {
 public:
@@ -26,6 +31,16 @@ public:
     for (; *text; ++text)
       *this << *text;
     return *this;
+  }
+
+  Message &operator<<(Name name) {
+    constexpr size_t kKeptBytes = 150;
+    size_t bytes = strlen(name.text);
+    if (bytes <= 2 * kKeptBytes)
+      return *this << name.text;
+    for (char letter : std::span(name.text, kKeptBytes))
+      *this << letter;
+    return *this << "..." << name.text + bytes - kKeptBytes;
   }
 
   Message &operator<<(int64_t number) {

@@ -8,7 +8,7 @@ namespace stickle::runtime {
 namespace {
 
 Message describeInput(char *buffer, const stickle_tensor_info &info) {
-  return Message(buffer) << "input '" << info.name << "' ";
+  return Message(buffer) << "input '" << Name{info.name} << "' ";
 }
 
 void writeDeclaredShape(Message message, const stickle_tensor_info &info) {

@@ -71,7 +71,8 @@ void makeRoomForWeights(std::string &library, uint64_t bytes, uint64_t alignment
 llvm::Expected<std::string> runLinker(std::vector<std::string> arguments) {
   SmallString<128> output;
   if (std::error_code problem = llvm::sys::fs::createTemporaryFile("stickle", "so", output))
-    return llvm::createStringError("cannot create a temporary file: " + problem.message());
+    return llvm::createStringError("cannot create a temporary file (TMPDIR sets their folder): " +
+                                   problem.message());
   llvm::FileRemover remover(output);
   llvm::sys::RemoveFileOnSignal(output);
   arguments.insert(arguments.end(), {"-o", output.c_str()});

@@ -149,6 +149,21 @@ def test_same_model_and_options_give_same_bytes(tmp_path):
     assert libraries[0] == libraries[1]
 
 
+@pytest.mark.parametrize(
+    ("target", "message"),
+    [
+        ("x86-64-v3", "compiled for x86-64-v3, and this CPU lacks avx2"),
+        ("z15", "compiled for IBM Z (s390x), but this machine is x86-64"),
+    ],
+)
+def test_another_machines_library_is_an_error(target, message, tmp_path):
+    model = parse("() => (y) { y = Neg(c) }", c=random(3))
+    compile_model(model, target=target, output=tmp_path / "m.so")
+    command = ["qemu-x86_64", "-cpu", "qemu64", STICKLE, "run", tmp_path / "m.so"]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert result.returncode == 1 and message in result.stderr
+
+
 def test_impossible_sizes_are_errors_and_the_next_call_works(tmp_path):
     (tmp_path / "m.mlir").write_text("""
         func.func @main(%sizes: tensor<2xindex>) -> tensor<?x?xf32> {

@@ -81,6 +81,13 @@ def test_bytes_that_are_no_text(tmp_path):
     assert described["nodes"][0]["name"] == "a\ufffd\ufffdd"
     model = stickle.compile(tmp_path / "m.onnx")
     assert_matches(model.run([np.float32([7, 8]), np.int64([1])]), [np.float32([8])])
+    with pytest.raises(stickle.Error, match=r"Gather 'a.+d'"):
+        model.run([np.float32([7, 8]), np.int64([2])])
+
+
+def test_a_long_name_leaves_room_for_the_message():
+    with pytest.raises(stickle.Error, match=r"Gather 'é+.*index"):
+        compile_model(naming(["é" * 5000])).run([np.float32([7]), np.int64([2])])
 
 
 def test_a_zero_byte_would_cut_a_ports_name_short():

@@ -173,9 +173,11 @@ TEST_F(Services, FailureNamesTheNodeAndItsValues) {
   EXPECT_STREQ(message, "Gather '{}%s': index -9 is not below 4");
 
   run([](Call *call, const stickle_tensor *) {
-    return stickleFail(call, STICKLE_ERROR_INPUT, std::string(5000, 'n').c_str(), "", nullptr);
+    std::string node(5000, 'n'), text(5000, 't');
+    return stickleFail(call, STICKLE_ERROR_INPUT, node.c_str(), text.c_str(), nullptr);
   });
-  EXPECT_EQ(message, std::string(kMessageBytes - 1, 'n'));
+  std::string part(150, 'n');
+  EXPECT_EQ(message, part + "..." + part + ": " + std::string(kMessageBytes - 306, 't'));
 }
 
 /// Adds 1 to each of two variables, and gives their sum.
