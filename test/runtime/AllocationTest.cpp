@@ -10,7 +10,7 @@ namespace {
 /// How many of this thread's allocations succeed before one fails. Negative once one has.
 thread_local int64_t allocationsLeft = -1;
 
-bool mayAllocate() { return allocationsLeft < 0 || allocationsLeft-- > 0; }
+bool mayAllocate() { return allocationsLeft-- != 0; }
 
 /// Runs `body` with its first allocation failing, then its second, until none is left to fail.
 template <typename Body> void failEachAllocation(Body body) {

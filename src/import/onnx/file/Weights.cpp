@@ -62,7 +62,8 @@ Weights::Bytes Weights::externalBytes(const TensorProto &proto, uint64_t expecte
            location, file->getBufferSize());
   // Tied weights share their bytes, but each use may take room in the library.
   constexpr uint64_t kMostUses = 64, kSpareBytes = 64 << 20;
-  if ((claimedBytes += length) > kMostUses * file->getBufferSize() + kSpareBytes)
+  claimedBytes += length;
+  if (claimedBytes > kMostUses * file->getBufferSize() + kSpareBytes)
     reject("the model's tensors use the bytes of '{0}' more than {1} times over", location,
            kMostUses);
   return {file->getBuffer().substr(offset, length), file};
