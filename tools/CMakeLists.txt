@@ -23,6 +23,22 @@ add_executable(stickle
   stickle/Tensor.cpp
   stickle/Terminal.cpp
   stickle/TestData.cpp
+  stickle/check/Check.cpp
+  stickle/check/Estimate.cpp
+  stickle/check/Fault.cpp
+  stickle/check/HtmlReport.cpp
+  stickle/check/JsonReport.cpp
+  stickle/check/Outcome.cpp
+  stickle/check/PlacementFile.cpp
+  stickle/check/Plan.cpp
+  stickle/check/ProbedModel.cpp
+  stickle/check/Repair.cpp
+  stickle/check/Report.cpp
+  stickle/check/Samples.cpp
+  stickle/check/Search.cpp
+  stickle/check/Sketch.cpp
+  stickle/check/TextReport.cpp
+  stickle/check/Wording.cpp
   ${PROJECT_SOURCE_DIR}/runtime/model/AvailableCores.cpp)
 target_include_directories(stickle PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(stickle PRIVATE StickleLoader CLI11::CLI11 nlohmann_json::nlohmann_json

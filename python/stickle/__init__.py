@@ -4,6 +4,7 @@
 >>> outputs = model.run({"x": x})
 """
 
+from ._check import CheckReport, check
 from ._compiler import compile
 from ._model import Model, load
 from ._native import VERSION as _VERSION
@@ -21,6 +22,7 @@ from ._onnxruntime_options import (
 from ._tensors import Outputs, TensorInfo
 
 __all__ = [
+    "CheckReport",
     "Error",
     "ExecutionMode",
     "GraphOptimizationLevel",
@@ -30,6 +32,7 @@ __all__ = [
     "RunOptions",
     "SessionOptions",
     "TensorInfo",
+    "check",
     "compile",
     "get_available_providers",
     "get_device",

@@ -89,11 +89,16 @@ def run_compiler(model: FilePath, output: FilePath, options: CompileOptions) -> 
     flags = [*format_flags(options), f"--output={os.fspath(output)}"]
     command = [os.fspath(EXECUTABLE), "compile", *flags, "--", os.fspath(model)]
     result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
-    message = result.stderr.decode(errors="replace").strip()
-    if result.returncode < 0:
-        raise Error(f"the compiler was ended by signal {-result.returncode}\n{message}".strip())
-    if result.returncode:
-        raise Error(message.removeprefix("error: ").partition("\nSee 'stickle compile")[0])
+    report_outcome(result.returncode, result.stderr.decode(errors="replace"))
+
+
+def report_outcome(status: int, stderr: str) -> None:
+    """Raises the executable's error, or repeats its warnings to the public function's caller."""
+    message = stderr.strip()
+    if status < 0:
+        raise Error(f"the compiler was ended by signal {-status}\n{message}".strip())
+    if status:
+        raise Error(message.removeprefix("error: ").partition("\nSee 'stickle ")[0])
     for warning in f"\n{message}".split("\nwarning: "):
         if warning.strip():
-            warnings.warn(warning.strip(), stacklevel=3)
+            warnings.warn(warning.strip(), stacklevel=4)

@@ -28,6 +28,8 @@ struct Call {
   ThreadPool *pool = nullptr;
   bool hasVariables = false;
   int64_t saturated = 0;
+  /// In a library with probes, range violations are counted here, and do not end the call.
+  int64_t *rangeViolations = nullptr;
   int64_t stepStartNs = 0;
   const char *stepName = nullptr;
 };

@@ -72,7 +72,9 @@ void Task::fail(int64_t failure, const char *format, const int64_t *values) {
 }
 
 void Task::check(zdnn_status outcome) {
-  if (outcome == ZDNN_ELEMENT_RANGE_VIOLATION)
+  if (outcome == ZDNN_ELEMENT_RANGE_VIOLATION && call->rangeViolations)
+    ++*call->rangeViolations;
+  else if (outcome == ZDNN_ELEMENT_RANGE_VIOLATION)
     fail(STICKLE_ERROR_RANGE,
          "range violation on the accelerator: an operand or a result is NaN, or overflows "
          "DLFLOAT16, whose largest value is 8.6e9; a placement file can keep this node on the CPU");

@@ -60,6 +60,7 @@ public:
     if (!module || failed(runPipeline(job, lastStage)))
       return failure();
     result.description = describeJob(job, file->getBuffer());
+    result.survey = std::move(job.survey);
     return success();
   }
 

@@ -1,6 +1,8 @@
 // The compiler, as the tools call it. This header needs neither MLIR nor LLVM.
 #pragma once
 
+#include "nnpa/place/Survey.h"
+
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -24,6 +26,8 @@ struct CompileOptions {
   std::string emit;
   /// What onnx-mlir's `--tag` sets; empty for the output's name.
   std::string tag;
+  /// Makes a library that only `stickle check` can run, with a runtime::Observer.
+  bool probed = false;
 };
 
 struct Compilation {
@@ -31,6 +35,8 @@ struct Compilation {
   std::vector<std::string> errors, warnings;
   /// What `inspect --json` prints, and the library carries.
   std::string description;
+  /// Empty unless the accelerator is on.
+  nnpa::Survey survey;
 };
 
 std::vector<std::string> targetNames();

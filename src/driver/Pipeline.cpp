@@ -46,8 +46,9 @@ LogicalResult place(Job &job) {
     return emitError(UnknownLoc::get(job.module.getContext()), "--nnpa-quantize needs --nnpa z17");
   if (!asked)
     return success();
-  return nnpa::place(job.module, {*asked, job.options.placement, job.options.nnpaQuantize},
-                     job.nodes);
+  return nnpa::place(job.module,
+                     {*asked, job.options.placement, job.options.nnpaQuantize, job.options.probed},
+                     job.nodes, job.survey);
 }
 
 LogicalResult placeAndKeepFallback(Job &job) {

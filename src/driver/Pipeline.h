@@ -13,6 +13,7 @@ struct Job {
   CompileOptions options;
   Target target;
   nn::NodeTable nodes;
+  nnpa::Survey survey;
 };
 
 /// Resolves the target and the accelerator level, or reports why the options are wrong.

@@ -60,16 +60,20 @@ std::string describeNode(Location loc) {
   return llvm::formatv("{0} '{1}'", nodes[0].getOp().strref(), nodes[0].getName().strref());
 }
 
-int64_t countFlops(Operation *op) {
-  Size flops = countFlopsOfOneRun(op);
+Size countRuns(Operation *op) {
+  Size runs = 1;
   while ((op = op->getParentOp())) {
     if (auto loop = dyn_cast<scf::ForOp>(op))
-      flops *= (Size::of(loop.getUpperBound()) - Size::of(loop.getLowerBound()))
-                   .ceilDiv(Size::of(loop.getStep()));
+      runs *= (Size::of(loop.getUpperBound()) - Size::of(loop.getLowerBound()))
+                  .ceilDiv(Size::of(loop.getStep()));
     else if (isa<scf::WhileOp>(op))
-      flops *= Size::kAssumed;
+      runs *= Size::kAssumed;
   }
-  return std::max<int64_t>(flops.estimate(), 0);
+  return runs;
+}
+
+int64_t countFlops(Operation *op) {
+  return std::max<int64_t>((countFlopsOfOneRun(op) * countRuns(op)).estimate(), 0);
 }
 
 NodeTable collectNodes(ModuleOp module) {

@@ -29,7 +29,9 @@ using NodeTable = std::map<unsigned, Node>;
 
 /// Arithmetic operations done by one op of the hub; a multiply-add counts as two.
 Size countFlopsOfOneRun(Operation *op);
-/// An estimate of the same for a whole call, with the loops around the op.
+/// How often the loops around an op run it in one call. A `while` counts as an unknown size does.
+Size countRuns(Operation *op);
+/// An estimate of an op's flops for a whole call.
 int64_t countFlops(Operation *op);
 /// Reads the table from a freshly imported module.
 NodeTable collectNodes(ModuleOp module);

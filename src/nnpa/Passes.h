@@ -2,6 +2,7 @@
 #pragma once
 
 #include "nn/Nodes.h"
+#include "nnpa/place/Survey.h"
 #include "runtime/nnpa/Limits.h"
 #include "target/Target.h"
 
@@ -17,10 +18,13 @@ struct PlacementOptions {
   std::string placement;
   /// Whether products with constant float weights are done in int8.
   bool quantize;
+  /// Whether to insert the probes of place/Probes.h.
+  bool probed;
 };
 
 /// Chooses each node's device, and turns the accelerator's nodes into ZHigh.
-LogicalResult place(ModuleOp module, const PlacementOptions &options, nn::NodeTable &nodes);
+LogicalResult place(ModuleOp module, const PlacementOptions &options, nn::NodeTable &nodes,
+                    Survey &survey);
 
 /// Calls `offload` and, if that uses the accelerator, adds `@main` as it was, as `@fallback`.
 LogicalResult keepFallback(ModuleOp module, function_ref<LogicalResult()> offload);

@@ -5,8 +5,16 @@
 
 namespace stickle::cli {
 
+/// What only `check` takes.
+struct CheckOptions {
+  std::optional<double> maxAbsoluteError, minOffload;
+  std::optional<int64_t> maxFlips;
+  std::vector<std::string> thresholds;
+  std::string savePlacement, html;
+};
+
 struct Arguments {
-  std::string model; ///< A model or, except for `compile`, a library.
+  std::string model; ///< A model or, except for `compile` and `check`, a library.
   CompileOptions compile;
   /// The flags among those that only a model can take.
   std::vector<std::string> compileFlags;
@@ -23,12 +31,15 @@ struct Arguments {
   double seconds = 1;
   bool profile = false;
   std::string trace;
+
+  CheckOptions check;
 };
 
 void compileCommand(const Arguments &arguments);
 void runCommand(const Arguments &arguments);
 void benchCommand(const Arguments &arguments);
 void inspectCommand(const Arguments &arguments);
+void checkCommand(const Arguments &arguments);
 
 /// Takes the words after `stickle onnx-mlir`, which follow onnx-mlir's grammar and not ours.
 void onnxMlirCommand(const std::vector<std::string> &words);

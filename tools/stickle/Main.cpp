@@ -71,8 +71,9 @@ CLI::App &addCommand(CLI::App &app, const char *name, const char *summary, const
   CLI::App &command = *app.add_subcommand(name, summary)->footer(concat("Examples:\n", examples));
   command
       .add_option("MODEL", arguments.model,
-                  action == compileCommand ? "An ONNX or MLIR file"
-                                           : "An ONNX or MLIR file, or a compiled library")
+                  action == compileCommand || action == checkCommand
+                      ? "An ONNX or MLIR file"
+                      : "An ONNX or MLIR file, or a compiled library")
       ->required()
       ->type_name("");
 
@@ -113,6 +114,45 @@ CLI::Option *addRunOptions(CLI::App &command, Arguments &arguments) {
                   "FILE.npz, NAME=FILE.npy or a folder of ONNX test data; may repeat")
       ->allow_extra_args(false)
       ->type_name("FILE");
+}
+
+void addCheckCommand(CLI::App &app, Arguments &arguments) {
+  CLI::App &check =
+      addCommand(app, "check", "Check that the accelerator keeps a model right, and repair it",
+                 "  stickle check model.onnx --nnpa z16 --input a.npz --input b.npz\n"
+                 "  stickle check model.onnx --nnpa z16 -i a.npz --threshold 0.9 --max-flips 0\n"
+                 "  stickle check model.onnx --nnpa z17 -i a.npz --save-placement placement.json",
+                 checkCommand, arguments);
+  addRunOptions(check, arguments);
+  check.remove_option(check.get_option("--simulate"));
+  // CLI11's own ranges let NaN through.
+  auto addLimit = [&](const char *flag, auto &limit, double most, const char *help) {
+    auto vet = [=](const std::string &given) {
+      double number = 0;
+      if (CLI::detail::lexical_cast(given, number) && number >= 0 && number <= most)
+        return std::string();
+      return concat("'", given, "' is not a number from 0 ", most == 1 ? "to 1" : "up");
+    };
+    return check.add_option(flag, limit, help)->check(vet);
+  };
+  CheckOptions &options = arguments.check;
+  addLimit("--max-relative-error", arguments.maxRelativeError, INFINITY,
+           "Allowed in each output, in the L2 norm; 1e-2 by default")
+      ->type_name("E");
+  addLimit("--max-absolute-error", options.maxAbsoluteError, INFINITY, "Allowed in any element")
+      ->type_name("E");
+  check.add_option("--threshold", options.thresholds, "The score at which a decision turns")
+      ->allow_extra_args(false)
+      ->type_name("[OUTPUT=]T");
+  addLimit("--max-flips", options.maxFlips, INFINITY, "How many decisions may change")
+      ->type_name("N");
+  addLimit("--min-offload", options.minOffload, 1, "The least share of flops on the accelerator")
+      ->type_name("SHARE");
+  check.add_option("--save-placement", options.savePlacement, "Find a placement that passes")
+      ->type_name("FILE.json");
+  check.add_option("--html", options.html, "Save the whole report as a page")
+      ->type_name("FILE.html");
+  check.add_flag("--json", arguments.json, "Print JSON");
 }
 
 void addCommands(CLI::App &app, Arguments &arguments) {
@@ -163,6 +203,8 @@ void addCommands(CLI::App &app, Arguments &arguments) {
              "  stickle inspect model.onnx --nnpa z17 --json",
              inspectCommand, arguments)
       .add_flag("--json", arguments.json, "Print JSON");
+
+  addCheckCommand(app, arguments);
 }
 
 /// A mistyped word upsets the parsing of those after it, so it is the one to report.

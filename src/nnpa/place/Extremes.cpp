@@ -6,6 +6,7 @@
 #include "runtime/nnpa/DLFloat16.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 
 namespace stickle::nnpa {
@@ -121,6 +122,10 @@ Extremes::Extremes(ModuleOp module) {
           extreme.insert(generic.getMatchingBlockArgument(input));
       generic.getBody()->walk(visit);
     }
+    if (isa<scf::YieldOp>(op))
+      for (auto [yielded, result] : llvm::zip(op->getOperands(), op->getParentOp()->getResults()))
+        if (extreme.contains(yielded))
+          extreme.insert(result);
     visit(op);
     return generic ? WalkResult::skip() : WalkResult::advance();
   });

@@ -180,14 +180,15 @@ FailureOr<Rules> readRules(Location loc, StringRef placement, const nn::NodeTabl
   if (!bytes)
     return emitError(loc, subject)
            << bytes.getError().message() << "; a placement is auto, all or a JSON file";
+  std::string text = decode((*bytes)->getBuffer());
   File file;
   try {
-    file = parse(decode((*bytes)->getBuffer()));
+    file = parse(text);
   } catch (const Problem &problem) {
     return emitError(loc, subject + problem.message);
   }
 
-  Rules rules{file.offloadsAll};
+  Rules rules{.offloadsAll = file.offloadsAll, .text = text};
   for (StringRef selector : kSelectors) {
     auto index = indexBy(selector, nodes);
     for (const Rule &rule : file.rules) {

@@ -12,6 +12,8 @@ struct Rules {
   bool offloadsAll = false;
   /// The file's choices, by node id.
   std::map<unsigned, Device> devices;
+  /// The file in UTF-8, to which `stickle check` adds rules.
+  std::string text;
 };
 
 /// Warns of rules that match none of `nodes`.

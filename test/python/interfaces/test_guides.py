@@ -18,7 +18,7 @@ PAGES = sorted(
     for pattern in ("*.md", "docs/*.md", "examples/*.md", "bench/*.md")
     for path in REPOSITORY.glob(pattern)
 )
-GUIDES = """c-api cli deploying-to-ibm-z from-onnx-mlir from-onnxruntime nnpa python
+GUIDES = """c-api check cli deploying-to-ibm-z from-onnx-mlir from-onnxruntime nnpa python
     simulator""".split()  # noqa: SIM905
 
 

@@ -22,6 +22,8 @@ FLAGS = {
     "run": f"-h {RUNNING} -o --output --max-relative-error",
     "bench": f"-h {RUNNING} --size --callers --seconds --profile --trace --json",
     "inspect": f"-h {COMPILING} --json",
+    "check": f"""-h {COMPILING} --threads -i --input --max-relative-error --max-absolute-error
+        --threshold --max-flips --min-offload --save-placement --html --json""",
     "onnx-mlir": """-h --help --EmitLib --EmitZHighIR --EmitZLowIR -o -O --march --mcpu --mtriple
         --maccel --shapeInformation --dimParams --tag --config-file --save-config-file
         --nnpa-load-device-placement-file --nnpa-save-device-placement-file
@@ -77,10 +79,33 @@ def test_json_keys(scorer):
     """)
 
 
+def test_json_keys_of_check(scorer):
+    gates = {"max_relative_error": 0, "threshold": 0.9999, "save_placement": "placement.json"}
+    # The first score is just below the threshold, and rounds up to 1.
+    inputs = scorer.inputs(rows=1)
+    inputs["amounts"][0] = -0.9998, 0, 0
+    report = stickle.check(scorer.onnx, inputs, nnpa="z16", placement="all", **gates)
+    times = "estimated_ms.{total,nnpa,cpu,conversions}"
+    outputs = """outputs.{name,passed,relative_error,absolute_error,cosine,top1_agreement}
+        outputs.{decisions,flips}"""
+    assert list_keys(dict(report)) == expand(f"""
+        version passed failures nnpa samples offloaded estimated_cpu_only_ms {times}
+        fault.{{id,name,op,cause,explanation}} {outputs} outputs.flipped.{{sample,index,cpu,nnpa}}
+        repair.offloaded repair.moved.{{id,name}} repair.{times}
+        {outputs.replace("outputs", "repair.outputs")} nodes.{times}
+        nodes.{{id,name,op,device,reason,remedy,flops,merged_into,min,max,saturated,underflowed}}
+        nodes.{{range_violation,own_error,inherited_error,error}}
+    """)
+
+
 PYTHON = {
     "stickle": """
         compile(model, *, output=None, threads=None, **options)
         load(path, *, threads=None, simulate=False)
+        check(model, inputs, *, max_relative_error=None, max_absolute_error=None, threshold=None,
+            max_flips=None, min_offload=None, save_placement=None, html=None, threads=None,
+            **options)
+        CheckReport: passed
         Error
         Model: inputs inspect() outputs run(inputs)
         Outputs: fallback_reason fell_back names saturated

@@ -1,0 +1,166 @@
+#include "nnpa/place/Probes.h"
+
+#include "nn/Signature.h"
+#include "nn/Tensors.h"
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/IRMapping.h"
+
+namespace stickle::nnpa {
+namespace {
+
+/// The IR does not say whether an integer is signed, and narrower floats have no arithmetic.
+bool holdsFloats(Value tensor) {
+  auto element = dyn_cast<FloatType>(getElementTypeOrSelf(tensor));
+  return isa<TensorType>(tensor.getType()) && element && element.getWidth() >= 16;
+}
+
+/// The tensor whose elements `tensor` rearranges, repeats or pads.
+Value sourceOf(Value tensor) {
+  while (movesData(tensor.getDefiningOp()) &&
+         !isa<tensor::ExtractSliceOp, tensor::ConcatOp>(tensor.getDefiningOp()))
+    tensor = tensor.getDefiningOp()->getOperand(0);
+  return tensor;
+}
+
+/// One of the functions in runtime/zdnn/Probes.cpp.
+nn::CallOp callProbe(NodeBuilder &builder, StringRef name, ValueRange inputs,
+                     ValueRange outputs = {}) {
+  return nn::CallOp::create(builder, outputs.getTypes(), ("stickleProbe" + name).str(),
+                            sizeof(float), inputs, outputs);
+}
+
+/// Probes one candidate. Its ops hand their results to each other directly, on either device, so
+/// they merge as they usually do, and what is observed is the node's result.
+class Prober {
+public:
+  Prober(const Candidate &candidate, size_t position, nn::ConstantAnalysis &constants)
+      : candidate(candidate), position(position), constants(constants),
+        builder(candidate.ops.front().first->getLoc(), candidate.ops.front().first),
+        ops(llvm::from_range, llvm::make_first_range(candidate.ops)) {}
+
+  void run() {
+    for (const auto &[op, offer] : candidate.ops) {
+      builder.setLoc(op->getLoc());
+      builder.setInsertionPointAfter(op);
+      if (candidate.device == Device::Accelerator)
+        probeOnBothDevices(op, /*isOffloaded=*/bool(offer.build));
+      else
+        probeOnCpu(op);
+    }
+    if (!isa<func::FuncOp>(candidate.ops.back().first->getParentOp()))
+      callProbe(builder, "Run", number(position));
+  }
+
+private:
+  Value number(const Size &size) { return size.build(builder); }
+  Value countOf(Value tensor) { return number(nn::product(nn::shapeOf(tensor))); }
+  Value asFloats(Value tensor) { return converted(builder, tensor, builder.getF32Type()); }
+
+  /// Whether only this node's floating-point arithmetic reads `result`.
+  bool staysInside(Value result) {
+    SetVector<Operation *> users(result.user_begin(), result.user_end());
+    for (size_t next = 0; next < users.size(); ++next) {
+      Operation *user = users[next];
+      if (movesData(user))
+        users.insert_range(user->getUsers());
+      else if (!ops.contains(user) || !llvm::all_of(user->getResults(), holdsFloats))
+        return false;
+    }
+    return true;
+  }
+
+  void probeOnCpu(Operation *op) {
+    for (Value result : op->getResults())
+      if (holdsFloats(result) && !staysInside(result))
+        callProbe(builder, "Result", {number(position), countOf(result), asFloats(result)});
+  }
+
+  void probeOnBothDevices(Operation *op, bool isOffloaded) {
+    bool differs = isOffloaded;
+    for (Value operand : op->getOperands())
+      differs |= twinOf(operand) != operand;
+    if (!differs)
+      return probeOnCpu(op);
+    if (isOffloaded)
+      probeOperands(op);
+    Operation *twin = cloneOnTwins(op);
+    for (auto [result, onCpu] : llvm::zip_equal(op->getResults(), twin->getResults())) {
+      if (result.use_empty())
+        continue;
+      if (holdsFloats(result) && staysInside(result))
+        twins[result] = onCpu;
+      else
+        offerChoice(result, onCpu);
+    }
+  }
+
+  void probeOperands(Operation *op) {
+    for (Value operand : cast<DestinationStyleOpInterface>(op).getDpsInputs()) {
+      Value source = sourceOf(operand);
+      if (holdsFloats(source) && twinOf(source) == source && probedOperands.insert(source).second)
+        callProbe(builder, "Operand",
+                  {number(position), number(constants.isConstant(source)), countOf(source),
+                   asFloats(source)});
+    }
+  }
+
+  Operation *cloneOnTwins(Operation *op) {
+    IRMapping mapping;
+    for (Value operand : op->getOperands())
+      mapping.map(operand, twinOf(operand));
+    return builder.clone(*op, mapping);
+  }
+
+  /// `value` as the CPU alone would compute it from the node's operands.
+  Value twinOf(Value value) {
+    if (Value known = twins.lookup(value))
+      return known;
+    Operation *op = value.getDefiningOp();
+    if (!movesData(op) ||
+        llvm::all_of(op->getOperands(), [&](Value operand) { return twinOf(operand) == operand; }))
+      return twins[value] = value;
+    OpBuilder::InsertionGuard guard(builder);
+    builder.setInsertionPointAfter(op);
+    Value twin = cloneOnTwins(op)->getResult(0);
+    return twins[value] = twin;
+  }
+
+  void offerChoice(Value accelerated, Value onCpu) {
+    SmallVector<OpOperand *> uses(llvm::make_pointer_range(accelerated.getUses()));
+    Value cell =
+        callProbe(builder, "Choice",
+                  {number(position), countOf(onCpu), asFloats(onCpu), asFloats(accelerated)},
+                  nn::empty(builder, {}, builder.getI1Type()))
+            .getResult(0);
+    Value takesAccelerated = tensor::ExtractOp::create(builder, cell, ValueRange());
+    Value chosen = nn::map(builder, {accelerated, onCpu}, getElementTypeOrSelf(onCpu),
+                           [&](NodeBuilder &inner, ValueRange x) {
+                             return arith::SelectOp::create(inner, takesAccelerated, x[0], x[1]);
+                           });
+    chosen = castTo(builder, chosen, accelerated.getType());
+    for (OpOperand *use : uses)
+      use->set(chosen);
+  }
+
+  const Candidate &candidate;
+  size_t position;
+  nn::ConstantAnalysis &constants;
+  NodeBuilder builder;
+  DenseSet<Operation *> ops;
+  DenseMap<Value, Value> twins;
+  DenseSet<Value> probedOperands;
+};
+
+} // namespace
+
+void insertProbes(ModuleOp module, ArrayRef<Candidate> candidates) {
+  nn::ConstantAnalysis constants;
+  for (auto [position, candidate] : llvm::enumerate(candidates))
+    Prober(candidate, position, constants).run();
+  func::FuncOp main = nn::mainOf(module);
+  auto builder = NodeBuilder::atBlockBegin(main.getLoc(), &main.front());
+  callProbe(builder, "Start", {});
+}
+
+} // namespace stickle::nnpa

@@ -1,0 +1,43 @@
+// What a model would cost under any placement, by the estimates of nnpa/Costs.h. `--placement auto`
+// takes the least of it, and `stickle check` reports it. This header needs neither MLIR nor LLVM.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace stickle::nnpa {
+
+struct Survey {
+  /// What is placed as a whole. Times are for one call, with the loops around the ops.
+  struct Unit {
+    /// A node, and any that were merged into it.
+    std::vector<unsigned> ids;
+    bool isOffloaded = false;
+    /// Why it cannot be offloaded; empty if it can.
+    std::string obstacle;
+    /// The ops that can move, on either device.
+    double cpuNanoseconds = 0, acceleratorNanoseconds = 0;
+    /// The ops that cannot.
+    double remainderNanoseconds = 0;
+    /// In a loop or a branch, how often the times take it to run; otherwise 0.
+    double assumedRuns = 0;
+  };
+
+  /// Stands for the caller, or for an op that is on the CPU wherever its unit is.
+  static constexpr size_t kOnCpu = -1;
+
+  /// A tensor, which is converted once for all its readers on the other device.
+  struct Transfer {
+    size_t writer;
+    std::vector<size_t> readers;
+    double nanoseconds;
+  };
+
+  /// In the order in which they run.
+  std::vector<Unit> units;
+  std::vector<Transfer> transfers;
+  /// What the placement file holds, in UTF-8; empty if there is none.
+  std::string placementFile;
+};
+
+} // namespace stickle::nnpa

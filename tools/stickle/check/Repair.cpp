@@ -1,0 +1,156 @@
+#include "Repair.h"
+
+#include "../Files.h"
+#include "Fault.h"
+#include "PlacementFile.h"
+#include "Search.h"
+#include "Wording.h"
+
+#include <algorithm>
+#include <chrono>
+#include <iostream>
+#include <numeric>
+
+namespace stickle::cli::check {
+namespace {
+
+/// The number of trials follows from the model's size, never from the clock, so that a search
+/// repeats. This is about a minute's work for one core.
+constexpr double kSearchFlops = 2e12, kFlopsOfNode = 1e6;
+constexpr double kFewestTrials = 40, kMostTrials = 600;
+
+/// Prints whole lines, so that a log shows them too, but few, and none in a short search.
+class Ticker {
+public:
+  void tell(const std::string &news) {
+    if (Clock::now() - last < std::chrono::seconds(5))
+      return;
+    last = Clock::now();
+    std::cerr << "searching: " << news << '\n';
+  }
+
+private:
+  using Clock = std::chrono::steady_clock;
+  Clock::time_point last = Clock::now();
+};
+
+class Repairer {
+public:
+  Repairer(const Evidence &evidence, const std::string &folder)
+      : evidence(evidence), plan(evidence.probed.plan), folder(folder) {}
+
+  Repair run() {
+    Placement placement = plan.placement();
+    if (evidence.outcome.passed())
+      return summarize(format({}), placement, evidence.outcome);
+
+    for (size_t node : plan.offloadedLeads())
+      placement[node] = !evidence.figures[node].violatesRange;
+    int budget = countTrials(), trials = 0;
+    auto trial = [&](const Placement &tried) {
+      ticker.tell(concat("trial ", ++trials, " of up to about ", budget));
+      return evidence.probed.judge(tried, evidence.samples, evidence.gates);
+    };
+    Search search(placement, findSuspects(placement), trial, priceAgainst(placement), budget);
+    placement = search.propose();
+    while (true) {
+      Repair tried = verify(placement);
+      if (tried.outcome.passed())
+        return tried;
+      if (std::optional<size_t> named =
+              findNamedNode(plan, placement, tried.outcome.stop.value_or("")))
+        placement[*named] = false;
+      else if (!search.widen(placement))
+        return tried;
+    }
+  }
+
+private:
+  int countTrials() const {
+    const std::vector<double> &flops = evidence.estimate.flops;
+    double each = std::reduce(flops.begin(), flops.end(), kFlopsOfNode * (flops.size() + 1));
+    return std::clamp(kSearchFlops / each / evidence.samples.size(), kFewestTrials, kMostTrials);
+  }
+
+  std::vector<Suspect> findSuspects(const Placement &placement) const {
+    std::vector<Suspect> suspects;
+    for (size_t node : plan.offloadedLeads())
+      if (placement[node])
+        suspects.push_back({node, evidence.figures[node].ownError});
+    return suspects;
+  }
+
+  /// The time that is lost. The user asked for the accelerator even where the CPU is faster, so a
+  /// part of the work that moves always counts.
+  Search::Price priceAgainst(const Placement &start) const {
+    const Estimate &estimate = evidence.estimate;
+    return [&estimate, start, before = estimate.totalOf(start).totalNanoseconds(),
+            onCpu = estimate.timesOf(Placement(start.size()))](const Placement &placement) {
+      double least = 0;
+      for (size_t node = 0; node < start.size(); ++node)
+        if (start[node] && !placement[node])
+          least += 1 + onCpu[node].cpuNanoseconds / 4;
+      return std::max(least, estimate.totalOf(placement).totalNanoseconds() - before);
+    };
+  }
+
+  std::string format(const std::vector<Rule> &rules) const {
+    return formatPlacementFile(plan, evidence.arguments.compile.placement, rules);
+  }
+
+  std::string explainMove(size_t node) const {
+    const NodeFigures &figures = evidence.figures[node];
+    if (figures.violatesRange)
+      return "has a range violation on the accelerator";
+    return std::isnan(figures.ownError) ? "adds error"
+                                        : "adds an error of " + spellError(figures.ownError);
+  }
+
+  Repair verify(const Placement &placement) {
+    std::vector<Rule> rules;
+    for (size_t node : plan.offloadedLeads())
+      if (!placement[node])
+        rules.push_back({node, false, explainMove(node)});
+    ticker.tell(concat("verifying a build with ", counted(rules.size(), "node"), " moved"));
+    CompileOptions options = evidence.arguments.compile;
+    options.placement = folder + "/placement.json";
+    writeFile(options.placement, format(rules));
+
+    // The cost model may want the neighbours to follow, but sound nodes stay.
+    const std::string &model = evidence.arguments.model;
+    Plan unpinned(describe(model, options));
+    for (size_t unit = 0; unit < plan.leads.size(); ++unit)
+      if (std::optional<size_t> node = plan.leads[unit]; node && placement[*node] &&
+                                                         plan.survey.units[unit].isOffloaded &&
+                                                         !unpinned.survey.units[unit].isOffloaded)
+        rules.push_back({*node, true, "is sound, and would otherwise follow its neighbours"});
+    writeFile(options.placement, format(rules));
+
+    std::string library = folder + "/repaired.so";
+    Plan built(compile(model, library, options));
+    Outcome outcome =
+        judge(takeLibrary(library, evidence.arguments.threads), evidence.samples, evidence.gates);
+    return summarize(format(rules), built.placement(), outcome);
+  }
+
+  Repair summarize(const std::string &file, const Placement &placement,
+                   const Outcome &outcome) const {
+    std::vector<size_t> moved = plan.offloadedLeads();
+    std::erase_if(moved, [&](size_t node) { return placement[node]; });
+    return {file, moved, outcome, evidence.estimate.offloadedShare(placement),
+            evidence.estimate.totalOf(placement)};
+  }
+
+  const Evidence &evidence;
+  const Plan &plan;
+  const std::string &folder;
+  Ticker ticker;
+};
+
+} // namespace
+
+Repair repair(const Evidence &evidence, const std::string &folder) {
+  return Repairer(evidence, folder).run();
+}
+
+} // namespace stickle::cli::check

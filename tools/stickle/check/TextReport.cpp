@@ -1,0 +1,141 @@
+// The report for a terminal. It fits a screen, so each list shows its first few entries.
+#include "Report.h"
+#include "Wording.h"
+
+#include <algorithm>
+#include <iostream>
+
+namespace stickle::cli::check {
+namespace {
+
+constexpr size_t kColumns = 100, kNameBytes = 34;
+constexpr size_t kMostFailures = 3, kMostOutputs = 4, kMostFlips = 4, kMostNodes = 5,
+                 kMostCpuGroups = 3;
+
+/// Wraps at spaces. Later lines are indented further.
+void printWrapped(std::string_view text, size_t indent = 0) {
+  for (size_t margin = indent; !text.empty(); margin = indent + 2) {
+    size_t end =
+        text.size() + margin <= kColumns ? text.size() : text.rfind(' ', kColumns - margin);
+    if (end == text.npos)
+      end = std::min(text.find(' '), text.size());
+    std::cout << std::string(margin, ' ') << printable(text.substr(0, end)) << '\n';
+    text.remove_prefix(std::min(end + 1, text.size()));
+  }
+}
+
+void printSentences(const std::vector<std::string> &sentences) {
+  for (const std::string &sentence : sentences)
+    printWrapped(sentence, &sentence == sentences.data() ? 0 : 2);
+}
+
+/// Keeps the end, which is where exporters' names differ.
+std::string shorten(const std::string &name) {
+  if (name.size() <= kNameBytes)
+    return name;
+  auto start = std::find_if(name.end() - (kNameBytes - 3), name.end(),
+                            [](char byte) { return (byte & 0xc0) != 0x80; });
+  return "..." + std::string(start, name.end());
+}
+
+void printRemainder(size_t all, size_t shown, std::string_view noun) {
+  if (all > shown)
+    printWrapped("and " + counted(all - shown, concat("more ", noun)), 2);
+}
+
+void printVerdict(const Report &report) {
+  const std::vector<std::string> &failures = report.outcome.failures;
+  printWrapped((failures.empty() ? "PASS: " : "FAIL: ") + report.describeSubject());
+  for (size_t index = 0; index < std::min(failures.size(), kMostFailures); ++index)
+    printWrapped(failures[index], 2);
+  printRemainder(failures.size(), kMostFailures, "failure");
+  if (!report.fault)
+    return;
+  const NodeReport &node = report.nodes[report.fault->node];
+  printWrapped(concat("First node at fault: ", node.label(), " (id ", node.id, ')'));
+  printWrapped(concat(report.fault->cause, ": ", report.fault->explanation), 2);
+}
+
+void printOutputs(const Report &report) {
+  const std::vector<OutputFigures> &outputs = report.outcome.outputs;
+  if (outputs.empty())
+    return;
+  std::vector<std::vector<std::string>> rows = report.tabulateOutputs();
+  rows.resize(std::min(rows.size(), 1 + kMostOutputs));
+  for (std::vector<std::string> &row : rows)
+    row.front() = shorten(row.front());
+  std::cout << '\n';
+  printTable(rows, "lrrrrrl");
+  printRemainder(outputs.size(), kMostOutputs, "output");
+
+  // Not every float output holds class scores, so flips are listed for those who ask about them.
+  if (report.gates.thresholds.empty() && !report.gates.maxFlips)
+    return;
+  size_t flips = 0, shown = 0;
+  for (const OutputFigures &output : outputs) {
+    flips += output.flips;
+    for (const Flip &flip : output.listedFlips)
+      if (shown++ < kMostFlips)
+        printWrapped(report.describeFlip(output, flip), 2);
+  }
+  printRemainder(flips, kMostFlips, "flip");
+}
+
+/// The node at fault, and those that add the most error, in the order in which they run.
+void printNodes(const Report &report) {
+  auto interest = [&](size_t node) {
+    return std::pair(report.fault && report.fault->node == node,
+                     std::fmax(report.nodes[node].figures.ownError, 0));
+  };
+  std::vector<size_t> chosen = report.order;
+  std::erase_if(chosen, [&](size_t node) { return interest(node) == std::pair(false, 0.); });
+  std::ranges::sort(chosen, std::greater(), interest);
+  chosen.resize(std::min(chosen.size(), kMostNodes));
+  if (chosen.empty())
+    return;
+
+  std::vector<std::vector<std::string>> rows{{"nodes that add most error", "device", "own",
+                                              "inherited", "range", "saturated", "underflowed"}};
+  for (size_t index : report.order) {
+    if (!std::ranges::count(chosen, index))
+      continue;
+    const NodeReport &node = report.nodes[index];
+    const NodeFigures &figures = node.figures;
+    rows.push_back(
+        {shorten(node.name), node.isOffloaded ? "nnpa" : "cpu", spellError(figures.ownError),
+         spellError(figures.inheritedError),
+         figures.hasRange() ? spellValue(figures.least) + ".." + spellValue(figures.most) : "-",
+         concat(figures.saturated), concat(figures.underflowed)});
+  }
+  std::cout << '\n';
+  printTable(rows, "llrrrrr");
+}
+
+void printOffload(const Report &report) {
+  std::cout << '\n';
+  std::vector<CpuGroup> groups = report.findHeavyCpuGroups();
+  printWrapped(concat(spellShare(report.offloadedShare), " of flops are offloaded.",
+                      groups.empty() ? "" : " On the CPU:"));
+  for (size_t index = 0; index < std::min(groups.size(), kMostCpuGroups); ++index) {
+    const CpuGroup &group = groups[index];
+    printWrapped(concat(spellShare(group.shareOfFlops), " in ", group.subject, ", as ",
+                        group.reason, ". To move: ", group.remedy, '.'),
+                 2);
+  }
+  printRemainder(groups.size(), kMostCpuGroups, "kind");
+  printSentences(report.describeTime());
+}
+
+} // namespace
+
+void printText(const Report &report) {
+  printVerdict(report);
+  printOutputs(report);
+  printNodes(report);
+  printOffload(report);
+  printSentences(report.describeRepair());
+  if (report.fault && !report.repair)
+    printWrapped("--save-placement FILE.json searches for a placement that passes.");
+}
+
+} // namespace stickle::cli::check
