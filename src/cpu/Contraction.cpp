@@ -81,6 +81,13 @@ bool Contraction::fitsSixteenBits() const {
   return tile.accumulator.isInteger(32) && !depth.empty() && isNarrow(left) && isNarrow(right);
 }
 
+bool Contraction::isThin() const {
+  constexpr int64_t kFewestColumns = 4, kFewestSteps = 16;
+  return tile.accumulator.isFloat() && !depth.empty() &&
+         loopSizes[column].constant().value_or(kFewestColumns) < kFewestColumns &&
+         loopSizes[depth.back()].estimate() >= kFewestSteps;
+}
+
 nn::Shape Contraction::sizesOf(ArrayRef<unsigned> loops) const {
   return llvm::map_to_vector<4>(loops, [&](unsigned loop) { return loopSizes[loop]; });
 }

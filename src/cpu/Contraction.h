@@ -51,8 +51,10 @@ struct Contraction {
   /// factors as [batch..., panels, words of depth, panel width, parts of a word].
   AffineMap panelMap() const;
   bool isPacked() const { return mapOf(right) == panelMap(); }
+  /// Whether a tile would leave most of its lanes idle, where vectors along the depth would not.
+  bool isThin() const;
   /// With one row, packing at run time would cost as much as the product itself.
-  bool suitsTile() const { return isPacked() || countOf(rows) != 1; }
+  bool suitsTile() const { return isPacked() || (countOf(rows) != 1 && !isThin()); }
 };
 
 } // namespace stickle::cpu

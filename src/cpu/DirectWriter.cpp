@@ -76,10 +76,8 @@ void DirectWriter::writeTiles(const Size &begin, const Size &end, int64_t rows) 
     firstRow = Size::symbol(row);
     buildLoop(builder, 0, product.countOf(product.groups), [&](const Size &group) {
       setLoops(product.groups, group);
-      buildLaneLoop(builder, 0, columns, width, {}, [&](const LaneGroup &along, ValueRange) {
-        writeTile(along, rows);
-        return Values();
-      });
+      buildLaneMap(builder, 0, columns, width,
+                   [&](const LaneGroup &along) { writeTile(along, rows); });
     });
     return Values();
   });

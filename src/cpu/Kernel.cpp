@@ -105,9 +105,8 @@ Value Kernel::rowOf(Value scalar, int64_t length) {
   builder.setInsertionPointToStart(body);
   int64_t rounded = llvm::alignTo(length, lanes());
   row = allocateScratch(scalar.getType(), rounded);
-  buildLaneLoop(builder, 0, rounded, lanes(), {}, [&](const LaneGroup &along, ValueRange) {
+  buildLaneMap(builder, 0, rounded, lanes(), [&](const LaneGroup &along) {
     along.store(builder, scalar, {row, scalar.getType(), along.index()});
-    return Values();
   });
   return row;
 }

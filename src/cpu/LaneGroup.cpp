@@ -220,6 +220,21 @@ Values buildLaneLoop(NodeBuilder &builder, const Size &begin, const Size &count,
   return carried;
 }
 
+void buildLaneMap(NodeBuilder &builder, const Size &begin, const Size &count, int64_t width,
+                  function_ref<void(const LaneGroup &)> body) {
+  auto run = [&](const Size &first, const Size &length) {
+    buildLaneLoop(builder, first, length, width, {}, [&](const LaneGroup &lanes, ValueRange) {
+      body(lanes);
+      return Values();
+    });
+  };
+  Size rest = count.mod(width);
+  if (rest == 0 || count.constant() < width)
+    return run(begin, count);
+  run(begin, count - rest);
+  run(begin + count - width, width);
+}
+
 int64_t chooseWidth(const Size &count, int64_t lanes, int64_t registers) {
   // Masks cost more than a few scalar steps.
   constexpr int64_t kFewestLanes = 4;

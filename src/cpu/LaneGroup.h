@@ -70,6 +70,11 @@ Values buildLaneLoop(NodeBuilder &builder, const Size &begin, const Size &count,
                      ValueRange initial,
                      function_ref<Values(LaneGroup lanes, ValueRange carried)> body);
 
+/// The same for iterations that may run twice. If there are known to be enough, the last step
+/// overlaps the one before it, which is quicker than a mask.
+void buildLaneMap(NodeBuilder &builder, const Size &begin, const Size &count, int64_t width,
+                  function_ref<void(const LaneGroup &lanes)> body);
+
 /// The width for a loop of `count` iterations: up to `registers` vectors of `lanes`, without a
 /// masked step where that is possible.
 int64_t chooseWidth(const Size &count, int64_t lanes, int64_t registers);

@@ -61,12 +61,11 @@ public:
         indices[loops[depth].axis] = index;
         write(depth + 1, 0, loops[depth + 1].size);
       });
-    buildLaneLoop(kernel.builder, begin, count, width, {}, [&](const LaneGroup &lanes, ValueRange) {
+    buildLaneMap(kernel.builder, begin, count, width, [&](const LaneGroup &lanes) {
       if (!loops.empty())
         indices[loops[depth].axis] = lanes.index();
       Elements inner = elements.across(lanes);
       stage.write(inner, indices);
-      return Values();
     });
   }
 
@@ -74,16 +73,15 @@ public:
   void writeSquares(const Size &begin, const Size &end) {
     const Loop &outer = loops[loops.size() - 2], &inner = loops.back();
     buildLoop(kernel.builder, begin, end, unrolledRows, {}, [&](Value counter, ValueRange) {
-      return buildLaneLoop(kernel.builder, 0, inner.size, width, {},
-                           [&](const LaneGroup &lanes, ValueRange) {
-                             indices[inner.axis] = lanes.index();
-                             elements.across(lanes).unrollRows(
-                                 counter, unrolledRows, [&](Elements &row, const Size &index) {
-                                   indices[outer.axis] = index;
-                                   stage.write(row, indices);
-                                 });
-                             return Values();
-                           });
+      buildLaneMap(kernel.builder, 0, inner.size, width, [&](const LaneGroup &lanes) {
+        indices[inner.axis] = lanes.index();
+        elements.across(lanes).unrollRows(counter, unrolledRows,
+                                          [&](Elements &row, const Size &index) {
+                                            indices[outer.axis] = index;
+                                            stage.write(row, indices);
+                                          });
+      });
+      return Values();
     });
   }
 

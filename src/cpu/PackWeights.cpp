@@ -138,21 +138,22 @@ void moveInnermost(linalg::GenericOp op, OpOperand &input, AffineExpr loop) {
                  map.dropResult(*axis).insertResult(loop, map.getNumResults() - 1));
 }
 
-/// Where a run-time input is contiguous along the result's innermost loop, so are the constants.
+/// Vectors will run along the loop in which the main run-time input is contiguous, so the constants
+/// follow that.
 void alignConstants(linalg::GenericOp op, nn::ConstantAnalysis &constants) {
   AffineMap result = nn::resultMapOf(op);
-  if (result.getNumResults() == 0)
-    return;
-  AffineExpr lane = result.getResults().back();
-  auto leads = [&](OpOperand *input) {
+  AffineExpr lane;
+  for (OpOperand *input : op.getDpsInputOperands()) {
     ArrayRef<AffineExpr> indices = op.getMatchingIndexingMap(input).getResults();
-    return !indices.empty() && indices.back() == lane && !constants.isConstant(input->get());
-  };
-  if (llvm::none_of(op.getDpsInputOperands(), leads))
-    return;
-
+    if (indices.empty() || constants.isConstant(input->get()))
+      continue;
+    auto loop = dyn_cast<AffineDimExpr>(indices.back());
+    if (loop &&
+        (result.isFunctionOfDim(loop.getPosition()) ? loop == result.getResults().back() : !lane))
+      lane = loop;
+  }
   for (OpOperand *input : op.getDpsInputOperands())
-    if (constants.isConstant(input->get()))
+    if (lane && constants.isConstant(input->get()))
       moveInnermost(op, *input, lane);
 }
 
@@ -168,10 +169,10 @@ LogicalResult packWeights(ModuleOp module, const Target &target) {
     if (direct && constants.isConstant(direct->weights.operand->get()))
       moveInnermost(op, *direct->weights.operand,
                     getAffineDimExpr(direct->column, op.getContext()));
-    else if (!product)
-      alignConstants(op, constants);
-    else if (canPack(*product, constants))
+    else if (product && !product->isThin() && canPack(*product, constants))
       packPanels(*product, target);
+    else if (!product || !product->suitsTile())
+      alignConstants(op, constants);
   });
   return success();
 }

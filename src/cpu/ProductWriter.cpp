@@ -60,11 +60,10 @@ void ProductWriter::reduceLoneRow(const Size &panelBlock) {
   Size count = panels.count == 1
                    ? columns
                    : pin(builder, Size::min(columns - first, panels.length * tile.width()));
-  buildLaneLoop(builder, first, count, width, {}, [&](const LaneGroup &along, ValueRange) {
+  buildLaneMap(builder, first, count, width, [&](const LaneGroup &along) {
     loops[product.column] = along.index();
     Elements inner = elements.across(along);
     stage.write(inner, stage.indicesOfHeavy(nn::evaluate(nn::resultMapOf(product.op), loops)));
-    return Values();
   });
 }
 
@@ -232,24 +231,17 @@ void ProductWriter::gatherRow(const Size &row) {
   ArrayRef<unsigned> inner = ArrayRef(product.depth).take_back(inRun);
   Size length = product.countOf(inner), start = row * gatheredStride * tile.depthPerWord();
   int64_t width = chooseWidth(length, tile.lanes, std::max<int64_t>(tile.depthPerWord(), 2));
-  // A last vector that overlaps the one before it is quicker than a masked one.
-  int64_t known = length.constant().value_or(0);
-  if (width > 1 && known > 0)
-    width = std::min<int64_t>(llvm::bit_floor<uint64_t>(known),
+  if (std::optional<int64_t> known = length.constant(); known > 0 && width > 1)
+    width = std::min<int64_t>(llvm::bit_floor<uint64_t>(*known),
                               std::max(width, tile.lanes * tile.depthPerWord()));
-  Size whole = known > 0 ? length - length.mod(width) : length;
   forEachIndex(ArrayRef(product.depth).drop_back(inRun), 0, [&](const Size &run) {
-    auto gatherVector = [&](const LaneGroup &along, ValueRange) {
+    buildLaneMap(builder, 0, length, width, [&](const LaneGroup &along) {
       setLoops(inner, along.index());
       // A masked vector may overrun its run, into space that is written afterwards or spare.
       store(builder, factorAt(product.left, elements.across(along), along),
             advance(builder, gatheredRows.pointer, tile.factor,
                     start + run * length + along.index()));
-      return Values();
-    };
-    buildLaneLoop(builder, 0, whole, width, {}, gatherVector);
-    if (whole != length)
-      buildLaneLoop(builder, length - width, width, width, {}, gatherVector);
+    });
   });
 }
 
@@ -310,13 +302,12 @@ void ProductWriter::finish(const BlockProduct &block, const Size &firstRow,
   Size count = countColumns(firstColumn, block.panelCount, width);
   buildLoop(builder, 0, block.rows, [&](const Size &row) {
     setLoops(product.rows, firstRow + row);
-    buildLaneLoop(builder, 0, count, width, {}, [&](const LaneGroup &along, ValueRange) {
+    buildLaneMap(builder, 0, count, width, [&](const LaneGroup &along) {
       loops[product.column] = firstColumn + along.index();
       Elements inner = elements.across(along);
       Value sum = along.load(
           builder, {block.result, tile.accumulator, row * block.resultStride + along.index()});
       stage.writeFromSum(inner, sum, nn::evaluate(nn::resultMapOf(product.op), loops));
-      return Values();
     });
   });
 }

@@ -142,21 +142,19 @@ private:
   }
 
   void transformInput(const Size &tile, ArrayRef<Size> corner) {
-    buildLaneLoop(
-        builder, 0, channels, kernel.lanes(), {}, [&](const LaneGroup &along, ValueRange) {
-          Elements inner = elements.across(along);
-          auto read = [&](int64_t row, int64_t column) {
-            return along.broadcast(
-                builder, inner.at(op.getInput(), {corner[0], corner[1] + row * dilation,
-                                                  corner[2] + column * dilation, along.index()}));
-          };
-          Transforms(builder).overTile(&Transforms::ofInput, read, [&](int64_t point, Value value) {
-            store(builder, value,
-                  advance(builder, points, f32,
-                          pointPlane * point + tile * pointStride + along.index()));
-          });
-          return Values();
-        });
+    buildLaneMap(builder, 0, channels, kernel.lanes(), [&](const LaneGroup &along) {
+      Elements inner = elements.across(along);
+      auto read = [&](int64_t row, int64_t column) {
+        return along.broadcast(
+            builder, inner.at(op.getInput(), {corner[0], corner[1] + row * dilation,
+                                              corner[2] + column * dilation, along.index()}));
+      };
+      Transforms(builder).overTile(&Transforms::ofInput, read, [&](int64_t point, Value value) {
+        store(
+            builder, value,
+            advance(builder, points, f32, pointPlane * point + tile * pointStride + along.index()));
+      });
+    });
   }
 
   void multiply(const Size &count, const Size &channelBlock) {
@@ -176,7 +174,7 @@ private:
   }
 
   void transformSums(const Size &tile) {
-    buildLaneLoop(builder, 0, columns, kernel.lanes(), {}, [&](const LaneGroup &along, ValueRange) {
+    buildLaneMap(builder, 0, columns, kernel.lanes(), [&](const LaneGroup &along) {
       auto read = [&](int64_t row, int64_t column) {
         return along.load(
             builder,
@@ -185,7 +183,6 @@ private:
       Transforms(builder).overTile(&Transforms::ofSums, read, [&](int64_t pixel, Value value) {
         along.store(builder, value, {pixels, f32, columns * pixel + along.index()});
       });
-      return Values();
     });
   }
 
@@ -199,14 +196,13 @@ private:
     };
     buildLoop(builder, 0, extent(1), [&](const Size &row) {
       buildLoop(builder, 0, extent(2), [&](const Size &column) {
-        buildLaneLoop(builder, 0, count, width, {}, [&](const LaneGroup &along, ValueRange) {
+        buildLaneMap(builder, 0, count, width, [&](const LaneGroup &along) {
           Value sum = along.load(
               builder, {pixels, f32, (row * kResultSide + column) * columns + along.index()});
           Elements inner = elements.across(along);
           stage.writeFromSum(inner, sum,
                              {corner[0], corner[1] + row * dilation, corner[2] + column * dilation,
                               firstChannel + along.index()});
-          return Values();
         });
       });
     });
