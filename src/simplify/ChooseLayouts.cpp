@@ -47,6 +47,19 @@ AffineMap reorder(AffineMap map, ArrayRef<int64_t> order) {
   return AffineMap::get(map.getNumDims(), 0, reorder(map.getResults(), order), map.getContext());
 }
 
+/// Whether the op pads with one value that is defined outside it.
+bool isPlain(tensor::PadOp op) {
+  Value scalar = op.getConstantPaddingValue();
+  return scalar && !op.getRegion().isAncestor(scalar.getParentRegion());
+}
+
+/// Pads `source`, whose axes are those of the op's input in `order`.
+Value padReordered(NodeBuilder &builder, tensor::PadOp op, Value source, ArrayRef<int64_t> order) {
+  return tensor::PadOp::create(
+      builder, Type(), source, reorder<OpFoldResult>(op.getMixedLowPad(), order),
+      reorder<OpFoldResult>(op.getMixedHighPad(), order), op.getConstantPaddingValue());
+}
+
 /// A transpose that adds no op where it need not.
 Value transpose(NodeBuilder &builder, Value tensor, ArrayRef<int64_t> order) {
   Shape shape = reorder<Size>(nn::shapeOf(tensor), order);
@@ -56,6 +69,10 @@ Value transpose(NodeBuilder &builder, Value tensor, ArrayRef<int64_t> order) {
     return nn::empty(builder, shape, getElementTypeOrSelf(tensor));
   if (std::optional<Transposed> earlier = matchTranspose(tensor))
     return transpose(builder, earlier->source, reorder<int64_t>(earlier->order, order));
+  // Tests for padding would keep the transpose from moving whole squares.
+  if (auto pad = tensor.getDefiningOp<tensor::PadOp>();
+      pad && isPlain(pad) && !isIdentityPermutation(order))
+    return padReordered(builder, pad, transpose(builder, pad.getSource(), order), order);
   return nn::transpose(builder, tensor, order);
 }
 
@@ -223,13 +240,8 @@ private:
   // Each sink() gets the transpose's source, whose axes are those of the op's input in `order`.
 
   static void sink(NodeBuilder &builder, tensor::PadOp op, Value source, const Order &order) {
-    Value scalar = op.getConstantPaddingValue();
-    if (!scalar || op.getRegion().isAncestor(scalar.getParentRegion()))
-      return;
-    Value padded = tensor::PadOp::create(
-        builder, Type(), source, reorder<OpFoldResult>(op.getMixedLowPad(), order),
-        reorder<OpFoldResult>(op.getMixedHighPad(), order), scalar);
-    replaceByReordered(builder, op, padded, order);
+    if (isPlain(op))
+      replaceByReordered(builder, op, padReordered(builder, op, source, order), order);
   }
 
   static void sink(NodeBuilder &builder, tensor::ExtractSliceOp op, Value source,
