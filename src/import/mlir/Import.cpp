@@ -39,6 +39,10 @@ OwningOpRef<ModuleOp> parse(MLIRContext &context, const std::shared_ptr<llvm::Me
   sources->AddNewSourceBuffer(std::move(view), SMLoc());
   auto module =
       parseSourceFile<ModuleOp>(sources, ParserConfig(&context, /*verifyAfterParse=*/false));
+  // The bytecode reader does not always say why it stops.
+  if (!module && isBytecode(*file))
+    refuse(UnknownLoc::get(&context), "cannot read '{0}': it is damaged, or from a newer MLIR",
+           file->getBufferIdentifier());
   if (!module)
     tosa_input::explainParseFailure(context, file->getBuffer());
   return module;

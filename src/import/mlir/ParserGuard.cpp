@@ -18,10 +18,14 @@ std::string lastWords;
   _exit(1);
 }
 
+void onLlvmError(void *, const char *, bool) { giveUp(); }
+
 } // namespace
 
 ParserGuard::ParserGuard(const llvm::MemoryBuffer &file)
-    : handlerStack(kHandlerStackBytes), oldNewHandler(std::set_new_handler(giveUp)) {
+    : handlerStack(kHandlerStackBytes), oldNewHandler(std::set_new_handler(giveUp)),
+      fatalErrors(onLlvmError) {
+  llvm::install_bad_alloc_error_handler(onLlvmError);
   lastWords = "error: cannot read '" + file.getBufferIdentifier().str() +
               "': it is damaged, or nests too deeply\n";
   stack_t stack{.ss_sp = handlerStack.data(), .ss_size = handlerStack.size()};
@@ -44,6 +48,7 @@ ParserGuard::~ParserGuard() {
     sigaction(signal, &old, nullptr);
   sigaltstack(&oldStack, nullptr);
   std::set_new_handler(oldNewHandler);
+  llvm::remove_bad_alloc_error_handler();
 }
 
 } // namespace stickle::mlir_input

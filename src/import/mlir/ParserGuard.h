@@ -2,6 +2,7 @@
 // bytecode can send them anywhere. Neither may end in a signal or fill the machine's memory.
 #pragma once
 
+#include "llvm/Support/ErrorHandling.h"
 #include "llvm/Support/MemoryBuffer.h"
 
 #include <array>
@@ -27,6 +28,7 @@ private:
   std::array<struct sigaction, kSignals.size()> oldActions{};
   rlimit oldLimit{};
   std::new_handler oldNewHandler;
+  llvm::ScopedFatalErrorHandler fatalErrors;
 };
 
 } // namespace stickle::mlir_input
