@@ -24,8 +24,14 @@ const json &readList(const json &document, const char *key) {
   return document.contains(key) ? document[key] : kEmpty;
 }
 
+std::string readText(const json &object, const char *key, const char *absent) {
+  if (object.contains(key) && !object[key].is_string())
+    throw Failure(concat('"', key, "\" must be text in quotes"));
+  return object.value(key, absent);
+}
+
 std::regex readPattern(const json &match, const char *key) {
-  std::string pattern = match.value(key, ".*");
+  std::string pattern = readText(match, key, ".*");
   try {
     return std::regex(pattern);
   } catch (const std::regex_error &) {
@@ -35,7 +41,7 @@ std::regex readPattern(const json &match, const char *key) {
 
 Rule readRule(const json &match, const json &action) {
   Rule rule{readPattern(match, "node_type"), readPattern(match, "onnx_node_name"),
-            action.value("device", "")};
+            readText(action, "device", "")};
   if (!rule.device.empty() && rule.device != "cpu" && rule.device != "nnpa")
     throw Failure(concat("a rule has the device \"", rule.device, R"(", not "cpu" or "nnpa")"));
   if (action.contains("quantize"))

@@ -282,6 +282,7 @@ def test_quantize_rules_must_agree_with_the_flag(scorer):
         ('{"device_placement": {"device": "cpu"}}', '"device_placement" must be a list'),
         ('{"device_placement": [{"device": "CPU"}]}', 'a rule has the device "CPU"'),
         ('{"device_placement": [{"node_type": "*"}]}', '"*" is no regular expression'),
+        ('{"device_placement": [{"device": null}]}', '"device" must be text'),
         ('{"device_placement": [{"name": "x"}]}', 'Stickle cannot honour "name"'),
         ('{"nnpa_ops_config": [{"pattern": {"match": {}}}]}', "key 'rewrite' not found"),
     ],
