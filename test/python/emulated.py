@@ -15,6 +15,7 @@ import numpy as np
 import onnx
 
 import stickle
+from oracle import compile_model
 
 HERE = Path(__file__).parent
 ARCHITECTURES = {
@@ -61,3 +62,11 @@ def run_emulated(library, target, inputs, simulator=None):
         flat = np.frombuffer(reply.read(size), onnx.helper.tensor_dtype_to_np_dtype(code))
         outputs.append(reorder(flat).reshape(shape[:rank]))
     return outputs
+
+
+def run_for_target(model, target, inputs, folder):
+    """Compiles for a target and runs on named inputs, under QEMU unless this machine can."""
+    compiled = compile_model(model, target=target, output=folder / "model.so")
+    if target in ARCHITECTURES:
+        return run_emulated(folder / "model.so", target, list(inputs.values()))
+    return compiled.run(inputs)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import stickle
-from emulated import run_emulated
+from emulated import run_for_target
 from oracle import assert_matches, check, compile_model, parse, run_reference
 from stages import emit
 
@@ -71,12 +71,7 @@ def count_byte_products(model, tmp_path, target):
 )
 def test_weights_with_outliers(target, data, tmp_path):
     model, inputs = products(data, with_outliers)
-    library = tmp_path / "model.so"
-    compiled = compile_model(model, target=target, output=library)
-    if target in ("aarch64-dotprod", "z15"):
-        outputs = run_emulated(library, target, list(inputs.values()))
-    else:
-        outputs = compiled.run(inputs)
+    outputs = run_for_target(model, target, inputs, tmp_path)
     assert_matches(outputs, run_reference(model, inputs))
 
 

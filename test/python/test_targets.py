@@ -9,8 +9,8 @@ import onnx
 import pytest
 
 import stickle
-from emulated import run_emulated
-from oracle import assert_matches, compile_model, parse, random, run_onnxruntime
+from emulated import run_for_target
+from oracle import assert_matches, parse, random, run_onnxruntime
 from stages import emit
 
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="runs x86-64 code")
@@ -70,12 +70,7 @@ CASES = [(every_schedule, run_onnxruntime), (integer_products, expected_products
 )
 def test_results(target, case, oracle, tmp_path):
     model, inputs = case()
-    library = tmp_path / "model.so"
-    compiled = compile_model(model, target=target, output=library)
-    if target in ("aarch64", "z15"):
-        outputs = run_emulated(library, target, list(inputs.values()))
-    else:
-        outputs = compiled.run(inputs)
+    outputs = run_for_target(model, target, inputs, tmp_path)
     assert_matches(outputs, oracle(model, inputs))
 
 
