@@ -48,6 +48,21 @@ def test_reshape_by_an_input():
         model.run([x, int64(2**61 + 3, 8)])  # The product wraps around to 24.
 
 
+def test_reshape_by_the_size_of_an_empty_tensor():
+    graph = """(float[N,3,M] x) => (y) {
+        last = Shape<start=2>(x)
+        shape = Concat<axis=0>(first, last)
+        y = Reshape(x, shape)
+    }"""
+    full, empty = random(2, 3, 4), random(2, 3, 0)
+    stated = compile_model(parse(graph, first=int64(6)))
+    assert_matches(stated.run([empty]), [empty.reshape(6, 0)])
+    inferred = compile_model(parse(graph, first=int64(-1)))
+    assert_matches(inferred.run([full]), [full.reshape(6, 4)])
+    with pytest.raises(stickle.Error, match=r"Reshape 'y'.*allowzero"):
+        inferred.run([empty])  # The specification's answer is [0, 3].
+
+
 def test_an_index_out_of_range_names_node_index_and_range():
     message = r"Gather 'y': index 5 is outside the range \[-5, 4\]"
     with pytest.raises(stickle.Error, match=message):

@@ -36,17 +36,28 @@ Tensor reshape(Node &node) {
     reject("the shape is missing");
   expectPossibleShape(Shape(sizes->size(), 1));
   bool zeroCopies = !node.flag("allowzero");
-  Scalar inferredCount = 0;
+  Scalar inferredCount = 0, ignoresCopy = truth(false), staysEmpty = truth(false);
   Size given = 1;
   for (auto [axis, size] : llvm::enumerate(*sizes)) {
-    // A size that was read from a shape means itself, also when that tensor is empty.
+    // A size that was read from a shape means itself, so that it stays known to be that size.
     bool isFromShape = !size.integer() && size.isKnownNonNegative();
-    if (zeroCopies && !isFromShape && axis < input.rank())
+    bool mayCopy = zeroCopies && axis < input.rank();
+    if (mayCopy && !isFromShape)
       size = select(size == 0, Scalar::dimension(input.dim(axis)), size);
+    if (mayCopy && isFromShape && size.size() != input.dim(axis)) {
+      Scalar isEmpty = Scalar(input.dim(axis)) == 0;
+      ignoresCopy = ignoresCopy || (size == 0 && !isEmpty);
+      staysEmpty = staysEmpty || (size == 0 && isEmpty);
+    } else {
+      staysEmpty = staysEmpty || size == 0;
+    }
     inferredCount = inferredCount + select(size == -1, 1, 0);
     given *= select(size == -1, 1, size).size();
   }
   require(inferredCount <= 1, "only one size may be -1");
+  // Elsewhere, copying would give the wrong number of elements.
+  require(!ignoresCopy || (inferredCount == 0 && !staysEmpty),
+          "an empty tensor's size of 0 would be taken to copy another size; set `allowzero`");
   for (Scalar &size : *sizes)
     size = select(size == -1, Scalar::dimension(input.count().floorDiv(given)), size);
   return input.reshapeChecked(checkedShape(*sizes));
