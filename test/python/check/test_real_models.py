@@ -58,7 +58,8 @@ def check_and_repair(path, samples, limit=1e-2, **options):
         assert report["outputs"][0]["relative_error"] == pytest.approx(error, rel=1e-2)
         assert report.passed == (error <= limit)
     if not report.passed:
-        assert worst_error("fixed.json") <= limit
+        # The search stops just inside the limit, from a CPU build that is not quite ONNX Runtime.
+        assert worst_error("fixed.json") <= limit + 1e-5
     return report
 
 
@@ -82,6 +83,7 @@ def test_t5_encoder():
     name = "google-t5/t5-small"
     samples = tokenize(name, ["input_ids", "attention_mask"])
     report = check_and_repair(export_pretrained(name, "T5EncoderModel", samples[0]), samples)
+    assert (report["fault"]["op"], report["fault"]["cause"]) == ("Log", "nonfinite")
     assert report["repair"]["offloaded"] > 0.95
 
 

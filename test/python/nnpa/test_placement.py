@@ -2,10 +2,11 @@
 
 import json
 
+import numpy as np
 import pytest
 
 import stickle
-from oracle import check, compile_model, parse, random
+from oracle import check, compile_model, parse, random, run_onnxruntime
 
 from .offloading import nodes_on
 
@@ -76,3 +77,20 @@ def test_a_rule_that_cannot_be_followed_is_reported(tmp_path):
 def test_a_malformed_file_is_refused(tmp_path, contents, message):
     with pytest.raises(stickle.Error, match=rf"placement file '.*placement\.json': {message}"):
         compile_with(tmp_path, contents)
+
+
+def test_a_mask_that_a_branch_chooses_keeps_its_softmax_on_the_cpu():
+    model = parse(
+        """(float[4,64] x, float[4,64] drop, bool hard) => (y) {
+            mask = If(hard) <
+                then_branch = yes () => (float[4,64] a) { a = Mul(drop, lowest) },
+                else_branch = no () => (float[4,64] b) { b = Mul(drop, low) }>
+            [scores] s = Tanh(x)
+            [masked] m = Add(s, mask)  [softmax] y = Softmax(m) }""",
+        lowest=np.float32(-3.4e38),
+        low=np.float32(-1e4),
+    )
+    drop = np.tril(np.ones((4, 64), np.float32), 61)
+    inputs = {"x": random(4, 64), "drop": drop, "hard": np.array(False)}
+    options = {"nnpa": "z16", "placement": "all", "oracle": run_onnxruntime}
+    assert offloaded(check(model, inputs, tolerance=4e-3, **options)) == ["scores"]
