@@ -17,13 +17,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 add_compile_options(-Wall -Wextra -Wno-sign-compare -Wno-missing-field-initializers)
-
-find_program(CCACHE ccache)
-if(CCACHE)
-  # Without these settings ccache declines every file that uses a precompiled header.
-  set(CMAKE_CXX_COMPILER_LAUNCHER
-      env CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime ${CCACHE})
-endif()
+include(cmake/Ccache.cmake)
 
 if(STICKLE_BUILD_TESTS)
   enable_testing()

@@ -42,7 +42,7 @@ target_include_directories(stickle-compiler PUBLIC . ${PROJECT_SOURCE_DIR}
 target_include_directories(stickle-compiler SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR}
                            ${LLVM_INCLUDE_DIRS})
 target_compile_options(stickle-compiler PRIVATE "SHELL:-Xclang -fno-pch-timestamp")
-target_precompile_headers(stickle-compiler PRIVATE <Precompiled.h>)
+stickle_precompile_header(stickle-compiler Precompiled.h)
 target_link_libraries(stickle-compiler PUBLIC MLIR LLVM lldELF lldCommon StickleLoader
                       OpenSSL::Crypto)
 
