@@ -16,13 +16,14 @@ constexpr int64_t kChains = 4;
 constexpr int64_t kMostUnrolledSteps = 9;
 
 /// For each result, the op that folds an element into it; empty if the order of elements matters.
+/// It does in a product of floats, where one lane may reach zero and another infinity.
 SmallVector<Operation *> findCombiners(linalg::GenericOp op) {
   SmallVector<Operation *> combiners;
   for (auto [accumulator, next] :
        llvm::zip_equal(op.getRegionOutputArgs(), op.getBody()->getTerminator()->getOperands())) {
     Operation *last = next.getDefiningOp();
     if (!accumulator.hasOneUse() || *accumulator.user_begin() != last || !next.hasOneUse() ||
-        !arith::getNeutralElement(last))
+        !arith::getNeutralElement(last) || isa<arith::MulFOp>(last))
       return {};
     combiners.push_back(last);
   }

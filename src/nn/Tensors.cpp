@@ -79,8 +79,12 @@ Value transpose(NodeBuilder &builder, Value tensor, ArrayRef<int64_t> permutatio
 
 Value slice(NodeBuilder &builder, Value tensor, ArrayRef<Size> offsets, ArrayRef<Size> shape,
             ArrayRef<Size> strides) {
-  Shape ones(shape.size(), 1);
-  return tensor::ExtractSliceOp::create(builder, tensor, foldSizes(builder, offsets),
+  Shape ones(shape.size(), 1), starts(offsets);
+  // Only an empty slice can start at the end, which MLIR's verifier refuses.
+  for (auto [start, size] : llvm::zip_equal(starts, shapeOf(tensor)))
+    if (start == size)
+      start = 0;
+  return tensor::ExtractSliceOp::create(builder, tensor, foldSizes(builder, starts),
                                         foldSizes(builder, shape),
                                         foldSizes(builder, strides.empty() ? ones : strides));
 }
@@ -101,6 +105,9 @@ Value pad(NodeBuilder &builder, Value tensor, ArrayRef<Size> low, ArrayRef<Size>
 Value generic(NodeBuilder &builder, ValueRange inputs, Value destination, ArrayRef<AffineMap> maps,
               BodyBuilder body) {
   linalg::GenericOp op = createGeneric(builder, inputs, destination, maps);
+  // What `body` builds outside the op must come before it.
+  OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPoint(op);
   auto inner = NodeBuilder::atBlockEnd(op.getLoc(), op.getBody(), builder.getListener());
   linalg::YieldOp::create(inner, body(inner, op.getBody()->getArguments()));
   return op.getResult(0);

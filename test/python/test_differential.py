@@ -32,9 +32,9 @@ def draw_in_child(seed):
 def test_random_graph(seed, tmp_path):
     case = draw_in_child(seed)
     if fault := find_fault(case):
+        case, fault = shrink(case, fault)
         if "set `allowzero`" in fault:
             pytest.skip("a Reshape of an empty tensor that the manual says is refused")
-        case, fault = shrink(case, fault)
         pytest.fail(f"{fault}\n\n{save_reproducer(case, tmp_path)}", pytrace=False)
 
 

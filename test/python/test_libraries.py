@@ -207,7 +207,9 @@ def test_full_disk_leaves_the_old_library(limit, tmp_path):
 def test_interrupt_leaves_nothing(interrupt, tmp_path):
     model, folder = save_table(tmp_path, 100_000), tmp_path / "out"
     folder.mkdir()
-    with subprocess.Popen([STICKLE, "compile", model, "-o", folder / "m.so"]) as compiler:
+    # A background job inherits SIGINT as ignored.
+    command = ["env", "--default-signal=INT", STICKLE, "compile", model, "-o", folder / "m.so"]
+    with subprocess.Popen(command) as compiler:
         while compiler.poll() is None and not any(folder.iterdir()):
             time.sleep(0.001)
         compiler.send_signal(interrupt)

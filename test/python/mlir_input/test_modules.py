@@ -148,7 +148,8 @@ def returning(op, argument="tensor<4xf32>", before=""):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", "there is none"),
+        ("", "it is empty"),
+        ("module {}", "there is none"),
         ("func.func @a() { return } func.func @b() { return }", "there is @a and @b"),
         ("func.func @main() { return }", "returns nothing"),
         ("func.func @main(", r"model.mlir:1:\d+: expected"),

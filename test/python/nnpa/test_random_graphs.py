@@ -29,8 +29,6 @@ AROUND_STICKS = 31, 32, 33, 63, 64, 65, 127, 128, 129
 JUMPING = {"Floor", "Ceil", "Round", "Sign", "Less", "Greater", "Equal", "LessOrEqual", "Mod"}
 JUMPING |= {"ArgMax", "ArgMin", "TopK", "Hardmax", "Shrink", "ThresholdedRelu", "NonZero", "Unique"}
 JUMPING |= {"DynamicQuantizeLinear", "QuantizeLinear", "NonMaxSuppression", "GridSample"}
-# Likewise the order of this one's factors, once partial products overflow.
-JUMPING |= {"ReduceProd"}
 FLOAT_CODES = TensorProto.FLOAT16, TensorProto.FLOAT, TensorProto.DOUBLE
 # The accelerator runs these, or keeps its data through them. Other operators are drawn less often.
 FAVOURED = {"MatMul", "Gemm", "Einsum", "Conv", "ConvTranspose", "LSTM", "GRU", "MatMulInteger"}

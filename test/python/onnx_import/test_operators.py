@@ -48,6 +48,25 @@ def test_reshape_by_an_input():
         model.run([x, int64(2**61 + 3, 8)])  # The product wraps around to 24.
 
 
+def test_a_product_that_underflows_stays_zero():
+    x = np.tile(np.float32([1e-30] * 8 + [1e10] * 8), 20)
+    check(
+        parse("(float[320] x) => (y) { y = ReduceProd(x) }"),
+        {"x": x},
+        oracle=lambda *_: [x[:1] * 0],
+    )
+
+
+def test_a_slice_from_the_end_is_valid_mlir(monkeypatch):
+    monkeypatch.setenv("STICKLE_VERIFY", "1")
+    model = parse(
+        "(float[2,3] x, int64[1] end) => (y) { y = Slice(x, start, end, axes) }",
+        start=int64(2),
+        axes=int64(0),
+    )
+    check(model, {"x": random(2, 3), "end": int64(5)})
+
+
 def test_reshape_by_the_size_of_an_empty_tensor():
     graph = """(float[N,3,M] x) => (y) {
         last = Shape<start=2>(x)
