@@ -25,6 +25,11 @@ Value Elements::loadFromEitherRow(tensor::PadOp op, ArrayRef<Size> indices, Valu
   if (!length || *length > kLongestRow || !address)
     return {};
   Size within = nn::linearize(indices.take_back(rowAxes), row);
+  if (trace) {
+    // Keeps a loop from running on into the next row, which the padding does not have.
+    trace->indices.push_back(within);
+    return {};
+  }
   address->offset = address->offset - within;
   if (lanes.varies(address->offset))
     return {};
@@ -48,7 +53,7 @@ Value Elements::padded(tensor::PadOp op, ArrayRef<Size> position) {
     Value &all = varies ? insideByLane : uniformlyInside;
     all = all ? arith::AndIOp::create(builder, all, inside) : inside;
   }
-  if (uniformlyInside && !insideByLane && !trace)
+  if (uniformlyInside && !insideByLane)
     if (Value value = loadFromEitherRow(op, indices, uniformlyInside))
       return value;
 
