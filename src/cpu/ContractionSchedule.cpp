@@ -26,13 +26,21 @@ Size writeContraction(Kernel &kernel, const Stage &stage, const OpSet &inlined) 
   Blocking rows = Blocking::cut(kernel.outside, writer.rowCount, mostRows, height);
   writer.prepare(rows, isShort ? kWideColumns : kNarrowColumns, /*holdAllPanels=*/false);
 
-  // The groups of a convolution share the cache lines of each pixel, so they take turns on a block.
-  bool rowsFirst = writer.gathersRows() && writer.product.isPacked();
-  Shape grid{writer.batches, rows.count, writer.panelBlockCount()};
-  if (rowsFirst)
-    std::swap(grid[0], grid[1]);
+  // Which loop each axis of the grid is. The groups of a convolution share the cache lines of each
+  // pixel, so they take turns on a block of rows. Panels that are gathered serve every such block.
+  enum { Batch, Rows, Panels };
+  std::array order{Batch, Rows, Panels};
+  if (writer.gathersRows() && writer.product.isPacked())
+    order = {Rows, Batch, Panels};
+  else if (!writer.gathersRows() && !writer.product.isPacked())
+    order = {Batch, Panels, Rows};
+  Shape counts{writer.batches, rows.count, writer.panelBlockCount()};
+  Shape grid{counts[order[0]], counts[order[1]], counts[order[2]]};
   forEachItem(kernel, grid, [&](ArrayRef<Size> place) {
-    writer.write(place[rowsFirst], place[!rowsFirst], place[2]);
+    Shape block(order.size());
+    for (auto [loop, index] : llvm::zip_equal(order, place))
+      block[loop] = index;
+    writer.write(block[Batch], block[Rows], block[Panels]);
   });
   return nn::product(grid);
 }
