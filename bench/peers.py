@@ -22,8 +22,8 @@ IREE_FLAGS = [
     "--iree-llvmcpu-target-cpu=host",
     "--iree-opt-level=O2",
     "--iree-opt-data-tiling",
-    # Data tiling overruns the default of 32 KB when a size is dynamic.
-    "--iree-llvmcpu-stack-allocation-limit=65536",
+    # Data tiling overruns the default of 32 KB when a size is dynamic. With 256 KB, a run crashed.
+    "--iree-llvmcpu-stack-allocation-limit=131072",
 ]
 IREE_TIMEOUT_SECONDS = 300
 
