@@ -38,33 +38,24 @@ Tile Tile::narrowedTo(unsigned bits, const Target &target) const {
   return tile;
 }
 
-std::optional<Contraction> Contraction::match(Operation *candidate, const Target &target) {
-  auto op = dyn_cast<linalg::GenericOp>(candidate);
-  auto factors = op ? nn::matchMultiplyAdd(op) : std::nullopt;
-  if (!factors)
+std::optional<Contraction> Contraction::match(Operation *op, const Target &target) {
+  std::optional<SumOfProducts> sum = SumOfProducts::match(op);
+  if (!sum)
     return std::nullopt;
-  Type type = factors->front().value.getType();
+  Type type = sum->left.value.getType();
   if (!type.isF32() && !type.isF64() && !type.isInteger(32) && !type.isInteger(64))
     return std::nullopt;
 
-  Contraction product{
-      .op = op, .left = (*factors)[0], .right = (*factors)[1], .loopSizes = nn::loopSizesOf(op)};
-  auto uses = [&](const nn::Factor &factor, unsigned loop) {
-    return product.mapOf(factor).isFunctionOfDim(loop);
-  };
-  SmallVector<unsigned> resultLoops = nn::loopsOf(nn::resultMapOf(op));
-  llvm::erase_if(resultLoops, [&](unsigned loop) { return product.loopSizes[loop] == 1; });
-  if (resultLoops.empty())
-    return std::nullopt;
-  product.column = resultLoops.pop_back_val();
-  if (uses(product.left, product.column))
+  Contraction product{std::move(*sum)};
+  if (product.uses(product.left, product.column))
     std::swap(product.left, product.right);
-  if (uses(product.left, product.column) || !uses(product.right, product.column))
+  if (product.uses(product.left, product.column) || !product.uses(product.right, product.column))
     return std::nullopt;
 
-  for (unsigned loop : resultLoops)
-    (uses(product.right, loop) ? product.batch : product.rows).push_back(loop);
-  product.depth = nn::reductionLoopsOf(op, product.mapOf(product.left));
+  for (unsigned loop : product.walkedBy(nn::resultMapOf(product.op)))
+    if (loop != product.column)
+      (product.uses(product.right, loop) ? product.batch : product.rows).push_back(loop);
+  product.depth = nn::reductionLoopsOf(product.op, product.mapOf(product.left));
   product.tile = Tile::choose(target, type, product.loopSizes[product.column]);
   if (!product.fitsSixteenBits())
     return product;
@@ -82,18 +73,10 @@ bool Contraction::fitsSixteenBits() const {
 }
 
 bool Contraction::isThin() const {
-  constexpr int64_t kFewestColumns = 4, kFewestSteps = 16;
+  constexpr int64_t kFewestSteps = 16;
   return tile.accumulator.isFloat() && !depth.empty() &&
          loopSizes[column].constant().value_or(kFewestColumns) < kFewestColumns &&
          loopSizes[depth.back()].estimate() >= kFewestSteps;
-}
-
-nn::Shape Contraction::sizesOf(ArrayRef<unsigned> loops) const {
-  return llvm::map_to_vector<4>(loops, [&](unsigned loop) { return loopSizes[loop]; });
-}
-
-AffineMap Contraction::mapOf(const nn::Factor &factor) const {
-  return linalg::GenericOp(op).getMatchingIndexingMap(factor.operand);
 }
 
 AffineMap Contraction::panelMap() const {

@@ -2,11 +2,10 @@
 //
 //   out[batch, rows, column] += left[batch, rows, depth] * right[batch, depth, column]
 //
-// The column is the result's innermost loop, and vectors run along it. A convolution's pixels are
-// rows, and its filter taps are part of the depth.
+// A convolution's pixels are rows, and its filter taps are part of the depth.
 #pragma once
 
-#include "nn/Generics.h"
+#include "cpu/SumOfProducts.h"
 #include "target/Target.h"
 
 namespace stickle::cpu {
@@ -32,19 +31,12 @@ struct Tile {
   int64_t width() const { return vectors * lanes; }
 };
 
-struct Contraction {
-  linalg::GenericOp op;
-  nn::Factor left, right;
+struct Contraction : SumOfProducts {
   SmallVector<unsigned> batch, rows, depth;
-  unsigned column;
-  nn::Shape loopSizes;
   Tile tile;
 
   static std::optional<Contraction> match(Operation *op, const Target &target);
 
-  nn::Shape sizesOf(ArrayRef<unsigned> loops) const;
-  nn::Size countOf(ArrayRef<unsigned> loops) const { return nn::product(sizesOf(loops)); }
-  AffineMap mapOf(const nn::Factor &factor) const;
   /// Whether both factors are 16-bit integers at most, so that they can be packed in pairs.
   bool fitsSixteenBits() const;
   /// The map of a right operand stored as [batch..., panels, depth..., panel width], or for narrow

@@ -4,17 +4,15 @@ namespace stickle::cpu {
 namespace {
 
 /// Gathering a window costs about as much as two columns of the product.
-constexpr int64_t kFewestColumns = 4, kNarrowColumns = 16;
+constexpr int64_t kNarrowColumns = 16;
 /// Storing a sum and loading it again costs about as much as four steps of depth.
 constexpr int64_t kShallowDepth = 32;
 /// Weights that fit the first-level cache need no blocking, if the rows fill many tiles.
 constexpr int64_t kMostWeights = 6 << 10, kFewestRows = 256;
 
-/// The innermost loop of `map` that has more than one iteration.
-std::optional<unsigned> innermostLoop(AffineMap map, ArrayRef<nn::Size> loopSizes) {
-  SmallVector<unsigned> loops = nn::loopsOf(map);
-  llvm::erase_if(loops, [&](unsigned loop) { return loopSizes[loop] == 1; });
-  return loops.empty() ? std::nullopt : std::optional(loops.back());
+bool isContiguousInColumns(const DirectProduct &product, const nn::Factor &factor) {
+  SmallVector<unsigned> loops = product.walkedBy(product.mapOf(factor));
+  return !loops.empty() && loops.back() == product.column;
 }
 
 bool shareAnIndex(AffineMap map, unsigned first, unsigned second) {
@@ -23,56 +21,46 @@ bool shareAnIndex(AffineMap map, unsigned first, unsigned second) {
   });
 }
 
-bool paysOff(const DirectProduct &product, AffineMap dataMap) {
-  if (dataMap.isFunctionOfDim(product.column))
-    return nn::hasWindow(dataMap) && innermostLoop(dataMap, product.loopSizes) == product.column;
+bool paysOff(const DirectProduct &product) {
+  if (product.uses(product.left, product.column))
+    return nn::hasWindow(product.mapOf(product.left)) &&
+           isContiguousInColumns(product, product.left);
   std::optional<int64_t> columns = product.loopSizes[product.column].constant();
   std::optional<int64_t> depth = product.countOf(product.depth).constant();
-  if (!isa<BlockArgument>(product.data.value) || !product.data.value.getType().isF32() ||
+  if (!isa<BlockArgument>(product.left.value) || !product.left.value.getType().isF32() ||
       !columns || !depth || *columns < kFewestColumns)
     return false;
   if (product.slides)
     return *columns <= kNarrowColumns ||
            (*depth <= kShallowDepth && *depth * *columns <= kMostWeights);
   std::optional<int64_t> weights =
-      nn::product(nn::shapeOf(product.weights.operand->get())).constant();
+      nn::product(nn::shapeOf(product.right.operand->get())).constant();
   return weights && *weights <= kMostWeights &&
          product.countOf(product.rows).estimate() >= kFewestRows;
 }
 
 } // namespace
 
-std::optional<DirectProduct> DirectProduct::match(Operation *candidate) {
-  auto op = dyn_cast<linalg::GenericOp>(candidate);
-  auto factors = op ? nn::matchMultiplyAdd(op) : std::nullopt;
-  if (!factors)
+std::optional<DirectProduct> DirectProduct::match(Operation *op) {
+  std::optional<SumOfProducts> sum = SumOfProducts::match(op);
+  if (!sum)
     return std::nullopt;
-  DirectProduct product{
-      .op = op, .data = (*factors)[0], .weights = (*factors)[1], .loopSizes = nn::loopSizesOf(op)};
-  auto isTrivial = [&](unsigned loop) { return product.loopSizes[loop] == 1; };
-  SmallVector<unsigned> loops = nn::loopsOf(nn::resultMapOf(op));
-  llvm::erase_if(loops, isTrivial);
-  if (loops.empty())
-    return std::nullopt;
-  product.column = loops.pop_back_val();
-
-  AffineMap dataMap = op.getMatchingIndexingMap(product.data.operand);
-  AffineMap weightsMap = op.getMatchingIndexingMap(product.weights.operand);
-  auto suitsWeights = [&](AffineMap map) {
-    return !nn::hasWindow(map) && map.isFunctionOfDim(product.column);
+  DirectProduct product{std::move(*sum)};
+  auto suitsWeights = [&](const nn::Factor &factor) {
+    return !nn::hasWindow(product.mapOf(factor)) && product.uses(factor, product.column);
   };
-  if (!suitsWeights(weightsMap)) {
-    std::swap(product.data, product.weights);
-    std::swap(dataMap, weightsMap);
-  }
-  auto selectsWeights = [&](unsigned loop) { return weightsMap.isFunctionOfDim(loop); };
-  while (!loops.empty() && selectsWeights(loops.back()))
+  if (!suitsWeights(product.right))
+    std::swap(product.left, product.right);
+
+  SmallVector<unsigned> loops = product.walkedBy(nn::resultMapOf(product.op));
+  loops.pop_back();
+  while (!loops.empty() && product.uses(product.right, loops.back()))
     product.groups.insert(product.groups.begin(), loops.pop_back_val());
-  if (!suitsWeights(weightsMap) || loops.empty())
+  if (!suitsWeights(product.right) || loops.empty())
     return std::nullopt;
 
-  product.depth = nn::reductionLoopsOf(op, dataMap);
-  llvm::erase_if(product.depth, isTrivial);
+  AffineMap dataMap = product.mapOf(product.left);
+  product.depth = nn::dropUnitLoops(nn::reductionLoopsOf(product.op, dataMap), product.loopSizes);
   auto *tap = llvm::find_if(
       product.depth, [&](unsigned loop) { return shareAnIndex(dataMap, loop, loops.back()); });
   product.slides = tap != product.depth.end();
@@ -80,18 +68,11 @@ std::optional<DirectProduct> DirectProduct::match(Operation *candidate) {
     std::rotate(tap, tap + 1, product.depth.end());
   do {
     product.rows.insert(product.rows.begin(), loops.pop_back_val());
-  } while (!product.slides && !loops.empty() && !selectsWeights(loops.back()));
+  } while (!product.slides && !loops.empty() && !product.uses(product.right, loops.back()));
   product.outer = loops;
-  return paysOff(product, dataMap) ? std::optional(product) : std::nullopt;
+  return paysOff(product) ? std::optional(product) : std::nullopt;
 }
 
-nn::Shape DirectProduct::sizesOf(ArrayRef<unsigned> loops) const {
-  return llvm::map_to_vector<4>(loops, [&](unsigned loop) { return loopSizes[loop]; });
-}
-
-bool DirectProduct::isAligned() const {
-  return innermostLoop(linalg::GenericOp(op).getMatchingIndexingMap(weights.operand), loopSizes) ==
-         column;
-}
+bool DirectProduct::isAligned() const { return isContiguousInColumns(*this, right); }
 
 } // namespace stickle::cpu

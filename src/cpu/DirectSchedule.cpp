@@ -68,7 +68,7 @@ private:
 } // namespace
 
 Size writeDirectProduct(Kernel &kernel, const Stage &stage, const OpSet &inlined) {
-  DirectWriter writer(kernel, stage, inlined, *DirectProduct::match(stage.heavy));
+  DirectWriter writer(kernel, stage, inlined, std::get<DirectProduct>(stage.schedule));
   const DirectProduct &product = writer.product;
   Size perRow = product.countOf(product.groups) * product.loopSizes[product.column] *
                 product.countOf(product.depth);

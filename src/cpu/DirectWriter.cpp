@@ -23,8 +23,7 @@ int64_t fitHeight(int64_t rows, int64_t most) {
 DirectWriter::DirectWriter(Kernel &kernel, const Stage &stage, const OpSet &inlined,
                            DirectProduct direct)
     : product(std::move(direct)), rowCount(product.countOf(product.rows)), kernel(kernel),
-      builder(kernel.builder), stage(stage), elements(kernel, inlined),
-      loops(product.loopSizes.size()) {
+      builder(kernel.builder), stage(stage), elements(kernel, inlined), loops(product) {
   if (product.slides)
     if (auto taps = product.loopSizes[product.depth.back()].constant(); taps <= kMostHeldTaps)
       heldTaps = taps.value_or(0);
@@ -35,8 +34,8 @@ void DirectWriter::chooseTile(bool isVectorizable) {
   const Target &target = kernel.library.target;
   const Size &columns = product.loopSizes[product.column];
   // For sums and weights; the data needs one more.
-  int64_t registers = std::max((target.tile.rows + 1) * target.tile.vectors, int64_t{14}) + 1;
-  int64_t lanes = target.vectorBytes / nn::storageBytes(product.data.value.getType());
+  int64_t registers = target.vectorRegisters - 1;
+  int64_t lanes = target.vectorBytes / nn::storageBytes(product.left.value.getType());
   int64_t weights = std::max<int64_t>(heldTaps, 1);
   width = chooseWidth(columns, lanes, 2 * weights + kMostRows <= registers ? 2 : 1);
   if (!isVectorizable)
@@ -58,15 +57,9 @@ void DirectWriter::write(ArrayRef<Size> outerIndices, const Size &first, const S
     writeTiles(first + whole, first + count, rest.constant().value_or(1));
 }
 
-void DirectWriter::setLoops(ArrayRef<unsigned> group, const Size &position) {
-  for (auto [loop, index] :
-       llvm::zip_equal(group, nn::delinearize(position, product.sizesOf(group))))
-    loops[loop] = index;
-}
-
 /// Sets the loops to those of one of the tile's sums, which count by rows.
 void DirectWriter::selectSum(int64_t sum) {
-  setLoops(product.rows, firstRow + sum / pieces);
+  loops.set(product.rows, firstRow + sum / pieces);
   loops[product.column] = firstColumn + sum % pieces * width;
 }
 
@@ -75,7 +68,7 @@ void DirectWriter::writeTiles(const Size &begin, const Size &end, int64_t rows) 
   buildLoop(builder, begin, end, rows, {}, [&](Value row, ValueRange) {
     firstRow = Size::symbol(row);
     buildLoop(builder, 0, product.countOf(product.groups), [&](const Size &group) {
-      setLoops(product.groups, group);
+      loops.set(product.groups, group);
       buildLaneMap(builder, 0, columns, width,
                    [&](const LaneGroup &along) { writeTile(along, rows); });
     });
@@ -86,14 +79,14 @@ void DirectWriter::writeTiles(const Size &begin, const Size &end, int64_t rows) 
 void DirectWriter::writeTile(const LaneGroup &along, int64_t rows) {
   // The pinned part is the same in every lane.
   firstColumn = along.index() + pin(builder, along.index() * (pieces - 1));
-  Value zero = along.broadcast(builder, zeroOf(builder, product.data.value.getType()));
+  Value zero = along.broadcast(builder, zeroOf(builder, product.left.value.getType()));
   Elements inner = elements.across(along);
   Values sums = accumulate(inner, ArrayRef(product.depth).drop_back(heldTaps > 0),
                            Values(rows * pieces, zero));
   for (auto [position, sum] : llvm::enumerate(sums)) {
     selectSum(position);
     Elements own = inner;
-    stage.writeFromSum(own, sum, nn::evaluate(nn::resultMapOf(product.op), loops));
+    stage.writeFromSum(own, sum, loops.inResult());
   }
 }
 

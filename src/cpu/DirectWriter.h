@@ -5,7 +5,6 @@
 //     run the rest of the stage on those sums, and store
 #pragma once
 
-#include "cpu/DirectProduct.h"
 #include "cpu/Stage.h"
 
 namespace stickle::cpu {
@@ -24,7 +23,6 @@ public:
 
 private:
   void chooseTile(bool isVectorizable);
-  void setLoops(ArrayRef<unsigned> group, const Size &position);
   void selectSum(int64_t sum);
   void writeTiles(const Size &begin, const Size &end, int64_t rows);
   void writeTile(const LaneGroup &along, int64_t rows);
@@ -35,8 +33,7 @@ private:
   NodeBuilder &builder;
   const Stage &stage;
   Elements elements;
-  /// The current index of each of the op's loops.
-  Shape loops;
+  LoopIndices loops;
   /// Where the current tile starts.
   Size firstRow, firstColumn;
   /// The taps of a sliding window whose weights stay in registers, or 0.

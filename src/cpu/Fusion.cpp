@@ -6,9 +6,6 @@
 //   a reduction, contraction joins its one stage, if that reads the elements in their own order
 #include "cpu/Fusion.h"
 
-#include "cpu/Contraction.h"
-#include "cpu/DirectProduct.h"
-#include "cpu/Ops.h"
 #include "nn/Ops.h"
 
 namespace stickle::cpu {
@@ -54,11 +51,7 @@ Access accessOf(linalg::GenericOp op, OpOperand &operand) {
   if (nn::hasWindow(map))
     return nn::isReduction(op) ? Access::Windowed : Access::Repeated;
   Shape sizes = nn::loopSizesOf(op);
-  auto walked = [&](AffineMap walker) {
-    SmallVector<unsigned> loops = nn::loopsOf(walker);
-    llvm::erase_if(loops, [&](unsigned loop) { return sizes[loop] == 1; });
-    return loops;
-  };
+  auto walked = [&](AffineMap walker) { return nn::dropUnitLoops(nn::loopsOf(walker), sizes); };
   SmallVector<unsigned> loops = walked(map), resultLoops = walked(nn::resultMapOf(op));
   if (loops.size() + llvm::count(sizes, 1) < sizes.size())
     return Access::Repeated;
@@ -111,7 +104,7 @@ private:
       read(insert.getSource(), startStage(op), Access::InOrder);
       readers[insert.getDest()].needBuffer = true;
     } else if (auto convolution = dyn_cast<WinogradOp>(op)) {
-      own = place(op, own, /*isHeavy=*/true, Schedule::Winograd);
+      own = place(op, own, /*isHeavy=*/true, convolution);
       read(convolution.getInput(), own, Access::Windowed);
       read(convolution.getInit(), own, Access::Once);
       readers[convolution.getFilters()].needBuffer = true;
@@ -160,7 +153,7 @@ private:
     if (!op || !tensor.hasOneUse() || op.getNumDpsInputs() == 0)
       return false;
     if (nn::isReduction(op))
-      return scheduleOf(op) != Schedule::Map;
+      return !std::holds_alternative<Map>(scheduleOf(op));
     OpOperand &first = op->getOpOperand(0);
     return accessOf(op, first) <= Access::InOrder && followsContraction(first.get());
   }
@@ -168,28 +161,28 @@ private:
   Schedule scheduleOf(linalg::GenericOp op) const {
     if (std::optional<DirectProduct> direct = DirectProduct::match(op);
         direct && direct->isAligned())
-      return Schedule::DirectProduct;
+      return *direct;
     std::optional<Contraction> product = Contraction::match(op, target);
-    return product && product->suitsTile() ? Schedule::Contraction : Schedule::Map;
+    return product && product->suitsTile() ? Schedule(*product) : Map();
   }
 
   void visitComputation(linalg::GenericOp op, Readers own) {
     Schedule schedule = scheduleOf(op);
-    bool isHeavy = schedule != Schedule::Map || nn::isReduction(op);
+    bool usesTile = !std::holds_alternative<Map>(schedule);
+    bool isHeavy = usesTile || nn::isReduction(op);
     own = place(op, own, isHeavy, schedule);
-    if (std::optional<Contraction> product = Contraction::match(op, target);
-        product && product->isPacked())
+    if (const auto *product = std::get_if<Contraction>(&schedule); product && product->isPacked())
       readers[product->right.operand->get()].needBuffer = true;
 
+    const auto *direct = std::get_if<DirectProduct>(&schedule);
     for (OpOperand &operand : op->getOpOperands()) {
       bool isRead = op.payloadUsesValueFromOperand(&operand) || (isHeavy && op.isDpsInit(&operand));
       if (!isRead || !isa<TensorType>(operand.get().getType()))
         continue;
       Access access = accessOf(op, operand);
-      if (schedule != Schedule::Map)
+      if (usesTile)
         access = std::max(access, Access::Repeated);
-      if (schedule == Schedule::DirectProduct && access == Access::Windowed &&
-          !op.getMatchingIndexingMap(&operand).isFunctionOfDim(DirectProduct::match(op)->column))
+      if (direct && access == Access::Windowed && !direct->uses(direct->left, direct->column))
         access = Access::ScalarWindowed;
       read(operand.get(), own, access);
     }
@@ -198,7 +191,7 @@ private:
   }
 
   /// Puts a computation in its reader's stage or in a new one, and gives that stage.
-  Readers place(Operation *op, Readers own, bool isHeavy, Schedule schedule) {
+  Readers place(Operation *op, Readers own, bool isHeavy, const Schedule &schedule) {
     if (canJoin(op, own, isHeavy)) {
       plan.inlined.insert(op);
       own.stages.front()->members.push_back(op);

@@ -5,9 +5,9 @@
 namespace stickle::cpu {
 
 std::optional<DirectProduct> matchByLines(const Stage &stage) {
-  if (stage.schedule != Schedule::DirectProduct)
+  if (!stage.is<DirectProduct>())
     return std::nullopt;
-  DirectProduct product = *DirectProduct::match(stage.heavy);
+  DirectProduct product = std::get<DirectProduct>(stage.schedule);
   SmallVector<unsigned> loops = nn::loopsOf(nn::resultMapOf(product.op));
   if (loops.size() != 4 || stage.domain() != product.sizesOf(loops) ||
       product.rows.back() != loops[2] || product.column != loops[3])
@@ -21,13 +21,13 @@ std::optional<LineWindow> LineWindow::match(const Stage &stage, const OpSet &inl
   std::optional<DirectProduct> product = matchByLines(stage);
   if (!product)
     return std::nullopt;
-  AffineMap map = product->op.getMatchingIndexingMap(product->data.operand);
+  AffineMap map = product->mapOf(product->left);
   auto [imageLoop, lineLoop] = std::pair(product->outer[0], product->outer[1]);
   if (map.getNumResults() != 4 || map.getResult(0) != getAffineDimExpr(imageLoop, map.getContext()))
     return std::nullopt;
 
   // The window's extent is how far the other loops can move the line.
-  LineWindow window{.image = product->data.operand->get(), .lines = 1, .stride = 0};
+  LineWindow window{.image = product->left.operand->get(), .lines = 1, .stride = 0};
   SmallVector<int64_t> steps;
   if (failed(getFlattenedAffineExpr(map.getResult(1), map.getNumDims(), 0, &steps)) ||
       steps.size() != map.getNumDims() + 1 || steps.pop_back_val() != 0)

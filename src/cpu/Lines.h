@@ -2,7 +2,6 @@
 // few lines that the next one's window covers, and those stay in the cache.
 #pragma once
 
-#include "cpu/DirectProduct.h"
 #include "cpu/Stage.h"
 
 namespace stickle::cpu {

@@ -37,17 +37,14 @@ Location locationOf(const RowGroup &group) {
 Size writeGroup(Kernel &kernel, const RowGroup &group, const OpSet &inlined) {
   const Stage &last = *group.stages.back();
   bool isAlone = group.stages.size() == 1;
-  switch (last.schedule) {
-  case Schedule::Map:
-    return isAlone ? writeMap(kernel, last, inlined) : writeRows(kernel, group, inlined);
-  case Schedule::Contraction:
+  if (last.is<Contraction>())
     return isAlone ? writeContraction(kernel, last, inlined)
                    : writeAttention(kernel, group, inlined);
-  case Schedule::DirectProduct:
+  if (last.is<DirectProduct>())
     return isAlone ? writeDirectProduct(kernel, last, inlined) : writeLines(kernel, group, inlined);
-  case Schedule::Winograd:
+  if (last.is<WinogradOp>())
     return writeWinograd(kernel, last, inlined);
-  }
+  return isAlone ? writeMap(kernel, last, inlined) : writeRows(kernel, group, inlined);
 }
 
 /// Winograd's method is credited with the work of the 3×3 convolution that it stands for.

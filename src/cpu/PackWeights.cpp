@@ -166,9 +166,8 @@ LogicalResult packWeights(ModuleOp module, const Target &target) {
       return;
     std::optional<DirectProduct> direct = DirectProduct::match(op);
     std::optional<Contraction> product = Contraction::match(op, target);
-    if (direct && constants.isConstant(direct->weights.operand->get()))
-      moveInnermost(op, *direct->weights.operand,
-                    getAffineDimExpr(direct->column, op.getContext()));
+    if (direct && constants.isConstant(direct->right.operand->get()))
+      moveInnermost(op, *direct->right.operand, getAffineDimExpr(direct->column, op.getContext()));
     else if (product && !product->isThin() && canPack(*product, constants))
       packPanels(*product, target);
     else if (!product || !product->suitsTile())

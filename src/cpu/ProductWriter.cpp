@@ -10,13 +10,12 @@
 namespace stickle::cpu {
 
 ProductWriter::ProductWriter(Kernel &kernel, const Stage &stage, const OpSet &inlined)
-    : product(*Contraction::match(stage.heavy, kernel.library.target)),
-      batches(product.countOf(product.batch)), rowCount(product.countOf(product.rows)),
-      depth(product.countOf(product.depth)), columns(product.loopSizes[product.column]),
-      kernel(kernel), builder(kernel.builder), stage(stage), elements(kernel, inlined),
+    : product(std::get<Contraction>(stage.schedule)), batches(product.countOf(product.batch)),
+      rowCount(product.countOf(product.rows)), depth(product.countOf(product.depth)),
+      columns(product.loopSizes[product.column]), kernel(kernel), builder(kernel.builder),
+      stage(stage), elements(kernel, inlined),
       patched(product.right.operand->get().getDefiningOp<PatchedOp>()), tile(product.tile),
-      words(depth.ceilDiv(tile.depthPerWord())), loops(product.loopSizes.size()),
-      leftStride(findLeftStride()),
+      words(depth.ceilDiv(tile.depthPerWord())), loops(product), leftStride(findLeftStride()),
       isVectorizable(Survey(stage, inlined, kernel.library).isVectorizable()) {}
 
 void ProductWriter::prepare(const Blocking &rowBlocks, int64_t mostColumns, bool holdAllPanels) {
@@ -36,7 +35,7 @@ void ProductWriter::prepare(const Blocking &rowBlocks, int64_t mostColumns, bool
 }
 
 void ProductWriter::write(const Size &batch, const Size &rowBlock, const Size &panelBlock) {
-  setLoops(product.batch, batch);
+  loops.set(product.batch, batch);
   if (product.isPacked() || rowCount.constant() || !isVectorizable)
     return multiply(batch, rowBlock, panelBlock);
 
@@ -53,7 +52,7 @@ void ProductWriter::write(const Size &batch, const Size &rowBlock, const Size &p
 }
 
 void ProductWriter::reduceLoneRow(const Size &panelBlock) {
-  setLoops(product.rows, 0);
+  loops.set(product.rows, 0);
   int64_t width =
       isRightContiguousInDepth() ? 1 : chooseWidth(columns, tile.lanes, tile.vectors * 2);
   Size first = panelBlock * panels.length * tile.width();
@@ -63,7 +62,7 @@ void ProductWriter::reduceLoneRow(const Size &panelBlock) {
   buildLaneMap(builder, first, count, width, [&](const LaneGroup &along) {
     loops[product.column] = along.index();
     Elements inner = elements.across(along);
-    stage.write(inner, stage.indicesOfHeavy(nn::evaluate(nn::resultMapOf(product.op), loops)));
+    stage.write(inner, stage.indicesOfHeavy(loops.inResult()));
   });
 }
 
@@ -117,12 +116,6 @@ void ProductWriter::addPatches(const BlockProduct &block, const Size &batch,
             });
 }
 
-void ProductWriter::setLoops(ArrayRef<unsigned> group, const Size &position) {
-  for (auto [loop, index] :
-       llvm::zip_equal(group, nn::delinearize(position, product.sizesOf(group))))
-    loops[loop] = index;
-}
-
 /// Nested loops over `group`; `body` gets the row-major position among them.
 void ProductWriter::forEachIndex(ArrayRef<unsigned> group, const Size &position,
                                  function_ref<void(const Size &)> body) {
@@ -150,9 +143,9 @@ std::optional<Address> ProductWriter::addressOf(const nn::Factor &factor) {
 
 std::optional<Size> ProductWriter::findLeftStride() {
   Size row = newSymbol(), step = newSymbol();
-  setLoops(product.batch, newSymbol());
-  setLoops(product.rows, row);
-  setLoops(product.depth, step);
+  loops.set(product.batch, newSymbol());
+  loops.set(product.rows, row);
+  loops.set(product.depth, step);
   std::optional<Address> address = addressOf(product.left);
   bool isAsStored = address && address->element == tile.factor &&
                     depth.mod(tile.depthPerWord()) == 0 &&
@@ -167,7 +160,7 @@ std::optional<Size> ProductWriter::findLeftStride() {
 
 bool ProductWriter::isRightContiguousInDepth() {
   Size step = newSymbol();
-  setLoops(product.depth, step);
+  loops.set(product.depth, step);
   std::optional<Address> address = addressOf(product.right);
   return address && address->offset.strideAlong(step.build(builder)) == Size(1);
 }
@@ -177,8 +170,8 @@ size_t ProductWriter::countLoopsInRun() {
   ArrayRef<unsigned> all = product.depth;
   for (size_t count = all.size(); count > 1; --count) {
     Size step = newSymbol();
-    setLoops(all.drop_back(count), newSymbol());
-    setLoops(all.take_back(count), step);
+    loops.set(all.drop_back(count), newSymbol());
+    loops.set(all.take_back(count), step);
     std::optional<Address> address = addressOf(product.left);
     if (address && address->offset.strideAlong(step.build(builder)) == Size(1))
       return count;
@@ -208,8 +201,8 @@ Value ProductWriter::factorAt(const nn::Factor &factor, Elements inner, const La
 Value ProductWriter::provideRows(const Size &batch, const Size &rowBlock, const Size &count) {
   Size firstRow = rowBlock * rows.length;
   if (leftStride) {
-    setLoops(product.rows, firstRow);
-    setLoops(product.depth, 0);
+    loops.set(product.rows, firstRow);
+    loops.set(product.depth, 0);
     return pointerTo(builder, *addressOf(product.left));
   }
   return gatheredRows.provide(builder, batch * rows.count + rowBlock, [&] {
@@ -236,7 +229,7 @@ void ProductWriter::gatherRow(const Size &row) {
                               std::max(width, tile.lanes * tile.depthPerWord()));
   forEachIndex(ArrayRef(product.depth).drop_back(inRun), 0, [&](const Size &run) {
     buildLaneMap(builder, 0, length, width, [&](const LaneGroup &along) {
-      setLoops(inner, along.index());
+      loops.set(inner, along.index());
       // A masked vector may overrun its run, into space that is written afterwards or spare.
       store(builder, factorAt(product.left, elements.across(along), along),
             advance(builder, gatheredRows.pointer, tile.factor,
@@ -272,7 +265,7 @@ void ProductWriter::gatherPanels(const Size &firstPanel, const Size &panelCount)
     auto gatherLine = [&](Elements &inner, const Size &word) {
       Values parts;
       for (int64_t part : llvm::seq(tile.depthPerWord())) {
-        setLoops(product.depth, word * tile.depthPerWord() + part);
+        loops.set(product.depth, word * tile.depthPerWord() + part);
         parts.push_back(factorAt(product.right, inner, along));
       }
       Value line =
@@ -301,13 +294,13 @@ void ProductWriter::finish(const BlockProduct &block, const Size &firstRow,
       isVectorizable ? chooseWidth(columns, tile.lanes, std::min<int64_t>(tile.vectors, 2)) : 1;
   Size count = countColumns(firstColumn, block.panelCount, width);
   buildLoop(builder, 0, block.rows, [&](const Size &row) {
-    setLoops(product.rows, firstRow + row);
+    loops.set(product.rows, firstRow + row);
     buildLaneMap(builder, 0, count, width, [&](const LaneGroup &along) {
       loops[product.column] = firstColumn + along.index();
       Elements inner = elements.across(along);
       Value sum = along.load(
           builder, {block.result, tile.accumulator, row * block.resultStride + along.index()});
-      stage.writeFromSum(inner, sum, nn::evaluate(nn::resultMapOf(product.op), loops));
+      stage.writeFromSum(inner, sum, loops.inResult());
     });
   });
 }

@@ -9,7 +9,6 @@
 #pragma once
 
 #include "cpu/Blocking.h"
-#include "cpu/Ops.h"
 #include "cpu/RegisterTile.h"
 #include "cpu/Stage.h"
 
@@ -29,7 +28,6 @@ public:
   const Size batches, rowCount, depth, columns;
 
 private:
-  void setLoops(ArrayRef<unsigned> group, const Size &position);
   void forEachIndex(ArrayRef<unsigned> group, const Size &position,
                     function_ref<void(const Size &)> body);
   Size newSymbol();
@@ -57,8 +55,7 @@ private:
   PatchedOp patched;
   const Tile tile;
   const Size words;
-  /// The current index of each of the op's loops.
-  Shape loops;
+  LoopIndices loops;
   /// The distance in words between rows, if the tile can read the left operand where it lies.
   const std::optional<Size> leftStride;
   const bool isVectorizable;

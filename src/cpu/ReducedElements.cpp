@@ -67,8 +67,8 @@ void allowFusedMultiplyAdd(Value total) {
 
 Values Elements::reduce(linalg::GenericOp op, Shape loops) {
   Shape sizes = nn::loopSizesOf(op);
-  SmallVector<unsigned> reduced = nn::reductionLoopsOf(op, mainInputMap(op));
-  llvm::erase_if(reduced, [&](unsigned loop) { return sizes[loop] == 1; });
+  SmallVector<unsigned> reduced =
+      nn::dropUnitLoops(nn::reductionLoopsOf(op, mainInputMap(op)), sizes);
   if (trace && !reduced.empty())
     trace->reduces = true;
 

@@ -2,7 +2,6 @@
 // again. Run a row at a time, the chain stays in the nearest cache and needs one launch.
 #include "cpu/Fusion.h"
 
-#include "cpu/Contraction.h"
 #include "cpu/Lines.h"
 #include "nn/Ops.h"
 
@@ -24,7 +23,7 @@ public:
         continue;
       if (!stage.usesTile())
         groups.push_back(groupEndingIn(stage));
-      else if (stage.schedule == Schedule::DirectProduct)
+      else if (stage.is<DirectProduct>())
         groups.push_back(linesEndingIn(stage));
       else if (!groupAttentionEndingIn(stage))
         groups.push_back({{&stage}});
@@ -141,29 +140,25 @@ private:
   }
 
   /// The product of a stage, if both its operands arrive at run time.
-  std::optional<Contraction> productOfActivations(const Stage &stage) const {
-    if (stage.schedule != Schedule::Contraction)
-      return std::nullopt;
-    std::optional<Contraction> product = Contraction::match(stage.heavy, library.target);
-    return product->isPacked() ? std::nullopt : product;
+  static const Contraction *productOfActivations(const Stage &stage) {
+    const auto *product = std::get_if<Contraction>(&stage.schedule);
+    return product && !product->isPacked() ? product : nullptr;
   }
 
   /// Whether `map` walks a whole tensor by batch, then by row, then through `last`.
   static bool isStackOfMatrices(const Contraction &product, Value tensor, AffineMap map,
                                 ArrayRef<unsigned> last) {
-    auto expected =
-        llvm::to_vector(llvm::concat<const unsigned>(product.batch, product.rows, last));
-    SmallVector<unsigned> loops = nn::loopsOf(map);
-    for (auto *list : {&expected, &loops})
-      llvm::erase_if(*list, [&](unsigned loop) { return product.loopSizes[loop] == 1; });
-    return !nn::hasWindow(map) && loops == expected &&
+    SmallVector<unsigned> expected = nn::dropUnitLoops(
+        llvm::to_vector(llvm::concat<const unsigned>(product.batch, product.rows, last)),
+        product.loopSizes);
+    return !nn::hasWindow(map) && product.walkedBy(map) == expected &&
            nn::product(nn::shapeOf(tensor)) == product.countOf(expected);
   }
 
   /// Where `last` mixes values by weights that a chain of rows made from scores, those two products
   /// and the chain become one group, and the scores never leave the cache.
   bool groupAttentionEndingIn(const Stage &last) {
-    std::optional<Contraction> mix = productOfActivations(last);
+    const Contraction *mix = productOfActivations(last);
     if (!mix)
       return false;
     Value weights = mix->left.operand->get();
@@ -194,10 +189,10 @@ private:
     for (const Stage *stage : chain.stages)
       chainOps.insert_range(stage->members);
     for (const Stage *candidate : producersOf(*chain.stages.front(), /*withTile=*/true)) {
-      std::optional<Contraction> scores = productOfActivations(*candidate);
+      const Contraction *scores = productOfActivations(*candidate);
       if (scores && scores->countOf(scores->batch) == mix.countOf(mix.batch) &&
           scores->countOf(scores->rows) == mix.countOf(mix.rows) &&
-          isStackOfMatrices(*scores, scores->op.getResult(0), nn::resultMapOf(scores->op),
+          isStackOfMatrices(*scores, scores->op->getResult(0), nn::resultMapOf(scores->op),
                             scores->column) &&
           canJoin(*candidate, chain, chainOps))
         return candidate;

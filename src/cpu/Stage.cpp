@@ -1,8 +1,6 @@
 #include "cpu/Stage.h"
 
 #include "cpu/Memory.h"
-#include "cpu/Ops.h"
-#include "nn/Generics.h"
 #include "nn/Ops.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"

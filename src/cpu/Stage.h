@@ -2,12 +2,18 @@
 // stage, or several that work through the same rows.
 #pragma once
 
+#include "cpu/Contraction.h"
+#include "cpu/DirectProduct.h"
 #include "cpu/Elements.h"
+#include "cpu/Ops.h"
+
+#include <variant>
 
 namespace stickle::cpu {
 
-/// How a stage's loops are written; see Schedules.h.
-enum class Schedule { Map, Contraction, DirectProduct, Winograd };
+/// What drives a stage's loops: its own domain, or the product in it. See Schedules.h.
+struct Map {};
+using Schedule = std::variant<Map, Contraction, DirectProduct, WinogradOp>;
 
 struct Stage {
   Operation *root;
@@ -15,10 +21,11 @@ struct Stage {
   SmallVector<Operation *> members;
   /// The one member that is a reduction or a contraction, if any.
   Operation *heavy = nullptr;
-  Schedule schedule = Schedule::Map;
+  Schedule schedule;
 
+  template <typename Kind> bool is() const { return std::holds_alternative<Kind>(schedule); }
   /// Whether the heavy op's loops drive the stage, and hand it finished sums.
-  bool usesTile() const { return schedule != Schedule::Map; }
+  bool usesTile() const { return !is<Map>(); }
 
   /// The shape that the stage's loops run over: the result's, or an inserted piece's.
   Shape domain() const;

@@ -89,7 +89,7 @@ class WinogradWriter {
 public:
   WinogradWriter(Kernel &kernel, const Stage &stage, const OpSet &inlined)
       : kernel(kernel), builder(kernel.builder), stage(stage), elements(kernel, inlined),
-        op(cast<WinogradOp>(stage.heavy)), shape(nn::shapeOf(op)), f32(builder.getF32Type()),
+        op(std::get<WinogradOp>(stage.schedule)), shape(nn::shapeOf(op)), f32(builder.getF32Type()),
         channels(nn::sizeOf(op.getInput(), 3)), matrix(nn::sizeOf(op.getFilters(), 2)),
         columns(matrix.floorDiv(channels)), dilation(op.getDilation()),
         tileGrid{shape[0], countTiles(shape[1]), countTiles(shape[2])},

@@ -47,6 +47,11 @@ SmallVector<unsigned> loopsOf(AffineMap map) {
   return loops.takeVector();
 }
 
+SmallVector<unsigned> dropUnitLoops(SmallVector<unsigned> loops, ArrayRef<Size> loopSizes) {
+  llvm::erase_if(loops, [&](unsigned loop) { return loopSizes[loop] == 1; });
+  return loops;
+}
+
 SmallVector<unsigned> reductionLoopsOf(linalg::GenericOp op, AffineMap order) {
   SmallVector<unsigned> loops;
   for (unsigned loop : llvm::seq(op.getNumLoops()))

@@ -23,6 +23,8 @@ bool isReduction(linalg::GenericOp op);
 bool hasWindow(AffineMap map);
 /// The loops that a map uses, each once, outermost index first.
 SmallVector<unsigned> loopsOf(AffineMap map);
+/// Leaves out the loops that have one iteration.
+SmallVector<unsigned> dropUnitLoops(SmallVector<unsigned> loops, ArrayRef<Size> loopSizes);
 /// The loops that the result's map leaves out, in the order that walks `order`'s operand best.
 SmallVector<unsigned> reductionLoopsOf(linalg::GenericOp op, AffineMap order);
 

@@ -26,19 +26,19 @@ llvm::ArrayRef<Target> allTargets() {
                        *kZ = "s390x-unknown-linux-gnu";
   using enum DotProducts;
   // Within an architecture, later rows are better. A tile leaves a register per vector of weights
-  // and one for the broadcast activation: 15 of AVX2's 16, and 29 of the others' 32.
+  // and one for the broadcast activation.
   // clang-format off
   static const Target kTargets[] = {
-      {"x86-64",          kX86, "x86-64",    "",                            16, {4, 2}, None,      ""},
-      {"x86-64-v3",       kX86, "x86-64-v3", "",                            32, {6, 2}, Pmaddubsw, "avx2 bmi bmi2 f16c fma lzcnt movbe"},
-      {"x86-64-v3-vnni",  kX86, "x86-64-v3", "+avxvnni",                    32, {6, 2}, Vnni,      "avx2 bmi bmi2 f16c fma lzcnt movbe avxvnni"},
-      {"x86-64-v4",       kX86, "x86-64-v4", "-prefer-256-bit",             64, {6, 4}, Pmaddubsw, "avx512f avx512bw avx512cd avx512dq avx512vl"},
-      {"x86-64-v4-vnni",  kX86, "x86-64-v4", "-prefer-256-bit,+avx512vnni", 64, {6, 4}, Vnni,      "avx512f avx512bw avx512cd avx512dq avx512vl avx512vnni"},
-      {"aarch64",         kArm, "generic",   "+neon",                       16, {5, 4}, None,      ""},
-      {"aarch64-dotprod", kArm, "generic",   "+neon,+dotprod",              16, {5, 4}, Sdot,      "dotprod"},
-      {"z15",             kZ,   "z15",       "",                            16, {6, 4}, EvenOdd,   ""},
-      {"z16",             kZ,   "z16",       "",                            16, {6, 4}, EvenOdd,   "z16", "z16"},
-      {"z17",             kZ,   "z17",       "",                            16, {6, 4}, EvenOdd,   "z17", "z17"},
+      {"x86-64",          kX86, "x86-64",    "",                            16, 16, {4, 2}, None,      ""},
+      {"x86-64-v3",       kX86, "x86-64-v3", "",                            16, 32, {6, 2}, Pmaddubsw, "avx2 bmi bmi2 f16c fma lzcnt movbe"},
+      {"x86-64-v3-vnni",  kX86, "x86-64-v3", "+avxvnni",                    16, 32, {6, 2}, Vnni,      "avx2 bmi bmi2 f16c fma lzcnt movbe avxvnni"},
+      {"x86-64-v4",       kX86, "x86-64-v4", "-prefer-256-bit",             32, 64, {6, 4}, Pmaddubsw, "avx512f avx512bw avx512cd avx512dq avx512vl"},
+      {"x86-64-v4-vnni",  kX86, "x86-64-v4", "-prefer-256-bit,+avx512vnni", 32, 64, {6, 4}, Vnni,      "avx512f avx512bw avx512cd avx512dq avx512vl avx512vnni"},
+      {"aarch64",         kArm, "generic",   "+neon",                       32, 16, {5, 4}, None,      ""},
+      {"aarch64-dotprod", kArm, "generic",   "+neon,+dotprod",              32, 16, {5, 4}, Sdot,      "dotprod"},
+      {"z15",             kZ,   "z15",       "",                            32, 16, {6, 4}, EvenOdd,   ""},
+      {"z16",             kZ,   "z16",       "",                            32, 16, {6, 4}, EvenOdd,   "z16", "z16"},
+      {"z17",             kZ,   "z17",       "",                            32, 16, {6, 4}, EvenOdd,   "z17", "z17"},
   };
   // clang-format on
   return kTargets;

@@ -23,7 +23,7 @@ struct Target {
   std::string name;
   /// As LLVM spells them.
   std::string triple, cpu, features;
-  int64_t vectorBytes;
+  int64_t vectorRegisters, vectorBytes;
   RegisterTile tile;
   DotProducts dotProducts;
   /// The features, or the CPU name, by which LLVM shows that the host runs this target.
