@@ -13,6 +13,9 @@ namespace stickle::runtime {
 inline constexpr char kDescriptorSymbol[] = "stickleDescriptor";
 inline constexpr int64_t kDescriptorVersion = 1;
 
+/// Holds the model's JSON, where `stickle inspect` finds it without loading the library.
+inline constexpr char kDescriptionSection[] = ".stickle.json";
+
 /// The size of each `message` buffer, into which a failing function writes a C string.
 inline constexpr int64_t kMessageBytes = 1024;
 

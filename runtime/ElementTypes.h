@@ -12,6 +12,9 @@ struct ElementType {
   const char *name; ///< As NumPy or ml_dtypes spells it.
   int64_t bytes;
   char numpyKind; ///< `dtype.kind`, or 0 for the types that NumPy leaves to ml_dtypes.
+
+  /// A complex element is two numbers.
+  constexpr int64_t numberBytes() const { return numpyKind == 'c' ? bytes / 2 : bytes; }
 };
 
 inline constexpr ElementType kElementTypes[] = {

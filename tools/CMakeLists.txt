@@ -20,6 +20,7 @@ add_executable(stickle
   stickle/OnnxMlirConfiguration.cpp
   stickle/OnnxMlirFlags.cpp
   stickle/Run.cpp
+  stickle/TemporaryFolder.cpp
   stickle/Tensor.cpp
   stickle/Terminal.cpp
   stickle/TestData.cpp

@@ -113,7 +113,7 @@ def _evict(folder: Path, room_bytes: int) -> None:
     """Removes the least recently used libraries past the limit, and drafts of killed processes."""
     files = []
     for path in folder.iterdir():
-        if re.match(r"[0-9a-f]{64}\.(so$|draft)", path.name):
+        if re.fullmatch(r"[0-9a-f]{64}\.(so|draft)|\.stickle-[0-9a-f]+", path.name):
             with contextlib.suppress(FileNotFoundError):
                 status = path.stat()
                 files.append((status.st_mtime, status.st_size, path))

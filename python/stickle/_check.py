@@ -2,7 +2,6 @@
 
 import json
 import os
-import subprocess
 import sys
 import tempfile
 import zipfile
@@ -12,7 +11,7 @@ from typing import Any, TypeAlias, Unpack
 
 import numpy as np
 
-from ._compiler import EXECUTABLE, CompileOptions, format_flags, report_outcome
+from ._compiler import CompileOptions, format_flags, report_outcome, start_command
 from ._model import FilePath
 from ._native import Error
 
@@ -112,13 +111,7 @@ def _run(words: list[str], folder: str) -> str:
     """Passes on a search's progress as it comes. Files in `folder` go by their own names."""
     messages = []
     with tempfile.TemporaryFile("w+", encoding="utf-8") as output:
-        with subprocess.Popen(
-            [EXECUTABLE, *words],
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=subprocess.PIPE,
-            errors="replace",
-        ) as process:
+        with start_command(words, output) as process:
             for line in process.stderr or ():
                 if line.startswith("searching: "):
                     print(line, end="", file=sys.stderr)

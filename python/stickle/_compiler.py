@@ -1,12 +1,13 @@
 """Compiles by running the `stickle` executable, which keeps LLVM out of this process."""
 
+import contextlib
 import os
 import subprocess
 import tempfile
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TypedDict, Unpack
+from typing import IO, TypedDict, Unpack
 
 from ._model import FilePath, Model, load
 from ._native import Error, locate_loader
@@ -87,9 +88,29 @@ def run_compiler(model: FilePath, output: FilePath, options: CompileOptions) -> 
             "InferenceSession takes the bytes of one"
         )
     flags = [*format_flags(options), f"--output={os.fspath(output)}"]
-    command = [os.fspath(EXECUTABLE), "compile", *flags, "--", os.fspath(model)]
-    result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
-    report_outcome(result.returncode, result.stderr.decode(errors="replace"))
+    with start_command(["compile", *flags, "--", os.fspath(model)], subprocess.DEVNULL) as process:
+        messages = process.communicate()[1]
+    report_outcome(process.returncode, messages)
+
+
+@contextlib.contextmanager
+def start_command(words: list[str], stdout: IO[str] | int) -> Iterator[subprocess.Popen[str]]:
+    """Runs the executable, whose messages come through a pipe, until it ends or the block fails."""
+    with subprocess.Popen(
+        [EXECUTABLE, *words],
+        stdin=subprocess.DEVNULL,
+        stdout=stdout,
+        stderr=subprocess.PIPE,
+        encoding="utf-8",
+        errors="replace",
+    ) as process:
+        try:
+            yield process
+        except BaseException:
+            # Unlike SIGKILL, which `subprocess.run` would send, this lets it remove its drafts.
+            process.terminate()
+            process.wait()
+            raise
 
 
 def report_outcome(status: int, stderr: str) -> None:

@@ -10,6 +10,7 @@
 #include <filesystem>
 #include <fstream>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <vector>
 
 namespace stickle::loader {
@@ -125,6 +126,15 @@ std::string nameByIdentity(const char *path, const struct stat &status) {
   return name + std::filesystem::absolute(path).string();
 }
 
+/// Why dlopen refused `name`, which stands for `path`.
+std::string explainRefusal(const char *path, const std::string &name) {
+  std::string reason = dlerror();
+  if (struct statvfs system{}; statvfs(path, &system) == 0 && system.f_flag & ST_NOEXEC)
+    return "the library lies on a file system that is mounted noexec; put it elsewhere, or set "
+           "TMPDIR if it is a temporary one";
+  return reason.starts_with(name + ": ") ? reason.substr(name.size() + 2) : reason;
+}
+
 } // namespace
 
 void CloseLibrary::operator()(void *handle) const { dlclose(handle); }
@@ -136,13 +146,10 @@ Library openLibrary(const char *path) {
     file.expectOwnArchitecture();
     file.expectWholeSegments();
     file.expectModelSymbols();
-    Library library(dlopen(nameByIdentity(path, status).c_str(), RTLD_NOW | RTLD_LOCAL));
-    if (!library) {
-      std::string reason = dlerror();
-      std::string prefix = nameByIdentity(path, status) + ": ";
-      throw LoadError{STICKLE_ERROR_LIBRARY,
-                      reason.starts_with(prefix) ? reason.substr(prefix.size()) : reason};
-    }
+    std::string name = nameByIdentity(path, status);
+    Library library(dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL));
+    if (!library)
+      throw LoadError{STICKLE_ERROR_LIBRARY, explainRefusal(path, name)};
     // If the file was replaced meanwhile, the name lies, and must not stay in use.
     if (inspectFile(path).st_ino == status.st_ino)
       return library;

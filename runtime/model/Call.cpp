@@ -25,17 +25,55 @@ stickle_status failForMemory(Call *call, int64_t bytes) {
   return STICKLE_ERROR_MEMORY;
 }
 
+stickle_status allocateOutput(Call *call, int64_t index, int64_t bytes) {
+  stickle_tensor &output = call->outputs[index];
+  output.data =
+      bytes >= kLargeOutputBytes ? allocateAligned(bytes, 64) : malloc(std::max<int64_t>(bytes, 1));
+  if (!output.data)
+    return failForMemory(call, bytes);
+  output.bytes = bytes;
+  call->workspace.outputHomes[index] = OutputHome::Allocated;
+  return STICKLE_OK;
+}
+
+stickle_status useCallersBuffer(Call *call, int64_t index, int64_t bytes) {
+  const stickle_model_info &model = call->instance.program.info;
+  const stickle_tensor &output = call->outputs[index];
+  auto refuse = [&](stickle_status status, auto... reason) {
+    Message message(call->message);
+    message << "output '" << Name{model.outputs[index].name} << "' ";
+    (message << ... << reason);
+    return status;
+  };
+  if (output.bytes < bytes)
+    return refuse(STICKLE_ERROR_BUFFER, "has shape ", std::span(output.shape, output.rank),
+                  " and needs ", bytes, " bytes, but its buffer has ", output.bytes);
+  if (!isAligned(output))
+    return refuse(STICKLE_ERROR_INPUT, "is not aligned for its element type");
+  for (int64_t other = 0; other < model.input_count; ++other)
+    if (overlap(output, call->inputs[other]))
+      return refuse(STICKLE_ERROR_INPUT, "overlaps input '", Name{model.inputs[other].name}, "'");
+  HeapArray<OutputHome> &homes = call->workspace.outputHomes;
+  for (int64_t other = 0; other < model.output_count; ++other)
+    if (homes[other] == OutputHome::CallersBuffer && overlap(output, call->outputs[other]))
+      return refuse(STICKLE_ERROR_INPUT, "overlaps output '", Name{model.outputs[other].name}, "'");
+  homes[index] = OutputHome::CallersBuffer;
+  return STICKLE_OK;
+}
+
 bool isProfiled(const Call *call) { return call->details && call->details->on_step; }
 
 } // namespace
 
-stickle_status Call::execute(Entry entry, const stickle_tensor *inputs) {
+stickle_status Call::execute(Entry entry) {
   auto status = static_cast<stickle_status>(entry(this, inputs));
   if (std::exchange(hasVariables, false))
     instance.variables.endTurn(status == STICKLE_OK);
-  for (int64_t index = 0; index < instance.program.info.output_count; ++index)
-    if (std::exchange(workspace.ownedOutputs[index], false) && status != STICKLE_OK)
+  for (int64_t index = 0; index < instance.program.info.output_count; ++index) {
+    OutputHome home = std::exchange(workspace.outputHomes[index], OutputHome::NotYetPlaced);
+    if (home == OutputHome::Allocated && status != STICKLE_OK)
       free(std::exchange(outputs[index].data, nullptr));
+  }
   return status;
 }
 
@@ -68,26 +106,10 @@ int64_t stickleOutput(Call *call, int64_t index, const int64_t *shape, void **da
   int64_t bytes = countBytes(info.type, std::span(shape, info.rank));
   if (bytes < 0)
     return failForMemory(call, bytes);
-
-  if (!output.data) {
-    output.data = bytes >= kLargeOutputBytes ? allocateAligned(bytes, 64)
-                                             : malloc(std::max<int64_t>(bytes, 1));
-    if (!output.data)
-      return failForMemory(call, bytes);
-    output.bytes = bytes;
-    call->workspace.ownedOutputs[index] = true;
-  } else if (output.bytes < bytes) {
-    Message(call->message) << "output '" << Name{info.name} << "' has shape "
-                           << std::span(shape, info.rank) << " and needs " << bytes
-                           << " bytes, but its buffer has " << output.bytes;
-    return STICKLE_ERROR_BUFFER;
-  } else if (!isAligned(output)) {
-    Message(call->message) << "output '" << Name{info.name}
-                           << "' is not aligned for its element type";
-    return STICKLE_ERROR_INPUT;
-  }
+  stickle_status status =
+      output.data ? useCallersBuffer(call, index, bytes) : allocateOutput(call, index, bytes);
   *data = output.data;
-  return STICKLE_OK;
+  return status;
 }
 
 int64_t stickleLaunch(Call *call, Kernel kernel, const void *arguments, int64_t items,

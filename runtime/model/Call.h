@@ -7,20 +7,24 @@
 
 namespace stickle::runtime {
 
+/// Whose memory an output lies in. A call that fails frees what it allocated.
+enum class OutputHome : char { NotYetPlaced, CallersBuffer, Allocated };
+
 /// The memory of one call at a time.
 struct Workspace {
   HeapArray<Arena> slots;
   Arena scratch;
-  HeapArray<bool> ownedOutputs; ///< Those that the call allocated, and frees if it fails.
+  HeapArray<OutputHome> outputHomes;
 };
 
 struct Call {
   /// Runs generated code. If that fails, the outputs' `data` is as the caller passed it.
-  stickle_status execute(Entry entry, const stickle_tensor *inputs);
+  stickle_status execute(Entry entry);
 
   Instance &instance;
   Workspace &workspace;
   char *message;
+  const stickle_tensor *inputs = nullptr;
   stickle_tensor *outputs = nullptr;
   stickle_run_details *details = nullptr;
 

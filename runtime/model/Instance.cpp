@@ -43,13 +43,17 @@ stickle_status Instance::open(const Program &program, const stickle_load_options
                      << kMaxThreads << ", or 0 for all cores";
     return STICKLE_ERROR_INPUT;
   }
-  instance = create<Instance>(program, options.threads ? options.threads : countAvailableCores());
+  instance = create<Instance>(program, options.threads);
   stickle_status status =
       instance ? instance->initialize(options, message) : failForMemory(message);
   if (status != STICKLE_OK)
     destroy(std::exchange(instance, nullptr));
   return status;
 }
+
+Instance::Instance(const Program &program, int64_t wantedThreads)
+    : program(program), threads(wantedThreads ? wantedThreads : countAvailableCores()),
+      followsCores(wantedThreads == 0) {}
 
 stickle_status Instance::initialize(const stickle_load_options &options, char *message) {
   if (!signature.initialize(program.info))
@@ -88,8 +92,12 @@ stickle_status Instance::confirmAccelerator(char *message) const {
 Instance::~Instance() {
   destroy(pool.load());
   free(accelerator);
-  for (Seat *seat = seats; seat;)
-    destroy(std::exchange(seat, seat->next));
+  for (Seat *next = seats; next;) {
+    Seat *seat = std::exchange(next, next->next);
+    // In a child of fork(), the parent's call may have stopped halfway through replacing an arena.
+    if (!seat->taken)
+      destroy(seat);
+  }
 }
 
 Instance::Seat *Instance::takeSeat() {
@@ -97,7 +105,7 @@ Instance::Seat *Instance::takeSeat() {
     if (!seat->taken && !seat->taken.exchange(true))
       return seat;
   Seat *seat = create<Seat>();
-  if (!seat || !seat->workspace.ownedOutputs.growTo(program.info.output_count)) {
+  if (!seat || !seat->workspace.outputHomes.growTo(program.info.output_count)) {
     destroy(seat);
     return nullptr;
   }
@@ -110,8 +118,10 @@ ThreadPool *Instance::findPool() {
   ThreadPool *current = pool;
   if (current && !current->wasInherited())
     return current;
+  // Workers get this thread's affinity, and a server may have narrowed that since the load.
+  auto *fresh =
+      create<ThreadPool>(followsCores ? std::min(threads, countAvailableCores()) : threads);
   // An inherited pool is abandoned, since another of the child's threads may be looking at it.
-  auto *fresh = create<ThreadPool>(threads);
   if (pool.compare_exchange_strong(current, fresh))
     return fresh;
   destroy(fresh);
@@ -132,14 +142,14 @@ stickle_status Instance::run(const stickle_tensor *inputs, int64_t inputCount,
   if (!seat)
     return failForMemory(message);
 
-  Call call{*this, seat->workspace, message, outputs, details};
+  Call call{*this, seat->workspace, message, inputs, outputs, details};
   stickle_status status = confirmAccelerator(message);
   if (status == STICKLE_OK)
-    status = call.execute(program.entry, inputs);
+    status = call.execute(program.entry);
   // The message of the first attempt stays, as the reason for the second.
   bool fallsBack = program.fallback && blamesAccelerator(status);
   if (fallsBack)
-    status = call.execute(program.fallback, inputs);
+    status = call.execute(program.fallback);
   seat->taken.store(false, std::memory_order_release);
 
   if (details) {

@@ -14,7 +14,8 @@ public:
   static stickle_status open(const Program &program, const stickle_load_options &options,
                              Instance *&instance, char *message);
 
-  Instance(const Program &program, int64_t threads) : program(program), threads(threads) {}
+  /// `wantedThreads` is 0 for all available cores.
+  Instance(const Program &program, int64_t wantedThreads);
   ~Instance();
 
   stickle_status run(const stickle_tensor *inputs, int64_t inputCount, stickle_tensor *outputs,
@@ -41,6 +42,7 @@ private:
   stickle_status confirmAccelerator(char *message) const;
   Seat *takeSeat();
 
+  const bool followsCores;
   Signature signature;
   /// Why the accelerator could not be opened, if it could not.
   char acceleratorComplaint[kMessageBytes] = "";

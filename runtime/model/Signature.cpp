@@ -81,9 +81,21 @@ int64_t countBytes(int64_t type, std::span<const int64_t> shape) {
 }
 
 bool isAligned(const stickle_tensor &tensor) {
-  const ElementType *type = findElementType(tensor.type);
-  int64_t alignment = type->numpyKind == 'c' ? type->bytes / 2 : type->bytes;
+  int64_t alignment = findElementType(tensor.type)->numberBytes();
   return (reinterpret_cast<uintptr_t>(tensor.data) & (alignment - 1)) == 0;
+}
+
+bool overlap(const stickle_tensor &one, const stickle_tensor &other) {
+  auto startsIn = [](const stickle_tensor &inner, const stickle_tensor &outer) {
+    auto bytesOf = [](const stickle_tensor &tensor) -> uint64_t {
+      return countBytes(tensor.type, std::span(tensor.shape, tensor.rank));
+    };
+    uint64_t offset =
+        reinterpret_cast<uintptr_t>(inner.data) - reinterpret_cast<uintptr_t>(outer.data);
+    // The buffer's size settles most pairs without counting.
+    return offset < static_cast<uint64_t>(outer.bytes) && offset < bytesOf(outer) && bytesOf(inner);
+  };
+  return startsIn(one, other) || startsIn(other, one);
 }
 
 const char *Signature::nameOf(Dimension dimension) const {

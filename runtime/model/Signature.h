@@ -14,6 +14,9 @@ int64_t countBytes(int64_t type, std::span<const int64_t> shape);
 /// Whether `data` suits the element type, which must be a known one.
 bool isAligned(const stickle_tensor &tensor);
 
+/// Whether two valid tensors share elements. The unused ends of their buffers do not count.
+bool overlap(const stickle_tensor &one, const stickle_tensor &other);
+
 class Signature {
 public:
   /// False when memory has run out.

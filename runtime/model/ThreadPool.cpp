@@ -73,9 +73,12 @@ ThreadPool::ThreadPool(int64_t threads) {
   if (!lanes.growTo(threads))
     return;
   // Workers inherit this mask, which leaves the process's signals to the application's threads.
-  sigset_t all, callers;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &callers);
+  // A blocked fault, such as a read from a mapped input that has gone, would skip its handler.
+  sigset_t blocked, callers;
+  sigfillset(&blocked);
+  for (int fault : {SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP})
+    sigdelset(&blocked, fault);
+  pthread_sigmask(SIG_SETMASK, &blocked, &callers);
   auto start = [](void *argument) -> void * {
     Lane &lane = *static_cast<Lane *>(argument);
     lane.pool->serve(lane);

@@ -84,6 +84,8 @@ LogicalResult Backend::translate(ModuleOp module) {
       continue;
     function.setDoesNotThrow();
     function.setUWTableKind(llvm::UWTableKind::Default);
+    // A large frame must not step over the guard page of a small stack.
+    function.addFnAttr("probe-stack", "inline-asm");
     if (internal.contains(function.getName())) {
       function.setLinkage(llvm::GlobalValue::InternalLinkage);
       function.addFnAttr(apart.contains(function.getName()) ? llvm::Attribute::NoInline

@@ -5,6 +5,7 @@
 #include "emit/Allocator.h"
 #include "emit/Kernels.h"
 #include "emit/Words.h"
+#include "nn/Accelerator.h"
 #include "nn/Constants.h"
 #include "nn/Ops.h"
 #include "runtime/include/stickle.h"
@@ -202,7 +203,7 @@ private:
   }
 
   void translate(nn::CallOp op) {
-    if (op.getCallee().starts_with("stickleZdnn"))
+    if (op.getCallee().starts_with(nn::kZdnnCallPrefix))
       builder.callRuntime("stickleNameStep", builder.getI64Type(),
                           builder.text(listNodes(op.getLoc()) + " (NNPA)"));
     SmallVector<Value> arguments{builder.describeNode()};

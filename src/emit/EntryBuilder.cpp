@@ -14,6 +14,7 @@ EntryBuilder::EntryBuilder(ModuleOp program, StringRef name)
   symbols.insert(function);
   setInsertionPointToStart(function.addEntryBlock());
   listSpace = allocateWords(listCapacity).getDefiningOp<LLVM::AllocaOp>();
+  statusSpace = allocateWords(1);
 }
 
 Value EntryBuilder::null() { return LLVM::ZeroOp::create(*this, pointerType(*this)); }
@@ -75,9 +76,10 @@ Value EntryBuilder::callRuntime(StringRef name, Type result, ValueRange argument
 
 void EntryBuilder::callOrReturn(StringRef name, ValueRange arguments, unsigned statusBits) {
   Value status = widen(*this, callRuntime(name, getIntegerType(statusBits), arguments));
+  store(*this, status, statusSpace);
   returnUnless(
       LLVM::ICmpOp::create(*this, LLVM::ICmpPredicate::eq, status, word(*this, STICKLE_OK)),
-      [&] { return status; });
+      [&] { return load(*this, getI64Type(), statusSpace); });
 }
 
 Value EntryBuilder::reserveArena(Value arena, Value bytes) {

@@ -41,6 +41,9 @@ private:
   llvm::StringMap<LLVM::GlobalOp> texts;
   LLVM::AllocaOp listSpace;
   size_t listCapacity = 1;
+  /// Unoptimized code gives each value that crosses a branch a place on the stack of its own. With
+  /// one place for all statuses, the frame does not grow with the number of calls.
+  Value statusSpace;
 };
 
 } // namespace stickle::emit

@@ -5,6 +5,7 @@
 #include "emit/Kernels.h"
 #include "emit/Link.h"
 #include "emit/Program.h"
+#include "nn/Accelerator.h"
 #include "nn/Ops.h"
 #include "runtime/Abi.h"
 
@@ -40,7 +41,8 @@ LogicalResult translate(ModuleOp module, Translation &translation) {
   OwningOpRef<ModuleOp> program = createProgramModule(module.getLoc());
   SymbolTable symbols(module);
   SetVector<Operation *> kernels;
-  for (auto [name, symbol] : {std::pair("main", kEntrySymbol), {"fallback", kFallbackSymbol}}) {
+  for (auto [name, symbol] :
+       {std::pair(StringLiteral("main"), kEntrySymbol), {nn::kFallbackName, kFallbackSymbol}}) {
     auto entry = symbols.lookup<func::FuncOp>(name);
     if (!entry)
       continue;
@@ -58,7 +60,7 @@ LogicalResult translate(ModuleOp module, Translation &translation) {
   return success();
 }
 
-/// In the alphabet of onnx-mlir's tags, whose loaders derive the same from the file's name.
+/// In the alphabet of onnx-mlir's tags. Its loaders take the file's name for the tag.
 std::string makeSymbolSuffix(StringRef tag) {
   std::string suffix = "_" + tag.lower();
   auto isForeign = [](char letter) {
@@ -74,7 +76,7 @@ LogicalResult writeLibrary(ModuleOp module, const Target &target, StringRef desc
                            raw_ostream &stream, StringRef tag) {
   std::string suffix = makeSymbolSuffix(tag);
   Translation translation(target);
-  auto accelerator = module->getAttrOfType<IntegerAttr>(kAcceleratorAttr);
+  auto accelerator = module->getAttrOfType<IntegerAttr>(nn::kAcceleratorAttr);
   ProgramFacts facts{.signature = nn::signatureOf(nn::mainOf(module)),
                      .description = description,
                      .target = target.name,

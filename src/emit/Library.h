@@ -6,9 +6,6 @@
 
 namespace stickle::emit {
 
-/// On the module: 16 or 17, if it calls zDNN. A function `@fallback` may then stand beside `@main`.
-constexpr StringLiteral kAcceleratorAttr = "nn.accelerator";
-
 /// Writes the library, which carries `description`, the JSON that `inspect` prints.
 /// `tag` ends the second names of onnx-mlir's functions. `module` is used up.
 LogicalResult writeLibrary(ModuleOp module, const Target &target, StringRef description,

@@ -3,6 +3,7 @@
 
 #include "emit/Words.h"
 #include "runtime/Abi.h"
+#include "runtime/Descriptor.h"
 #include "runtime/ElementTypes.h"
 
 #include "llvm/IR/Constants.h"
@@ -67,9 +68,8 @@ void showToRuntime(llvm::GlobalVariable *global, StringRef name) {
 
 void defineProgram(llvm::Module &module, const ProgramFacts &facts) {
   ConstantBuilder constants(module);
-  // With a section of its own, `stickle inspect` finds it without loading the library.
   llvm::GlobalVariable *description = constants.text(facts.description);
-  description->setSection(".stickle.json");
+  description->setSection(runtime::kDescriptionSection);
 
   llvm::Function *entry = module.getFunction(kEntrySymbol);
   Constant *fallback = module.getFunction(kFallbackSymbol);

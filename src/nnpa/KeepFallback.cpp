@@ -2,14 +2,13 @@
 // whichever kernels and weights come out equal.
 #include "nnpa/Passes.h"
 
+#include "nn/Accelerator.h"
 #include "nn/Signature.h"
 #include "nnpa/zhigh/Ops.h"
 #include "nnpa/zlow/Ops.h"
 
 namespace stickle::nnpa {
 namespace {
-
-constexpr StringLiteral kName = "fallback";
 
 Operation *findAcceleratorOp(ModuleOp module) {
   Operation *found = nullptr;
@@ -25,11 +24,11 @@ Operation *findAcceleratorOp(ModuleOp module) {
 LogicalResult keepFallback(ModuleOp module, function_ref<LogicalResult()> offload) {
   if (Operation *written = findAcceleratorOp(module))
     return emitError(written->getLoc(), "--nnpa-fallback has no CPU variant of ZHigh and ZLow ops");
-  if (Operation *namesake = module.lookupSymbol(kName))
-    return emitError(namesake->getLoc(), "--nnpa-fallback needs the name @") << kName;
+  if (Operation *namesake = module.lookupSymbol(nn::kFallbackName))
+    return emitError(namesake->getLoc(), "--nnpa-fallback needs the name @") << nn::kFallbackName;
 
   OwningOpRef<func::FuncOp> fallback = nn::mainOf(module).clone();
-  fallback->setName(kName);
+  fallback->setName(nn::kFallbackName);
   if (failed(offload()))
     return failure();
   if (findAcceleratorOp(module))

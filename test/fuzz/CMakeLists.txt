@@ -17,7 +17,7 @@ function(add_compiler_fuzzer name)
   target_compile_options(${name} PRIVATE "SHELL:-Xclang -fno-validate-pch")
 endfunction()
 
-set(readers Elements Files Npy Npz Tensor TestData)
+set(readers Elements Files Npy Npz TemporaryFolder Tensor TestData)
 list(TRANSFORM readers REPLACE ".+" "${PROJECT_SOURCE_DIR}/tools/stickle/\\0.cpp")
 add_fuzzer(tensor-file-fuzzer TensorFileFuzzer.cpp ${readers})
 target_link_libraries(tensor-file-fuzzer PRIVATE zip)

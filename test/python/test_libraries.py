@@ -217,6 +217,26 @@ def test_interrupt_leaves_nothing(interrupt, tmp_path):
     assert not any(folder.iterdir())
 
 
+def test_interrupt_in_python_leaves_nothing(tmp_path):
+    model, folder = save_table(tmp_path, 100_000), tmp_path / "out"
+    folder.mkdir()
+
+    def interrupt_once_writing(*_):
+        if any(folder.iterdir()):
+            raise TimeoutError
+        signal.setitimer(signal.ITIMER_REAL, 0.001)
+
+    previous = signal.signal(signal.SIGALRM, interrupt_once_writing)
+    interrupt_once_writing()
+    try:
+        with pytest.raises(TimeoutError):
+            stickle.compile(model, output=folder / "m.so")
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, previous)
+    assert not any(folder.iterdir())
+
+
 @pytest.mark.slow
 def test_three_gigabytes_of_weights(tmp_path):
     rows = 3 * 2**30 // 4096

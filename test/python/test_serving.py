@@ -2,11 +2,13 @@
 
 import os
 import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
-from oracle import check, parse, random, run_onnxruntime
+from oracle import assert_matches, check, compile_model, parse, random, run_onnxruntime
 from stickle._compiler import EXECUTABLE
 
 SIZE = 5
@@ -64,3 +66,17 @@ def test_a_perceptron_on_the_simulator(tmp_path):
     tests = "Server.*:Allocation.*:-*Million*:*Threads*:*Fork*"
     options = {"nnpa": "z16", "placement": "all"}
     serve(perceptron(), {"x": random(SIZE, SIZE, 24)}, tmp_path, tests, tolerance=1e-2, **options)
+
+
+@pytest.mark.slow
+def test_thousands_of_kernels_fit_in_the_smallest_stack():
+    layers = [f"m{n} = MatMul(x{n}, w)  x{n + 1} = Softmax(m{n})" for n in range(3000)]
+    model = parse(f"(float[N,8] x0) => (x3000) {{ {' '.join(layers)} }}", w=random(8, 8) / 4)
+    compiled, inputs = compile_model(model), {"x0": random(SIZE, 8)}
+    usual = threading.stack_size(32 << 10)
+    try:
+        with ThreadPoolExecutor(1) as thread:
+            outputs = thread.submit(compiled.run, inputs).result()
+    finally:
+        threading.stack_size(usual)
+    assert_matches(outputs, run_onnxruntime(model, inputs))

@@ -65,6 +65,25 @@ TEST(Api, RefusesASmallBufferAndGivesTheShape) {
   EXPECT_EQ(y.shape[1], 3);
 }
 
+TEST(Api, RefusesABufferThatOverlapsAnInput) {
+  Model model = loadModel(1);
+  Sample sample(2, 3);
+  // Each tensor takes six floats, and claims the rest of the block as its buffer.
+  float block[18] = {};
+  sample.inputs[0].data = block + 6;
+  sample.inputs[0].bytes = 48;
+  for (int start = 0; start <= 12; ++start) {
+    stickle_tensor y{block + start, int64_t{4} * (18 - start)};
+    EXPECT_EQ(stickle_run(model.get(), sample.inputs, 2, &y, 1, nullptr),
+              start == 0 || start == 12 ? STICKLE_OK : STICKLE_ERROR_INPUT);
+  }
+  EXPECT_STREQ(stickle_last_error(), "output 'y' overlaps input 'x'");
+
+  sample.inputs[0].shape[0] = 0;
+  stickle_tensor empty{sample.scale.data(), 12};
+  EXPECT_EQ(stickle_run(model.get(), sample.inputs, 2, &empty, 1, nullptr), STICKLE_OK);
+}
+
 TEST(Api, NamesTheBadInput) {
   using Input = stickle_tensor &;
   EXPECT_EQ(inputError([](Input, Input) {}, 1),

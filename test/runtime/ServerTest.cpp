@@ -46,13 +46,15 @@ TEST(Server, StaysWithinTheCallersBuffers) {
 }
 
 TEST(Server, UsesOnlyTheCoresOfItsAffinityMask) {
-  std::thread([] {
+  Model loadedEarlier = load(0);
+  std::thread([&] {
     cpu_set_t mask{};
     CPU_SET(sched_getcpu(), &mask);
     ASSERT_EQ(sched_setaffinity(0, sizeof mask, &mask), 0);
     int64_t threads = countThreadsAtRest();
     Model model = load(0);
     EXPECT_TRUE(Workload(kLarge).runsCorrectly(model));
+    EXPECT_TRUE(Workload(kLarge).runsCorrectly(loadedEarlier));
     EXPECT_TRUE(threadCountBecomes(threads));
   }).join();
 }

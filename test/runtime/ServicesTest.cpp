@@ -2,6 +2,7 @@
 #include "runtime/model/Instance.h"
 #include "runtime/model/Message.h"
 
+#include <csignal>
 #include <gtest/gtest.h>
 #include <thread>
 
@@ -115,6 +116,35 @@ TEST_F(Services, CallerWakesUpAfterASlowWorker) {
     return give(call, done);
   };
   EXPECT_EQ(compute(slowWorkers), 4);
+}
+
+TEST_F(Services, WorkersTakeTheirOwnFaultsAndNoOtherSignal) {
+  auto countWorkers = [](Call *call, const stickle_tensor *) {
+    std::atomic<int64_t> workers = 0;
+    onEveryThread(call, false, [&] {
+      sigset_t blocked;
+      pthread_sigmask(SIG_BLOCK, nullptr, &blocked);
+      workers += sigismember(&blocked, SIGTERM) && !sigismember(&blocked, SIGBUS);
+    });
+    return give(call, workers);
+  };
+  EXPECT_EQ(compute(countWorkers), 3);
+}
+
+TEST_F(Services, OutputsMayNotShareABuffer) {
+  constexpr stickle_tensor_info kBoth[] = {kOutput, {"z", STICKLE_INT64}};
+  program.info = {0, nullptr, 2, kBoth, "{}"};
+  program.entry = [](Call *call, const stickle_tensor *) {
+    void *data = nullptr;
+    return stickleOutput(call, 1, nullptr, &data) + stickleOutput(call, 0, nullptr, &data);
+  };
+  ASSERT_EQ(open(), STICKLE_OK);
+  int64_t block[2];
+  stickle_tensor outputs[] = {{block, 16}, {block, 16}};
+  EXPECT_EQ(instance->run(nullptr, 0, outputs, 2, nullptr, message), STICKLE_ERROR_INPUT);
+  EXPECT_STREQ(message, "output 'y' overlaps output 'z'");
+  outputs[1] = {block + 1, 8};
+  EXPECT_EQ(instance->run(nullptr, 0, outputs, 2, nullptr, message), STICKLE_OK);
 }
 
 #if !defined(__s390x__)

@@ -75,6 +75,8 @@ void compileCommand(const Arguments &arguments) {
   std::string output = arguments.output;
   if (output.empty())
     output = emitsText ? "-" : std::filesystem::path(arguments.model).stem().string() + ".so";
+  // The compiler protects the model itself.
+  requireNotAnInput({.compile = arguments.compile}, output);
   std::string description = compileModel(arguments, output);
   if (!emitsText)
     std::cout << printable(output) << ": " << summarize(description) << '\n';

@@ -4,6 +4,7 @@
 #include "ElfFile.h"
 #include "Tensor.h"
 #include "Terminal.h"
+#include "runtime/Descriptor.h"
 
 #include <algorithm>
 #include <iostream>
@@ -15,7 +16,7 @@ namespace {
 using nlohmann::json;
 
 std::string readDescription(const std::string &path) {
-  std::optional<std::string> description = readTextSection(path, ".stickle.json");
+  std::optional<std::string> description = readTextSection(path, runtime::kDescriptionSection);
   if (!description || !json::accept(*description))
     throw Failure(concat("'", path, "' is a library, but not a model compiled by Stickle"));
   return *description;

@@ -61,10 +61,6 @@ double decodeFloat(uint64_t bits, const FloatFormat &format) {
   return sign * std::ldexp(significand, exponent + denormal - format.bias - format.fractionBits);
 }
 
-int64_t countNumberBytes(const ElementType &type) {
-  return type.numpyKind == 'c' ? type.bytes / 2 : type.bytes;
-}
-
 /// Where the least significant `count` bytes of `word` lie.
 char *lowBytes(uint64_t &word, int64_t count) {
   return reinterpret_cast<char *>(&word) +
@@ -94,7 +90,7 @@ int countBits(const ElementType &type) {
 
 std::vector<double> toNumbers(const Tensor &tensor) {
   const FloatFormat *format = findFloatFormat(*tensor.type);
-  int64_t numberBytes = countNumberBytes(*tensor.type);
+  int64_t numberBytes = tensor.type->numberBytes();
   int unusedBits = 64 - countBits(*tensor.type);
   bool isSigned = tensor.type->name[0] == 'i';
   std::vector<double> numbers(tensor.data.size() / numberBytes);
@@ -113,7 +109,7 @@ std::vector<double> toNumbers(const Tensor &tensor) {
 
 void fillAtRandom(Tensor &tensor, std::mt19937_64 &random) {
   const FloatFormat *format = findFloatFormat(*tensor.type);
-  int64_t numberBytes = countNumberBytes(*tensor.type);
+  int64_t numberBytes = tensor.type->numberBytes();
   tensor.data.resize(countElements(tensor.shape) * tensor.type->bytes);
   for (size_t offset = 0; offset < tensor.data.size(); offset += numberBytes) {
     uint64_t bits = random() & 1;

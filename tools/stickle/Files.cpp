@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <fstream>
 #include <iostream>
-#include <unistd.h>
+#include <optional>
 
 namespace stickle::cli {
 
@@ -25,28 +25,15 @@ void writeFile(const std::string &path, std::string_view contents) {
   }
   // Renaming would replace a device or a pipe, such as /dev/stdout, rather than write to it.
   std::error_code ignored;
-  bool inPlace = std::filesystem::is_other(path, ignored) || path.starts_with("/dev/std");
-  std::string draft = inPlace ? path : concat(path, '.', getpid(), ".tmp");
+  bool inPlace = std::filesystem::is_other(path, ignored) || path.starts_with("/dev/std") ||
+                 path.starts_with("/dev/fd/");
+  std::optional<TemporaryFolder> folder;
+  std::string draft = inPlace ? path : folder.emplace(path).path + "/draft";
   std::ofstream file(draft, std::ios::binary);
   file << contents;
   file.close();
-  if (file && (inPlace || rename(draft.c_str(), path.c_str()) == 0))
-    return;
-  std::string reason = strerror(errno);
-  if (!inPlace)
-    unlink(draft.c_str());
-  throw Failure(concat("cannot write '", path, "': ", reason));
-}
-
-TemporaryFolder::TemporaryFolder()
-    : path(std::filesystem::temp_directory_path() / "stickle-XXXXXX") {
-  if (!mkdtemp(path.data()))
-    throw Failure(concat("cannot create '", path, "': ", strerror(errno)));
-}
-
-TemporaryFolder::~TemporaryFolder() {
-  std::error_code ignored;
-  std::filesystem::remove_all(path, ignored);
+  if (!file || (!inPlace && rename(draft.c_str(), path.c_str()) != 0))
+    throw Failure(concat("cannot write '", path, "': ", strerror(errno)));
 }
 
 } // namespace stickle::cli

@@ -1,6 +1,7 @@
 // Whole files, in and out. Each function throws a Failure that names the file.
 #pragma once
 
+#include "TemporaryFolder.h"
 #include "Terminal.h"
 
 namespace stickle::cli {
@@ -10,6 +11,8 @@ std::string readFile(const std::string &path);
 template <typename Parser> auto parseFile(const std::string &path, Parser parse) {
   std::string contents = readFile(path);
   try {
+    if (contents.empty())
+      throw Failure("it is empty");
     if (contents.starts_with("version https://git-lfs"))
       throw Failure("it is a Git LFS pointer; `git lfs pull` fetches the file itself");
     return parse(contents);
@@ -20,14 +23,5 @@ template <typename Parser> auto parseFile(const std::string &path, Parser parse)
 
 /// Writes the file whole or not at all. "-" is standard output.
 void writeFile(const std::string &path, std::string_view contents);
-
-/// Is removed, with all that it holds, along with this object.
-struct TemporaryFolder {
-  TemporaryFolder();
-  TemporaryFolder(const TemporaryFolder &) = delete;
-  ~TemporaryFolder();
-
-  std::string path;
-};
 
 } // namespace stickle::cli

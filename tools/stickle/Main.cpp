@@ -1,10 +1,12 @@
 // The `stickle` command: its flags and help, and the exit status of each kind of failure.
 #include "Commands.h"
 #include "OnnxMlirFlags.h"
+#include "TemporaryFolder.h"
 #include "Terminal.h"
 
 #include <CLI/CLI.hpp>
 #include <charconv>
+#include <csignal>
 
 namespace stickle::cli {
 namespace {
@@ -261,6 +263,9 @@ void dispatch(int argc, char **argv) {
 
 int main(int argc, char **argv) {
   using namespace stickle::cli;
+  TemporaryFolder::removeAllOnInterrupt();
+  // Past a limit on file sizes, fail as on a full disk.
+  signal(SIGXFSZ, SIG_IGN);
   try {
     dispatch(argc, argv);
     if (!std::cout.flush())

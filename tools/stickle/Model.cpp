@@ -1,7 +1,8 @@
 #include "Model.h"
 
 #include "Compile.h"
-#include "Files.h"
+#include "TemporaryFolder.h"
+#include "Terminal.h"
 
 #include <utility>
 

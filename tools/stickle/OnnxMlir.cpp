@@ -64,7 +64,7 @@ CompileOptions chooseOptions(const OnnxMlirFlags &flags) {
 /// Entries such as "0:-1x8", whose first part may also be a range, "1-3", or -1 for all inputs.
 void readShapes(const std::string &specification, const json &inputs, CompileOptions &options) {
   static const std::regex kEntry(
-      R"((-1|\d{1,6})(?:-(\d{1,6}))?:((?:-1|\d{1,15})(?:x(?:-1|\d{1,15}))*))");
+      R"((-1|\d{1,6})(?:-(\d{1,6}))?:((?:-1|\d{1,15})(?:x(?:-1|\d{1,15}))*))", kPatternSyntax);
   for (const std::string &entry : split(specification, ',')) {
     auto refuse = [&](const auto &...reason) {
       return Failure(concat("--shapeInformation: '", entry, "' ", reason...), kBadUsage);
@@ -122,6 +122,8 @@ void printUnsupported(const json &nodes) {
 
 void compileAsAsked(const OnnxMlirFlags &flags, const Configuration &configuration) {
   Arguments arguments{.model = flags.model, .compile = chooseOptions(flags)};
+  for (const char *flag : {"nnpa-save-device-placement-file", "save-config-file"})
+    requireNotAnInput(arguments, flags.get(flag));
   bool places = !configuration.rules.empty() && arguments.compile.nnpa != "off";
   TemporaryFolder folder;
   if (places || flags.has("shapeInformation")) {

@@ -1,5 +1,6 @@
 #include "OnnxMlirConfiguration.h"
 
+#include "OnnxMlirFlags.h"
 #include "Terminal.h"
 
 namespace stickle::cli {
@@ -32,8 +33,12 @@ std::string readText(const json &object, const char *key, const char *absent) {
 
 std::regex readPattern(const json &match, const char *key) {
   std::string pattern = readText(match, key, ".*");
+  // Reading a pattern takes stack for each letter.
+  constexpr size_t kLongestPattern = 4096;
+  if (pattern.size() > kLongestPattern)
+    throw Failure(concat("a pattern for \"", key, "\" is longer than ", kLongestPattern, " bytes"));
   try {
-    return std::regex(pattern);
+    return std::regex(pattern, kPatternSyntax);
   } catch (const std::regex_error &) {
     throw Failure(concat('"', pattern, "\" is no regular expression; \".*\" matches any text"));
   }
@@ -66,6 +71,8 @@ json formatMatch(const json &node) {
 } // namespace
 
 Configuration parseConfiguration(const std::string &file) try {
+  if (file.starts_with("\xff\xfe") || file.starts_with("\xfe\xff"))
+    throw Failure("it is UTF-16 text; save it as UTF-8");
   json document = json::parse(file);
   requireKeysAmong(document, {"compile_options", "nnpa_ops_config", "device_placement"});
   Configuration configuration{.flags = readList(document, "compile_options")};

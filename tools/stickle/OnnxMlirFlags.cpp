@@ -3,7 +3,6 @@
 #include "Terminal.h"
 
 #include <algorithm>
-#include <regex>
 
 namespace stickle::cli {
 namespace {
@@ -59,7 +58,8 @@ const Flag *findFlag(const std::string &name) {
 
 /// The name and the value in "--name=value" or "-O3". The name is empty if the word is no flag.
 std::pair<std::string, std::string> splitFlag(const std::string &word) {
-  static const std::regex kAttached("--?([Oj])([0-9]+)"), kGeneral("--?([^=]+)=?(.*)");
+  static const std::regex kAttached("--?([Oj])([0-9]+)", kPatternSyntax),
+      kGeneral("--?([^=]+)=?(.*)", kPatternSyntax);
   std::smatch parts;
   if (std::regex_match(word, parts, kAttached) || std::regex_match(word, parts, kGeneral))
     return {parts[1], parts[2]};
@@ -67,7 +67,7 @@ std::pair<std::string, std::string> splitFlag(const std::string &word) {
 }
 
 bool matches(const std::string &value, const Flag &flag) {
-  return std::regex_match(value, std::regex(flag.values));
+  return std::regex_match(value, std::regex(flag.values, kPatternSyntax));
 }
 
 std::vector<std::string> spellAll() {

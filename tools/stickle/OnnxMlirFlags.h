@@ -2,10 +2,14 @@
 #pragma once
 
 #include <map>
+#include <regex>
 #include <string>
 #include <vector>
 
 namespace stickle::cli {
+
+/// Without the second flag, libstdc++ recurses for each letter, and long text overflows the stack.
+constexpr auto kPatternSyntax = std::regex::ECMAScript | std::regex_constants::__polynomial;
 
 struct OnnxMlirFlags {
   /// Throws a Failure that names every flag which Stickle cannot honour.

@@ -20,7 +20,7 @@ std::string Tensor::describeType() const {
 }
 
 void Tensor::swapByteOrder() {
-  int64_t numberBytes = type->numpyKind == 'c' ? type->bytes / 2 : type->bytes;
+  int64_t numberBytes = type->numberBytes();
   for (auto number = data.begin(); number != data.end(); number += numberBytes)
     std::reverse(number, number + numberBytes);
 }

@@ -2,6 +2,7 @@
 // runtime/zdnn/Calls.h, and a conversion becomes ops of the hub.
 #include "nnpa/Passes.h"
 
+#include "nn/Accelerator.h"
 #include "nn/Ops.h"
 #include "nn/Tensors.h"
 #include "nnpa/Views.h"
@@ -146,8 +147,9 @@ private:
 
   void call(StringRef function) {
     auto outputs = llvm::map_to_vector(written, [&](Value memref) { return tensorOf(memref); });
-    auto call = nn::CallOp::create(builder, ValueRange(outputs).getTypes(),
-                                   ("stickleZdnn" + function).str(), kPageBytes, inputs, outputs);
+    auto call =
+        nn::CallOp::create(builder, ValueRange(outputs).getTypes(),
+                           (nn::kZdnnCallPrefix + function).str(), kPageBytes, inputs, outputs);
     for (auto [memref, result] : llvm::zip_equal(written, call.getResults()))
       resultOf(memref) = result;
   }
@@ -373,7 +375,7 @@ LogicalResult lowerToCalls(ModuleOp module, std::optional<Level> level) {
     builder.setInsertionPoint(op);
     auto buffers = dyn_cast<BuffersOp>(op);
     if (level && buffers && shapeOperandOf(buffers.getBorrower()))
-      module->setAttr("nn.accelerator", builder.getI64IntegerAttr(llvm::to_underlying(*level)));
+      module->setAttr(nn::kAcceleratorAttr, builder.getI64IntegerAttr(llvm::to_underlying(*level)));
     SmallVector<Value> values = buffers ? Lowering(buffers, builder, sticker).run()
                                         : SmallVector<Value>{lowerConversion(builder, op)};
     for (auto [result, value] : llvm::zip_equal(op->getResults(), values))

@@ -6,7 +6,9 @@ import os
 import pty
 import select
 import shutil
+import signal
 import subprocess
+import time
 from pathlib import Path
 
 import numpy as np
@@ -122,7 +124,36 @@ def test_no_output_replaces_a_file_that_is_read(scorer):
     for path in before:
         for command, flag in (("run", "-o"), ("bench", "--trace")):
             assert "would overwrite" in fail(command, *sources, flag, f"./{path}", status=2)
+    for flag in ("--save-config-file", "--nnpa-save-device-placement-file"):
+        assert "would overwrite" in fail("onnx-mlir", "m.onnx", flag, "m.onnx", status=2)
+    placed = ["m.onnx", "--placement", "ids.npy"]
+    assert "would overwrite" in fail("compile", *placed, "-o", "ids.npy", status=2)
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_a_full_disk_leaves_the_old_outputs(scorer):
+    np.savez("in.npz", **scorer.inputs(1000))
+    output = Path("o" * 251 + ".npz")
+    succeed("run", scorer.library, "-i", "in.npz", "-o", output)
+    old = output.read_bytes()
+    command = ["prlimit", "--fsize=999", EXECUTABLE, "run", scorer.library, "-i", "in.npz"]
+    assert "File too large" in execute(*command, "-o", output, status=1).stderr
+    assert output.read_bytes() == old and len(os.listdir()) == 2
+
+
+@pytest.mark.parametrize("interrupt", [signal.SIGHUP, signal.SIGINT, signal.SIGTERM])
+def test_an_interrupt_leaves_no_temporary_files(scorer, interrupt):
+    os.mkdir("tmp")
+    np.savez("in.npz", **scorer.inputs())
+    # It waits here for a reader, with its samples and the compiler's signal handlers in place.
+    os.mkfifo("page")
+    check = [EXECUTABLE, "check", scorer.onnx, "--nnpa=z16", "-i", "in.npz", "--html=page"]
+    with subprocess.Popen(["env", "--default-signal", "TMPDIR=tmp", *check]) as process:
+        while process.poll() is None and not any(Path("tmp").glob("*/*")):
+            time.sleep(0.001)
+        process.send_signal(interrupt)
+    assert process.returncode == -interrupt
+    assert os.listdir("tmp") == []
 
 
 def test_a_library_cannot_pass_for_a_model(scorer):

@@ -128,6 +128,16 @@ def test_the_least_recently_used_entry_makes_room(monkeypatch):
     assert len(entries()) == 3 and {kept, "mine.so"} < entries().keys()
 
 
+def test_old_drafts_are_removed():
+    os.mkdir("cache")
+    old, recent = Path("cache/.stickle-0123456789ab"), Path("cache/.stickle-ba9876543210")
+    old.touch()
+    recent.touch()
+    os.utime(old, (0, 0))
+    add_to_zero(adder(1).SerializeToString())
+    assert recent.exists() and not old.exists()
+
+
 def test_a_model_that_changes_during_the_compile_is_not_kept(monkeypatch):
     def replace_then_compile(path, *rest):
         onnx.save(adder(2), "new.onnx")

@@ -276,7 +276,13 @@ def test_quantize_rules_must_agree_with_the_flag(scorer):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", "parse error at line 1"),
+        ("", "it is empty"),
+        ("{}".encode("utf-16"), "it is UTF-16 text"),
+        pytest.param(
+            json.dumps({"device_placement": [{"node_type": "x" * 200_000}]}),
+            'a pattern for "node_type" is longer than 4096 bytes',
+            id="long pattern",
+        ),
         ('{"device_placement": [\n{},\n]}', "parse error at line 3"),
         ("[]", "expected an object"),
         ('{"device_placement": {"device": "cpu"}}', '"device_placement" must be a list'),
@@ -288,8 +294,17 @@ def test_quantize_rules_must_agree_with_the_flag(scorer):
     ],
 )
 def test_a_bad_configuration_is_explained(text, message):
-    Path("omconfig.json").write_text(text)
+    Path("omconfig.json").write_bytes(os.fsencode(text))
     assert fail("onnx-mlir", "m.onnx").startswith(f"cannot read 'omconfig.json': {message}")
+
+
+def test_long_names_and_flags_are_matched():
+    model = parse("(float[N,3] x) => (y) { y = Relu(x) }")
+    model.graph.node[0].name = "n" * 100_000
+    onnx.save(model, "long.onnx")
+    write_rule({"onnx_node_name": "(n|m)*"}, {"device": "cpu"})
+    shapes = "--shapeInformation=" + ",".join(["0:2x3"] * 8000)
+    assert "0.0% of flops offloaded" in succeed("onnx-mlir", *ZDLC_FLAGS, shapes, "long.onnx")
 
 
 def test_zhigh_text_is_written_beside_the_model(scorer):

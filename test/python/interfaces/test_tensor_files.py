@@ -141,7 +141,7 @@ def test_damaged_files_are_named(identity):
         (npz[:-30], "it is a truncated or damaged archive"),
         (npz.replace(x.tobytes()[:4], b"oops"), "entry 'x.npy': it is damaged"),
         (b"1,2,3\n", "it is not a NumPy file"),
-        (b"", "it is not a NumPy file"),
+        (b"", "it is empty"),
         (b"version https://git-lfs.github.com/spec/v1\n", "it is a Git LFS pointer"),
     ]:
         Path("bad").write_bytes(contents)
