@@ -1,5 +1,6 @@
 #include "import/Checks.h"
 
+#include "nn/Lanes.h"
 #include "nn/Ops.h"
 #include "nn/Tensors.h"
 
@@ -19,6 +20,11 @@ Value truth(NodeBuilder &builder, bool value) {
 /// Whether `lhs` ≤ `rhs` whatever the inputs' sizes.
 bool isKnownAtMost(const Size &lhs, const Size &rhs) {
   return (rhs - lhs).isKnownNonNegative() || (lhs != rhs && Size::min(lhs, rhs) == lhs);
+}
+
+/// Whether `size` depends on more than tensors' dimensions, and so may be any number at all.
+bool comesFromData(const Size &size) {
+  return size.substitute([](Value) { return Size(0); }) != size;
 }
 
 /// Looks past the reshapes that only changed which sizes the type states.
@@ -50,7 +56,11 @@ Value isAtMost(NodeBuilder &builder, const Size &lhs, const Size &rhs) {
 }
 
 Value isWithin(NodeBuilder &builder, const Size &index, const Size &size) {
-  return both(builder, isAtMost(builder, 0, index), isAtMost(builder, index + 1, size));
+  if (Value below = isAtMost(builder, index, size - 1); matchPattern(below, m_Constant()))
+    return both(builder, isAtMost(builder, 0, index), below);
+  // Without a sign, since an index whose expression is never negative can still wrap around.
+  return arith::CmpIOp::create(builder, arith::CmpIPredicate::ult, index.build(builder),
+                               size.build(builder));
 }
 
 Value either(NodeBuilder &builder, Value lhs, Value rhs) {
@@ -83,6 +93,21 @@ void requireSize(NodeBuilder &builder, const Size &size) {
   require(builder, isAtMost(builder, 0, size), "a size cannot be {}", size);
 }
 
+void requireSizes(NodeBuilder &builder, ArrayRef<Size> shape) {
+  for (const Size &size : shape)
+    requireSize(builder, size);
+  if (llvm::none_of(shape, comesFromData))
+    return;
+  // In floating point, where the product cannot wrap around. An empty tensor's other sizes count.
+  nn::Lanes count = 1.0;
+  for (const Size &size : shape)
+    count =
+        count * atLeast(abs(nn::Lanes(builder, size.build(builder)).to(builder.getF64Type())), 1.0);
+  SmallVector<StringRef> places(shape.size(), "{}");
+  require(builder, count <= 0x1p48,
+          "a tensor of shape [" + llvm::join(places, ", ") + "] does not fit in memory", shape);
+}
+
 Value requireShape(NodeBuilder &builder, Value tensor, ArrayRef<Size> shape, const Twine &what) {
   nn::Shape own = nn::shapeOf(tensor);
   if (own.size() != shape.size())
@@ -99,8 +124,7 @@ Value withKnownSizes(NodeBuilder &builder, Value tensor) {
 }
 
 Value checkedReshape(NodeBuilder &builder, Value tensor, ArrayRef<Size> shape) {
-  for (const Size &size : shape)
-    requireSize(builder, size);
+  requireSizes(builder, shape);
   Size has = nn::product(nn::shapeOf(tensor)), needs = nn::product(shape);
   require(builder, isEqual(builder, has, needs), "cannot reshape {} elements into {}",
           {has, needs});

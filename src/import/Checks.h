@@ -32,6 +32,8 @@ void require(NodeBuilder &builder, Value condition, const Twine &message,
              ArrayRef<nn::Size> values = {});
 /// It must not be negative.
 void requireSize(NodeBuilder &builder, const nn::Size &size);
+/// Nor may their product be so large that arithmetic on it could overflow.
+void requireSizes(NodeBuilder &builder, ArrayRef<nn::Size> shape);
 
 /// `tensor`, which must have this shape, and from here on is known to. `what` names it in errors.
 Value requireShape(NodeBuilder &builder, Value tensor, ArrayRef<nn::Size> shape, const Twine &what);

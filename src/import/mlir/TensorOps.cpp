@@ -18,8 +18,7 @@ using nn::Size;
 
 Shape checkedSizes(NodeBuilder &builder, ArrayRef<OpFoldResult> indices) {
   Shape shape = toShape(indices);
-  for (const Size &size : shape)
-    requireSize(builder, size);
+  requireSizes(builder, shape);
   return shape;
 }
 
@@ -36,6 +35,20 @@ Shape checkedIndices(NodeBuilder &builder, Value tensor, ValueRange indices) {
   return at;
 }
 
+/// Whether `count` indices that start at `first` and lie `stride` apart are all below `bound`.
+/// Any of them may be data, so the last index is never computed: it could wrap around.
+Value fitsAxis(NodeBuilder &builder, const Size &first, const Size &count, const Size &stride,
+               const Size &bound) {
+  if (stride == 1)
+    return both(builder, isAtMost(builder, count, bound),
+                isWithin(builder, first, bound - count + 1));
+  Size steps = count - 1;
+  Value strideFits = both(builder, isAtMost(builder, 0 - first.floorDiv(steps), stride),
+                          isAtMost(builder, stride, (bound - 1 - first).floorDiv(steps)));
+  return both(builder, isWithin(builder, first, bound),
+              either(builder, isEqual(builder, steps, 0), strideFits));
+}
+
 struct Slice {
   Slice(NodeBuilder &builder, OffsetSizeAndStrideOpInterface op, Value whole)
       : offsets(toShape(op.getMixedOffsets())), sizes(checkedSizes(builder, op.getMixedSizes())),
@@ -43,10 +56,7 @@ struct Slice {
     for (auto [first, size, stride, bound] :
          llvm::zip_equal(offsets, sizes, strides, nn::shapeOf(whole))) {
       Size last = first + (size - 1) * stride;
-      Value fits =
-          stride == 1
-              ? both(builder, isAtMost(builder, 0, first), isAtMost(builder, first + size, bound))
-              : both(builder, isWithin(builder, first, bound), isWithin(builder, last, bound));
+      Value fits = fitsAxis(builder, first, size, stride, bound);
       require(builder, either(builder, fits, isEqual(builder, size, 0)),
               "the slice from {} to {} is out of bounds for size {}", {first, last, bound});
     }

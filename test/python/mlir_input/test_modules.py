@@ -115,6 +115,48 @@ def test_tensor_ops():
             model.run(inputs)
 
 
+@pytest.mark.parametrize(
+    ("ops", "pick", "right", "wrapping"),
+    [
+        (
+            "%e = tensor.extract %x[%a] : !v  %y = tensor.splat %e[%c1] : !v",
+            lambda x, a, b, c: x[[a]],
+            [(0, 0, 0), (7, 0, 0)],
+            [(2**63 - 1, 0, 0), (8, 0, 0), (-1, 0, 0)],
+        ),
+        (
+            "%y = tensor.extract_slice %x[%a] [%b] [1] : !v to !v",
+            lambda x, a, b, c: x[a : a + b],
+            [(0, 8, 0), (7, 1, 0), (8, 0, 0)],
+            [(2**63 - 2, 3, 0), (0, 9, 0), (0, 20, 0), (7, 2, 0), (-1, 1, 0)],
+        ),
+        (
+            "%y = tensor.extract_slice %x[%a] [%b] [%c] : !v to !v",
+            lambda x, a, b, c: x[a + c * np.arange(b)],
+            [(1, 3, 3), (6, 3, -3), (2, 20, 0), (7, 1, 2**62), (0, 0, 1)],
+            [(0, 4, 2**64 // 3 + 1), (0, 3, -(2**63)), (2, 3, 3), (5, 3, -3)],
+        ),
+        (
+            """%r = tensor.expand_shape %x [[0, 1]] output_shape [%a, %b] : !v into tensor<?x?xf32>
+            %y = tensor.extract_slice %r[%c, 0] [1, %b] [1, 1] : tensor<?x?xf32> to !v""",
+            lambda x, a, b, c: x.reshape(a, b)[c],
+            [(2, 4, 1)],
+            [(2**62 + 2, 4, 10**9)],
+        ),
+    ],
+)
+def test_arithmetic_that_wraps_does_not_pass_for_in_bounds(ops, pick, right, wrapping):
+    text = f"""func.func @main(%x: !v, %a: index, %b: index, %c: index) -> !v {{
+      {INDICES} {ops}
+      return %y : !v }}"""
+    model, x = compile_text(text.replace("!v", "tensor<?xf32>")), random(8)
+    for numbers in right:
+        assert_matches(model.run([x, *numbers]), [pick(x, *numbers)])
+    for numbers in wrapping:
+        with pytest.raises(stickle.Error, match=r"out of bounds|does not fit"):
+            model.run([x, *numbers])
+
+
 def test_an_assertion_in_a_body_fails_the_call():
     model = compile_text("""func.func @main(%x: tensor<?xi32>) -> tensor<?xi32> {
       %zero = arith.constant 0 : i32
