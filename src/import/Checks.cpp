@@ -47,20 +47,19 @@ Value isEqual(NodeBuilder &builder, const Size &lhs, const Size &rhs) {
 }
 
 Value isAtMost(NodeBuilder &builder, const Size &lhs, const Size &rhs) {
-  if (isKnownAtMost(lhs, rhs))
-    return truth(builder, true);
-  if ((lhs - rhs - 1).isKnownNonNegative())
-    return truth(builder, false);
+  // Arithmetic on data can wrap around, so that not even `3 * max(x, 0)` is sure of its sign.
+  if (!comesFromData(rhs - lhs)) {
+    if (isKnownAtMost(lhs, rhs))
+      return truth(builder, true);
+    if ((lhs - rhs - 1).isKnownNonNegative())
+      return truth(builder, false);
+  }
   return builder.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::sle, lhs.build(builder),
                                              rhs.build(builder));
 }
 
 Value isWithin(NodeBuilder &builder, const Size &index, const Size &size) {
-  if (Value below = isAtMost(builder, index, size - 1); matchPattern(below, m_Constant()))
-    return both(builder, isAtMost(builder, 0, index), below);
-  // Without a sign, since an index whose expression is never negative can still wrap around.
-  return arith::CmpIOp::create(builder, arith::CmpIPredicate::ult, index.build(builder),
-                               size.build(builder));
+  return both(builder, isAtMost(builder, 0, index), isAtMost(builder, index, size - 1));
 }
 
 Value either(NodeBuilder &builder, Value lhs, Value rhs) {

@@ -125,6 +125,14 @@ def test_tensor_ops():
             [(2**63 - 1, 0, 0), (8, 0, 0), (-1, 0, 0)],
         ),
         (
+            """%k = arith.maxsi %a, %c0 : index  %twice = arith.muli %k, %c2 : index
+            %i = arith.minsi %twice, %c2 : index
+            %y = tensor.extract_slice %x[%i] [%b] [1] : !v to !v""",
+            lambda x, a, b, c: x[min(2 * a, 2) :][:b],
+            [(0, 2, 0), (5, 2, 0)],
+            [(2**63 - 10**9, 2, 0)],
+        ),
+        (
             "%y = tensor.extract_slice %x[%a] [%b] [1] : !v to !v",
             lambda x, a, b, c: x[a : a + b],
             [(0, 8, 0), (7, 1, 0), (8, 0, 0)],
