@@ -1,7 +1,7 @@
 """Runs the libFuzzer targets of test/fuzz: briefly and from a fixed seed, or for `--fuzz-minutes`.
 
-A long run keeps its corpus, and any input that fails, in build/fuzz. Given that input's path, the
-target's program in build/bin repeats the failure.
+A long run keeps its corpus, its log and any input that fails in build/fuzz. Given that input's
+path, the target's program in build/bin repeats the failure.
 """
 
 import json
@@ -77,8 +77,9 @@ def test_no_input_crashes_or_hangs(target, write_seeds, tmp_path, pytestconfig):
     # Weighing inputs and looking for leaks after each would take longer than running them. Leaks
     # are still reported at the end.
     command += ["-entropic=0", "-detect_leaks=0"]
-    result = subprocess.run(command, cwd=folder, capture_output=True, check=False)
-    assert result.returncode == 0, result.stderr.decode(errors="replace")[-6000:]
+    with (folder / "log").open("w") as log:
+        status = subprocess.call(command, cwd=folder, stderr=log)
+    assert status == 0, (folder / "log").read_text(errors="replace")[-6000:]
 
 
 @pytest.mark.slow
