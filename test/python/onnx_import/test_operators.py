@@ -36,6 +36,21 @@ def test_first_opsets_keep_their_operands_in_attributes():
     assert_matches(compile_model(parse(graph, 6)).run([x, b]), expected)
 
 
+@pytest.mark.parametrize("mode", ["reflect", "edge", "wrap"])
+@pytest.mark.parametrize("length", ["5", "N"])
+def test_pads_that_repeat_the_input(mode, length):
+    amounts = [(4, 4), (5, 0), (2, 13), (2, -1), (-2, 2)]
+    nodes = "".join(f'y{i} = Pad<mode="{mode}">(x, p{i}) ' for i in range(len(amounts)))
+    graph = f"(float[{length}] x) => (y0, y1, y2, y3, y4) {{ {nodes} }}"
+    model = parse(graph, **{f"p{i}": pair for i, pair in enumerate(amounts)})
+    x = random(5)
+    expected = [
+        np.pad(x[max(-low, 0) : 5 + min(high, 0)], (max(low, 0), max(high, 0)), mode)
+        for low, high in amounts
+    ]
+    assert_matches(compile_model(model).run([x]), expected)
+
+
 def test_reshape_by_an_input():
     model = compile_model(parse("(float[2,3,4] x, int64[2] s) => (y) { y = Reshape(x, s) }"))
     x = random(2, 3, 4)

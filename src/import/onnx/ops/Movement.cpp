@@ -107,12 +107,15 @@ Tensor slice(Node &node) {
 }
 
 /// Where in [0, size) a position outside it reads from.
-Scalar foldBack(StringRef mode, const Scalar &position, const Size &size) {
+Scalar foldBack(StringRef mode, const Size &position, const Size &size, const Size &farthest) {
   if (mode == "edge")
     return clamp(position, 0, size - 1);
   if (mode == "wrap")
-    return position.size().mod(size);
-  Size period = Size::max(2 * size - 2, 1), phase = position.size().mod(period);
+    return position.mod(size);
+  // One reflection is the usual case, and needs no division.
+  Size period = Size::max(2 * size - 2, 1);
+  Size phase = (size - 1 - farthest).isKnownNonNegative() ? Size::max(position, 0 - position)
+                                                          : position.mod(period);
   return Size::min(phase, period - phase);
 }
 
@@ -139,12 +142,21 @@ Tensor pad(Node &node) {
   for (auto [size, before, after] : llvm::zip_equal(input.shape(), low, high)) {
     shape.push_back(before + size + after);
     require(Scalar(shape.back()) >= 0, "the pads leave a size of {}", shape.back());
-    require(Scalar(size) > 0 || Scalar(shape.back()) == 0, "an empty axis has nothing to repeat");
   }
+  if (mode == "wrap") {
+    // What negative pads crop does not come round again.
+    auto cropped = [](Size &amount) {
+      return Size::min(std::exchange(amount, Size::max(amount, 0)), 0);
+    };
+    input = input.pad(llvm::map_to_vector(low, cropped), llvm::map_to_vector(high, cropped), 0);
+  }
+  for (auto [size, padded] : llvm::zip_equal(input.shape(), shape))
+    require(Scalar(size) > 0 || Scalar(padded) == 0, "an empty axis has nothing to repeat");
   return generate(shape, [&](Scalars indices) {
     for (auto [axis, index] : llvm::enumerate(indices))
       if (low[axis] != 0 || high[axis] != 0)
-        index = foldBack(mode, index - low[axis], input.dim(axis));
+        index = foldBack(mode, index.size() - low[axis], input.dim(axis),
+                         Size::max(low[axis], high[axis]));
     return input.at(indices);
   });
 }
