@@ -116,8 +116,8 @@ private:
         };
         callWhen(isLess(0, tiles), height, 0, tiles);
         for (int64_t tileRows : llvm::seq<int64_t>(1, height)) {
-          Value left = rest.build(builder);
-          callWhen(arith::CmpIOp::create(builder, arith::CmpIPredicate::eq, left,
+          Value leftOver = rest.build(builder);
+          callWhen(arith::CmpIOp::create(builder, arith::CmpIPredicate::eq, leftOver,
                                          Size(tileRows).build(builder)),
                    tileRows, tiles * height, 1);
         }

@@ -107,7 +107,7 @@ private:
       for (const Stage *producer : producersOf(*joined))
         candidates.insert(producer);
       joined = nullptr;
-      while (!joined && !candidates.empty()) {
+      while (!joined && !candidates.empty() && group.stages.size() < kMostRowStages) {
         const Stage *candidate = candidates.extract(candidates.begin()).value();
         if (canJoin(*candidate, group, groupOps))
           joined = candidate;
@@ -201,6 +201,8 @@ private:
   }
 
   static constexpr int64_t kLongestLoneRow = 1 << 16;
+  /// Each stage that joins is compared with all the others.
+  static constexpr size_t kMostRowStages = 24;
 
   const FusionPlan &plan;
   KernelLibrary &library;

@@ -57,17 +57,17 @@ bool ConstantAnalysis::isConstant(Value value) {
     SetVector<Value> inputs(op->operand_begin(), op->operand_end());
     getUsedValuesDefinedAbove(op->getRegions(), inputs);
     bool constant = isMemoryEffectFree(op) && !isa<linalg::IndexOp>(op);
-    Operation *undecided = nullptr;
+    SmallVector<Operation *> undecided;
     for (Value input : inputs) {
       Operation *producer = input.getDefiningOp();
       auto answer = known.find(producer);
       if (producer && answer == known.end())
-        undecided = producer;
+        undecided.push_back(producer);
       else
         constant &= producer && answer->second;
     }
-    if (constant && undecided)
-      pending.push_back(undecided);
+    if (constant && !undecided.empty())
+      pending.append(undecided);
     else
       known[op] = constant;
   }

@@ -91,10 +91,11 @@ func::FuncOp mainOf(ModuleOp module) { return module.lookupSymbol<func::FuncOp>(
 
 void setSignature(func::FuncOp main, const Signature &signature) {
   OpBuilder builder(main);
-  for (auto [position, port] : llvm::enumerate(signature.inputs))
-    main.setArgAttr(position, kPortAttr, toAttribute(builder, port));
-  for (auto [position, port] : llvm::enumerate(signature.outputs))
-    main.setResultAttr(position, kPortAttr, toAttribute(builder, port));
+  auto describe = [&](const Port &port) {
+    return builder.getDictionaryAttr(builder.getNamedAttr(kPortAttr, toAttribute(builder, port)));
+  };
+  main.setAllArgAttrs(llvm::map_to_vector(signature.inputs, describe));
+  main.setAllResultAttrs(llvm::map_to_vector(signature.outputs, describe));
 }
 
 Signature signatureOf(func::FuncOp main) {

@@ -18,13 +18,15 @@ int64_t wrappingProduct(int64_t lhs, int64_t rhs) { return uint64_t(lhs) * uint6
 } // namespace
 
 Size::Size(int64_t constant) { add({constant, {}}); }
-Size::Size(Atom atom) { add({1, {std::make_shared<const Atom>(std::move(atom))}}); }
+Size::Size(Atom atom) {
+  atom.summarize();
+  add({1, {std::make_shared<const Atom>(std::move(atom))}});
+}
 Size Size::symbol(Value value) { return Size(Atom{.kind = Atom::Symbol, .value = value}); }
 
 bool Size::Term::hasFactorsOf(const Term &other) const {
-  return std::ranges::is_permutation(
-      factors, other.factors,
-      [](const AtomRef &a, const AtomRef &b) { return a == b || *a == *b; });
+  return std::ranges::is_permutation(factors, other.factors,
+                                     [](const AtomRef &a, const AtomRef &b) { return *a == *b; });
 }
 
 std::optional<Size::Term> Size::Term::dividedBy(const Term &divisor) const {
@@ -102,7 +104,8 @@ Size Size::floorDiv(const Size &divisor) const {
   }
   if (rest == 0)
     return quotient;
-  if (!fixed)
+  // The normal form's offset could overflow with a huge divisor.
+  if (!fixed || (*fixed >= kBeyondAnySize && !rest.constant()))
     return quotient + Size(Atom{.kind = Atom::FloorDiv, .lhs = rest, .rhs = divisor});
 
   // The normal form over a constant has no common factor and an offset below the divisor.
@@ -189,35 +192,38 @@ const Size::Atom *Size::asAtom() const {
   return terms.front().factors.front().get();
 }
 
-bool Size::Atom::isKnownNonNegative() const {
-  switch (kind) {
-  case Symbol:
-    return false;
-  case Dimension:
-    return true;
-  case FloorDiv:
-    return lhs.isKnownNonNegative();
-  case Max:
-    return lhs.isKnownNonNegative() || rhs.isKnownNonNegative();
-  case Min:
-  case Broadcast:
-  case Product:
-    return lhs.isKnownNonNegative() && rhs.isKnownNonNegative();
+void Size::Atom::summarize() {
+  // Sums, since the order of terms, factors and operands makes no difference.
+  hash = llvm::hash_combine(kind, value, axis);
+  for (const Size *operand : {&lhs, &rhs}) {
+    for (const Term &term : operand->terms) {
+      size_t factors = 0;
+      for (const AtomRef &factor : term.factors)
+        factors += factor->hash;
+      hash += llvm::hash_combine(kind, term.coefficient, factors);
+    }
   }
+  parts = 1 + countParts(lhs) + countParts(rhs);
+
+  bool left = lhs.isKnownNonNegative(), right = rhs.isKnownNonNegative();
+  isKnownNonNegative = value              ? kind == Dimension
+                       : kind == FloorDiv ? left
+                       : kind == Max      ? left || right
+                                          : left && right;
 }
 
 size_t Size::Atom::countParts(const Size &size) {
   size_t parts = size.terms.size();
   for (const Term &term : size.terms)
     for (const AtomRef &factor : term.factors)
-      parts += 1 + countParts(factor->lhs) + countParts(factor->rhs);
+      parts += factor->parts;
   return parts;
 }
 
 bool Size::isKnownNonNegative() const {
   return llvm::all_of(terms, [](const Term &term) {
     return term.coefficient > 0 &&
-           llvm::all_of(term.factors, [](const AtomRef &a) { return a->isKnownNonNegative(); });
+           llvm::all_of(term.factors, [](const AtomRef &a) { return a->isKnownNonNegative; });
   });
 }
 

@@ -11,9 +11,16 @@ struct Size::Atom {
   Value value;
   unsigned axis = 0;
   Size lhs, rhs;
+  /// Kept so that questions about a deep expression need not walk it.
+  size_t hash = 0, parts = 0;
+  bool isKnownNonNegative = false;
 
+  /// Fills in the three above.
+  void summarize();
   bool operator==(const Atom &other) const {
-    if (kind != other.kind || value != other.value || axis != other.axis)
+    if (this == &other)
+      return true;
+    if (hash != other.hash || kind != other.kind || value != other.value || axis != other.axis)
       return false;
     return (lhs == other.lhs && rhs == other.rhs) ||
            (kind != FloorDiv && lhs == other.rhs && rhs == other.lhs);
@@ -21,7 +28,6 @@ struct Size::Atom {
   bool dependsOn(Value symbol) const {
     return value == symbol || lhs.dependsOn(symbol) || rhs.dependsOn(symbol);
   }
-  bool isKnownNonNegative() const;
   /// No model needs a longer expression, but one that doubles at each op soon gets there.
   static constexpr size_t kMostParts = 4096, kMostFactors = 32;
   /// The terms and atoms that it takes to write `size` out.

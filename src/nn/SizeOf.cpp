@@ -11,12 +11,14 @@
 namespace stickle::nn {
 namespace {
 
+/// The calls of readOnce that are under way.
+thread_local unsigned depth = 0;
+
 /// Gives what `read` does. Deep in one question the answer is kept, since a graph in which each
 /// value is used twice would otherwise take exponential time.
 Size readOnce(Value value, unsigned axis, function_ref<Size()> read) {
   constexpr unsigned kShallow = 6;
   thread_local DenseMap<std::pair<Value, unsigned>, Size> known;
-  thread_local unsigned depth = 0;
   if (auto found = known.find({value, axis}); found != known.end())
     return found->second;
   ++depth;
@@ -35,7 +37,9 @@ Size Size::of(OpFoldResult index) {
     return *fixed;
   auto value = cast<Value>(index);
   Operation *op = value.getDefiningOp();
-  if (!op)
+  // A longer chain of arithmetic would overflow the stack.
+  constexpr unsigned kDeepest = 1000;
+  if (!op || depth > kDeepest)
     return symbol(value);
   auto operand = [&](unsigned position) {
     Value source = op->getOperand(position);
@@ -82,11 +86,16 @@ Size Size::of(OpFoldResult index) {
 
 namespace {
 
+/// The tensor that a chain of ops updates in place, to give `tensor`.
+Value firstDestination(Value tensor) {
+  while (auto update = tensor.getDefiningOp<DestinationStyleOpInterface>())
+    tensor = update.getTiedOpOperand(cast<OpResult>(tensor))->get();
+  return tensor;
+}
+
 /// Whether a loop's body only ever updates this carried tensor in place, or yields the same sizes.
 bool keepsSize(scf::ForOp loop, BlockArgument carried, unsigned axis) {
-  Value yielded = loop.getTiedLoopYieldedValue(carried)->get();
-  while (auto update = yielded.getDefiningOp<DestinationStyleOpInterface>())
-    yielded = update.getTiedOpOperand(cast<OpResult>(yielded))->get();
+  Value yielded = firstDestination(loop.getTiedLoopYieldedValue(carried)->get());
   if (yielded == carried)
     return true;
   auto empty = yielded.getDefiningOp<tensor::EmptyOp>();
@@ -109,9 +118,7 @@ std::optional<Size> producedSize(Value tensor, unsigned axis) {
   auto result = cast<OpResult>(tensor);
   unsigned dynamicAxis = cast<ShapedType>(tensor.getType()).getDynamicDimIndex(axis);
   return TypeSwitch<Operation *, std::optional<Size>>(result.getOwner())
-      .Case([&](DestinationStyleOpInterface op) {
-        return sizeOf(op.getTiedOpOperand(result)->get(), axis);
-      })
+      .Case([&](DestinationStyleOpInterface) { return sizeOf(firstDestination(tensor), axis); })
       .Case([&](tensor::EmptyOp op) { return Size::of(op.getDynamicSize(axis)); })
       .Case<ReshapeOp, ViewOp>([&](auto op) { return Size::of(op.getSizes()[dynamicAxis]); })
       .Case([&](tensor::CastOp op) { return sizeOf(op.getSource(), axis); })

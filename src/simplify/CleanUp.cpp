@@ -5,6 +5,7 @@
 #include "nn/Ops.h"
 #include "nn/Size.h"
 
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/Dominance.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/CSE.h"
@@ -50,6 +51,26 @@ LogicalResult inlineDecidedBranch(scf::IfOp op, PatternRewriter &rewriter) {
   return success();
 }
 
+/// Equal ops of two nodes become one op of the first. The second node then does no work.
+void mergeEqualOps(ModuleOp module) {
+  // Upstream's hash leaves regions out, so it would compare each two maps of one tensor.
+  IRRewriter rewriter(module.getContext());
+  StringAttr bodyHash = rewriter.getStringAttr("body_hash");
+  module.walk([&](linalg::GenericOp op) {
+    llvm::hash_code hash(0);
+    for (Operation &step : *op.getBody()) {
+      hash = llvm::hash_combine(hash, step.getName());
+      for (Value operand : step.getOperands())
+        if (Attribute constant; matchPattern(operand, m_Constant(&constant)))
+          hash = llvm::hash_combine(hash, constant);
+    }
+    op->setDiscardableAttr(bodyHash, rewriter.getIndexAttr(hash));
+  });
+  DominanceInfo dominance;
+  eliminateCommonSubExpressions(rewriter, dominance, module);
+  module.walk([&](linalg::GenericOp op) { op->removeDiscardableAttr(bodyHash); });
+}
+
 /// Reports a check that fails on every call, if its whole message is known.
 LogicalResult reportIfFailing(nn::CheckOp check) {
   if (!isa<func::FuncOp>(check->getParentOp()) || !matchPattern(check.getCondition(), m_Zero()))
@@ -76,12 +97,7 @@ LogicalResult cleanUp(ModuleOp module) {
       module, std::move(patterns),
       GreedyRewriteConfig().setUseTopDownTraversal().setRegionSimplificationLevel(
           GreedySimplifyRegionLevel::Disabled));
-
-  // Equal ops of two nodes become one op of the first. The second node then does no work.
-  IRRewriter rewriter(context);
-  DominanceInfo dominance;
-  eliminateCommonSubExpressions(rewriter, dominance, module);
-
+  mergeEqualOps(module);
   return failure(module.walk([](nn::CheckOp check) { return WalkResult(reportIfFailing(check)); })
                      .wasInterrupted());
 }

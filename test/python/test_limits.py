@@ -138,6 +138,16 @@ def test_a_product_of_many_sums_is_not_multiplied_out():
     check(model, {"x": np.int8([[1, 2, 3], [4, 5, 6]]).reshape([2] + [1] * 7 + [3])})
 
 
+def test_many_dynamic_axes(tmp_path):
+    shape = ",".join(f"N{axis}" for axis in range(16))
+    graph = f"(float[{shape}] x, int64[32] pads) => (y) {{ y = Pad(x, pads) }}"
+    assert attempt(parse(graph), tmp_path) is None
+    x = np.float32([[1, 2, 3], [4, 5, 6]]).reshape([2] + [1] * 14 + [3])
+    pads = np.int64([1] + [0] * 14 + [2] + [0] * 15 + [1])
+    expected = np.pad(x, pads.reshape(2, 16).T)
+    assert_matches(stickle.load(tmp_path / "m.so").run([x, pads]), [expected])
+
+
 def test_sizes_that_double_at_each_step(tmp_path):
     compiled = compile_model(parse(f"(float[N] v0) => (v40) {{ {DOUBLING} }}"))
     assert compiled.run([np.float32([])])[0].shape == (0,)

@@ -3,7 +3,7 @@
 import pytest
 
 import stickle
-from oracle import compile_model, parse
+from oracle import assert_matches, compile_model, parse, random
 
 
 @pytest.mark.parametrize(
@@ -16,3 +16,11 @@ from oracle import compile_model, parse
 def test_refused(graph, message):
     with pytest.raises(stickle.Error, match=message):
         compile_model(parse(graph))
+
+
+@pytest.mark.parametrize("length", ["6", "N"])
+def test_a_huge_divisor_does_not_overflow(length):
+    graph = f"""(float[{length}] x) => (y) {{
+        parts = SplitToSequence(x, size)  y = ConcatFromSequence<axis=0, new_axis=1>(parts) }}"""
+    x = random(6)
+    assert_matches(compile_model(parse(graph, size=2**63 - 1)).run([x]), [x[None]])
