@@ -2,6 +2,7 @@
 // becomes one insertion per piece, so that each piece's kernel writes straight into the whole.
 #include "cpu/Passes.h"
 
+#include "cpu/LaneGroup.h"
 #include "nn/Tensors.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -9,8 +10,6 @@
 
 namespace stickle::cpu {
 namespace {
-
-using nn::Shape;
 
 template <typename Op> Value apply(NodeBuilder &builder, ValueRange elements) {
   return Op::create(builder, elements[0], elements[1]);
@@ -61,7 +60,7 @@ Value decompose(NodeBuilder &builder, tensor::ConcatOp op) {
   Shape offsets(op.getRank());
   for (Value piece : op.getInputs()) {
     whole = nn::insertSlice(builder, piece, whole, offsets);
-    offsets[op.getDim()] += nn::sizeOf(piece, op.getDim());
+    offsets[op.getDim()] = pin(builder, offsets[op.getDim()] + nn::sizeOf(piece, op.getDim()));
   }
   return whole;
 }

@@ -12,7 +12,7 @@ namespace stickle::cpu {
 namespace {
 
 /// Bounds the registers, pointers and recursion that one stage needs.
-constexpr size_t kMostMembers = 48;
+constexpr size_t kMostMembers = 48, kMostNestedPads = 4;
 /// Windows over fewer channels than this are gathered from a padded copy, in longer runs.
 constexpr int64_t kFewChannels = 16;
 
@@ -35,6 +35,8 @@ struct Readers {
   llvm::SmallSetVector<Stage *, 2> stages;
   Access access = Access::Flat;
   bool needBuffer = false;
+  /// The most inlined pads on the way to one of the stages.
+  size_t pads = 0;
 };
 
 Size innermostSize(Value tensor) {
@@ -122,7 +124,8 @@ private:
       readers[source].needBuffer = true;
       return;
     }
-    if (own.needBuffer || hindersWindows(op, own.access))
+    own.pads += isa<tensor::PadOp>(op);
+    if (own.needBuffer || own.pads > kMostNestedPads || hindersWindows(op, own.access))
       own = startStage(op);
     else
       plan.inlined.insert(op);
@@ -226,6 +229,7 @@ private:
     Readers &all = readers[tensor];
     all.stages.insert_range(by.stages);
     all.access = std::max({all.access, by.access, access});
+    all.pads = std::max(all.pads, by.pads);
   }
 
   void requireBuffers(Operation *op) {

@@ -30,6 +30,8 @@ struct Size::Atom {
   }
   /// No model needs a longer expression, but one that doubles at each op soon gets there.
   static constexpr size_t kMostParts = 4096, kMostFactors = 32;
+  /// LLVM's loop passes take very long over an address with many more terms.
+  static constexpr size_t kMostTerms = 16;
   /// The terms and atoms that it takes to write `size` out.
   static size_t countParts(const Size &size);
   Value build(NodeBuilder &builder) const;

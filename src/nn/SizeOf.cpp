@@ -7,18 +7,17 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 namespace stickle::nn {
 namespace {
-
-/// The calls of readOnce that are under way.
-thread_local unsigned depth = 0;
 
 /// Gives what `read` does. Deep in one question the answer is kept, since a graph in which each
 /// value is used twice would otherwise take exponential time.
 Size readOnce(Value value, unsigned axis, function_ref<Size()> read) {
   constexpr unsigned kShallow = 6;
   thread_local DenseMap<std::pair<Value, unsigned>, Size> known;
+  thread_local unsigned depth = 0;
   if (auto found = known.find({value, axis}); found != known.end())
     return found->second;
   ++depth;
@@ -37,8 +36,10 @@ Size Size::of(OpFoldResult index) {
     return *fixed;
   auto value = cast<Value>(index);
   Operation *op = value.getDefiningOp();
-  // A longer chain of arithmetic would overflow the stack.
-  constexpr unsigned kDeepest = 1000;
+  // No model's sizes are this deep, and each question would read the whole chain again.
+  constexpr unsigned kDeepest = 128;
+  thread_local unsigned depth = 0;
+  llvm::SaveAndRestore deeper(depth, depth + 1);
   if (!op || depth > kDeepest)
     return symbol(value);
   auto operand = [&](unsigned position) {
@@ -46,8 +47,8 @@ Size Size::of(OpFoldResult index) {
     return readOnce(source, 0, [&] {
       Size size = of(source);
       auto isLong = [](const Term &term) { return term.factors.size() > Atom::kMostFactors; };
-      bool isTooLong =
-          llvm::any_of(size.terms, isLong) || Atom::countParts(size) > Atom::kMostParts;
+      bool isTooLong = size.terms.size() > Atom::kMostTerms || llvm::any_of(size.terms, isLong) ||
+                       Atom::countParts(size) > Atom::kMostParts;
       return isTooLong ? symbol(source) : size;
     });
   };

@@ -148,6 +148,18 @@ def test_many_dynamic_axes(tmp_path):
     assert_matches(stickle.load(tmp_path / "m.so").run([x, pads]), [expected])
 
 
+def test_sizes_that_add_up_many_others():
+    count = 70
+    ports = repeat("float[N{0}] x{0},", count).rstrip(",")
+    graph = f"({ports}) => (y) {{ y = Concat<axis=0>({repeat('x{0},', count).rstrip(',')}) }}"
+    check(parse(graph), {f"x{i}": np.full(i % 3, i, np.float32) for i in range(count)})
+
+
+def test_pads_of_pads():
+    nodes = repeat("p{1} = Pad(v{0}, pads)  v{1} = Neg(p{1})", 30)
+    check(parse(f"(float[N] v0) => (v30) {{ {nodes} }}", pads=[1, 2]), {"v0": np.float32([3, 4])})
+
+
 def test_sizes_that_double_at_each_step(tmp_path):
     compiled = compile_model(parse(f"(float[N] v0) => (v40) {{ {DOUBLING} }}"))
     assert compiled.run([np.float32([])])[0].shape == (0,)
