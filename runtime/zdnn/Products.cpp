@@ -2,6 +2,8 @@
 #include "runtime/zdnn/Calls.h"
 #include "runtime/zdnn/Pieces.h"
 
+#include <cmath>
+
 namespace stickle::runtime {
 namespace zdnn {
 namespace {
@@ -124,6 +126,11 @@ int64_t stickleZdnnQuantizedMatMul(Call *call, const char *node, int64_t stack, 
   if (n == 0)
     task.fail(STICKLE_ERROR_ACCELERATOR,
               "a quantized product needs a shared dimension of at least 1");
+  // A scale that was derived from NaN, or from values past the range, is itself outside it.
+  if (!(std::abs(nnpa::roundToDLFloat16(product.x.tensor.recScale)) > 0)) {
+    task.check(ZDNN_ELEMENT_RANGE_VIOLATION);
+    return task.status;
+  }
   // Rounding and clipping follow the sum, so the shared dimension stays whole.
   product.forEachTile(task, n, [&](const Box &tile) {
     task.run(&Library::quantized_matmul_op, product.x.piece(task, tile),

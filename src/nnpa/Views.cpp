@@ -20,6 +20,14 @@ bool movesData(Operation *op) {
   return isa_and_nonnull<nn::ReshapeOp, tensor::ExtractSliceOp, tensor::ConcatOp>(op) || isCopy(op);
 }
 
+SmallVector<Operation *> readersOf(Value tensor) {
+  SetVector<Operation *> users(llvm::from_range, tensor.getUsers());
+  for (size_t next = 0; next < users.size(); ++next)
+    if (movesData(users[next]))
+      users.insert_range(users[next]->getUsers());
+  return llvm::filter_to_vector(users, std::not_fn(movesData));
+}
+
 std::optional<Permutation> permutationOf(Operation *op) {
   if (!isCopy(op))
     return std::nullopt;

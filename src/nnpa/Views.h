@@ -14,6 +14,8 @@ using Permutation = SmallVector<int64_t, 4>;
 bool isCopy(Operation *op);
 /// Whether `op` only selects, repeats or reorders the elements of its tensor operands.
 bool movesData(Operation *op);
+/// The ops that read `tensor`, directly or after it was moved, and do more than move it.
+SmallVector<Operation *> readersOf(Value tensor);
 /// Axis `i` of the result is axis `permutation[i]` of the input, if `op` is a transpose.
 std::optional<Permutation> permutationOf(Operation *op);
 

@@ -2,6 +2,7 @@
 // elsewhere into the integer arithmetic of runtime/nnpa/DLFloat16.h.
 #include "nnpa/Passes.h"
 
+#include "nn/Accelerator.h"
 #include "nn/Lanes.h"
 #include "nn/Ops.h"
 #include "nn/Signature.h"
@@ -12,6 +13,8 @@
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+#include <cfloat>
 
 namespace stickle::nnpa {
 namespace {
@@ -95,11 +98,12 @@ private:
   NodeBuilder &builder;
 };
 
-/// Adds the number of finite lanes past the largest DLFLOAT16 to the i64 at `address`.
-void countSaturated(const Lanes &x, Value address) {
+/// Adds the number of lanes past the largest DLFLOAT16, and up to `largest`, to the i64 at
+/// `address`.
+void countSaturated(const Lanes &x, float largest, Value address) {
   NodeBuilder &builder = x.builder();
   Lanes magnitude = abs(x);
-  Lanes isClamped = (magnitude > kDLFloat16Max) & (magnitude <= std::numeric_limits<float>::max());
+  Lanes isClamped = (magnitude > kDLFloat16Max) & (magnitude <= largest);
   auto combine = [&](vector::CombiningKind kind, Value lanes) -> Value {
     return isa<VectorType>(lanes.getType()) ? vector::ReductionOp::create(builder, kind, lanes)
                                             : lanes;
@@ -154,6 +158,8 @@ DenseMap<Operation *, Value> passCounter(ModuleOp module) {
 LogicalResult expandConversions(ModuleOp module, const Target &target) {
   bool hasInstructions = target.nnpa != "off";
   DenseMap<Operation *, Value> counters = passCounter(module);
+  // A count makes the call fall back, as an infinity must, being a range violation to zDNN.
+  float largestCounted = module.lookupSymbol(nn::kFallbackName) ? INFINITY : FLT_MAX;
   module.walk([&](Operation *op) {
     if (!isa<zlow::EncodeOp, zlow::DecodeOp>(op))
       return;
@@ -162,7 +168,7 @@ LogicalResult expandConversions(ModuleOp module, const Target &target) {
     Value result;
     if (auto encode = dyn_cast<zlow::EncodeOp>(op)) {
       if (encode.getCounted())
-        countSaturated(x, counters.at(op->getParentOfType<func::FuncOp>()));
+        countSaturated(x, largestCounted, counters.at(op->getParentOfType<func::FuncOp>()));
       if (encode.getSaturating())
         x = clamp(x, -kDLFloat16Max, kDLFloat16Max);
       result = hasInstructions ? Instructions(builder).encode(x) : Value(encodeWithIntegers(x));

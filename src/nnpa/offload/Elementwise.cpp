@@ -7,6 +7,7 @@
 #include "nnpa/Costs.h"
 #include "nnpa/offload/Offer.h"
 #include "nnpa/zhigh/Shapes.h"
+#include "runtime/nnpa/DLFloat16.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -91,45 +92,57 @@ bool dependsOn(Value value, Block *body, function_ref<bool(BlockArgument)> count
   return false;
 }
 
-/// Why the accelerator cannot take this step of a body; empty if it can.
-std::string obstacleTo(Operation *op, Level level) {
+/// Whether `number` may be an operand of `op`. A bound that saturates away from the range still
+/// bounds, and one that becomes zero nearly does.
+bool suits(double number, Operation *op) {
+  if (isa<arith::MaximumFOp, arith::MaxNumFOp>(op))
+    return number <= kDLFloat16Max;
+  if (isa<arith::MinimumFOp, arith::MinNumFOp>(op))
+    return number >= -kDLFloat16Max;
+  return isSafeConstant(number);
+}
+
+/// The refusal, if the accelerator cannot take this step of a body.
+std::optional<Offer> findRefusal(Operation *op, Level level) {
   const Counterpart *counterpart = counterpartOf(op);
   StringRef name = op->getName().stripDialect();
   if (counterpart && counterpart->since > level)
-    return llvm::formatv("the accelerator has {0} only from the z17 on", name);
+    return Offer::refuse("the accelerator has " + name + " only from the z17 on");
   bool isTestOfLeak = isa<arith::CmpFOp>(op) && llvm::all_of(op->getUsers(), [](Operation *user) {
                         return matchLeak(user).has_value();
                       });
   if (!counterpart && !isTestOfLeak && !matchLeak(op) && !matchWholePower(op) &&
       !isa<arith::NegFOp, math::AbsFOp, math::Log1pOp, arith::ExtFOp, arith::TruncFOp>(op))
-    return llvm::formatv("the accelerator has no {0}", name);
+    return Offer::refuse("the accelerator has no " + name);
   if (isa<arith::ExtFOp, arith::TruncFOp>(op) &&
       (op->getResult(0).getType().isF64() ||
        op->getResult(0).getType().getIntOrFloatBitWidth() < 16))
-    return "it converts to a type that the accelerator lacks";
-  // A bound that saturates still bounds.
-  if (counterpart && (counterpart->zhigh == "zhigh.Max" || counterpart->zhigh == "zhigh.Min"))
-    return {};
+    return Offer::refuse("it converts to a type that the accelerator lacks");
   for (Value operand : op->getOperands())
-    if (double number = numberIn(operand).value_or(0); !isSafeConstant(number))
-      return llvm::formatv("its constant {0:e1} is outside the accelerator's range", number);
-  return {};
+    if (double number = numberIn(operand).value_or(0); !suits(number, op))
+      return Offer::refuse(
+          llvm::formatv("its constant {0:e1} is outside the accelerator's range", number),
+          "a constant between 1e-9 and 1e9");
+  return std::nullopt;
 }
 
 class Translation {
 public:
-  Translation(linalg::GenericOp op, Level level, Offloader &offloader)
+  /// `isConstant` has an entry for each input.
+  Translation(linalg::GenericOp op, ArrayRef<bool> isConstant, Level level, Offloader &offloader)
       : op(op), level(level), offloader(offloader), builder(offloader.builder),
         sizes(nn::loopSizesOf(op)), order(nn::loopsOf(nn::resultMapOf(op))) {
-    chooseLayout();
+    chooseLayout(isConstant);
   }
 
   Value run() {
     Value yielded = op.getBody()->getTerminator()->getOperand(0);
     Value sticks = sticksOf(yielded);
-    Value result = view ? view->apply(builder, offloader.make<zhigh::UnstickOp>(sticks))
-                        : offloader.unstick(sticks);
-    return offloader.toResultOf(op, result, order);
+    // Where the steps cancel, as two negations do, a round trip could only lose range and bits.
+    Value result = offloader.findUnconverted(sticks);
+    if (!result)
+      result = offloader.make<zhigh::UnstickOp>(sticks);
+    return offloader.toResultOf(op, view ? view->apply(builder, result) : result, order);
   }
 
 private:
@@ -141,8 +154,7 @@ private:
     return arrange(builder, operand.get(), op.getMatchingIndexingMap(&operand), sizes, loops);
   }
 
-  void chooseLayout() {
-    nn::ConstantAnalysis constants;
+  void chooseLayout(ArrayRef<bool> isConstant) {
     SmallVector<OpOperand *> inputs = op.getDpsInputOperands();
     // Before any view is built, since those count as users.
     for (OpOperand *input : inputs)
@@ -153,7 +165,7 @@ private:
       bool isWhole = llvm::all_of(
           order, [&](unsigned loop) { return sizes[loop] == 1 || variesAlong(*input, loop); });
       return std::tuple(op.payloadUsesValueFromOperand(input), isWhole, isExclusive.contains(input),
-                        !constants.isConstant(input->get()));
+                        !isConstant[input->getOperandNumber()]);
     };
     leader = *llvm::max_element(inputs, [&](auto *a, auto *b) { return merit(a) < merit(b); });
 
@@ -375,7 +387,7 @@ bool addsBias(linalg::GenericOp op) {
 
 } // namespace
 
-Offer examineElementwise(linalg::GenericOp op, Level level) {
+Offer examineElementwise(linalg::GenericOp op, Level level, nn::ConstantAnalysis &constants) {
   Block *body = op.getBody();
   if (op.getNumDpsInputs() == 0 || op.payloadUsesValueFromOperand(op.getDpsInitOperand(0)) ||
       !llvm::all_of(op.getOperandTypes(), llvm::IsaPred<TensorType>))
@@ -386,14 +398,16 @@ Offer examineElementwise(linalg::GenericOp op, Level level) {
       return Offer::refuse("the accelerator has no " + step.getName().stripDialect());
     if (!dependsOn(step.getResult(0), body, [](BlockArgument) { return true; }))
       continue;
-    if (std::string obstacle = obstacleTo(&step, level); !obstacle.empty())
-      return Offer::refuse(obstacle);
+    if (std::optional<Offer> refusal = findRefusal(&step, level))
+      return *refusal;
     steps += !isa<CastOpInterface, arith::CmpFOp>(step);
   }
   if (steps == 0)
     return {.obstacle = "it only converts between types", .isIncidental = true};
+  auto isConstant =
+      llvm::map_to_vector(op.getInputs(), [&](Value input) { return constants.isConstant(input); });
   return {[=](Offloader &offloader) -> SmallVector<Value> {
-            return {Translation(op, level, offloader).run()};
+            return {Translation(op, isConstant, level, offloader).run()};
           },
           (steps - addsBias(op)) * elementwiseNanoseconds(nn::shapeOf(op.getResult(0)), level)};
 }

@@ -5,6 +5,30 @@
 #include "runtime/nnpa/DLFloat16.h"
 
 namespace stickle::nnpa {
+namespace {
+
+/// Whether `pad`, which may be null, adds what is `number` to the accelerator.
+bool fillsWith(tensor::PadOp pad, double number) {
+  std::optional<double> filler =
+      pad && pad.getConstantPaddingValue() ? numberIn(pad.getConstantPaddingValue()) : std::nullopt;
+  return filler && toDLFloat16Saturating(*filler) == toDLFloat16Saturating(number);
+}
+
+/// A maximum's padding of -inf does no harm, and so must not be counted as saturating.
+Value bringPaddingIntoRange(NodeBuilder &builder, Value tensor) {
+  View view(tensor);
+  auto pad = view.source.getDefiningOp<tensor::PadOp>();
+  if (!fillsWith(pad, -kDLFloat16Max))
+    return tensor;
+  Value padded =
+      nn::pad(builder, converted(builder, pad.getSource(), builder.getF32Type()),
+              llvm::map_to_vector<4>(pad.getMixedLowPad(), Size::of),
+              llvm::map_to_vector<4>(pad.getMixedHighPad(), Size::of),
+              arith::ConstantOp::create(builder, builder.getF32FloatAttr(-kDLFloat16Max)));
+  return view.apply(builder, padded);
+}
+
+} // namespace
 
 std::optional<Image::Axis> Image::parse(linalg::GenericOp op, AffineExpr index,
                                         ArrayRef<Size> sizes) {
@@ -135,12 +159,12 @@ std::pair<Value, SmallVector<NamedAttribute>> Image::stick(Offloader &offloader,
   NodeBuilder &builder = offloader.builder;
   Value tensor = mergeGroups(builder, input->get());
   auto pad = tensor.getDefiningOp<tensor::PadOp>();
-  std::optional<double> filler =
-      pad && pad.getConstantPaddingValue() ? numberIn(pad.getConstantPaddingValue()) : std::nullopt;
-  bool isSame = neutral && filler &&
-                toDLFloat16Saturating(*filler) == toDLFloat16Saturating(*neutral) &&
-                padsAsSame(pad);
-  tensor = toChannelsLast(builder, isSame ? pad.getSource() : tensor);
+  bool isSame = neutral && fillsWith(pad, *neutral) && padsAsSame(pad);
+  if (isSame)
+    tensor = pad.getSource();
+  else if (neutral.value_or(0) < 0)
+    tensor = bringPaddingIntoRange(builder, tensor);
+  tensor = toChannelsLast(builder, tensor);
   if (!isSame) {
     // The hub may read fewer windows than fit.
     Shape whole = nn::shapeOf(tensor), read = whole;

@@ -93,13 +93,16 @@ Offer examineLayer(nn::RecurrentOp op, Level level) {
   if (!state[2].constant() || state[2].estimate() > maxHiddenSize(gates) ||
       x[2].constant() > maxShape(level).dim2)
     return Offer::refuse("the accelerator takes a fixed hidden size of at most " +
-                         Twine(maxHiddenSize(gates)) + ", and at most " +
-                         Twine(maxShape(level).dim2) + " features");
+                             Twine(maxHiddenSize(gates)) + ", and at most " +
+                             Twine(maxShape(level).dim2) + " features",
+                         "a smaller layer, of a fixed size");
   // The layer runs to the end, and the steps past each sequence's length are dropped afterwards.
+  constexpr StringLiteral kPadding = "padding the sequences, in place of sequence_lens";
   if (op.getLengths() && op.getDirection() != nn::Direction::Forward)
-    return Offer::refuse("with sequence lengths, the accelerator runs only forwards");
+    return Offer::refuse("with sequence lengths, the accelerator runs only forwards", kPadding);
   if (op.getLengths() && isLstm && !op.getResult(2).use_empty())
-    return Offer::refuse("with sequence lengths, the accelerator cannot give the last cell state");
+    return Offer::refuse("with sequence lengths, the accelerator cannot give the last cell state",
+                         kPadding);
 
   Size width = state[2].roundUp(kStickElements) * gates;
   double step = productNanoseconds(1, x[1], state[2], width, level) +

@@ -7,31 +7,33 @@
 namespace stickle::nnpa {
 namespace {
 
-Offer examineGeneric(linalg::GenericOp op, const Abilities &abilities) {
+Offer examineGeneric(linalg::GenericOp op, const Abilities &abilities,
+                     nn::ConstantAnalysis &constants) {
   if (op.getNumResults() != 1 || !nn::resultMapOf(op).isProjectedPermutation(true) ||
       op.hasIndexSemantics() || !op.getBody()->getOps<tensor::ExtractOp>().empty())
     return Offer::refuse("it works with indices, which the accelerator cannot");
   if (nn::matchMultiplyAdd(op))
-    return examineContraction(op, abilities);
+    return examineContraction(op, abilities, constants);
   if (!llvm::all_of(op.getBody()->getArgumentTypes(), llvm::IsaPred<FloatType>))
-    return Offer::refuse("it works with integers or truth values");
+    return Offer::refuse("it works with integers or truth values", "computing it in floats");
   if (std::optional<Offer> offer = examineLogSoftmax(op, abilities.level))
     return *offer;
   return op.getNumReductionLoops() > 0 ? examineReduction(op, abilities.level)
-                                       : examineElementwise(op, abilities.level);
+                                       : examineElementwise(op, abilities.level, constants);
 }
 
 } // namespace
 
-Offer examine(Operation *op, const Abilities &abilities) {
+Offer examine(Operation *op, const Abilities &abilities, nn::ConstantAnalysis &constants) {
   if (llvm::any_of(op->getOperands(), [](Value x) { return getElementTypeOrSelf(x).isF64(); }))
-    return Offer::refuse("it works in float64, and the accelerator keeps 10 bits");
+    return Offer::refuse("it works in float64, and the accelerator keeps 10 bits",
+                         "exporting the model in float32");
   if (llvm::any_of(op->getOperandTypes(), [](Type type) {
         return isa<TensorType>(type) && llvm::is_contained(cast<TensorType>(type).getShape(), 0);
       }))
     return Offer::refuse("one of its tensors is empty");
   if (auto generic = dyn_cast<linalg::GenericOp>(op))
-    return examineGeneric(generic, abilities);
+    return examineGeneric(generic, abilities, constants);
   if (auto softmax = dyn_cast<linalg::SoftmaxOp>(op))
     return examineSoftmax(softmax, abilities.level);
   if (auto layer = dyn_cast<nn::RecurrentOp>(op))

@@ -11,7 +11,12 @@ namespace stickle::nnpa {
 struct Offer {
   using Build = std::function<SmallVector<Value>(Offloader &)>;
 
-  static Offer refuse(const Twine &why) { return {.obstacle = why.str()}; }
+  static constexpr StringLiteral kUsualRemedy =
+      "writing it with operators that the accelerator has";
+
+  static Offer refuse(const Twine &why, StringLiteral remedy = kUsualRemedy) {
+    return {.obstacle = why.str(), .remedy = remedy};
+  }
 
   /// Builds the op's results in ZHigh. It reads the op's operands only then, since their producers
   /// may have been replaced. Null if there is an obstacle.
@@ -20,6 +25,8 @@ struct Offer {
   double nanoseconds = 0;
   /// Why the op stays on the CPU, to follow "Conv 'stem' runs on the CPU because".
   std::string obstacle;
+  /// The change to the model that would remove the obstacle, to follow "To move:".
+  StringLiteral remedy = kUsualRemedy;
   /// Whether the op is worth offloading even if others of its node cannot be.
   bool isHeavy = false;
   /// Whether the op only converts between types, and so does not hold its node back.
@@ -32,11 +39,12 @@ struct Abilities {
   bool quantize = false;
 };
 
-Offer examine(Operation *op, const Abilities &abilities);
+Offer examine(Operation *op, const Abilities &abilities, nn::ConstantAnalysis &constants);
 
 // The families that `examine` chooses from. Floats in `op` have at most 32 bits.
-Offer examineElementwise(linalg::GenericOp op, Level level);
-Offer examineContraction(linalg::GenericOp op, const Abilities &abilities);
+Offer examineElementwise(linalg::GenericOp op, Level level, nn::ConstantAnalysis &constants);
+Offer examineContraction(linalg::GenericOp op, const Abilities &abilities,
+                         nn::ConstantAnalysis &constants);
 Offer examineReduction(linalg::GenericOp op, Level level);
 Offer examineSoftmax(linalg::SoftmaxOp op, Level level);
 /// Nothing unless `op` is a step of a node that takes a softmax's logarithm.

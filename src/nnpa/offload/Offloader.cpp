@@ -47,6 +47,15 @@ void Offloader::replace(Operation *op, function_ref<SmallVector<Value>(Offloader
   }
 }
 
+/// Saturation is counted as a call runs, so that of a constant would go unseen. Without it, one
+/// that is computed to be out of range is a range violation of the node that reads it.
+void Offloader::finish() {
+  nn::ConstantAnalysis constants;
+  for (StickOp conversion : conversions)
+    if (constants.isConstant(conversion.getIn()))
+      conversion.removeSaturationAttr();
+}
+
 Value Offloader::findSticks(Value tensor, Layout layout) {
   if (layout == ZDNN_NHWC)
     tensor = transposed(builder, tensor, kToChannelsFirst);
@@ -60,8 +69,15 @@ Value Offloader::stick(Value tensor, Layout layout) {
   tensor = converted(builder, tensor, builder.getF32Type());
   if (layout == ZDNN_NHWC)
     tensor = transposed(builder, tensor, kToChannelsFirst);
-  return make<StickOp>(tensor,
-                       {layoutAttribute(builder, layout), flagAttribute(builder, "saturation")});
+  auto conversion = build<StickOp>(
+      builder, tensor, {layoutAttribute(builder, layout), flagAttribute(builder, "saturation")});
+  conversions.insert(conversion);
+  return conversion;
+}
+
+Value Offloader::findUnconverted(Value sticks) const {
+  auto conversion = sticks.getDefiningOp<StickOp>();
+  return conversions.contains(conversion) ? conversion.getIn() : Value();
 }
 
 Value Offloader::stickRows(Value tensor, const Size &length, Layout layout) {

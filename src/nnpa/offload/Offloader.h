@@ -48,7 +48,10 @@ public:
   /// Replaces `op` by what `build` gives.
   void replace(Operation *op, function_ref<SmallVector<Value>(Offloader &)> build);
 
-  /// Saturates. Unlike zhigh.Stick and Unstick, these keep the order of the axes for NHWC too.
+  /// Follows the last `replace`.
+  void finish();
+
+  /// Unlike zhigh.Stick and Unstick, these keep the order of the axes for NHWC too.
   Value stick(Value tensor, Layout layout);
   Value unstick(Value sticks);
   /// `tensor` as rows of `length`: in the stack that holds them so, or else in `layout`, which is
@@ -56,6 +59,8 @@ public:
   Value stickRows(Value tensor, const Size &length, Layout layout);
   /// The stickified tensor that `stick` would give without doing anything; else null.
   Value findSticks(Value tensor, Layout layout);
+  /// The operand of the zhigh.Stick, if `stick` made `sticks` with one; else null.
+  Value findUnconverted(Value sticks) const;
 
   template <typename OpType>
   Value make(ValueRange operands, ArrayRef<NamedAttribute> attributes = {}) {
@@ -83,6 +88,7 @@ private:
   Value withBias(Value sticks, const Row &bias);
 
   DenseMap<Value, Scaled> computed;
+  DenseSet<zhigh::StickOp> conversions;
 };
 
 } // namespace stickle::nnpa

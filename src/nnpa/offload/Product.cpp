@@ -85,8 +85,8 @@ private:
 
 Offer examineFloatProduct(const Product &product, const Abilities &abilities) {
   bool hasWindow = nn::hasWindow(mapOf(product.op, product.x));
-  bool quantizes = abilities.quantize && !hasWindow && product.stack.empty() &&
-                   nn::ConstantAnalysis().isConstant(product.y.operand->get());
+  bool quantizes =
+      abilities.quantize && !hasWindow && product.stack.empty() && product.hasConstantY;
   auto build = [=](Offloader &offloader) -> SmallVector<Value> {
     if (quantizes)
       return {quantizeProduct(product, offloader)};
@@ -104,7 +104,8 @@ Offer examineFloatProduct(const Product &product, const Abilities &abilities) {
     // As a product, each group is padded to a stick, and its windows are copied for few filters.
     if (product.extent(product.columns).estimate() < kStickElements / 4)
       return Offer::refuse("its groups are narrow, and such a convolution must be undilated, over "
-                           "two axes, with windows up to 64 and strides up to 13");
+                           "two axes, with windows up to 64 and strides up to 13",
+                           "wider groups, or no dilation");
   }
   return {build, product.nanoseconds(abilities.level)};
 }
@@ -118,10 +119,10 @@ Loops join(ArrayRef<Loops> groups) {
   return all;
 }
 
-Product::Product(linalg::GenericOp op) : op(op), sizes(nn::loopSizesOf(op)) {
+Product::Product(linalg::GenericOp op, nn::ConstantAnalysis &constants)
+    : op(op), sizes(nn::loopSizesOf(op)) {
   std::array<nn::Factor, 2> factors = *nn::matchMultiplyAdd(op);
   Loops kept = nn::loopsOf(nn::resultMapOf(op));
-  nn::ConstantAnalysis constants;
   auto suitsY = [&](const nn::Factor &factor) {
     AffineMap map = mapOf(op, factor);
     return std::tuple(!nn::hasWindow(map), constants.isConstant(factor.operand->get()),
@@ -130,6 +131,7 @@ Product::Product(linalg::GenericOp op) : op(op), sizes(nn::loopSizesOf(op)) {
   bool swaps = suitsY(factors[0]) > suitsY(factors[1]);
   x = factors[swaps];
   y = factors[!swaps];
+  hasConstantY = constants.isConstant(y.operand->get());
   for (unsigned loop : kept) {
     bool inX = mapOf(op, x).isFunctionOfDim(loop), inY = mapOf(op, y).isFunctionOfDim(loop);
     (inY && !inX ? columns : inY && sizes[loop] != 1 ? stack : rows).push_back(loop);
@@ -166,8 +168,9 @@ double Product::nanoseconds(Level level) const {
   return productNanoseconds(extent(stack), extent(rows), extent(shared), extent(columns), level);
 }
 
-Offer examineContraction(linalg::GenericOp op, const Abilities &abilities) {
-  Product product(op);
+Offer examineContraction(linalg::GenericOp op, const Abilities &abilities,
+                         nn::ConstantAnalysis &constants) {
+  Product product(op, constants);
   bool isFloat = isa<FloatType>(getElementTypeOrSelf(op.getResult(0)));
   auto holdsFloats = [](const nn::Factor &factor) {
     return isa<FloatType>(getElementTypeOrSelf(factor.operand->get()));
@@ -177,15 +180,17 @@ Offer examineContraction(linalg::GenericOp op, const Abilities &abilities) {
   bool isDotProducts = !isGrouped && !product.stack.empty() && product.extent(product.rows) == 1 &&
                        product.extent(product.columns) == 1;
   if (isGrouped && !isFloat)
-    offer = Offer::refuse("the accelerator has no grouped convolution of integers");
+    offer = Offer::refuse("the accelerator has no grouped convolution of integers",
+                          "computing it in floats");
   else if (product.shared.empty() || isDotProducts)
-    offer = Offer::refuse("it multiplies vectors, not matrices");
+    offer =
+        Offer::refuse("it multiplies vectors, not matrices", "writing it as a product of matrices");
   else if (numberIn(op.getOutputs()[0]) != 0)
     offer = Offer::refuse("its sums do not start from zero");
   else if (!isFloat)
     offer = examineIntegerProduct(product, abilities.level);
   else if (!holdsFloats(product.x) || !holdsFloats(product.y))
-    offer = Offer::refuse("it multiplies integers by floats");
+    offer = Offer::refuse("it multiplies integers by floats", "computing it in floats");
   else
     offer = examineFloatProduct(product, abilities);
   offer.isHeavy = true;

@@ -11,7 +11,7 @@ Loops join(ArrayRef<Loops> groups);
 
 struct Product {
   /// `op` is a contraction. Weights, or else the factor that gives the result's rows, become `y`.
-  explicit Product(linalg::GenericOp op);
+  Product(linalg::GenericOp op, nn::ConstantAnalysis &constants);
 
   Size extent(const Loops &loops) const;
   /// `tensor`, which is indexed as `factor` is, with an axis per loop of `groups`.
@@ -30,6 +30,7 @@ struct Product {
   linalg::GenericOp op;
   Shape sizes;
   nn::Factor x, y;
+  bool hasConstantY;
   /// A loop of size 1 is in no stack.
   Loops stack, rows, columns, shared;
 

@@ -206,7 +206,8 @@ Value multiplyIntegers(const Product &product, Offloader &offloader) {
 Offer examineIntegerProduct(const Product &product, Level level) {
   if (!matchBytes(product, product.x) || !matchBytes(product, product.y) ||
       !getElementTypeOrSelf(product.op->getResult(0)).isInteger(32))
-    return Offer::refuse("the accelerator multiplies no integers but 8-bit ones, into 32 bits");
+    return Offer::refuse("the accelerator multiplies no integers but 8-bit ones, into 32 bits",
+                         "computing it in floats");
   if (level < Level::Z17)
     return Offer::refuse("the accelerator multiplies int8 only from the z17 on");
   return {[=](Offloader &offloader) -> SmallVector<Value> {

@@ -128,14 +128,16 @@ Offer examineReduction(linalg::GenericOp op, Level level) {
     if (!image || kind == Kind::Min)
       return Offer::refuse(
           "the accelerator pools by maximum or mean over two axes, undilated, with "
-          "windows up to 64 and strides up to 30");
+          "windows up to 64 and strides up to 30",
+          "a pool within those limits");
     return offer([=](Offloader &offloader) { return pool(op, *kind, *image, offloader); });
   }
 
   Reduction reduction(op, *kind);
   std::optional<int64_t> length = reduction.extent(reduction.reduced).constant();
   if (!length)
-    return Offer::refuse("the sizes that it reduces are not fixed; --dim or --shape can fix them");
+    return Offer::refuse("the sizes that it reduces are not fixed; --dim or --shape can fix them",
+                         "sizes that do not depend on the data");
   if (reduction.isSpatial())
     return offer([=](Offloader &offloader) mutable { return reduction.overImages(offloader); });
   if (kind == Kind::Sum)
@@ -143,7 +145,7 @@ Offer examineReduction(linalg::GenericOp op, Level level) {
   if (level < Level::Z17)
     return Offer::refuse("the accelerator reduces rows only from the z17 on");
   if (*length > maxShape(level).dim1)
-    return Offer::refuse("its rows are longer than the accelerator's");
+    return Offer::refuse("its rows are longer than the accelerator's", "shorter rows");
   return offer([=](Offloader &offloader) mutable { return reduction.overRows(offloader); });
 }
 

@@ -19,7 +19,8 @@ using linalg::GenericOp;
 Offer offerSoftmax(Operation *reader, int64_t axis, StringRef activation, Level level) {
   Shape shape = nn::shapeOf(reader->getOperand(0));
   if (shape[axis].constant() > maxShape(level).dim1)
-    return Offer::refuse("its rows are longer than the accelerator's, and cannot be split");
+    return Offer::refuse("its rows are longer than the accelerator's, and cannot be split",
+                         "shorter rows");
   auto build = [=](Offloader &offloader) -> SmallVector<Value> {
     auto order = llvm::to_vector(llvm::seq<int64_t>(shape.size()));
     std::rotate(&order[axis], &order[axis] + 1, order.end());

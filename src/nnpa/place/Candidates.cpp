@@ -20,23 +20,21 @@ void Candidate::choose(Device chosen, const Twine &why) {
 }
 
 /// A node with heavy ops goes where one of them can. Any other goes whole or not at all.
-StringRef Candidate::obstacle() const {
+const Offer *Candidate::findRefusal() const {
   const Offer *refusal = nullptr;
   for (const Offer &offer : llvm::make_second_range(ops)) {
     if (offer.isHeavy && offer.build)
-      return {};
+      return nullptr;
     if (!offer.build && !offer.isIncidental && (!refusal || offer.isHeavy))
       refusal = &offer;
   }
-  if (refusal)
-    return refusal->obstacle;
-  bool isAllIncidental = offers().empty();
-  return isAllIncidental ? ops.front().second.obstacle : StringRef();
+  bool isAllIncidental = !refusal && offers().empty();
+  return isAllIncidental ? &ops.front().second : refusal;
 }
 
 std::vector<Candidate> findCandidates(ModuleOp module, const Abilities &abilities) {
   nn::ConstantAnalysis constants;
-  Extremes extremes(module);
+  Extremes extremes(module, constants);
   std::vector<Candidate> candidates;
   std::map<unsigned, size_t> byNode;
   module.walk([&](Operation *op) {
@@ -48,9 +46,14 @@ std::vector<Candidate> findCandidates(ModuleOp module, const Abilities &abilitie
       index = byNode.try_emplace(ids.front(), index).first->second;
     if (index == candidates.size())
       candidates.emplace_back();
-    Offer offer = examine(op, abilities);
+    Offer offer = examine(op, abilities, constants);
     if (offer.build && extremes.reach(op))
       offer = {.obstacle = "it may meet a mask or another value that DLFLOAT16 cannot hold",
+               .remedy = "keeping its values within 8.6e9, and any mask above -10000",
+               .isHeavy = offer.isHeavy};
+    else if (offer.build && extremes.spoilWeights(op))
+      offer = {.obstacle = "it has a weight that DLFLOAT16 cannot hold",
+               .remedy = "weights within 8.6e9",
                .isHeavy = offer.isHeavy};
     candidates[index].ids.insert_range(ids);
     candidates[index].ops.emplace_back(op, std::move(offer));

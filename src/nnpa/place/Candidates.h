@@ -17,8 +17,8 @@ struct Candidate {
 
   /// The first choice stands.
   void choose(Device chosen, const Twine &why);
-  /// Why the node cannot be offloaded; empty if it can.
-  StringRef obstacle() const;
+  /// Why the node cannot be offloaded; null if it can.
+  const Offer *findRefusal() const;
   /// The ops that the accelerator can do. The others stay on the CPU wherever the node goes.
   auto offers() const {
     return llvm::make_filter_range(ops, [](auto &entry) { return bool(entry.second.build); });

@@ -15,14 +15,14 @@ namespace {
 /// The mildest mask in use is BERT's.
 constexpr double kMildestMask = -1e4;
 
-bool isExtreme(double number) { return number <= kMildestMask || number > kDLFloat16Max; }
-
-bool holdsExtreme(Attribute constant) {
+/// Whether a number is `lowest` or less, too large, or NaN.
+bool holdsExtreme(Attribute constant, double lowest) {
+  auto isExtreme = [&](double number) { return !(number > lowest && number <= kDLFloat16Max); };
   if (auto number = dyn_cast<FloatAttr>(constant))
     return isExtreme(number.getValueAsDouble());
   if (auto dense = dyn_cast<DenseFPElementsAttr>(constant))
     return std::any_of(dense.begin(), dense.isSplat() ? dense.begin() + 1 : dense.end(),
-                       [](const APFloat &x) { return isExtreme(FloatAttr::getValueAsDouble(x)); });
+                       [&](const APFloat &x) { return isExtreme(FloatAttr::getValueAsDouble(x)); });
   auto resource = dyn_cast<DenseResourceElementsAttr>(constant);
   auto type = resource ? dyn_cast<FloatType>(resource.getElementType()) : nullptr;
   if (!type || (type.getWidth() != 16 && !type.isF32()))
@@ -36,13 +36,13 @@ bool holdsExtreme(Attribute constant) {
     return narrow.bitcastToAPInt().getZExtValue();
   };
   auto scan = [&]<typename Bits>(Bits) {
-    Bits mask = bitsOf(kMildestMask), large = bitsOf(kDLFloat16Max), sign = bitsOf(-0.0);
+    Bits low = bitsOf(lowest), large = bitsOf(kDLFloat16Max), sign = bitsOf(-0.0);
     ArrayRef<char> bytes = resource.getData();
     bool found = false;
     for (size_t offset = 0; offset + sizeof(Bits) <= bytes.size(); offset += sizeof(Bits)) {
       Bits bits;
       memcpy(&bits, bytes.data() + offset, sizeof bits);
-      found |= bits >= mask || (bits >= large && bits < sign);
+      found |= bits >= low || (bits >= large && bits < sign);
     }
     return found;
   };
@@ -59,15 +59,29 @@ bool tames(Operation *op) {
   return isa<linalg::SoftmaxOp, math::ExpOp, math::TanhOp, nn::SigmoidOp>(op) || isProduct(op);
 }
 
-/// The operands whose values can reach the result. A bound, or what a pool or a maximum starts from
-/// and is padded with, is not one.
+bool choosesBySize(Operation *op) {
+  return isa_and_nonnull<arith::MaximumFOp, arith::MinimumFOp, arith::MaxNumFOp, arith::MinNumFOp>(
+      op);
+}
+
+bool poolsBySize(Operation *op) {
+  auto pool = dyn_cast<linalg::GenericOp>(op);
+  return pool && nn::hasWindow(pool.getIndexingMapsArray().front()) &&
+         choosesBySize(pool.getBody()->getTerminator()->getOperand(0).getDefiningOp());
+}
+
+/// The operands whose values can reach the result. A bound is not one, nor is what a maximum starts
+/// from or its pool is padded with.
 SmallVector<Value> sourcesOf(Operation *op) {
   if (auto generic = dyn_cast<linalg::GenericOp>(op))
     return llvm::to_vector_of<Value>(generic.getBody()->getTerminator()->getOperands());
-  if (auto pad = dyn_cast<tensor::PadOp>(op))
-    return {pad.getSource()};
   SmallVector<Value> sources = op->getOperands();
-  if (isa<arith::MaximumFOp, arith::MinimumFOp, arith::MaxNumFOp, arith::MinNumFOp>(op))
+  auto onlyPools = [](Operation *reader) {
+    return isa<tensor::DimOp>(reader) || poolsBySize(reader);
+  };
+  if (auto pad = dyn_cast<tensor::PadOp>(op); pad && !llvm::all_of(readersOf(pad), onlyPools))
+    sources.push_back(pad.getBody()->getTerminator()->getOperand(0));
+  if (choosesBySize(op))
     llvm::erase_if(sources, [](Value x) { return x.getDefiningOp<arith::ConstantOp>(); });
   return sources;
 }
@@ -75,8 +89,9 @@ SmallVector<Value> sourcesOf(Operation *op) {
 } // namespace
 
 /// A mask can also be an input of the model. It is one of several tensors that the scores are made
-/// of, or else the softmax's result is tested for NaN.
-void Extremes::markMaskInputs(Operation *softmax) {
+/// of, or else the softmax's result is tested for NaN. Or it is the logarithm of constant zeros and
+/// ones.
+void Extremes::markMasksOf(Operation *softmax) {
   SetVector<Value> reached;
   reached.insert(softmax->getOperand(0));
   SmallVector<Value> inputs;
@@ -92,6 +107,8 @@ void Extremes::markMaskInputs(Operation *softmax) {
     } else if (!tames(op)) {
       reached.insert_range(op->getOperands());
       op->walk([&](tensor::ExtractOp read) { reached.insert(read.getTensor()); });
+      if (constants.isConstant(tensor))
+        op->walk([&](math::LogOp) { extreme.insert(tensor); });
     }
   }
   bool isTested = llvm::any_of(softmax->getUsers(), [](Operation *user) {
@@ -102,11 +119,11 @@ void Extremes::markMaskInputs(Operation *softmax) {
       extreme.insert(input);
 }
 
-Extremes::Extremes(ModuleOp module) {
-  module.walk([&](linalg::SoftmaxOp softmax) { markMaskInputs(softmax); });
+Extremes::Extremes(ModuleOp module, nn::ConstantAnalysis &constants) : constants(constants) {
+  module.walk([&](linalg::SoftmaxOp softmax) { markMasksOf(softmax); });
   auto visit = [&](Operation *op) {
     auto constant = dyn_cast<arith::ConstantOp>(op);
-    bool isFound = constant ? holdsExtreme(constant.getValue())
+    bool isFound = constant ? holdsExtreme(constant.getValue(), kMildestMask)
                             : !tames(op) && llvm::any_of(sourcesOf(op), [&](Value source) {
                                 return extreme.contains(source);
                               });
@@ -134,10 +151,26 @@ Extremes::Extremes(ModuleOp module) {
 bool Extremes::reach(Operation *op) {
   auto isMarked = [&](Value value) { return extreme.contains(value); };
   auto structured = dyn_cast<DestinationStyleOpInterface>(op);
-  // A product takes what it is given, since saturation keeps its signs and is counted.
   return structured && !isProduct(op) &&
          (llvm::any_of(structured.getDpsInputs(), isMarked) ||
           llvm::any_of(op->getResults(), isMarked));
+}
+
+bool Extremes::spoilWeights(Operation *op) {
+  SetVector<Value> reached;
+  for (Value operand : op->getOperands())
+    if (isProduct(op) && extreme.contains(operand) && constants.isConstant(operand))
+      reached.insert(operand);
+  for (size_t next = 0; next < reached.size(); ++next) {
+    Operation *source = reached[next].getDefiningOp();
+    if (!source || !extreme.contains(reached[next]))
+      continue;
+    if (auto constant = dyn_cast<arith::ConstantOp>(source);
+        constant && holdsExtreme(constant.getValue(), -kDLFloat16Max))
+      return true;
+    source->walk([&](Operation *part) { reached.insert_range(part->getOperands()); });
+  }
+  return false;
 }
 
 } // namespace stickle::nnpa

@@ -5,20 +5,24 @@
 // alike, so the ops from a mask to its softmax stay on the CPU.
 #pragma once
 
-#include "nn/Mlir.h"
+#include "nn/Constants.h"
 
 namespace stickle::nnpa {
 
 class Extremes {
 public:
-  explicit Extremes(ModuleOp module);
+  Extremes(ModuleOp module, nn::ConstantAnalysis &constants);
 
   /// Whether an operand of `op`, or a constant in its body, may be a mask or out of range.
+  /// A product takes what it is given, since saturation keeps its signs and is counted.
   bool reach(Operation *op);
+  /// Whether `op` is a product whose weights are made of a constant that is out of range.
+  bool spoilWeights(Operation *op);
 
 private:
-  void markMaskInputs(Operation *softmax);
+  void markMasksOf(Operation *softmax);
 
+  nn::ConstantAnalysis &constants;
   DenseSet<Value> extreme;
 };
 

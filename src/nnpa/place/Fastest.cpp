@@ -105,7 +105,8 @@ Survey surveyCosts(ModuleOp module, ArrayRef<Candidate> candidates) {
   for (auto [index, candidate] : llvm::enumerate(candidates)) {
     Survey::Unit &unit = survey.units.emplace_back();
     unit.ids.assign(candidate.ids.begin(), candidate.ids.end());
-    unit.obstacle = candidate.obstacle();
+    if (const Offer *refusal = candidate.findRefusal())
+      unit.remedy = refusal->remedy;
     for (const auto &[op, offer] : candidate.ops) {
       double runs = estimateRuns(op);
       (offer.build ? unit.cpuNanoseconds : unit.remainderNanoseconds) += runs * cpuNanoseconds(op);

@@ -41,11 +41,7 @@ bool givesScores(Operation *op) {
   if (generic ? !generic.getBody()->getTerminator()->getOperand(0).getDefiningOp<nn::SigmoidOp>()
               : !isa<linalg::SoftmaxOp>(op))
     return false;
-  SetVector<Operation *> users(op->user_begin(), op->user_end());
-  for (size_t next = 0; next < users.size(); ++next)
-    if (movesData(users[next]))
-      users.insert_range(users[next]->getUsers());
-  return llvm::any_of(users, llvm::IsaPred<func::ReturnOp>);
+  return llvm::any_of(readersOf(op->getResult(0)), llvm::IsaPred<func::ReturnOp>);
 }
 
 /// What the placement file asks for. Where it divides nodes that were merged, the CPU wins.
@@ -60,11 +56,11 @@ std::optional<Device> findWish(const Candidate &candidate, const Rules &rules) {
 /// Makes every choice that does not depend on cost, the strongest first.
 void applyRules(Candidate &candidate, const Rules &rules) {
   std::optional<Device> wish = findWish(candidate, rules);
-  if (StringRef obstacle = candidate.obstacle(); !obstacle.empty()) {
-    candidate.choose(Device::Cpu, obstacle);
+  if (const Offer *refusal = candidate.findRefusal()) {
+    candidate.choose(Device::Cpu, refusal->obstacle);
     if (wish == Device::Accelerator)
       emitWarning(candidate.ops.front().first->getLoc())
-          << "stays on the CPU despite the placement file, because " << obstacle;
+          << "stays on the CPU despite the placement file, because " << refusal->obstacle;
   }
   if (wish)
     candidate.choose(*wish, "the placement file puts it there");
@@ -102,6 +98,7 @@ void offload(ModuleOp module, ArrayRef<Candidate> candidates) {
   Offloader offloader(module.getContext());
   for (Operation *op : ordered)
     offloader.replace(op, chosen[op]->build);
+  offloader.finish();
 }
 
 } // namespace

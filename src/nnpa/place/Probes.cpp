@@ -59,15 +59,9 @@ private:
 
   /// Whether only this node's floating-point arithmetic reads `result`.
   bool staysInside(Value result) {
-    SetVector<Operation *> users(result.user_begin(), result.user_end());
-    for (size_t next = 0; next < users.size(); ++next) {
-      Operation *user = users[next];
-      if (movesData(user))
-        users.insert_range(user->getUsers());
-      else if (!ops.contains(user) || !llvm::all_of(user->getResults(), holdsFloats))
-        return false;
-    }
-    return true;
+    return llvm::all_of(readersOf(result), [&](Operation *reader) {
+      return ops.contains(reader) && llvm::all_of(reader->getResults(), holdsFloats);
+    });
   }
 
   void probeOnCpu(Operation *op) {

@@ -122,6 +122,7 @@ Rule readRule(const json::Value &value) {
 
 struct File {
   bool offloadsAll;
+  std::string strictText;
   std::vector<Rule> rules;
 };
 
@@ -140,7 +141,7 @@ File parse(StringRef text) {
   expectKnownVersion(*top);
   expectOnlyKeys(*top, {"version", "mode", "rules"});
 
-  File file{readChoice(*top, "mode", "auto", "all")};
+  File file{readChoice(*top, "mode", "auto", "all"), llvm::formatv("{0}", *parsed)};
   size_t keys = top->size();
   const json::Array none, *rules = top->get("rules") ? top->getArray("rules") : &none;
   if (!rules)
@@ -180,15 +181,14 @@ FailureOr<Rules> readRules(Location loc, StringRef placement, const nn::NodeTabl
   if (!bytes)
     return emitError(loc, subject)
            << bytes.getError().message() << "; a placement is auto, all or a JSON file";
-  std::string text = decode((*bytes)->getBuffer());
   File file;
   try {
-    file = parse(text);
+    file = parse(decode((*bytes)->getBuffer()));
   } catch (const Problem &problem) {
     return emitError(loc, subject + problem.message);
   }
 
-  Rules rules{.offloadsAll = file.offloadsAll, .text = text};
+  Rules rules{.offloadsAll = file.offloadsAll, .text = file.strictText};
   for (StringRef selector : kSelectors) {
     auto index = indexBy(selector, nodes);
     for (const Rule &rule : file.rules) {

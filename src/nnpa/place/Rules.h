@@ -12,7 +12,7 @@ struct Rules {
   bool offloadsAll = false;
   /// The file's choices, by node id.
   std::map<unsigned, Device> devices;
-  /// The file in UTF-8, to which `stickle check` adds rules.
+  /// The file as strict JSON in UTF-8, to which `stickle check` adds rules.
   std::string text;
 };
 

@@ -2,6 +2,7 @@
 // takes the least of it, and `stickle check` reports it. This header needs neither MLIR nor LLVM.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,8 +14,8 @@ struct Survey {
     /// A node, and any that were merged into it.
     std::vector<unsigned> ids;
     bool isOffloaded = false;
-    /// Why it cannot be offloaded; empty if it can.
-    std::string obstacle;
+    /// If it cannot be offloaded, the change to the model that would let it.
+    std::optional<std::string> remedy;
     /// The ops that can move, on either device.
     double cpuNanoseconds = 0, acceleratorNanoseconds = 0;
     /// The ops that cannot.
@@ -36,7 +37,7 @@ struct Survey {
   /// In the order in which they run.
   std::vector<Unit> units;
   std::vector<Transfer> transfers;
-  /// What the placement file holds, in UTF-8; empty if there is none.
+  /// What the placement file holds, as strict JSON; empty if there is none.
   std::string placementFile;
 };
 

@@ -20,9 +20,6 @@ namespace {
 /// Redoes the data movement after some Unstick ops on the codes that they would convert.
 class CodeMover {
 public:
-  CodeMover(PatternRewriter &rewriter, bool saturating)
-      : rewriter(rewriter), saturating(saturating) {}
-
   static bool canMove(Value floats) {
     SetVector<Value> reached(llvm::from_range, ArrayRef(floats));
     for (size_t next = 0; next < reached.size(); ++next) {
@@ -30,8 +27,7 @@ public:
       if (isa_and_nonnull<UnstickOp>(op) && isa<RankedTensorType>(op->getOperand(0).getType()))
         continue;
       auto pad = dyn_cast_or_null<tensor::PadOp>(op);
-      if (!nnpa::movesData(op) ||
-          (pad && !matchPattern(pad.getConstantPaddingValue(), m_Constant())))
+      if (!nnpa::movesData(op) || (pad && !findCode(pad)))
         return false;
       reached.insert_range(sourcesOf(op));
     }
@@ -47,6 +43,15 @@ public:
   }
 
 private:
+  /// Nothing if the padding is unknown, or out of range and so left for the Stick to count.
+  static std::optional<int16_t> findCode(tensor::PadOp pad) {
+    FloatAttr filler;
+    if (!matchPattern(pad.getConstantPaddingValue(), m_Constant(&filler)) ||
+        !(std::abs(filler.getValueAsDouble()) <= nnpa::kDLFloat16Max))
+      return std::nullopt;
+    return nnpa::toDLFloat16(filler.getValue().convertToFloat());
+  }
+
   static OperandRange sourcesOf(Operation *op) {
     return isa<tensor::ConcatOp>(op) ? op->getOperands() : op->getOperands().take_front();
   }
@@ -80,22 +85,12 @@ private:
     if (auto pad = dyn_cast<tensor::PadOp>(op))
       return nn::pad(builder, sources[0], toSizes(pad.getMixedLowPad()),
                      toSizes(pad.getMixedHighPad()),
-                     encode(builder, pad.getConstantPaddingValue()));
-    return nn::generic(builder, sources, nn::empty(builder, shape, rewriter.getI16Type()),
+                     arith::ConstantOp::create(builder, builder.getI16IntegerAttr(*findCode(pad))));
+    return nn::generic(builder, sources, nn::empty(builder, shape, builder.getI16Type()),
                        cast<linalg::GenericOp>(op).getIndexingMapsArray(),
                        [](NodeBuilder &, ValueRange elements) { return elements[0]; });
   }
 
-  Value encode(NodeBuilder &builder, Value constant) const {
-    FloatAttr value;
-    matchPattern(constant, m_Constant(&value));
-    auto *convert = saturating ? nnpa::toDLFloat16Saturating : nnpa::toDLFloat16;
-    auto code = static_cast<int16_t>(convert(value.getValue().convertToFloat()));
-    return arith::ConstantOp::create(builder, builder.getI16IntegerAttr(code));
-  }
-
-  PatternRewriter &rewriter;
-  bool saturating;
   DenseMap<Value, Value> moved;
 };
 
@@ -104,7 +99,7 @@ LogicalResult keepSixteenBits(StickOp op, PatternRewriter &rewriter) {
     return rewriter.notifyMatchFailure(op, "the CPU computes the input");
   NodeBuilder builder(op.getLoc(), rewriter);
   nnpa::Layout layout = layoutOf(op.getResult());
-  Value codes = CodeMover(rewriter, op.getSaturation().value_or(0)).move(builder, op.getIn());
+  Value codes = CodeMover().move(builder, op.getIn());
   if (layout == ZDNN_NHWC)
     codes = nnpa::transposed(builder, codes, nnpa::kToChannelsLast);
   rewriter.replaceOpWithNewOp<PackOp>(op, op.getType(), codes, nnpa::nameOf(layout));

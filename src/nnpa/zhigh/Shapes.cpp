@@ -5,7 +5,8 @@
 
 #include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
-#include "llvm/Support/FormatVariadic.h"
+
+#include <variant>
 
 namespace stickle::zhigh {
 namespace {
@@ -14,6 +15,15 @@ using nn::Shape;
 using nn::Size;
 using nn::sizeOf;
 using nnpa::Layout;
+
+struct Axis {
+  Value tensor;
+  int64_t number;
+  Size size() const { return sizeOf(tensor, number); }
+};
+
+/// A result's size is unknown, that of an operand's axis, or another.
+using SizeRule = std::variant<std::monostate, Axis, Size>;
 
 /// The two operands of a product, read through their transposes.
 struct Product {
@@ -25,29 +35,29 @@ struct Product {
       y = cast<QuantizedMatMulOp>(op).getY(), bias = cast<QuantizedMatMulOp>(op).getB();
     }
   }
-  static Size side(Value matrix, bool columns) {
-    return sizeOf(matrix, rankOf(matrix) - (columns ? 1 : 2));
+  static Axis side(Value matrix, bool columns) {
+    return {matrix, rankOf(matrix) - (columns ? 1 : 2)};
   }
   int64_t rank() const { return std::max(rankOf(x), rankOf(y)); }
-  Size resultSize(unsigned axis) const {
+  Axis sourceOf(unsigned axis) const {
     if (axis + 1 == rank())
       return side(y, !transposeY);
-    return axis + 2 == rank() ? side(x, transposeX) : sizeOf(rankOf(x) == 3 ? x : y, 0);
+    return axis + 2 == rank() ? side(x, transposeX) : Axis{rankOf(x) == 3 ? x : y, 0};
   }
 
   Value x, y, bias;
   bool transposeX = false, transposeY = false;
 };
 
-template <typename WindowOp> Size windowCount(WindowOp op, unsigned axis) {
+template <typename WindowOp> SizeRule windowCount(WindowOp op, unsigned axis) {
   auto along = [&](ArrayAttr pair) { return cast<IntegerAttr>(pair[axis - 1]).getInt(); };
   int64_t stride = along(op.getStrides());
+  int64_t lost = op.getPaddingType() == "VALID_PADDING" ? along(op.getKernelShape()) - 1 : 0;
   if (stride == 0)
-    return 1;
-  Size input = sizeOf(op.getInput(), axis);
-  if (op.getPaddingType() == "VALID_PADDING")
-    input += 1 - along(op.getKernelShape());
-  return input.ceilDiv(stride);
+    return Size(1);
+  if (stride == 1 && lost == 0)
+    return Axis{op.getInput(), axis};
+  return (sizeOf(op.getInput(), axis) - lost).ceilDiv(stride);
 }
 
 template <typename LayerOp> int64_t directionsOf(LayerOp op) {
@@ -57,6 +67,48 @@ template <typename LayerOp> int64_t directionsOf(LayerOp op) {
 Layout namedLayout(Operation *op) {
   auto name = op->getAttrOfType<StringAttr>("layout");
   return name ? *nnpa::parseLayout(name) : *nnpa::layoutForRank(rankOf(op->getOperand(0)));
+}
+
+SizeRule findSizeRule(OpResult result, unsigned axis) {
+  Operation *op = result.getOwner();
+  if (isa<StickifiedConstantOp>(op))
+    return {};
+  Value first = op->getOperand(0);
+  Axis same{first, axis};
+  auto isLast = [&] { return axis + 1 == rankOf(first); };
+  bool isSpatial = axis == 1 || axis == 2;
+  return TypeSwitch<Operation *, SizeRule>(op)
+      .Case([&](StickOp) {
+        return namedLayout(op) == ZDNN_NHWC ? Axis{first, nnpa::kToChannelsLast[axis]} : same;
+      })
+      .Case([&](UnstickOp) {
+        return layoutOf(first) == ZDNN_NHWC ? Axis{first, nnpa::kToChannelsFirst[axis]} : same;
+      })
+      .Case<StickForLSTMOp, StickForGRUOp>(
+          [&](auto) { return same.size() * (isLast() ? op->getNumOperands() : 1); })
+      .Case([&](StickifiedConstantOfShapeOp) {
+        std::optional<Size> size = knownElement(first, axis);
+        return size ? *size : SizeRule();
+      })
+      .Case([&](FixGRUYhOp) { return Axis{first, axis + 1}; })
+      .Case<ReduceMaxOp, ReduceMinOp>([&](auto) { return isLast() ? Size(1) : SizeRule(same); })
+      .Case([&](MeanReduce2DOp) { return isSpatial ? Size(1) : SizeRule(same); })
+      .Case<MatMulOp, QuantizedMatMulOp>([&](auto) { return Product(op).sourceOf(axis); })
+      .Case([&](Conv2DOp conv) {
+        return isSpatial ? windowCount(conv, axis)
+                         : Axis{axis == 0 ? first : conv.getInputKernel(), axis};
+      })
+      .Case<MaxPool2DOp, AvgPool2DOp>(
+          [&](auto pool) { return isSpatial ? windowCount(pool, axis) : same; })
+      .Case<LSTMOp, GRUOp>([&](auto layer) -> SizeRule {
+        bool hasAllSteps = result.getResultNumber() == 0 && layer.getReturnAllSteps() == -1;
+        if (axis == 0)
+          return hasAllSteps ? SizeRule(same) : Size(1);
+        if (axis == 2)
+          return Axis{first, 1};
+        return Size(axis == 1 ? directionsOf(layer) : layer.getHiddenSize());
+      })
+      .Default([&](Operation *) { return same; });
 }
 
 /// A result's type, but for its sizes.
@@ -112,12 +164,12 @@ public:
   }
 
   void product(const Product &product) {
-    size("Y's side of the shared dimension", Product::side(product.y, product.transposeY),
-         Product::side(product.x, !product.transposeX));
-    Shape bias{Product::side(product.y, !product.transposeY)};
+    size("Y's side of the shared dimension", Product::side(product.y, product.transposeY).size(),
+         Product::side(product.x, !product.transposeX).size());
+    Shape bias{Product::side(product.y, !product.transposeY).size()};
     if (rankOf(product.y) == 3) {
       bias.insert(bias.begin(), sizeOf(product.y, 0));
-      size("the number of matrices in Y", bias[0], product.resultSize(0));
+      size("the number of matrices in Y", bias[0], product.sourceOf(0).size());
     }
     shape("B", product.bias, bias);
   }
@@ -143,43 +195,21 @@ bool hasKnownRanks(Operation *op) {
   return llvm::none_of(op->getOperandTypes(), llvm::IsaPred<UnrankedTensorType>);
 }
 
+/// Follows a size that ops hand on in a loop, since their chain can be as long as the model.
 std::optional<Size> inferSize(OpResult result, unsigned axis) {
-  Operation *op = result.getOwner();
-  if (isa<StickifiedConstantOp>(op))
-    return std::nullopt;
-  Value first = op->getOperand(0);
-  auto isLast = [&] { return axis + 1 == rankOf(first); };
-  return TypeSwitch<Operation *, std::optional<Size>>(op)
-      .Case([&](StickOp) {
-        return sizeOf(first, namedLayout(op) == ZDNN_NHWC ? nnpa::kToChannelsLast[axis] : axis);
-      })
-      .Case([&](UnstickOp) {
-        return sizeOf(first, layoutOf(first) == ZDNN_NHWC ? nnpa::kToChannelsFirst[axis] : axis);
-      })
-      .Case<StickForLSTMOp, StickForGRUOp>(
-          [&](auto) { return sizeOf(first, axis) * (isLast() ? op->getNumOperands() : 1); })
-      .Case([&](StickifiedConstantOfShapeOp) { return knownElement(first, axis); })
-      .Case([&](FixGRUYhOp) { return sizeOf(first, axis + 1); })
-      .Case<ReduceMaxOp, ReduceMinOp>([&](auto) { return isLast() ? 1 : sizeOf(first, axis); })
-      .Case([&](MeanReduce2DOp) { return axis == 1 || axis == 2 ? 1 : sizeOf(first, axis); })
-      .Case<MatMulOp, QuantizedMatMulOp>([&](auto) { return Product(op).resultSize(axis); })
-      .Case([&](Conv2DOp conv) {
-        if (axis == 3)
-          return sizeOf(conv.getInputKernel(), 3);
-        return axis == 0 ? sizeOf(first, 0) : windowCount(conv, axis);
-      })
-      .Case<MaxPool2DOp, AvgPool2DOp>([&](auto pool) {
-        return axis == 1 || axis == 2 ? windowCount(pool, axis) : sizeOf(first, axis);
-      })
-      .Case<LSTMOp, GRUOp>([&](auto layer) -> Size {
-        if (axis == 0)
-          return result.getResultNumber() == 0 && layer.getReturnAllSteps() == -1 ? sizeOf(first, 0)
-                                                                                  : 1;
-        if (axis == 2)
-          return sizeOf(first, 1);
-        return axis == 1 ? directionsOf(layer) : layer.getHiddenSize();
-      })
-      .Default([&](Operation *) { return sizeOf(first, axis); });
+  SizeRule rule = findSizeRule(result, axis);
+  while (const auto *same = std::get_if<Axis>(&rule)) {
+    Axis source = *same;
+    Operation *op = source.tensor.getDefiningOp();
+    if (!op || op->getDialect() != result.getOwner()->getDialect() || !hasKnownRanks(op) ||
+        !cast<RankedTensorType>(source.tensor.getType()).isDynamicDim(source.number))
+      return source.size();
+    rule = findSizeRule(cast<OpResult>(source.tensor), source.number);
+    if (std::holds_alternative<std::monostate>(rule))
+      return source.size();
+  }
+  const auto *size = std::get_if<Size>(&rule);
+  return size ? std::optional(*size) : std::nullopt;
 }
 
 Type inferType(OpResult result) {

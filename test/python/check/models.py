@@ -54,10 +54,11 @@ def underflowing():
 
 
 def saturating():
+    """The CPU computes the large operand of `huge`."""
     return between_sound_layers(
-        "[shrink] g = MatMul(a, down)  [huge] h = MatMul(g, up)  [reshrink] b = MatMul(h, down)",
+        "[grow] g = Mul(a, up)  [huge] h = MatMul(g, down)  [shrink] b = MatMul(h, down)",
         down=weights(1e-5),
-        up=weights(1e11),
+        up=np.float32(1e11),
     )
 
 

@@ -38,6 +38,22 @@ def test_the_status_describes_the_model_as_given():
     assert result.stdout.startswith("PASS") and result.stderr == ""
 
 
+def test_a_placement_that_cannot_be_written_is_not_called_saved():
+    result = run_check(models.overflowing(), *USUAL, "--save-placement=/dev/full", status=1)
+    assert result.stdout.startswith("FAIL") and "Saved" not in result.stdout
+    assert "cannot write '/dev/full': No space left" in result.stderr
+
+
+def test_any_placement_that_compiles_can_be_added_to():
+    Path("p.json").write_text(
+        r'{"version": 01, "rules": [{"device": "cpu", "comment": "\ud800", "node": "tanh"}]}'
+    )
+    flags = ["--nnpa=z16", "--input=a.npz", "--placement=p.json", "--save-placement=p.json"]
+    run_check(models.sound(), *flags, status=0)
+    (rule,) = json.loads(Path("p.json").read_text())["rules"]
+    assert rule == {"node": "tanh", "device": "cpu", "comment": "\ufffd"}
+
+
 def test_a_fallback_hides_no_fault():
     run_check(models.overflowing(), *USUAL, "--nnpa-fallback", status=3)
 

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+import stickle
+
 from . import models
 from .models import check, sample
 
@@ -42,6 +44,16 @@ def test_the_page_stands_alone_and_names_stay_text(report):
     assert page.links and all(link.startswith("#") for link in page.links)
     assert HOSTILE in page.texts and "FAIL" in page.texts
     assert page.tags.count("circle") == len(report["nodes"])
+
+
+def test_a_name_that_is_no_text():
+    Path("raw.onnx").write_bytes(
+        models.overflowing().SerializeToString().replace(b"large", b"l\xff\xc3ge")
+    )
+    options = {"placement": "all", "html": "report.html", "save_placement": "p.json"}
+    stickle.check("raw.onnx", sample(), nnpa="z16", **options)
+    assert "l\ufffd\ufffdge" in Outline("report.html").texts
+    assert stickle.check("raw.onnx", sample(), nnpa="z16", placement="p.json")
 
 
 # Runs after the page's own script, and leaves what it saw in the document.

@@ -91,6 +91,24 @@ def test_only_calls_out_of_range_are_repeated(scorer):
         compiled.run([random(2, 69)])
 
 
+@pytest.mark.parametrize("real", ["float", "float16"])
+def test_an_infinity_falls_back_but_a_pools_padding_does_not(real):
+    model = parse(
+        f"""({real}[1,3,8,8] x) => (y) {{
+            y = MaxPool<kernel_shape=[3,3], strides=[2,2], pads=[1,1,1,1]>(x) }}"""
+    )
+    compiled = compile_model(model, **FALLBACK)
+    x = random(1, 3, 8, 8, dtype=np.float32 if real == "float" else np.float16) - 5
+    for corner, falls_back in (-5, False), (np.inf, True), (-np.inf, True):
+        x[0, 0, :2, :2] = corner
+        outputs = compiled.run([x])
+        assert outputs.fell_back == falls_back
+        # ONNX Runtime's maximum starts from -3.4e38, and so is never -inf.
+        padded = np.pad(x, [(0, 0), (0, 0), (1, 1), (1, 1)], constant_values=-np.inf)
+        windows = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), (2, 3))
+        assert_matches(outputs, [windows[:, :, ::2, ::2].max((4, 5))], 4e-3)
+
+
 @pytest.mark.parametrize("machine, complaint", [("none", "has none"), ("z16", "is older")])
 def test_loading_on_a_lesser_machine(scorer, move_to, machine, complaint):
     move_to(machine)

@@ -6,7 +6,7 @@ import pytest
 import stickle
 from oracle import check, compile_model, parse, random, run_onnxruntime
 
-from .offloading import LARGEST, nodes_on
+from .offloading import LARGEST, check_offloaded, nodes_on
 
 OFFLOAD = {"nnpa": "z16", "placement": "all"}
 
@@ -50,6 +50,76 @@ def test_factors_merge_only_if_their_product_fits():
     )
     inputs = {"small": random(9) * np.float32(1e-5), "large": random(9) * np.float32(1e8)}
     check(model, inputs, tolerance=4e-3, **OFFLOAD)
+
+
+def huge(*shape):
+    return np.abs(random(*shape)) * np.float32(1e12)
+
+
+@pytest.mark.parametrize(
+    "nodes, constant, refused",
+    [
+        ("y = MatMul(t, c)", lambda: huge(8, 30), "MatMul"),
+        ("y = Gemm<transB=1>(t, c)", lambda: -huge(3, 8), "Gemm"),
+        ("s = Unsqueeze(t, one)  y = Conv(s, c)", lambda: huge(2, 1, 3), "Conv"),
+        ("y = Max(t, c)", lambda: np.float32(1e20), "Max"),
+        ("y = Min(t, c)", lambda: np.float32(-np.inf), "Min"),
+        ("p = Pad(t, sides, c)  y = Neg(p)", lambda: np.float32(-np.inf), "Neg"),
+    ],
+)
+def test_a_constant_out_of_range_keeps_its_node_on_the_cpu(nodes, constant, refused):
+    model = parse(
+        f"(float[4,8] x) => (y) {{ t = Tanh(x)  {nodes} }}",
+        c=constant(),
+        one=[1],
+        sides=[0, 1, 0, 1],
+    )
+    check_offloaded(model, {"x": random(4, 8)}, on_cpu=[refused])
+
+
+def test_the_logarithm_of_a_constant_is_a_mask():
+    model = parse(
+        "(float[4,8] x) => (y) { t = Tanh(x)  m = Log(keep)  a = Add(t, m)  y = Softmax(a) }",
+        keep=np.tril(np.ones((4, 8), np.float32)),
+    )
+    check_offloaded(model, {"x": random(4, 8)}, on_cpu=["Add", "Softmax"])
+
+
+def test_large_weights_and_bounds_that_do_no_harm_are_offloaded():
+    model = parse(
+        "(float[4,8] x) => (y) { p = MatMul(x, w)  y = Clip(p, low, high) }",
+        w=random(8, 30) * np.float32(1e6),
+        low=np.float32(-np.inf),
+        high=np.float32(3e38),
+    )
+    check_offloaded(model, {"x": random(4, 8)})
+
+
+@pytest.mark.parametrize(
+    "nodes, scale", [("v = Mul(c, c)  [n] y = MatMul(x, v)", 1e6), ("[n] y = Div(x, c)", 1e-12)]
+)
+def test_a_constant_that_is_computed_out_of_range_is_a_violation(nodes, scale):
+    shape = (8, 30) if "MatMul" in nodes else (8,)
+    c = (np.abs(random(*shape)) + 1) * np.float32(scale)
+    model, x = parse(f"(float[4,8] x) => (y) {{ {nodes} }}", c=c), random(4, 8) / np.float32(1e6)
+    with pytest.raises(stickle.Error, match="'n': range violation"):
+        compile_model(model, **OFFLOAD).run([x])
+    check(model, {"x": x}, oracle=run_onnxruntime, nnpa_fallback=True, **OFFLOAD)
+
+
+def test_steps_that_cancel_leave_large_values_alone():
+    model = parse("(float[4,8] x) => (y) { a = Mul(x, c)  y = Div(a, c) }", c=np.float32(2))
+    check(model, {"x": huge(4, 8)}, oracle=run_onnxruntime, **OFFLOAD)
+
+
+def test_quantizing_what_is_out_of_range_is_a_violation():
+    model = parse("(float[4,8] x) => (y) { [n] y = MatMul(x, w) }", w=random(8, 30))
+    compiled = compile_model(model, nnpa="z17", placement="all", nnpa_quantize=True)
+    for value in np.nan, np.inf, 1e13:
+        x = random(4, 8)
+        x[1, 2] = value
+        with pytest.raises(stickle.Error, match="'n': range violation"):
+            compiled.run([x])
 
 
 MASKINGS = {

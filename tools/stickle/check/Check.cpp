@@ -1,17 +1,19 @@
 // `stickle check`. The verdict compares two real builds, one for the CPU and one for the simulator.
 // A third build, with probes, explains the verdict node by node and guides the repair.
-#include "../Compile.h"
-#include "../Description.h"
-#include "../Elements.h"
-#include "../ElfFile.h"
-#include "../Files.h"
-#include "Report.h"
-#include "Wording.h"
+#include "tools/stickle/Compile.h"
+#include "tools/stickle/Description.h"
+#include "tools/stickle/Elements.h"
+#include "tools/stickle/ElfFile.h"
+#include "tools/stickle/Files.h"
+#include "tools/stickle/check/Report.h"
+#include "tools/stickle/check/Wording.h"
 
 #include <algorithm>
 #include <charconv>
+#include <cstring>
 #include <filesystem>
 #include <iostream>
+#include <unistd.h>
 
 namespace stickle::cli {
 namespace check {
@@ -33,6 +35,17 @@ Arguments simulateHere(Arguments arguments) {
   return arguments;
 }
 
+const char *findObstacleToWriting(const fs::path &path) {
+  fs::path folder = fs::absolute(path).parent_path();
+  if (fs::is_directory(path))
+    return "it is a folder";
+  if (!fs::is_directory(folder))
+    return "there is no such folder";
+  // What exists may be a device, in a folder that is not the user's.
+  return path == "-" || fs::exists(path) || access(folder.c_str(), W_OK) == 0 ? nullptr
+                                                                              : strerror(errno);
+}
+
 /// Refuses now what would otherwise lose a long search, or one of the user's files.
 void vetDestinations(const Arguments &arguments) {
   const CheckOptions &options = arguments.check;
@@ -45,9 +58,8 @@ void vetDestinations(const Arguments &arguments) {
   for (const std::string &path : {options.savePlacement, options.html}) {
     if (path.empty())
       continue;
-    if (fs::is_directory(path) || !fs::is_directory(fs::absolute(path).parent_path()))
-      throw Failure(concat("cannot write '", path, "': ",
-                           fs::is_directory(path) ? "it is a folder" : "there is no such folder"));
+    if (const char *obstacle = findObstacleToWriting(path))
+      throw Failure(concat("cannot write '", path, "': ", obstacle));
     requireNotAnInput(path == options.html ? arguments : replacingPlacement, path);
   }
 }
@@ -62,7 +74,8 @@ std::map<std::string, double> readThresholds(const std::vector<std::string> &set
   for (const std::string &setting : settings) {
     size_t equals = setting.rfind('=');
     double threshold = 0;
-    auto [end, error] = std::from_chars(setting.data() + (equals + 1), &*setting.cend(), threshold);
+    const char *text = setting.c_str();
+    auto [end, error] = std::from_chars(text + (equals + 1), text + setting.size(), threshold);
     if (error != std::errc() || *end || !std::isfinite(threshold))
       throw Failure(concat("--threshold: '", setting, "' is not of the form T or OUTPUT=T"),
                     kBadUsage);
@@ -158,6 +171,27 @@ Report examine(const Arguments &arguments) {
   return report;
 }
 
+void print(const Report &report, const Arguments &arguments) {
+  if (arguments.json)
+    std::cout << formatJson(report);
+  else
+    printText(report);
+  std::cout.flush();
+}
+
+/// Comes before the report, which speaks of the file as saved.
+void savePlacement(Report &report, const Arguments &arguments) {
+  if (!report.repair->outcome.passed())
+    return printWarning("no placement passes, so none is saved");
+  try {
+    writeFile(report.placementPath, report.repair->file);
+  } catch (const Failure &) {
+    report.repair.reset();
+    print(report, arguments);
+    throw;
+  }
+}
+
 } // namespace
 } // namespace check
 
@@ -167,15 +201,9 @@ void checkCommand(const Arguments &arguments) {
   check::vetDestinations(arguments);
   check::Report report = check::examine(check::simulateHere(arguments));
 
-  if (arguments.json)
-    std::cout << formatJson(report);
-  else
-    printText(report);
-  std::cout.flush();
-  if (report.repair && report.repair->outcome.passed())
-    writeFile(report.placementPath, report.repair->file);
-  else if (report.repair)
-    printWarning("no placement passes, so none is saved");
+  if (report.repair)
+    check::savePlacement(report, arguments);
+  check::print(report, arguments);
   if (!arguments.check.html.empty())
     writeFile(arguments.check.html, formatHtml(report));
   if (!report.outcome.passed())

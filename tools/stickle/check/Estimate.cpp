@@ -1,9 +1,8 @@
-#include "Estimate.h"
+#include "tools/stickle/check/Estimate.h"
 
-#include "../Terminal.h"
+#include "tools/stickle/Terminal.h"
 
 #include <algorithm>
-#include <numeric>
 
 namespace stickle::cli::check {
 namespace {
@@ -11,32 +10,11 @@ namespace {
 using nnpa::Survey;
 using Shapes = decltype(CompileOptions::shapes);
 
-/// By a phrase of the compiler's reason, for what no option can move.
-constexpr std::pair<std::string_view, std::string_view> kRewrites[] = {
-    {"float64", "exporting the model in float32"},
-    {"groups are narrow", "wider groups, or no dilation"},
-    {"pools by", "a pool within those limits"},
-    {"mask", "keeping its values within 8.6e9, and any mask above -10000"},
-    {"its constant", "a constant between 1e-9 and 1e9"},
-    {"sequence lengths", "padding the sequences, in place of sequence_lens"},
-    {"hidden size", "a smaller layer, of a fixed size"},
-    {"longer than", "shorter rows"},
-    {"integers", "computing it in floats"},
-    {"vectors", "writing it as a product of matrices"},
-};
-
-std::string suggestRewrite(std::string_view obstacle) {
-  for (auto [phrase, rewrite] : kRewrites)
-    if (obstacle.find(phrase) != obstacle.npos)
-      return std::string(rewrite);
-  return "writing it with operators that the accelerator has";
-}
-
 /// Whether, in `other`, nothing stands in the way of offloading `node`.
 bool canOffload(const Plan &other, const Node &node) {
   std::optional<size_t> twin = other.find(node);
   std::optional<size_t> unit = twin ? other.nodes[*twin].unit : std::nullopt;
-  return unit && other.survey.units[*unit].obstacle.empty();
+  return unit && !other.survey.units[*unit].remedy;
 }
 
 } // namespace
@@ -86,7 +64,7 @@ std::vector<Time> Estimate::timesOf(const Placement &placement) const {
     const Survey &survey = sized.plan.survey;
     auto isOffloaded = [&](size_t unit) {
       return unit != Survey::kOnCpu && sized.leads[unit] && placement[*sized.leads[unit]] &&
-             survey.units[unit].obstacle.empty();
+             !survey.units[unit].remedy;
     };
     auto charge = [&](size_t unit, double Time::*part, double nanoseconds) {
       if (std::optional<size_t> node = sized.leads[unit])
@@ -134,8 +112,8 @@ std::vector<std::string> Estimate::findRemedies() const {
   const Sized &sized = *std::ranges::max_element(sizes, {}, &Sized::shareOfSamples);
   std::optional<Plan> onZ17;
   auto remedyFor = [&](const Node &node) -> std::string {
-    const std::string &obstacle = plan.survey.units[*node.unit].obstacle;
-    if (obstacle.empty()) {
+    const std::optional<std::string> &rewrite = plan.survey.units[*node.unit].remedy;
+    if (!rewrite) {
       std::optional<size_t> twin = sized.plan.find(node);
       return twin && sized.plan.nodes[*twin].isOffloaded
                  ? "--dim or --shape with the samples' sizes, at which it pays"
@@ -148,7 +126,7 @@ std::vector<std::string> Estimate::findRemedies() const {
       options.nnpa = "z17";
       onZ17.emplace(describe(model, options));
     }
-    return onZ17 && canOffload(*onZ17, node) ? "--nnpa z17" : suggestRewrite(obstacle);
+    return onZ17 && canOffload(*onZ17, node) ? "--nnpa z17" : *rewrite;
   };
 
   std::vector<std::string> remedies(plan.nodes.size());

@@ -1,7 +1,7 @@
 // A model's flops and estimated time for one call, as the mean over the samples at their own sizes.
 #pragma once
 
-#include "ProbedModel.h"
+#include "tools/stickle/check/ProbedModel.h"
 
 namespace stickle::cli::check {
 

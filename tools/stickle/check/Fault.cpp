@@ -1,12 +1,12 @@
 // A large error in a node proves nothing, since it may never reach an output. So the node is found
 // by experiment: offload the nodes in order, and see which one makes the gates fail.
-#include "Fault.h"
+#include "tools/stickle/check/Fault.h"
 
-#include "Wording.h"
 #include "runtime/nnpa/DLFloat16.h"
+#include "tools/stickle/check/Bisect.h"
+#include "tools/stickle/check/Wording.h"
 
 #include <algorithm>
-#include <ranges>
 
 namespace stickle::cli::check {
 namespace {
@@ -30,6 +30,8 @@ Fault explainViolation(size_t node, const NodeFigures &figures) {
   if (figures.givesInfinity)
     return {node, "nonfinite",
             "it gives an infinity, which the CPU passes on but the accelerator refuses"};
+  if (figures.saturated)
+    return {node, "overflow", "an operand is past 8.6e9, where DLFLOAT16 ends"};
   return {node, "overflow", "a value on the way to its result is infinite in DLFLOAT16"};
 }
 
@@ -91,15 +93,7 @@ private:
   }
 
   size_t findFirst(const std::function<bool(const Outcome &)> &isBad) {
-    size_t low = 0, high = order.size() - 1;
-    while (low < high) {
-      size_t middle = (low + high) / 2;
-      if (isBad(tryThrough(middle)))
-        high = middle;
-      else
-        low = middle + 1;
-    }
-    return low;
+    return bisect(order.size() - 1, [&](size_t last) { return isBad(tryThrough(last)); });
   }
 
   std::optional<Fault> explainSudden(size_t position) {

@@ -1,7 +1,7 @@
 // Finds the first node at fault in a model that fails its gates, and says what goes wrong there.
 #pragma once
 
-#include "ProbedModel.h"
+#include "tools/stickle/check/ProbedModel.h"
 
 namespace stickle::cli::check {
 

@@ -1,17 +1,16 @@
 // The report as one page that needs no other file. Whatever comes from the user passes `escape`.
-#include "HtmlAssets.h"
-#include "Report.h"
-#include "Wording.h"
+#include "tools/stickle/check/HtmlAssets.h"
+#include "tools/stickle/check/Report.h"
+#include "tools/stickle/check/Wording.h"
 
 #include <algorithm>
-#include <iomanip>
 
 namespace stickle::cli::check {
 namespace {
 
 std::string escape(std::string_view text) {
   std::string escaped;
-  for (char letter : printable(text)) {
+  for (char letter : printable(toValidUtf8(text))) {
     if (std::string_view("&<>\"'").find(letter) == std::string_view::npos)
       escaped += letter;
     else

@@ -1,5 +1,5 @@
 // The report for programs. docs/check.md lists its keys, which are public.
-#include "Report.h"
+#include "tools/stickle/check/Report.h"
 
 #include <nlohmann/json.hpp>
 

@@ -1,8 +1,8 @@
-#include "Outcome.h"
+#include "tools/stickle/check/Outcome.h"
 
-#include "../Elements.h"
-#include "Distance.h"
-#include "Wording.h"
+#include "tools/stickle/Elements.h"
+#include "tools/stickle/check/Distance.h"
+#include "tools/stickle/check/Wording.h"
 
 namespace stickle::cli::check {
 namespace {
@@ -183,7 +183,7 @@ Outcome compareSample(const Runner &run, const Sample &sample, const Gates &gate
   try {
     actual = run(inputs);
   } catch (const Failure &failure) {
-    return {.stop = failure.what(),
+    return {.stop = toValidUtf8(failure.what()),
             .failures = {concat("the run on ", sample.name, " stops at ", abridge(failure.what()))},
             .damage = kMostDamage};
   }

@@ -1,7 +1,7 @@
 // Compares a build's outputs with the CPU's, and holds them against the user's gates.
 #pragma once
 
-#include "Samples.h"
+#include "tools/stickle/check/Samples.h"
 
 #include <functional>
 

@@ -1,6 +1,6 @@
-#include "PlacementFile.h"
+#include "tools/stickle/check/PlacementFile.h"
 
-#include "../Terminal.h"
+#include "tools/stickle/Terminal.h"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -26,7 +26,12 @@ std::string formatPlacementFile(const Plan &plan, const std::string &placement,
     entry["device"] = rule.isOffloaded ? "nnpa" : "cpu";
     entry["comment"] = needsId ? node.label() + ": " + rule.comment : rule.comment;
   }
-  all.insert(all.end(), givenRules.begin(), givenRules.end());
+  for (const Json &rule : givenRules) {
+    Json &entry = all.emplace_back();
+    for (const char *key : {"id", "node", "op", "device", "comment"})
+      if (rule.contains(key))
+        entry[key] = rule[key];
+  }
 
   // A line for each rule, which suits an editor and a diff.
   std::string lines;

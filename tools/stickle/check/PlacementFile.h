@@ -1,7 +1,7 @@
 // Writes the file that `--placement` reads.
 #pragma once
 
-#include "Plan.h"
+#include "tools/stickle/check/Plan.h"
 
 namespace stickle::cli::check {
 

@@ -1,6 +1,6 @@
-#include "Plan.h"
+#include "tools/stickle/check/Plan.h"
 
-#include "../Terminal.h"
+#include "tools/stickle/Terminal.h"
 
 #include <algorithm>
 #include <filesystem>

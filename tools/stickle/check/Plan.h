@@ -1,7 +1,7 @@
 // Where the compiler puts a model's nodes under some options.
 #pragma once
 
-#include "../Model.h"
+#include "tools/stickle/Model.h"
 
 namespace stickle::cli::check {
 

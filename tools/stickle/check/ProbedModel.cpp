@@ -1,10 +1,10 @@
-#include "ProbedModel.h"
+#include "tools/stickle/check/ProbedModel.h"
 
-#include "../Terminal.h"
-#include "Distance.h"
-#include "Sketch.h"
 #include "runtime/Observer.h"
 #include "runtime/nnpa/DLFloat16.h"
+#include "tools/stickle/Terminal.h"
+#include "tools/stickle/check/Distance.h"
+#include "tools/stickle/check/Sketch.h"
 
 #include <set>
 #include <utility>

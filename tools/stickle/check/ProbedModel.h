@@ -3,8 +3,8 @@
 // than the real build: it explains and predicts, and only a real build gives a verdict.
 #pragma once
 
-#include "Outcome.h"
-#include "Plan.h"
+#include "tools/stickle/check/Outcome.h"
+#include "tools/stickle/check/Plan.h"
 
 #include <cmath>
 

@@ -1,10 +1,10 @@
-#include "Repair.h"
+#include "tools/stickle/check/Repair.h"
 
-#include "../Files.h"
-#include "Fault.h"
-#include "PlacementFile.h"
-#include "Search.h"
-#include "Wording.h"
+#include "tools/stickle/Files.h"
+#include "tools/stickle/check/Fault.h"
+#include "tools/stickle/check/PlacementFile.h"
+#include "tools/stickle/check/Search.h"
+#include "tools/stickle/check/Wording.h"
 
 #include <algorithm>
 #include <chrono>

@@ -1,7 +1,7 @@
 // Searches for a placement under which a model passes, and proves it with a real build.
 #pragma once
 
-#include "Estimate.h"
+#include "tools/stickle/check/Estimate.h"
 
 namespace stickle::cli::check {
 

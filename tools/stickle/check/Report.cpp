@@ -1,6 +1,6 @@
-#include "Report.h"
+#include "tools/stickle/check/Report.h"
 
-#include "Wording.h"
+#include "tools/stickle/check/Wording.h"
 
 #include <algorithm>
 #include <iomanip>

@@ -1,8 +1,8 @@
 // Everything that `stickle check` found, and the three forms in which it says so.
 #pragma once
 
-#include "Fault.h"
-#include "Repair.h"
+#include "tools/stickle/check/Fault.h"
+#include "tools/stickle/check/Repair.h"
 
 namespace stickle::cli::check {
 

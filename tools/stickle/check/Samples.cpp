@@ -1,8 +1,8 @@
-#include "Samples.h"
+#include "tools/stickle/check/Samples.h"
 
-#include "../Files.h"
-#include "../Inputs.h"
-#include "../TestData.h"
+#include "tools/stickle/Files.h"
+#include "tools/stickle/Inputs.h"
+#include "tools/stickle/TestData.h"
 
 #include <algorithm>
 #include <filesystem>

@@ -2,7 +2,7 @@
 // at a time however many there are.
 #pragma once
 
-#include "../Model.h"
+#include "tools/stickle/Model.h"
 
 namespace stickle::cli::check {
 

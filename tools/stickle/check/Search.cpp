@@ -4,7 +4,9 @@
 // 3. Return those that turn out not to be needed.
 // 4. Where all nodes drift alike, one stretch at either end of the model does better than scattered
 //    nodes, each of which adds a conversion and a rounding.
-#include "Search.h"
+#include "tools/stickle/check/Search.h"
+
+#include "tools/stickle/check/Bisect.h"
 
 #include <algorithm>
 #include <cmath>
@@ -12,19 +14,6 @@
 
 namespace stickle::cli::check {
 namespace {
-
-/// The least count up to `most` for which `holds`, which is taken to hold from there on.
-template <typename Predicate> size_t bisect(size_t most, Predicate holds) {
-  size_t low = 0;
-  while (low < most) {
-    size_t middle = (low + most) / 2;
-    if (holds(middle))
-      most = middle;
-    else
-      low = middle + 1;
-  }
-  return low;
-}
 
 Placement with(Placement placement, std::span<const Suspect> suspects, bool isOffloaded) {
   for (const Suspect &suspect : suspects)

@@ -1,8 +1,8 @@
 // Chooses offloaded nodes to move to the CPU, so that the gates hold and little time is lost.
 #pragma once
 
-#include "Outcome.h"
-#include "Plan.h"
+#include "tools/stickle/check/Outcome.h"
+#include "tools/stickle/check/Plan.h"
 
 namespace stickle::cli::check {
 

@@ -1,6 +1,6 @@
-#include "Sketch.h"
+#include "tools/stickle/check/Sketch.h"
 
-#include "Distance.h"
+#include "tools/stickle/check/Distance.h"
 
 namespace stickle::cli::check {
 namespace {

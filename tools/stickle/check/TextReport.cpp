@@ -1,6 +1,6 @@
 // The report for a terminal. It fits a screen, so each list shows its first few entries.
-#include "Report.h"
-#include "Wording.h"
+#include "tools/stickle/check/Report.h"
+#include "tools/stickle/check/Wording.h"
 
 #include <algorithm>
 #include <iostream>
@@ -134,7 +134,7 @@ void printText(const Report &report) {
   printNodes(report);
   printOffload(report);
   printSentences(report.describeRepair());
-  if (report.fault && !report.repair)
+  if (report.fault && report.placementPath.empty())
     printWrapped("--save-placement FILE.json searches for a placement that passes.");
 }
 

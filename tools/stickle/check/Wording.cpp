@@ -1,8 +1,9 @@
-#include "Wording.h"
+#include "tools/stickle/check/Wording.h"
 
 #include <algorithm>
 #include <cmath>
 #include <iomanip>
+#include <nlohmann/json.hpp>
 
 namespace stickle::cli::check {
 namespace {
@@ -16,6 +17,11 @@ std::string shortenExponent(const std::string &number) {
 }
 
 } // namespace
+
+std::string toValidUtf8(std::string_view bytes) {
+  using Json = nlohmann::json;
+  return Json::parse(Json(bytes).dump(-1, ' ', false, Json::error_handler_t::replace));
+}
 
 std::string counted(int64_t count, std::string_view noun) {
   return concat(count, ' ', noun, count == 1 ? "" : "s");

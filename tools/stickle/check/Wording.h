@@ -1,10 +1,12 @@
-// How the reports of `stickle check` spell their figures.
+// How the reports of `stickle check` spell their names and figures.
 #pragma once
 
-#include "../Terminal.h"
+#include "tools/stickle/Terminal.h"
 
 namespace stickle::cli::check {
 
+/// With U+FFFD for what is not UTF-8, as in the names of a model's description.
+std::string toValidUtf8(std::string_view bytes);
 /// "1 node", "3 nodes"
 std::string counted(int64_t count, std::string_view noun);
 /// "3.2e-3"; a dash for NaN, which stands for what was not measured.
