@@ -37,11 +37,16 @@ LogicalResult ReshapeOp::verify() {
 OpFoldResult ReshapeOp::fold(FoldAdaptor) {
   if (getSource().getType() == getType() && shapeOf(getSource()) == shapeOf(getResult()))
     return getSource();
-  if (auto earlier = getSource().getDefiningOp<ReshapeOp>()) {
-    getSourceMutable().assign(earlier.getSource());
-    return getResult();
-  }
-  return {};
+  auto earlier = getSource().getDefiningOp<ReshapeOp>();
+  if (!earlier)
+    return {};
+  // Only a check at run time may tie the two counts together. Without the reshape between them, a
+  // constant would be evaluated in a shape that it does not fill.
+  if (Size count = product(shapeOf(earlier.getSource()));
+      count.constant() && count != product(shapeOf(getResult())))
+    return {};
+  getSourceMutable().assign(earlier.getSource());
+  return getResult();
 }
 
 LogicalResult CheckOp::canonicalize(CheckOp op, PatternRewriter &rewriter) {
