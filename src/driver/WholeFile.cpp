@@ -5,11 +5,22 @@
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Signals.h"
 
-#include <csignal>
-
 namespace stickle {
 
 namespace fs = llvm::sys::fs;
+
+namespace {
+
+/// `/dev/stdout` and `/dev/fd/3` look like the file that they are redirected to, but cannot be
+/// replaced.
+bool isStream(const std::string &path) {
+  SmallString<256> folder;
+  std::ignore = fs::real_path(llvm::sys::path::parent_path(path), folder);
+  return path == "-" || (fs::exists(path) && (!fs::is_regular_file(path) || folder == "/dev" ||
+                                              folder.starts_with("/proc/")));
+}
+
+} // namespace
 
 LogicalResult writeWholeFile(Location loc, const std::string &path,
                              function_ref<LogicalResult(raw_ostream &)> write) {
@@ -26,7 +37,7 @@ LogicalResult writeWholeFile(Location loc, const std::string &path,
     return failed(written) ? written : report(problem);
   };
 
-  if (path == "-" || (fs::exists(path) && !fs::is_regular_file(path))) {
+  if (isStream(path)) {
     std::error_code problem;
     llvm::raw_fd_ostream stream(path, problem);
     return problem ? report(problem) : fill(stream);
@@ -37,8 +48,6 @@ LogicalResult writeWholeFile(Location loc, const std::string &path,
   fs::createUniquePath(".stickle-%%%%%%%%%%%%", name, /*MakeAbsolute=*/false);
   llvm::sys::path::append(draft, name);
   llvm::sys::RemoveFileOnSignal(draft);
-  // Past a limit on file sizes, fail as on a full disk.
-  std::signal(SIGXFSZ, SIG_IGN);
   auto cleanUp = llvm::scope_exit([&] {
     std::ignore = fs::remove(draft);
     llvm::sys::DontRemoveFileOnSignal(draft);

@@ -203,38 +203,34 @@ def test_full_disk_leaves_the_old_library(limit, tmp_path):
     assert [file.read_text() for file in output.parent.iterdir()] == ["old"]
 
 
+def interrupt_while_writing(interrupt, disposition, folder):
+    """The compiler's status, and the names of the files that it leaves."""
+    model, output = save_table(folder, 100_000), folder / "out" / "m.so"
+    output.parent.mkdir()
+    command = ["env", f"--{disposition}-signal", STICKLE, "compile", model, "-o", output]
+    with subprocess.Popen(command) as compiler:
+        while compiler.poll() is None and not any(output.parent.iterdir()):
+            time.sleep(0.001)
+        while compiler.poll() is None:
+            compiler.send_signal(interrupt)
+            time.sleep(0.01)
+    return compiler.returncode, [file.name for file in output.parent.iterdir()]
+
+
 @pytest.mark.parametrize("interrupt", [signal.SIGINT, signal.SIGTERM])
 def test_interrupt_leaves_nothing(interrupt, tmp_path):
-    model, folder = save_table(tmp_path, 100_000), tmp_path / "out"
-    folder.mkdir()
-    # A background job inherits SIGINT as ignored.
-    command = ["env", "--default-signal=INT", STICKLE, "compile", model, "-o", folder / "m.so"]
-    with subprocess.Popen(command) as compiler:
-        while compiler.poll() is None and not any(folder.iterdir()):
-            time.sleep(0.001)
-        compiler.send_signal(interrupt)
-    assert compiler.returncode == -interrupt
-    assert not any(folder.iterdir())
+    assert interrupt_while_writing(interrupt, "default", tmp_path) == (-interrupt, [])
 
 
-def test_interrupt_in_python_leaves_nothing(tmp_path):
-    model, folder = save_table(tmp_path, 100_000), tmp_path / "out"
-    folder.mkdir()
+def test_an_interrupt_that_the_parent_ignores_is_ignored(tmp_path):
+    assert interrupt_while_writing(signal.SIGINT, "ignore", tmp_path) == (0, ["m.so"])
 
-    def interrupt_once_writing(*_):
-        if any(folder.iterdir()):
-            raise TimeoutError
-        signal.setitimer(signal.ITIMER_REAL, 0.001)
 
-    previous = signal.signal(signal.SIGALRM, interrupt_once_writing)
-    interrupt_once_writing()
-    try:
-        with pytest.raises(TimeoutError):
-            stickle.compile(model, output=folder / "m.so")
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, previous)
-    assert not any(folder.iterdir())
+def test_output_to_a_redirected_descriptor(tmp_path):
+    command = [STICKLE, "compile", save_table(tmp_path, 2), "--emit", "import", "-o", "/dev/fd/1"]
+    with open(tmp_path / "text", "w") as text:
+        subprocess.run(command, stdout=text, check=True)
+    assert "func.func @main" in (tmp_path / "text").read_text()
 
 
 @pytest.mark.slow

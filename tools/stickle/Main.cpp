@@ -258,6 +258,17 @@ void dispatch(int argc, char **argv) {
   }
 }
 
+/// `nohup` and a shell's `&` ignore some signals, which LLVM would catch all the same, and then
+/// remove the output that is being written.
+void blockIgnoredSignals() {
+  sigset_t ignored;
+  sigemptyset(&ignored);
+  for (int number = 1; number < NSIG; ++number)
+    if (struct sigaction now{}; sigaction(number, nullptr, &now) == 0 && now.sa_handler == SIG_IGN)
+      sigaddset(&ignored, number);
+  sigprocmask(SIG_BLOCK, &ignored, nullptr);
+}
+
 } // namespace
 } // namespace stickle::cli
 
@@ -266,6 +277,7 @@ int main(int argc, char **argv) {
   TemporaryFolder::removeAllOnInterrupt();
   // Past a limit on file sizes, fail as on a full disk.
   signal(SIGXFSZ, SIG_IGN);
+  blockIgnoredSignals();
   try {
     dispatch(argc, argv);
     if (!std::cout.flush())
