@@ -220,6 +220,23 @@ def test_a_long_chain_of_dynamic_slices():
     check(model, {"x0": random(85)}, {"x0": random(9)})
 
 
+def test_a_split_into_many_given_sizes():
+    names = ", ".join(f"y{part}" for part in range(40))
+    model = parse(
+        f"(float[60] x) => ({names}) {{ {names} = Split(x, s) }}", s=int64(1, 2).repeat(20)
+    )
+    check(model, {"x": random(60)})
+
+
+def test_a_range_of_integers_does_not_wrap():
+    model = compile_model(parse("(int64 a, int64 b, int64 c) => (y) { y = Range(a, b, c) }"))
+    top = 2**63 - 1
+    assert model.run([np.array(n) for n in (top - 4, top, 3)])[0].tolist() == [top - 4, top - 1]
+    for numbers in [(-top, 2**31, 1), (1, -top - 1, 2**62 + 1), (0, 5, top)]:
+        with pytest.raises(stickle.Error, match="too long"):
+            model.run([np.array(n) for n in numbers])
+
+
 def test_retired_operators():
     graph = """(float[N,2,5,6] x) => (a, b, c, d, e, f) {
         a = Affine<alpha=2.0, beta=0.5>(x)

@@ -26,7 +26,8 @@ Tensors split(Node &node) {
     reject("`num_outputs` is {0}, but there are {1} outputs", count, node.outputCount());
   Shape sizes;
   if (std::optional<Scalars> given = node.list("split", 1, 13); given && !given->empty()) {
-    sizes = checkedShape(*given);
+    for (const Scalar &size : *given)
+      sizes.push_back(checkedSize(size, "a size"));
   } else if (node.opset < 18) {
     sizes.assign(count, divideExactly(total, count, "size {} does not divide into {} parts"));
   } else {

@@ -110,15 +110,21 @@ Tensor range(Node &node) {
   if (node.element("stash_type", Element::Float32) == Element::Float64 && element.isFloat())
     working = Element::Float64;
   Scalar start = node[0].item().to(working), delta = node[2].item().to(working);
-  Scalar span = node[1].item().to(working) - start, count;
+  Scalar limit = node[1].item().to(working), span = limit - start, count;
   require(delta != 0, "the step cannot be 0");
   if (element.isFloat()) {
     Scalar steps = ceil(span.to(Element::Float64) / delta.to(Element::Float64));
     require(steps < 0x1p48, "the range is too long");
     count = max(steps, 0).to(Element::Index);
   } else {
+    bool areSizes = start.isKnownNonNegative() && limit.isKnownNonNegative() &&
+                    llvm::isInt<32>(delta.integer().value_or(INT64_MAX));
+    auto real = [](X number) { return number.to(Element::Float64); };
+    if (!areSizes)
+      require(abs(real(limit) - real(start)) + abs(real(delta)) < 0x1p62,
+              "the range or its step is too long");
     // Exporters write torch.arange(n) as a range from 0.
-    Scalar length = start.integer() == 0 ? node[1].item().to(working) : span;
+    Scalar length = start.integer() == 0 ? limit : span;
     length = max(select(delta < 0, -length, length), 0);
     count = length.size().ceilDiv(abs(delta).size());
   }
