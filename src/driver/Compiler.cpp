@@ -16,7 +16,7 @@ namespace {
 /// What `--emit` calls the form that follows the pipeline's last stage.
 constexpr StringLiteral kLlvmStage = "llvm";
 
-/// In characters. Text with no weights elided compiles again.
+/// `--emit` leaves out the weights that take more characters than this.
 constexpr int64_t kLongestPrintedWeights = 1 << 20;
 
 /// A message with its place in the user's terms: a node, or a line of the text they wrote.

@@ -27,7 +27,7 @@ namespace {
 struct Budget {
   explicit Budget(uint64_t constantBytes)
       : storedBytes((256 << 20) + 8 * constantBytes),
-        computedBytes((512 << 20) + 128 * constantBytes),
+        computedBytes((320 << 20) + 128 * constantBytes),
         flops((uint64_t{1} << 33) + 512 * constantBytes) {}
 
   /// Of the results that reach the library.

@@ -50,7 +50,8 @@ FailureOr<HostOutcome> runOnHost(ModuleOp model, ArrayRef<DenseResourceElementsA
   func::FuncOp main = nn::mainOf(model);
   declareRawPorts(main);
   // The compiler may take twice the model's weights, of which the mapped model itself is one half.
-  constexpr size_t kSpareBytes = 256 << 20;
+  // The rest of its 500 MB is for its own code, and for the copies that later steps make.
+  constexpr size_t kSpareBytes = 128 << 20;
   llvm::Expected<std::shared_ptr<char>> memory =
       allocateResults(countBlockBytes(main.getResultTypes()),
                       countBlockBytes(main.getArgumentTypes()) + kSpareBytes);

@@ -74,18 +74,20 @@ Value both(NodeBuilder &builder, Value lhs, Value rhs) {
   return builder.createOrFold<arith::AndIOp>(lhs, rhs);
 }
 
+std::string withValues(const Twine &message, ArrayRef<Size> values) {
+  std::string text = message.str();
+  for (const Size &value : values)
+    text.replace(text.find("{}"), 2, value.constant() ? std::to_string(*value.constant()) : "?");
+  return text;
+}
+
 void require(NodeBuilder &builder, Value condition, const Twine &message, ArrayRef<Size> values) {
   if (matchPattern(condition, m_One()))
     return;
-  std::string text = message.str();
-  if (matchPattern(condition, m_Zero()) && isa<func::FuncOp>(builder.getBlock()->getParentOp())) {
-    for (const Size &value : values)
-      text.replace(text.find("{}"), 2, value.constant() ? std::to_string(*value.constant()) : "?");
-    refuse(builder.getLoc(), "{0}", text);
-  }
-  nn::CheckOp::create(builder, condition, text, llvm::map_to_vector(values, [&](const Size &value) {
-                        return value.build(builder);
-                      }));
+  if (matchPattern(condition, m_Zero()) && isa<func::FuncOp>(builder.getBlock()->getParentOp()))
+    refuse(builder.getLoc(), "{0}", withValues(message, values));
+  auto built = llvm::map_to_vector(values, [&](const Size &value) { return value.build(builder); });
+  nn::CheckOp::create(builder, condition, message.str(), built);
 }
 
 void requireSize(NodeBuilder &builder, const Size &size) {

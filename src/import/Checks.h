@@ -1,4 +1,4 @@
-// How the importers of Linalg and TOSA refuse a model: at once if the fault is certain, and
+// How the importers refuse a model: at once if the fault is certain, and
 // otherwise with a check that runs on each call.
 #pragma once
 
@@ -27,6 +27,8 @@ Value isWithin(NodeBuilder &builder, const nn::Size &index, const nn::Size &size
 Value either(NodeBuilder &builder, Value lhs, Value rhs);
 Value both(NodeBuilder &builder, Value lhs, Value rhs);
 
+/// `message`, with each `{}` replaced by the next of `values`, or by `?` if that is no constant.
+std::string withValues(const Twine &message, ArrayRef<nn::Size> values);
 /// Each `{}` in the message stands for the next of `values`.
 void require(NodeBuilder &builder, Value condition, const Twine &message,
              ArrayRef<nn::Size> values = {});

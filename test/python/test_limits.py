@@ -95,6 +95,30 @@ def test_a_functions_constant_is_stored_once(tmp_path):
     assert attempt(calling(nodes, levels=4), tmp_path) is None
 
 
+def nested_loops(depth):
+    nodes = "t0 = Neg(s0)"
+    for level in range(depth):
+        body = f"b (i, c, s{level}) => (c, t{level}) {{ {nodes} }}"
+        nodes = f"t{level + 1} = Loop<body = {body}>(n, , s{level + 1})"
+    return parse(f"(float[4] s{depth}, int64 n) => (t{depth}) {{ {nodes} }}")
+
+
+SPLITS = repeat("s{0} = SplitToSequence(x)", 1000)
+LIST = helper.make_node("Constant", [], ["v1"], value_ints=range(100_000))
+MULTIPLYING = {
+    "inputs": calling([helper.make_node("Sum", ["v0"] * 2000, ["v1"])], levels=4),
+    "attributes": calling([LIST], levels=4),
+    "loops": nested_loops(25),
+    "sequences": parse(f"(float[4096,N] x) => (x) {{ {SPLITS} }}"),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("model", MULTIPLYING.values(), ids=MULTIPLYING)
+def test_work_that_multiplies_is_refused(model, tmp_path):
+    assert "expand to more than 3000000 operations" in attempt(model, tmp_path)
+
+
 def test_external_bytes_cannot_be_used_without_end(tmp_path):
     (tmp_path / "data").write_bytes(bytes(MEGABYTE))
     model = parse("(float[1] x) => (y) { y = Neg(x) }")
@@ -193,6 +217,73 @@ def test_mlir_that_nests_too_deeply(text, message, tmp_path):
     assert message in attempt(text, tmp_path)
 
 
+def function(body, aliases=""):
+    return f"""{aliases} func.func @main(%x: memref<4xf32>, %n: index) -> index {{
+        {body}
+        return %n : index }}"""
+
+
+VIEW = "%v{1} = memref.cast %v{0} : memref<4xf32> to memref<4xf32>"
+MODULOS = "(" * 40 + "d0" + repeat(" * 3 + 1) mod 1{0}7", 40)
+TOO_LARGE = {
+    "rank": (function(f"%e = tensor.empty() : tensor<{'1x' * 33}f32>"), "33 dimensions"),
+    "elements": (function(f"%e = tensor.empty() : tensor<{2**62}x8xf32>"), "2^48 elements"),
+    "shape": (
+        function(
+            f"%s = tosa.const_shape {{values = dense<1> : tensor<{BILLION}xindex>}}"
+            f" : () -> !tosa.shape<{BILLION}>"
+        ),
+        f"a shape has {BILLION} sizes",
+    ),
+    "integer": (function("%i = arith.index_cast %n : index to i129"), "i129 is not supported"),
+    "division": (
+        function("%i = arith.index_cast %n : index to i128  %q = arith.divui %i, %i : i128"),
+        "more than 64 bits",
+    ),
+    "views": (
+        function("%v0 = memref.alloc() : memref<4xf32>" + repeat(VIEW, 65)),
+        "views of a memref nest more than 64 deep",
+    ),
+    "affine": (
+        function(f"%m = affine.apply affine_map<(d0) -> ({MODULOS})>(%n)"),
+        "an affine expression has more than 1000 parts",
+    ),
+    "type": (
+        function("%p = ub.poison : !t60", "!t0 = f32 " + repeat("!t{1} = tuple<!t{0}, !t{0}>", 60)),
+        "more than 1000000 parts",
+    ),
+    "attribute": (
+        function(
+            "%m = arith.addi %n, %n {a = #a90000} : index",
+            "#a0 = [1] " + repeat("#a{1} = [#a{0}]", 90_000),
+        ),
+        "nests more than 1000 deep",
+    ),
+}
+
+
+@pytest.mark.parametrize(("text", "message"), TOO_LARGE.values(), ids=TOO_LARGE)
+def test_mlir_that_stands_for_too_much(text, message, tmp_path):
+    assert message in attempt(text, tmp_path)
+
+
+@pytest.mark.slow
+def test_mlir_that_parses_in_quadratic_time(tmp_path):
+    terms = repeat(" + d0 floordiv 1{0}", 100_000)
+    assert "nests too deeply" in attempt(f"#m = affine_map<(d0) -> (d0 {terms})>", tmp_path)
+
+
+def test_tosa_sizes_that_double_at_each_step(tmp_path):
+    shape = "!tosa.shape<1>"
+    square = f"%s{{1}} = tosa.mul_shape %s{{0}}, %s{{0}} : ({shape}, {shape}) -> {shape}"
+    (tmp_path / "m.mlir").write_text(f"""func.func @main(%x: tensor<?xf32>) -> tensor<?xf32> {{
+        %s0 = tosa.dim %x {{axis = 0 : i32}} : (tensor<?xf32>) -> {shape}
+        {repeat(square, 50)}
+        %y = tosa.tile %x, %s50 : (tensor<?xf32>, {shape}) -> tensor<?xf32>
+        return %y : tensor<?xf32> }}""")
+    assert_matches(stickle.compile(tmp_path / "m.mlir").run([np.float32([5])]), [np.float32([5])])
+
+
 SAMPLE = """func.func @main(%x: tensor<?x4xf32> loc("x")) -> tensor<?x4xf32> {
   %w = arith.constant dense_resource<w> : tensor<4xf32>
   %a = tosa.tanh %x : (tensor<?x4xf32>) -> tensor<?x4xf32>
@@ -264,3 +355,15 @@ def test_memory_stays_within_twice_the_weights(dtype, rows, columns, count, tmp_
     finally:
         library.unlink(missing_ok=True)
     assert_matches([np.load(y)], [np.full((1, columns), count * (count + 1) / 2, dtype)], 0)
+
+
+@pytest.mark.slow
+def test_memory_stays_within_twice_the_weights_of_an_integer_product(tmp_path):
+    layer = """q{0} = QuantizeLinear(v{0}, one)  a{0} = DequantizeLinear(q{0}, one)
+        b{0} = DequantizeLinear(w{0}, one)  v{1} = MatMul(a{0}, b{0})"""
+    weights = {f"w{i}": np.eye(8192, k=i, dtype=np.int8) for i in range(3)}
+    graph = f"(float[N,8192] v0) => (v3) {{ {repeat(layer, 3)} }}"
+    onnx.save(parse(graph, one=np.float32(1), **weights), tmp_path / "m.onnx")
+    status, messages, peak_bytes = measure("compile", tmp_path / "m.onnx", "-o", "/dev/null")
+    assert status == 0, messages
+    assert peak_bytes < 2 * sum(w.nbytes for w in weights.values()) + 500e6

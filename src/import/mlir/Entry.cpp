@@ -1,6 +1,7 @@
 // Reduces a module to one function whose ops are the user's nodes.
 #include "import/mlir/Steps.h"
 
+#include "import/Limits.h"
 #include "nn/Nodes.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -12,7 +13,6 @@ namespace {
 
 /// Nested calls multiply, so a short text can stand for more ops than fit in memory.
 constexpr int64_t kMostInlinedOps = 500'000;
-constexpr size_t kMostCallDepth = 64;
 
 func::FuncOp findEntry(ModuleOp module) {
   if (func::FuncOp main = nn::mainOf(module))
@@ -42,8 +42,8 @@ public:
       refuse(loc, "function @{0} branches; write its control flow with scf", function.getName());
     if (!active.insert(function).second)
       refuse(loc, "function @{0} is recursive", function.getName());
-    if (active.size() > kMostCallDepth)
-      refuse(loc, "calls nest more than {0} deep", kMostCallDepth);
+    if (active.size() > kMostNesting)
+      refuse(loc, "calls nest more than {0} deep", kMostNesting);
     function.walk([&](func::CallOp call) { expand(call); });
     active.erase(function);
   }

@@ -1,5 +1,6 @@
 #include "import/mlir/Import.h"
 
+#include "import/FileKind.h"
 #include "import/mlir/ParserGuard.h"
 #include "import/mlir/Steps.h"
 #include "import/tosa/Tosa.h"
@@ -13,8 +14,6 @@
 
 namespace stickle::mlir_input {
 namespace {
-
-constexpr unsigned kMostNesting = 64;
 
 /// The text as the parser takes it. Windows programs start UTF-8 with a mark, or write UTF-16.
 std::unique_ptr<llvm::MemoryBuffer> textOf(MLIRContext &context, const llvm::MemoryBuffer &file) {
@@ -39,29 +38,23 @@ OwningOpRef<ModuleOp> parse(MLIRContext &context, const std::shared_ptr<llvm::Me
   sources->AddNewSourceBuffer(std::move(view), SMLoc());
   auto module =
       parseSourceFile<ModuleOp>(sources, ParserConfig(&context, /*verifyAfterParse=*/false));
+  if (module)
+    return module;
+  Location nowhere = UnknownLoc::get(&context);
+  StringRef name = file->getBufferIdentifier();
   // The bytecode reader does not always say why it stops.
-  if (!module && isBytecode(*file))
-    refuse(UnknownLoc::get(&context), "cannot read '{0}': it is damaged, or from a newer MLIR",
-           file->getBufferIdentifier());
-  if (!module)
-    tosa_input::explainParseFailure(context, file->getBuffer());
-  return module;
-}
-
-void limitNesting(Operation *op, unsigned depth = 0) {
-  if (depth > kMostNesting)
-    refuse(op->getLoc(), "regions nest more than {0} deep", kMostNesting);
-  for (Region &region : op->getRegions())
-    for (Operation &nested : region.getOps())
-      limitNesting(&nested, depth + 1);
+  if (isBytecode(*file))
+    refuse(nowhere, "cannot read '{0}': it is damaged, or from a newer MLIR", name);
+  if (StringRef kind = guessFileKind(file->getBuffer()); !kind.empty())
+    refuse(nowhere, "cannot read '{0}': it is not MLIR but {1}", name, kind);
+  tosa_input::explainParseFailure(context, file->getBuffer());
+  throw Refusal();
 }
 
 OwningOpRef<ModuleOp> read(MLIRContext &context, const std::shared_ptr<llvm::MemoryBuffer> &file) {
   ParserGuard guard(*file);
   OwningOpRef<ModuleOp> module = parse(context, file);
-  if (!module)
-    throw Refusal();
-  limitNesting(*module);
+  enforceLimits(*module);
   for (StringRef dialect : {"affine", "bufferization", "cf", "ml_program"})
     context.getOrLoadDialect(dialect);
   tosa_input::upgrade(*module);
@@ -72,6 +65,8 @@ OwningOpRef<ModuleOp> read(MLIRContext &context, const std::shared_ptr<llvm::Mem
 
 void convert(ModuleOp module, const nn::ShapeOverrides &overrides) {
   func::FuncOp main = isolateEntry(module);
+  // Inlining nests regions and views deeper.
+  enforceLimits(main);
   if (failed(zhigh::inferShapes(main)) || failed(zlow::normalize(main)))
     throw Refusal();
   labelNodes(main);

@@ -105,6 +105,15 @@ void refuseLeftovers(Operation *op) {
       refuse(op->getLoc(), "only rounding to the nearest even number is supported");
     rounding.removeRoundingmodeAttr();
   }
+  // These would call the C compiler's own library.
+  auto isWide = [](Type type) {
+    return isa<IntegerType>(type) && type.getIntOrFloatBitWidth() > 64;
+  };
+  if ((isDivision(op) ||
+       isa<arith::SIToFPOp, arith::UIToFPOp, arith::FPToSIOp, arith::FPToUIOp>(op)) &&
+      (isWide(op->getOperandTypes()[0]) || isWide(op->getResultTypes()[0])))
+    refuse(op->getLoc(),
+           "integers of more than 64 bits cannot be divided or converted to or from floats");
   if (llvm::any_of(op->getResultTypes(), llvm::IsaPred<UnrankedTensorType>) &&
       !isa<tensor::CastOp>(op) && op->getName().getDialectNamespace() != "zhigh")
     refuse(op->getLoc(), "its result needs a rank");

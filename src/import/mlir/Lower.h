@@ -12,6 +12,11 @@ inline nn::Shape toShape(ArrayRef<OpFoldResult> indices) {
   return llvm::map_to_vector<4>(indices, nn::Size::of);
 }
 
+inline bool isDivision(Operation *op) {
+  return isa<arith::DivSIOp, arith::DivUIOp, arith::FloorDivSIOp, arith::CeilDivSIOp,
+             arith::CeilDivUIOp, arith::RemSIOp, arith::RemUIOp>(op);
+}
+
 /// Null to keep the op.
 Value simplifySizeArithmetic(NodeBuilder &builder, Operation *op);
 /// Null to keep the op, which is then behind its checks.

@@ -2,6 +2,7 @@
 
 #include "llvm/ADT/STLExtras.h"
 
+#include <sys/time.h>
 #include <unistd.h>
 
 namespace stickle::mlir_input {
@@ -9,6 +10,8 @@ namespace {
 
 /// An op of twenty characters takes some hundred bytes.
 constexpr rlim_t kSpareBytes = 512 << 20, kBytesPerFileByte = 100;
+/// Ordinary text is read ten times as fast.
+constexpr time_t kSpareSeconds = 5, kFileBytesPerSecond = 250'000;
 constexpr size_t kHandlerStackBytes = 64 << 10;
 
 std::string lastWords;
@@ -19,6 +22,12 @@ std::string lastWords;
 }
 
 void onLlvmError(void *, const char *, bool) { giveUp(); }
+
+/// 0 cancels it.
+void raiseAfterCpuTime(time_t seconds) {
+  itimerval timer{.it_value = {.tv_sec = seconds}};
+  setitimer(ITIMER_VIRTUAL, &timer, nullptr);
+}
 
 } // namespace
 
@@ -40,9 +49,11 @@ ParserGuard::ParserGuard(const llvm::MemoryBuffer &file)
   rlimit limit = oldLimit;
   limit.rlim_cur = std::min(limit.rlim_cur, kSpareBytes + kBytesPerFileByte * file.getBufferSize());
   setrlimit(RLIMIT_DATA, &limit);
+  raiseAfterCpuTime(kSpareSeconds + file.getBufferSize() / kFileBytesPerSecond);
 }
 
 ParserGuard::~ParserGuard() {
+  raiseAfterCpuTime(0);
   setrlimit(RLIMIT_DATA, &oldLimit);
   for (auto [signal, old] : llvm::zip_equal(kSignals, oldActions))
     sigaction(signal, &old, nullptr);

@@ -1,5 +1,6 @@
-// MLIR's parsers trust their input: text that nests deeply overflows their stack, and damaged
-// bytecode can send them anywhere. Neither may end in a signal or fill the machine's memory.
+// MLIR's parsers trust their input: text that nests deeply overflows their stack or takes quadratic
+// time, and damaged bytecode can send them anywhere. Neither may end in a signal, hang, or fill the
+// machine's memory.
 #pragma once
 
 #include "llvm/Support/ErrorHandling.h"
@@ -12,8 +13,8 @@
 
 namespace stickle::mlir_input {
 
-/// While it lives, memory is limited in proportion to `file`, and a crash ends the process as any
-/// bad model does: with a message and status 1.
+/// While it lives, memory and CPU time are limited in proportion to `file`, and a crash ends the
+/// process as any bad model does: with a message and status 1.
 class ParserGuard {
 public:
   explicit ParserGuard(const llvm::MemoryBuffer &file);
@@ -21,7 +22,8 @@ public:
   ~ParserGuard();
 
 private:
-  static constexpr std::array kSignals{SIGSEGV, SIGBUS, SIGABRT, SIGILL, SIGFPE, SIGTRAP};
+  static constexpr std::array kSignals{SIGSEGV, SIGBUS,  SIGABRT,  SIGILL,
+                                       SIGFPE,  SIGTRAP, SIGVTALRM};
 
   std::vector<char> handlerStack;
   stack_t oldStack{};

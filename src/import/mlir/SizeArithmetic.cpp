@@ -70,8 +70,7 @@ Value simplifySizeArithmetic(NodeBuilder &builder, Operation *op) {
     if (std::optional<Size> result = combine(op, *lhs, *rhs))
       return nn::Lanes(builder, result->build(builder)).to(type);
   }
-  if (isa<arith::DivSIOp, arith::DivUIOp, arith::FloorDivSIOp, arith::CeilDivSIOp,
-          arith::CeilDivUIOp, arith::RemSIOp, arith::RemUIOp>(op))
+  if (isDivision(op))
     require(builder, nn::Lanes(builder, op->getOperand(1)) != 0, "division by zero");
   return nullptr;
 }

@@ -7,6 +7,11 @@
 
 namespace stickle::mlir_input {
 
+// EnforceLimits.cpp
+
+/// Refuses what is too deep or too large for the other steps. `op` need not have been verified.
+void enforceLimits(Operation *op);
+
 // Entry.cpp
 
 /// Finds the entry function, calls it `@main`, and inlines whatever it calls.

@@ -134,6 +134,8 @@ OwningOpRef<ModuleOp> importModel(MLIRContext &context,
     ModelProto proto = read(*file);
     Model model(proto, file);
     model.rejectUnsupportedNodes();
+    model.rejectTooManyNodes();
+    moduleBuilder.setListener(&model.budget);
     if (succeeded(buildMain(proto, model, overrides)))
       return module;
   } catch (const NodeRejection &rejection) {

@@ -1,5 +1,6 @@
 #include "import/onnx/Scope.h"
 
+#include "import/Limits.h"
 #include "import/onnx/NodeOrder.h"
 #include "import/onnx/Operators.h"
 #include "nn/Nodes.h"
@@ -13,32 +14,11 @@ namespace {
 /// A node in a function is named after its callers, so long names would be repeated often.
 constexpr size_t kLongestNamePart = 500;
 
-std::string qualifiedName(const NodeProto &node) {
-  return (node.domain.empty() ? node.op : node.domain + "." + node.op).str();
-}
-
-/// A node without a name goes by its first output's.
-StringRef nameOf(const NodeProto &node) {
-  const auto *named = llvm::find_if(node.outputs, [](StringRef name) { return !name.empty(); });
-  return node.name.empty() && named != node.outputs.end() ? *named : node.name;
-}
-
-int64_t opsetOf(const NodeProto &node, const Opsets &opsets) {
-  auto found = opsets.find(node.domain);
-  return found == opsets.end() ? 1 : found->second;
-}
-
 /// An If that needs a Fork.
 struct UnequalBranches {
   explicit UnequalBranches(Location loc) : loc(loc) {}
   Location loc;
 };
-
-Opsets opsetsWithin(const FunctionProto &function, const ModelProto &model) {
-  Opsets opsets = function.opsets;
-  opsets.insert(model.opsets.begin(), model.opsets.end());
-  return opsets;
-}
 
 } // namespace
 
@@ -51,54 +31,6 @@ std::vector<const ValueInfoProto *> parametersOf(const GraphProto &graph) {
     if (!initialized.contains(input.name))
       parameters.push_back(&input);
   return parameters;
-}
-
-Model::Model(const ModelProto &proto, std::shared_ptr<llvm::MemoryBuffer> file)
-    : proto(proto), weights(std::move(file)) {
-  for (const FunctionProto &function : proto.functions)
-    functions[{function.domain, function.name, function.overload}] = &function;
-  for (const NodeProto &node : proto.graph.nodes)
-    idOf(node, std::nullopt);
-}
-
-const FunctionProto *Model::findFunction(const NodeProto &node) const {
-  auto found = functions.find({node.domain, node.op, node.overload});
-  return found == functions.end() ? nullptr : found->second;
-}
-
-unsigned Model::idOf(const NodeProto &node, std::optional<unsigned> caller) {
-  return ids.try_emplace({&node, caller}, ids.size()).first->second;
-}
-
-void Model::rejectUnsupportedNodes() const {
-  std::string lines;
-  int64_t count = 0;
-  DenseSet<const FunctionProto *> seen;
-  std::vector<std::pair<const GraphProto *, Opsets>> graphs{{&proto.graph, proto.opsets}};
-  for (size_t next = 0; next < graphs.size(); ++next) {
-    auto [graph, opsets] = graphs[next];
-    for (const NodeProto &node : graph->nodes) {
-      for (const AttributeProto &attribute : node.attributes)
-        if (attribute.graph)
-          graphs.emplace_back(attribute.graph.get(), opsets);
-      int64_t opset = opsetOf(node, opsets);
-      if (const FunctionProto *function = findFunction(node)) {
-        if (seen.insert(function).second)
-          graphs.emplace_back(&function->body, opsetsWithin(*function, proto));
-      } else if (node.domain.empty() && opset > kNewestOpset) {
-        reject("the model uses opset {0}, and the newest supported is {1}", opset, kNewestOpset);
-      } else if (!findOperator(qualifiedName(node), opset)) {
-        lines +=
-            llvm::formatv("\n  '{0}': {1}, opset {2}", nameOf(node), qualifiedName(node), opset);
-        ++count;
-      }
-    }
-  }
-  if (StringRef(lines).contains("com.microsoft.nchwc."))
-    lines += "\nONNX Runtime lays out 'nchwc' weights for one CPU; save the model again with "
-             "ORT_ENABLE_EXTENDED, or compile the original";
-  if (count > 0)
-    reject("the model has {0} unsupported node{1}:{2}", count, count == 1 ? "" : "s", lines);
 }
 
 Item Scope::lookUp(StringRef name) const {
@@ -177,14 +109,12 @@ std::vector<Item> Scope::importCall(const FunctionProto &function, const Node &n
   std::vector<Item> arguments = node.items;
   arguments.resize(std::max(arguments.size(), function.body.inputs.size()));
   Scope inner = nested();
-  inner.opsets = opsetsWithin(function, model.proto);
+  inner.opsets = model.opsetsWithin(function);
   inner.call = &call;
   return inner.importGraph(function.body, arguments);
 }
 
 void Scope::importNode(const NodeProto &proto) {
-  if (++model.importedNodes > kMostNodes)
-    reject("the model has more than {0} nodes, with its functions inlined", kMostNodes);
   unsigned id = model.idOf(proto, call ? std::optional(call->id) : std::nullopt);
   std::string name = call ? call->name + "/" + nameOf(proto).take_front(kLongestNamePart).str()
                           : nameOf(proto).str();
@@ -193,6 +123,7 @@ void Scope::importNode(const NodeProto &proto) {
   builder().setLoc(nn::nodeLocation(builder().getContext(), id, name, proto.op));
 
   try {
+    model.budget.expectLeft();
     Node node(proto, opsetOf(proto, opsets), *this);
     std::vector<Item> results;
     if (const FunctionProto *function = model.findFunction(proto)) {
@@ -201,6 +132,7 @@ void Scope::importNode(const NodeProto &proto) {
       results = row->import(node);
       node.rejectUnreadAttributes();
     }
+    model.budget.charge(proto, results);
     for (Item &result : results)
       if (auto *tensor = std::get_if<Tensor>(&result); tensor && *tensor)
         *tensor = sizeNames.shorten(*tensor);

@@ -1,8 +1,8 @@
 // Walks graphs. A scope holds the names of one graph, subgraph or function call.
 #pragma once
 
+#include "import/onnx/Model.h"
 #include "import/onnx/Node.h"
-#include "import/onnx/file/Weights.h"
 #include "import/onnx/values/SizeNames.h"
 
 namespace stickle::onnx {
@@ -11,28 +11,6 @@ namespace stickle::onnx {
 struct NodeRejection : std::runtime_error {
   NodeRejection(Location loc, const char *message) : std::runtime_error(message), loc(loc) {}
   Location loc;
-};
-
-/// What all the scopes of one model share.
-class Model {
-public:
-  Model(const ModelProto &proto, std::shared_ptr<llvm::MemoryBuffer> file);
-
-  /// Names every node that no operator or function serves, in one message.
-  void rejectUnsupportedNodes() const;
-
-private:
-  friend class Scope;
-
-  const FunctionProto *findFunction(const NodeProto &node) const;
-  /// The main graph's nodes count from 0 in the file's order, and the others follow.
-  unsigned idOf(const NodeProto &node, std::optional<unsigned> caller);
-
-  const ModelProto &proto;
-  Weights weights;
-  std::map<std::tuple<StringRef, StringRef, StringRef>, const FunctionProto *> functions;
-  std::map<std::pair<const NodeProto *, std::optional<unsigned>>, unsigned> ids;
-  int64_t importedNodes = 0;
 };
 
 class Scope {

@@ -4,6 +4,7 @@
 // it, lose which sizes are equal, and lack run-time zero points, shape ops and block scaling.
 #include "import/tosa/Tosa.h"
 
+#include "import/LongSizes.h"
 #include "import/tosa/Node.h"
 
 #include "mlir/Dialect/MLProgram/IR/MLProgram.h"
@@ -93,6 +94,8 @@ private:
 
   void apply(Node &node, Shape (*lowering)(Node &)) {
     Shape shape = lowering(node);
+    for (Size &size : shape)
+      size = nameIfLong(node.builder, size).value_or(size);
     shapes[node.op->getResult(0)] = std::move(shape);
     shapeOps.push_back(node.op);
   }

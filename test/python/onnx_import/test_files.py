@@ -10,6 +10,8 @@ import stickle
 import stickle.backend
 from oracle import assert_matches, check, compile_model, parse, random, run_onnxruntime
 
+LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\n"
+
 
 def adder(**initializers):
     return parse("(float[100] x) => (y) { y = Add(x, w) }", **initializers)
@@ -85,33 +87,49 @@ def test_external_data_may_be_a_link(tmp_path):
     assert_matches(compile_model(path).run([x]), [x + w])
 
 
+@pytest.mark.parametrize("location", ["data/w 1.bin", "./data/w 1.bin", "data\\w 1.bin"])
+def test_external_data_in_a_subfolder(location, tmp_path):
+    w, x = random(100), random(100)
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data" / "w 1.bin").write_bytes(w.tobytes())
+    assert_matches(compile_model(save_external(tmp_path, location=location)).run([x]), [x + w])
+
+
 def test_bad_external_data(tmp_path):
     (tmp_path / "outside").write_bytes(bytes(400))
     folder = tmp_path / "model"
-    for location in ("../outside", tmp_path / "outside"):
+    for location in ("../outside", "..\\outside", tmp_path / "outside", "C:\\outside"):
         assert_refused(save_external(folder, location=location), "within the model's folder")
     assert_refused(save_external(folder, location="gone"), "'w'.*gone', but there is no such file")
     (folder / "short").write_bytes(bytes(400))
     assert_refused(save_external(folder, location="short", offset=8), "which has only 400")
     assert_refused(save_external(folder, location="short", offset=-1), "whole numbers")
+    (folder / "pointer").write_bytes(LFS_POINTER)
+    assert_refused(save_external(folder, location="pointer"), "which is a Git LFS pointer")
 
 
 @pytest.mark.parametrize(
     ("contents", "message"),
     [
         (b"", "it is empty"),
-        (b"version https://git-lfs.github.com/spec/v1\n", "a Git LFS pointer"),
+        (LFS_POINTER, "a Git LFS pointer"),
+        (b"\n\n\n<!DOCTYPE html>\n<html>", "a web page"),
         (b"PK\x03\x04" + bytes(50), "PyTorch"),
         (b"\x80\x02}q\x00.", "pickle"),
         (adder(w=np.ones(100, np.float32)).SerializeToString()[:300], "cut short"),
         (b'\x40\0\0\0\0\0\0\0{"w": {"dtype": "F32"}}', "a safetensors file"),
         (b"func.func @main() { return }", "MLIR text, whose name must end in .mlir"),
     ],
-    ids=["empty", "pointer", "zip", "pickle", "truncated", "safetensors", "mlir"],
+    ids=["empty", "pointer", "page", "zip", "pickle", "truncated", "safetensors", "mlir"],
 )
 def test_files_that_are_no_model(tmp_path, contents, message):
     (tmp_path / "m.onnx").write_bytes(contents)
     assert_refused(tmp_path / "m.onnx", f"m.onnx': .*{message}")
+
+
+def test_a_pointer_under_the_name_of_mlir(tmp_path):
+    (tmp_path / "m.mlir").write_bytes(LFS_POINTER)
+    assert_refused(tmp_path / "m.mlir", "it is not MLIR but a Git LFS pointer")
 
 
 @pytest.mark.parametrize(

@@ -15,8 +15,8 @@ struct TensorProto {
   StringRef name;
   int64_t type = 0;
   Integers dims;
-  /// Elements are in exactly one of these: little-endian bytes, a word each, or another file.
-  StringRef raw;
+  /// Elements are little-endian bytes, packed varints or a word each, or are in another file.
+  StringRef raw, varints;
   std::vector<uint64_t> words;
   bool isExternal = false;
   StringRef location, offset, length;
@@ -84,8 +84,6 @@ struct ModelProto {
   std::vector<FunctionProto> functions;
 };
 
-/// How deep subgraphs and function calls may nest.
-constexpr unsigned kMostNesting = 64;
 /// In the file, and again with its functions inlined.
 constexpr int64_t kMostNodes = 250'000;
 

@@ -1,4 +1,6 @@
 // Reads onnx.proto's messages in place. The numbers in `case` labels are its field numbers.
+#include "import/FileKind.h"
+#include "import/Limits.h"
 #include "import/onnx/Rejection.h"
 #include "import/onnx/file/Proto.h"
 
@@ -130,6 +132,14 @@ private:
       tensor.length = value;
   }
 
+  /// The usual single run of packed numbers stays in the file. Floats are laid out as raw data is.
+  static void addElements(const Field &field, pbf_wire_type encoding, TensorProto &tensor) {
+    if (field.isPacked() && tensor.raw.empty() && tensor.varints.empty() && tensor.words.empty())
+      (encoding == pbf_wire_type::varint ? tensor.varints : tensor.raw) = field.bytes();
+    else
+      field.appendTo(tensor.words, encoding);
+  }
+
   TensorProto tensor(StringRef message) {
     TensorProto tensor;
     forEachField(message, [&](unsigned number, const Field &field) {
@@ -137,20 +147,16 @@ private:
       switch (number) {
       case 1: return field.appendTo(tensor.dims);
       case 2: tensor.type = field.integer(); return;
-      case 5: case 7: case 11: return field.appendTo(tensor.words);
+      case 4: return addElements(field, pbf_wire_type::fixed32, tensor);
+      case 5: case 7: case 11: return addElements(field, pbf_wire_type::varint, tensor);
       case 8: tensor.name = field.bytes(); return;
       case 9: tensor.raw = field.bytes(); return;
+      case 10: return addElements(field, pbf_wire_type::fixed64, tensor);
       case 13: return externalEntry(field.bytes(), tensor);
       case 14: tensor.isExternal = field.integer() == 1; return;
-      case 4: case 10: break;
       default: return;
       }
       // clang-format on
-      // Packed floats are laid out as raw data is.
-      if (field.isPacked() && tensor.raw.empty() && tensor.words.empty())
-        tensor.raw = field.bytes();
-      else
-        field.appendTo(tensor.words, number == 4 ? pbf_wire_type::fixed32 : pbf_wire_type::fixed64);
     });
     return tensor;
   }
@@ -299,44 +305,6 @@ private:
   unsigned depth = 0;
 };
 
-/// A file that people mistake for a model.
-struct Impostor {
-  StringLiteral magic, what;
-  size_t offset = 0;
-};
-
-constexpr Impostor kImpostors[] = {
-    {"version https://git-lfs", "a Git LFS pointer; `git lfs pull` fetches the model"},
-    {"PK\x03\x04", "a zip archive, such as a PyTorch or Keras checkpoint; export it to ONNX"},
-    {"\x80\x02", "a Python pickle, such as a PyTorch checkpoint; export it to ONNX"},
-    {"\x80\x03", "a Python pickle; export its model to ONNX"},
-    {"\x80\x04", "a Python pickle; export its model to ONNX"},
-    {"\x80\x05", "a Python pickle; export its model to ONNX"},
-    {"\x89HDF", "an HDF5 file, such as a Keras checkpoint; export it to ONNX"},
-    {"GGUF", "a GGUF file"},
-    {"TFL3", "a TensorFlow Lite model; convert it to ONNX or TOSA", 4},
-    {"ORTM", "in ONNX Runtime's own format; use the .onnx file that it was made from", 4},
-    {StringLiteral::withInnerNUL("\0\0\0\0{\""), "a safetensors file, which holds only weights", 4},
-    {"\x93NUMPY", "a NumPy array"},
-    {"\177ELF", "a compiled program or library"},
-    {"\x1f\x8b", "compressed with gzip; unpack it"},
-    {"<!DOCTYPE", "a web page; the download failed"},
-    {"<html", "a web page; the download failed"},
-    {"{", "JSON; save the model in ONNX's binary format"},
-    {"ir_version", "protobuf text; save it in ONNX's binary format"},
-    {"module", "MLIR text, whose name must end in .mlir"},
-    {"func.func", "MLIR text, whose name must end in .mlir"},
-};
-
-/// Asked only of a file that does not parse, so that no model is taken for something else.
-void rejectImpostor(StringRef file) {
-  if (file.empty())
-    reject("it is empty");
-  for (auto [magic, what, offset] : kImpostors)
-    if (file.substr(offset).starts_with_insensitive(magic))
-      reject("it is not an ONNX model but {0}", what);
-}
-
 } // namespace
 
 ModelProto readModel(StringRef file) {
@@ -350,7 +318,12 @@ ModelProto readModel(StringRef file) {
   } catch (const protozero::exception &) {
     problem = "it is damaged, or is not an ONNX model";
   }
-  rejectImpostor(file);
+  if (file.empty())
+    reject("it is empty");
+  if (StringRef kind = guessFileKind(file); !kind.empty())
+    reject("it is not an ONNX model but {0}", kind);
+  if (file.starts_with("module") || file.starts_with("func.func"))
+    reject("it is not an ONNX model but MLIR text, whose name must end in .mlir");
   throw Rejection(problem);
 }
 

@@ -1,8 +1,10 @@
 #include "import/onnx/file/Weights.h"
 
+#include "import/FileKind.h"
 #include "import/onnx/values/Loops.h"
 #include "nn/Constants.h"
 
+#include "llvm/Support/LEB128.h"
 #include "llvm/Support/Path.h"
 
 namespace stickle::onnx {
@@ -30,18 +32,25 @@ std::string unpack(StringRef packed, uint64_t count, Element element) {
   return bytes;
 }
 
+/// Only the spelling is judged. Links are followed, since Hugging Face's cache is made of them.
+SmallString<256> pathBeside(StringRef model, StringRef location) {
+  namespace path = llvm::sys::path;
+  // A model that was saved on Windows has its separators.
+  std::string relative = path::convert_to_slash(location, path::Style::windows);
+  if (location.empty() || location.contains('\0') || path::is_absolute(relative) ||
+      path::is_absolute(relative, path::Style::windows) ||
+      llvm::is_contained(llvm::split(relative, '/'), ".."))
+    reject("its data must be in a file within the model's folder, not at '{0}'", location);
+  SmallString<256> whole = path::parent_path(model);
+  path::append(whole, relative);
+  return whole;
+}
+
 } // namespace
 
 Weights::Bytes Weights::externalBytes(const TensorProto &proto, uint64_t expected) {
-  namespace path = llvm::sys::path;
-  // Only the spelling is judged. Links are followed, since Hugging Face's cache is made of them.
   StringRef location = proto.location;
-  if (location.empty() || location.contains('\0') || path::is_absolute(location) ||
-      std::find(path::begin(location), path::end(location), "..") != path::end(location))
-    reject("its data must be in a file within the model's folder, not at '{0}'", location);
-
-  SmallString<256> name = path::parent_path(model->getBufferIdentifier());
-  path::append(name, location);
+  SmallString<256> name = pathBeside(model->getBufferIdentifier(), location);
   llvm::sys::fs::file_status status;
   if (llvm::sys::fs::status(name, status) || !llvm::sys::fs::is_regular_file(status))
     reject("its data is in '{0}', but there is no such file", name);
@@ -50,6 +59,8 @@ Weights::Bytes Weights::externalBytes(const TensorProto &proto, uint64_t expecte
     auto opened = llvm::MemoryBuffer::getFile(name, false, /*RequiresNullTerminator=*/false);
     if (!opened)
       reject("cannot read its data from '{0}': {1}", name, opened.getError().message());
+    if (isLfsPointer((*opened)->getBuffer()))
+      reject("its data is in '{0}', which is a Git LFS pointer; `git lfs pull` fetches it", name);
     file = std::move(*opened);
   }
 
@@ -72,11 +83,19 @@ Weights::Bytes Weights::externalBytes(const TensorProto &proto, uint64_t expecte
 Weights::Bytes Weights::storedBytes(const TensorProto &proto, Element element) {
   if (proto.isExternal)
     return externalBytes(proto, packedBytes(countElements(proto), element));
-  if (proto.words.empty())
+  if (proto.varints.empty() && proto.words.empty())
     return {proto.raw, model};
   auto bytes = std::make_shared<std::string>(proto.raw);
-  for (const uint64_t &word : proto.words)
-    bytes->append(reinterpret_cast<const char *>(&word), packedBytes(1, element));
+  auto append = [&, width = packedBytes(1, element)](uint64_t word) {
+    bytes->append(reinterpret_cast<const char *>(&word), width);
+  };
+  const char *damage = nullptr;
+  for (const uint8_t *next = proto.varints.bytes_begin(); next != proto.varints.bytes_end();) {
+    append(llvm::decodeULEB128AndInc(next, proto.varints.bytes_end(), &damage));
+    if (damage)
+      reject("its data is damaged");
+  }
+  llvm::for_each(proto.words, append);
   return {*bytes, bytes};
 }
 

@@ -37,27 +37,35 @@ Item splitToSequence(Node &node) {
   require(Scalar(even) > 0, "the parts cannot have size 0");
   Size count = isListed ? node[1].expectRank(1, "the sizes").count() : total.ceilDiv(even);
 
-  auto append = [&](const Size &position, const Items &states) {
-    const auto &parts = std::get<Sequence>(states[0]);
-    Size offset = countFrom(std::get<Tensor>(states[1]).item());
+  // Gives one part, and moves `offset` past it.
+  auto cut = [&](const Size &position, Size &offset) {
     Size size = isListed    ? checkedSize(node[1].at({position}), "a size")
                 : even == 1 ? even
                             : Size::min(even, total - offset);
     require(Scalar(offset + size) <= total, "the parts add up to more than {}", total);
-    Tensor part = input.sliceAxis(axis, offset, size);
-    return StepOf<Items>{{parts.insert(parts.length(), keepsAxis ? part : part.squeeze(axis)),
-                          Tensor::scalar(offset + size)}};
+    Tensor part = input.sliceAxis(axis, std::exchange(offset, offset + size), size);
+    return keepsAxis ? part : part.squeeze(axis);
   };
-  Items states{Sequence(), Tensor::scalar(0)};
+  auto append = [&](const Size &position, const Items &states) {
+    const auto &parts = std::get<Sequence>(states[0]);
+    Size offset = countFrom(std::get<Tensor>(states[1]).item());
+    Sequence longer = parts.insert(parts.length(), cut(position, offset));
+    return StepOf<Items>{{longer, Tensor::scalar(offset)}};
+  };
+  Item parts;
+  Size taken;
   if (count.constant() && *count.constant() <= kLongestList) {
+    Tensors list;
     for (int64_t position : llvm::seq(*count.constant()))
-      states = append(position, states).states;
+      list.push_back(cut(position, taken));
+    parts = Sequence(list);
   } else {
-    states = repeatOnItems(count, states, append);
+    Items last = repeatOnItems(count, {Sequence(), Tensor::scalar(0)}, append);
+    parts = last[0];
+    taken = std::get<Tensor>(last[1]).item().size();
   }
-  Size taken = std::get<Tensor>(states[1]).item().size();
   require(Scalar(taken) == total, "the parts add up to {}, not {}", {taken, total});
-  return states[0];
+  return parts;
 }
 
 Tensor concatFromSequence(Node &node) {

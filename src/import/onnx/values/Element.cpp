@@ -78,7 +78,10 @@ Type Element::type() const {
 
 NodeBuilder &builder() { return *currentBuilder; }
 
-BuilderScope::BuilderScope(NodeBuilder &builder) : outer(std::exchange(currentBuilder, &builder)) {}
+BuilderScope::BuilderScope(NodeBuilder &builder) : outer(std::exchange(currentBuilder, &builder)) {
+  if (outer)
+    builder.setListener(outer->getListener());
+}
 BuilderScope::~BuilderScope() { currentBuilder = outer; }
 
 } // namespace stickle::onnx

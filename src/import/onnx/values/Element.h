@@ -63,7 +63,8 @@ private:
 /// Where operators put their ops. It is implicit so that formulas can be written as `a * x + b`.
 NodeBuilder &builder();
 
-/// Makes a builder the current thread's, for as long as this lives.
+/// Makes a builder the current thread's, with its predecessor's listener, for as long as this
+/// lives.
 class BuilderScope {
 public:
   explicit BuilderScope(NodeBuilder &builder);

@@ -1,8 +1,9 @@
 // What a Scalar holds, and conversions between types. Arithmetic.cpp has the operators.
 #include "import/onnx/values/Scalar.h"
 
-#include "nn/Ops.h"
+#include "import/Checks.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/Matchers.h"
 
 namespace stickle::onnx {
@@ -201,16 +202,9 @@ Scalar Scalar::bitcast(Element element) const {
 void require(const Scalar &condition, const Twine &message, ArrayRef<Size> values) {
   if (condition.integer() == 1)
     return;
-  if (!condition.integer()) {
-    auto built =
-        llvm::map_to_vector(values, [](const Size &size) { return size.build(builder()); });
-    nn::CheckOp::create(builder(), condition.value(), builder().getStringAttr(message), built);
-    return;
-  }
-  std::string text = message.str();
-  for (const Size &size : values)
-    text.replace(text.find("{}"), 2, size.constant() ? std::to_string(*size.constant()) : "?");
-  throw Rejection(text);
+  if (condition.integer())
+    throw Rejection(withValues(message, values));
+  stickle::require(builder(), condition.value(), message, values);
 }
 
 } // namespace stickle::onnx

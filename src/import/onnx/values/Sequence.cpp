@@ -25,9 +25,9 @@ Tensor replaceRows(const Tensor &table, const Size &first, const Size &count, Te
 }
 
 /// Finds a tensor of a list by halving it.
-Tensor pick(ArrayRef<Tensor> list, const Size &position) {
+Tensor pick(ArrayRef<std::shared_ptr<const Tensor>> list, const Size &position) {
   if (list.size() == 1)
-    return list.front();
+    return *list.front();
   size_t half = list.size() / 2;
   return branch(
       Scalar(position) < half, [&] { return Tensors{pick(list.take_front(half), position)}; },
@@ -47,11 +47,16 @@ std::optional<Sequence::Kind> Sequence::Kind::common(std::optional<Kind> one,
   return one;
 }
 
+Sequence::Sequence(ArrayRef<Tensor> tensors) {
+  for (const Tensor &tensor : tensors)
+    list.push_back(std::make_shared<Tensor>(tensor));
+}
+
 std::optional<Sequence::Kind> Sequence::kind() const {
   if (stored)
     return stored;
   std::optional<Kind> all;
-  for (const Tensor &tensor : tensors)
+  for (const Tensor &tensor : llvm::make_pointee_range(list))
     all = Kind::common(all, kindOf(tensor));
   return all;
 }
@@ -62,7 +67,7 @@ Tensors Sequence::parts(const Kind &kind) const {
   Tensors elements{empty({0}, kind.element)};
   Tensors rows{empty({0, 1 + kind.sizes.size()}, Element::Int64)};
   Size used;
-  for (const Tensor &tensor : tensors) {
+  for (const Tensor &tensor : llvm::make_pointee_range(list)) {
     elements.push_back(tensor.flatten());
     rows.push_back(describe(used, tensor));
     used += tensor.count();
@@ -72,7 +77,7 @@ Tensors Sequence::parts(const Kind &kind) const {
 
 Tensor Sequence::at(const Size &position) const {
   if (!stored)
-    return position.constant() ? tensors[*position.constant()] : pick(tensors, position);
+    return position.constant() ? *list[*position.constant()] : pick(list, position);
   auto entry = [&](size_t column) { return countFrom(tensors[Table].at({position, column})); };
   Shape shape;
   for (auto [axis, size] : llvm::enumerate(stored->sizes))
@@ -81,10 +86,11 @@ Tensor Sequence::at(const Size &position) const {
 }
 
 Sequence Sequence::insert(const Size &position, const Tensor &tensor) const {
-  if (!stored && position.constant() && tensors.size() < kLongestList) {
-    Tensors list = tensors;
-    list.insert(list.begin() + *position.constant(), tensor);
-    return Sequence(list);
+  if (!stored && position.constant() && list.size() < kLongestList) {
+    Sequence longer = *this;
+    longer.list.insert(longer.list.begin() + *position.constant(),
+                       std::make_shared<Tensor>(tensor));
+    return longer;
   }
   Kind wider = *Kind::common(kind(), kindOf(tensor));
   Tensors old = parts(wider);
@@ -101,9 +107,9 @@ Sequence Sequence::insert(const Size &position, const Tensor &tensor) const {
 
 Sequence Sequence::erase(const Size &position) const {
   if (!stored && position.constant()) {
-    Tensors list = tensors;
-    list.erase(list.begin() + *position.constant());
-    return Sequence(list);
+    Sequence shorter = *this;
+    shorter.list.erase(shorter.list.begin() + *position.constant());
+    return shorter;
   }
   Tensors rest = parts(*kind());
   rest[Table] = replaceRows(rest[Table], position, 1, {});
@@ -115,7 +121,7 @@ Tensor Sequence::concatenate(int64_t axis, bool isNewAxis) const {
     return isNewAxis ? at(position).unsqueeze(axis) : at(position);
   };
   if (!stored)
-    return concat(llvm::map_to_vector(llvm::seq<int64_t>(tensors.size()), piece), axis);
+    return concat(llvm::map_to_vector(llvm::seq<int64_t>(list.size()), piece), axis);
 
   Tensor first = piece(0);
   axis = first.axis(axis);

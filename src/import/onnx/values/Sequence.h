@@ -27,10 +27,12 @@ public:
   /// those are in use; and a table with a row for each tensor, of its offset and its sizes.
   enum Part { Elements, Used, Table, PartCount };
 
-  explicit Sequence(Tensors list = {}) : tensors(std::move(list)) {}
+  explicit Sequence(ArrayRef<Tensor> tensors = {});
   Sequence(ArrayRef<Tensor> parts, Kind kind) : tensors(parts), stored(std::move(kind)) {}
 
-  Size length() const { return stored ? tensors[Table].dim(0) : Size(tensors.size()); }
+  Size length() const { return stored ? tensors[Table].dim(0) : Size(list.size()); }
+  /// 0 if it is stored.
+  size_t listedCount() const { return list.size(); }
   /// Null for an empty list.
   std::optional<Kind> kind() const;
   Tensors parts(const Kind &kind) const;
@@ -43,6 +45,9 @@ public:
   Tensor concatenate(int64_t axis, bool isNewAxis) const;
 
 private:
+  /// Each insertion copies the list, so the tensors are shared.
+  std::vector<std::shared_ptr<const Tensor>> list;
+  /// The parts, if it is stored.
   Tensors tensors;
   std::optional<Kind> stored;
 };

@@ -1,6 +1,6 @@
 #include "import/onnx/values/SizeNames.h"
 
-#include "import/onnx/values/Draft.h"
+#include "import/LongSizes.h"
 
 namespace stickle::onnx {
 
@@ -10,18 +10,8 @@ Size SizeNames::shorten(const Size &size) {
   auto named = std::ranges::find(names, size, &std::pair<Size, Size>::first);
   if (named != names.end())
     return named->second;
-
-  constexpr size_t kMostOps = 100;
-  Draft draft;
-  Value value = size.build(builder());
-  if (draft.block().getOperations().size() <= kMostOps)
-    return size;
-  // This changes no number below 2^62, but neither Size::of nor any folder sees through it.
-  Value one = Size(1).build(builder());
-  Value doubled = arith::ShLIOp::create(builder(), value, one);
-  Value opaque = arith::ShRSIOp::create(builder(), doubled, one);
-  draft.keep();
-  return names.emplace_back(size, Size::symbol(opaque)).second;
+  std::optional<Size> name = nameIfLong(builder(), size);
+  return name ? names.emplace_back(size, *name).second : size;
 }
 
 Tensor SizeNames::shorten(const Tensor &tensor) {

@@ -1,5 +1,4 @@
-// Keeps size expressions short. A size can appear several times in the next one, so a chain of
-// slices or pads would otherwise grow exponentially.
+// Keeps the size expressions of a graph's tensors short.
 #pragma once
 
 #include "import/onnx/values/Tensor.h"

@@ -1,5 +1,6 @@
 #include "import/onnx/values/Tensor.h"
 
+#include "import/Limits.h"
 #include "import/onnx/values/Iteration.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -9,10 +10,6 @@
 
 namespace stickle::onnx {
 namespace {
-
-constexpr size_t kMostRank = 32;
-/// Far more than any machine holds, and small enough that byte counts never overflow.
-constexpr uint64_t kMostElements = uint64_t{1} << 48;
 
 Shape replaceAxes(const Shape &shape, int64_t first, int64_t count, ArrayRef<Size> parts) {
   Shape result(ArrayRef(shape).take_front(first));

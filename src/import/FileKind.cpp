@@ -1,0 +1,48 @@
+#include "import/FileKind.h"
+
+namespace stickle {
+namespace {
+
+using llvm::StringLiteral;
+
+struct FileKind {
+  StringLiteral magic, what;
+  size_t offset = 0;
+};
+
+constexpr FileKind kFileKinds[] = {
+    {"PK\x03\x04", "a zip archive, such as a PyTorch or Keras checkpoint; export it to ONNX"},
+    {"\x80\x02", "a Python pickle, such as a PyTorch checkpoint; export it to ONNX"},
+    {"\x80\x03", "a Python pickle; export its model to ONNX"},
+    {"\x80\x04", "a Python pickle; export its model to ONNX"},
+    {"\x80\x05", "a Python pickle; export its model to ONNX"},
+    {"\x89HDF", "an HDF5 file, such as a Keras checkpoint; export it to ONNX"},
+    {"GGUF", "a GGUF file"},
+    {"TFL3", "a TensorFlow Lite model; convert it to ONNX or TOSA", 4},
+    {"ORTM", "in ONNX Runtime's own format; use the .onnx file that it was made from", 4},
+    {"TOSA", "a TOSA flatbuffer; convert it to MLIR with tosa-translate", 4},
+    {StringLiteral::withInnerNUL("\0\0\0\0{\""), "a safetensors file, which holds only weights", 4},
+    {"\x93NUMPY", "a NumPy array"},
+    {"\177ELF", "a compiled program or library"},
+    {"\x1f\x8b", "compressed with gzip; unpack it"},
+    {"<!DOCTYPE", "a web page; the download failed"},
+    {"<html", "a web page; the download failed"},
+    {"{", "JSON; save the model in ONNX's binary format"},
+    {"ir_version", "protobuf text; save it in ONNX's binary format"},
+};
+
+} // namespace
+
+llvm::StringRef guessFileKind(llvm::StringRef contents) {
+  if (isLfsPointer(contents))
+    return "a Git LFS pointer; `git lfs pull` fetches the model";
+  for (auto [magic, what, offset] : kFileKinds) {
+    // Text may start with blank lines, as GitHub's pages do.
+    if (offset ? contents.substr(offset).starts_with(magic)
+               : contents.ltrim().starts_with_insensitive(magic))
+      return what;
+  }
+  return {};
+}
+
+} // namespace stickle

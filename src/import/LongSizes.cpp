@@ -1,0 +1,21 @@
+#include "import/LongSizes.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+namespace stickle {
+
+std::optional<nn::Size> nameIfLong(NodeBuilder &builder, const nn::Size &size) {
+  constexpr size_t kMostOps = 100;
+  Block scratch;
+  NodeBuilder trial(builder.getLoc(), builder.getContext(), builder.getListener());
+  trial.setInsertionPointToEnd(&scratch);
+  size.build(trial);
+  if (scratch.getOperations().size() <= kMostOps)
+    return std::nullopt;
+  // This changes no number below 2^62, but neither Size::of nor any folder sees through it.
+  Value one = nn::Size(1).build(builder);
+  Value doubled = arith::ShLIOp::create(builder, size.build(builder), one);
+  return nn::Size::symbol(arith::ShRSIOp::create(builder, doubled, one));
+}
+
+} // namespace stickle

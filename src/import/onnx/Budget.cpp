@@ -1,0 +1,52 @@
+#include "import/onnx/Budget.h"
+
+namespace stickle::onnx {
+namespace {
+
+/// This many entries of a list take about the time and the memory of an op.
+constexpr int64_t kEntriesPerStep = 8;
+
+/// The names and numbers that a node lists, its subgraphs' included.
+int64_t countEntries(const NodeProto &node) {
+  constexpr size_t kBytesPerEntry = 64;
+  int64_t count = 1;
+  for (StringRef name : llvm::concat<const StringRef>(node.inputs, node.outputs))
+    count += 1 + name.size() / kBytesPerEntry;
+  for (const AttributeProto &attribute : node.attributes) {
+    count += 1 + attribute.integers.size() + attribute.reals.size();
+    for (StringRef text : attribute.texts)
+      count += 1 + text.size() / kBytesPerEntry;
+    if (attribute.graph)
+      for (const NodeProto &nested : attribute.graph->nodes)
+        count += countEntries(nested);
+  }
+  return count;
+}
+
+/// The tensors or elements that the importer holds one by one.
+int64_t countEntries(const Item &item) {
+  if (const auto *sequence = std::get_if<Sequence>(&item))
+    return sequence->listedCount();
+  const auto &tensor = std::get<Tensor>(item);
+  return tensor.isKnown() ? tensor.count().constant().value_or(0) : 0;
+}
+
+} // namespace
+
+void Budget::expectLeft() const {
+  if (steps < 0)
+    reject("the model's functions, nested loops and sequences expand to more than {0} operations, "
+           "plus {1} for each of its nodes",
+           kFirstSteps, kStepsPerNode);
+}
+
+void Budget::charge(const NodeProto &node, ArrayRef<Item> results) {
+  int64_t entries = countEntries(node);
+  for (const Item &result : results)
+    entries += countEntries(result);
+  steps -= llvm::divideCeilSigned(entries, kEntriesPerStep);
+  if (seen.insert(&node).second)
+    steps += kStepsPerNode;
+}
+
+} // namespace stickle::onnx

@@ -1,0 +1,98 @@
+#include "import/onnx/Model.h"
+
+#include "import/Limits.h"
+#include "import/onnx/Operators.h"
+
+namespace stickle::onnx {
+
+std::string qualifiedName(const NodeProto &node) {
+  return (node.domain.empty() ? node.op : node.domain + "." + node.op).str();
+}
+
+StringRef nameOf(const NodeProto &node) {
+  const auto *named = llvm::find_if(node.outputs, [](StringRef name) { return !name.empty(); });
+  return node.name.empty() && named != node.outputs.end() ? *named : node.name;
+}
+
+int64_t opsetOf(const NodeProto &node, const Opsets &opsets) {
+  auto found = opsets.find(node.domain);
+  return found == opsets.end() ? 1 : found->second;
+}
+
+Model::Model(const ModelProto &proto, std::shared_ptr<llvm::MemoryBuffer> file)
+    : proto(proto), weights(std::move(file)) {
+  for (const FunctionProto &function : proto.functions)
+    functions[{function.domain, function.name, function.overload}] = &function;
+  for (const NodeProto &node : proto.graph.nodes)
+    idOf(node, std::nullopt);
+}
+
+const FunctionProto *Model::findFunction(const NodeProto &node) const {
+  auto found = functions.find({node.domain, node.op, node.overload});
+  return found == functions.end() ? nullptr : found->second;
+}
+
+Opsets Model::opsetsWithin(const FunctionProto &function) const {
+  Opsets opsets = function.opsets;
+  opsets.insert(proto.opsets.begin(), proto.opsets.end());
+  return opsets;
+}
+
+unsigned Model::idOf(const NodeProto &node, std::optional<unsigned> caller) {
+  return ids.try_emplace({&node, caller}, ids.size()).first->second;
+}
+
+void Model::rejectUnsupportedNodes() const {
+  std::string lines;
+  int64_t count = 0;
+  DenseSet<const FunctionProto *> seen;
+  std::vector<std::pair<const GraphProto *, Opsets>> graphs{{&proto.graph, proto.opsets}};
+  for (size_t next = 0; next < graphs.size(); ++next) {
+    auto [graph, opsets] = graphs[next];
+    for (const NodeProto &node : graph->nodes) {
+      for (const AttributeProto &attribute : node.attributes)
+        if (attribute.graph)
+          graphs.emplace_back(attribute.graph.get(), opsets);
+      int64_t opset = opsetOf(node, opsets);
+      if (const FunctionProto *function = findFunction(node)) {
+        if (seen.insert(function).second)
+          graphs.emplace_back(&function->body, opsetsWithin(*function));
+      } else if (node.domain.empty() && opset > kNewestOpset) {
+        reject("the model uses opset {0}, and the newest supported is {1}", opset, kNewestOpset);
+      } else if (!findOperator(qualifiedName(node), opset)) {
+        lines +=
+            llvm::formatv("\n  '{0}': {1}, opset {2}", nameOf(node), qualifiedName(node), opset);
+        ++count;
+      }
+    }
+  }
+  if (StringRef(lines).contains("com.microsoft.nchwc."))
+    lines += "\nONNX Runtime lays out 'nchwc' weights for one CPU; save the model again with "
+             "ORT_ENABLE_EXTENDED, or compile the original";
+  if (count > 0)
+    reject("the model has {0} unsupported node{1}:{2}", count, count == 1 ? "" : "s", lines);
+}
+
+int64_t Model::countInlinedNodes(const GraphProto &graph, unsigned depth,
+                                 NodeCounts &counts) const {
+  // Recursion and deep nesting are reported later, at their node.
+  if (depth > kMostNesting || !counts.try_emplace(&graph, 0).second)
+    return counts.lookup(&graph);
+  int64_t count = graph.nodes.size();
+  for (const NodeProto &node : graph.nodes) {
+    if (const FunctionProto *function = findFunction(node))
+      count += countInlinedNodes(function->body, depth + 1, counts);
+    for (const AttributeProto &attribute : node.attributes)
+      count += attribute.graph ? countInlinedNodes(*attribute.graph, depth + 1, counts) : 0;
+    if (count > kMostNodes)
+      reject("the model has more than {0} nodes, with its functions inlined", kMostNodes);
+  }
+  return counts[&graph] = count;
+}
+
+void Model::rejectTooManyNodes() const {
+  NodeCounts counts;
+  countInlinedNodes(proto.graph, 0, counts);
+}
+
+} // namespace stickle::onnx

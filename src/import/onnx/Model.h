@@ -1,0 +1,40 @@
+// What all the scopes of one model share, and what is checked before any of its nodes is imported.
+#pragma once
+
+#include "import/onnx/Budget.h"
+#include "import/onnx/file/Weights.h"
+
+namespace stickle::onnx {
+
+class Model {
+public:
+  Model(const ModelProto &proto, std::shared_ptr<llvm::MemoryBuffer> file);
+
+  /// Names every node that no operator or function serves, in one message.
+  void rejectUnsupportedNodes() const;
+  void rejectTooManyNodes() const;
+
+  const FunctionProto *findFunction(const NodeProto &node) const;
+  Opsets opsetsWithin(const FunctionProto &function) const;
+  /// The main graph's nodes count from 0 in the file's order, and the others follow.
+  unsigned idOf(const NodeProto &node, std::optional<unsigned> caller);
+
+  const ModelProto &proto;
+  Weights weights;
+  Budget budget;
+
+private:
+  using NodeCounts = DenseMap<const GraphProto *, int64_t>;
+  int64_t countInlinedNodes(const GraphProto &graph, unsigned depth, NodeCounts &counts) const;
+
+  std::map<std::tuple<StringRef, StringRef, StringRef>, const FunctionProto *> functions;
+  std::map<std::pair<const NodeProto *, std::optional<unsigned>>, unsigned> ids;
+};
+
+/// The node's operator, as the table spells it.
+std::string qualifiedName(const NodeProto &node);
+/// A node without a name goes by its first output's.
+StringRef nameOf(const NodeProto &node);
+int64_t opsetOf(const NodeProto &node, const Opsets &opsets);
+
+} // namespace stickle::onnx
