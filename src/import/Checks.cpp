@@ -1,5 +1,6 @@
 #include "import/Checks.h"
 
+#include "import/Limits.h"
 #include "nn/Lanes.h"
 #include "nn/Ops.h"
 #include "nn/Tensors.h"
@@ -105,7 +106,7 @@ void requireSizes(NodeBuilder &builder, ArrayRef<Size> shape) {
     count =
         count * atLeast(abs(nn::Lanes(builder, size.build(builder)).to(builder.getF64Type())), 1.0);
   SmallVector<StringRef> places(shape.size(), "{}");
-  require(builder, count <= 0x1p48,
+  require(builder, count <= double(kMostElements),
           "a tensor of shape [" + llvm::join(places, ", ") + "] does not fit in memory", shape);
 }
 
