@@ -40,7 +40,7 @@ class Outputs(list[Array]):
 
     @property
     def saturated(self) -> int:
-        """How many finite values were clamped on their way to the accelerator."""
+        """How many values were clamped on their way to the accelerator."""
         return getattr(self, "_saturated", 0)
 
     @property

@@ -110,7 +110,7 @@ typedef struct stickle_run_details {
   /** In: unless NULL, called on the caller's thread after each step, with `user`. */
   void (*on_step)(void *user, const stickle_step *step);
   void *user;
-  int64_t saturated; /**< Out: finite values clamped on their way to the accelerator. */
+  int64_t saturated; /**< Out: values clamped on their way to the accelerator. */
   /** Out: 1 if the CPU variant of a model compiled with --nnpa-fallback gave the outputs.
       stickle_last_error() then says why. */
   int64_t fell_back;

@@ -2,7 +2,6 @@
 // becomes one insertion per piece, so that each piece's kernel writes straight into the whole.
 #include "cpu/Passes.h"
 
-#include "cpu/LaneGroup.h"
 #include "nn/Tensors.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -10,6 +9,8 @@
 
 namespace stickle::cpu {
 namespace {
+
+using nn::Shape;
 
 template <typename Op> Value apply(NodeBuilder &builder, ValueRange elements) {
   return Op::create(builder, elements[0], elements[1]);

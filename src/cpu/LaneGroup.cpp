@@ -247,8 +247,4 @@ int64_t chooseWidth(const Size &count, int64_t lanes, int64_t registers) {
   return registers > 1 && count.estimate() >= 4 * lanes ? 2 * lanes : lanes;
 }
 
-Size pin(NodeBuilder &builder, const Size &size) {
-  return size.constant() ? size : Size::symbol(size.build(builder));
-}
-
 } // namespace stickle::cpu

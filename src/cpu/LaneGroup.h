@@ -79,7 +79,6 @@ void buildLaneMap(NodeBuilder &builder, const Size &begin, const Size &count, in
 /// masked step where that is possible.
 int64_t chooseWidth(const Size &count, int64_t lanes, int64_t registers);
 
-/// Computes `size` once, here, and gives a symbol for it.
-Size pin(NodeBuilder &builder, const Size &size);
+
 
 } // namespace stickle::cpu

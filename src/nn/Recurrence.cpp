@@ -23,8 +23,8 @@ class TimeLoop {
 public:
   TimeLoop(NodeBuilder &builder, const Recurrence &layer, Activate activate, unsigned direction)
       : builder(builder), layer(layer), activate(activate), direction(direction),
-        element(getElementTypeOrSelf(layer.x)), batch(outsideLoop(sizeOf(layer.x, 1))),
-        hidden(outsideLoop(sizeOf(layer.hiddenWeights, 2))) {}
+        element(getElementTypeOrSelf(layer.x)), batch(pin(builder, sizeOf(layer.x, 1))),
+        hidden(pin(builder, sizeOf(layer.hiddenWeights, 2))) {}
 
   /// Writes this direction's part of `sequence`, unless that is null, and gives the last states.
   SmallVector<Value> build(Value &sequence) {
@@ -63,11 +63,6 @@ public:
   }
 
 private:
-  /// A size that is computed once, so that the loop is seen to keep its tensors' sizes.
-  Size outsideLoop(const Size &size) {
-    return size.constant() ? size : Size::symbol(size.build(builder));
-  }
-
   /// This direction's entry of a tensor.
   Value own(Value tensor) {
     Shape shape = shapeOf(tensor), offsets(shape.size(), 0);
@@ -227,6 +222,7 @@ private:
   Activate activate;
   unsigned direction;
   Type element;
+  /// Pinned, so that the loop is seen to keep its tensors' sizes.
   Size batch, hidden;
   Value projected, hiddenWeights, lateBias, isFirstStep;
 };

@@ -325,4 +325,8 @@ OpFoldResult Size::fold(NodeBuilder &builder) const {
   return build(builder);
 }
 
+Size pin(NodeBuilder &builder, const Size &size) {
+  return size.constant() ? size : Size::symbol(size.build(builder));
+}
+
 } // namespace stickle::nn

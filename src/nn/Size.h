@@ -81,6 +81,9 @@ private:
 
 using Shape = SmallVector<Size, 4>;
 
+/// Computes `size` once, here, and gives a symbol for it.
+Size pin(NodeBuilder &builder, const Size &size);
+
 /// One size of a tensor, in terms of the sizes that its producers were given.
 Size sizeOf(Value tensor, unsigned axis);
 Shape shapeOf(Value tensor);
