@@ -1,6 +1,6 @@
 #include "nn/Ops.h"
 
-#include "nn/Size.h"
+#include "nn/Tensors.h"
 
 #include "mlir/IR/DialectImplementation.h"
 #include "mlir/IR/Matchers.h"
@@ -35,7 +35,8 @@ LogicalResult ReshapeOp::verify() {
 }
 
 OpFoldResult ReshapeOp::fold(FoldAdaptor) {
-  if (getSource().getType() == getType() && shapeOf(getSource()) == shapeOf(getResult()))
+  if (getSource().getType() == getType() && shapeOf(getSource()) == shapeOf(getResult()) &&
+      !endsLongChain(getSource()))
     return getSource();
   auto earlier = getSource().getDefiningOp<ReshapeOp>();
   if (!earlier)

@@ -7,6 +7,28 @@
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
 namespace stickle::nn {
+namespace {
+
+/// Follows the end of a long chain with a reshape that changes nothing, but states its sizes.
+Value restateIfDeep(NodeBuilder &builder, Value tensor) {
+  return endsLongChain(tensor) ? reshapeLike(builder, tensor, tensor) : tensor;
+}
+
+} // namespace
+
+bool endsLongChain(Value tensor) {
+  constexpr size_t kMostLinks = 16;
+  SetVector<Operation *> links;
+  auto follow = [&](Value value) {
+    if (isa_and_present<tensor::PadOp, tensor::ConcatOp>(value.getDefiningOp()) &&
+        !cast<ShapedType>(value.getType()).hasStaticShape())
+      links.insert(value.getDefiningOp());
+  };
+  follow(tensor);
+  for (size_t next = 0; next < links.size() && links.size() < kMostLinks; ++next)
+    llvm::for_each(links[next]->getOperands(), follow);
+  return links.size() >= kMostLinks;
+}
 
 RankedTensorType tensorType(ArrayRef<Size> shape, Type element) {
   auto dimension = [](const Size &size) { return size.constant().value_or(ShapedType::kDynamic); };
@@ -98,8 +120,13 @@ Value insertSlice(NodeBuilder &builder, Value piece, Value destination, ArrayRef
 
 Value pad(NodeBuilder &builder, Value tensor, ArrayRef<Size> low, ArrayRef<Size> high,
           Value scalar) {
-  return tensor::PadOp::create(builder, Type(), tensor, foldSizes(builder, low),
-                               foldSizes(builder, high), scalar);
+  return restateIfDeep(builder,
+                       tensor::PadOp::create(builder, Type(), tensor, foldSizes(builder, low),
+                                             foldSizes(builder, high), scalar));
+}
+
+Value concat(NodeBuilder &builder, ValueRange pieces, int64_t axis) {
+  return restateIfDeep(builder, tensor::ConcatOp::create(builder, axis, pieces));
 }
 
 Value generic(NodeBuilder &builder, ValueRange inputs, Value destination, ArrayRef<AffineMap> maps,

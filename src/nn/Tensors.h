@@ -33,6 +33,10 @@ Value slice(NodeBuilder &builder, Value tensor, ArrayRef<Size> offsets, ArrayRef
 Value insertSlice(NodeBuilder &builder, Value piece, Value destination, ArrayRef<Size> offsets);
 Value pad(NodeBuilder &builder, Value tensor, ArrayRef<Size> low, ArrayRef<Size> high,
           Value scalar);
+Value concat(NodeBuilder &builder, ValueRange pieces, int64_t axis);
+/// Pads and concatenations do not state their sizes, so sizeOf reads through a whole chain of them.
+/// Where one grows long, the two functions above end it with a reshape that is never folded away.
+bool endsLongChain(Value tensor);
 
 /// A linalg.generic with one result. `maps` has a map per input and then the destination's; the
 /// loops that the destination's map leaves out are reductions.

@@ -179,9 +179,18 @@ def test_sizes_that_add_up_many_others():
     check(parse(graph), {f"x{i}": np.full(i % 3, i, np.float32) for i in range(count)})
 
 
-def test_pads_of_pads():
-    nodes = repeat("p{1} = Pad(v{0}, pads)  v{1} = Neg(p{1})", 30)
-    check(parse(f"(float[N] v0) => (v30) {{ {nodes} }}", pads=[1, 2]), {"v0": np.float32([3, 4])})
+@pytest.mark.parametrize(
+    "link",
+    [
+        "v{1} = Pad(v{0}, pads)",
+        "p{1} = Pad(v{0}, pads)  v{1} = Neg(p{1})",
+        "v{1} = Concat<axis=0>(v0, v{0})",
+    ],
+)
+def test_chains_of_growing_tensors(link):
+    model = parse(f"(float[N] v0) => (v50) {{ {repeat(link, 50)} }}", pads=[1, 2])
+    check(model, {"v0": np.float32([3, 4])})
+
 
 
 def test_sizes_that_double_at_each_step(tmp_path):

@@ -207,7 +207,7 @@ Value lower(NodeBuilder &builder, tensor::ConcatOp op) {
     shape[op.getDim()] = nn::sizeOf(input, op.getDim());
     inputs.push_back(requireShape(builder, input, shape, "operand " + Twine(position)));
   }
-  return tensor::ConcatOp::create(builder, op.getDim(), inputs);
+  return nn::concat(builder, inputs, op.getDim());
 }
 
 Value lower(NodeBuilder &builder, tensor::GatherOp op) {

@@ -29,7 +29,7 @@ Value concat(Node &node) {
   size_t rank = nn::shapeOf(node[0]).size();
   auto inputs = llvm::map_to_vector(llvm::seq(node.op->getNumOperands()),
                                     [&](unsigned position) { return node.tensor(position, rank); });
-  return tensor::ConcatOp::create(node.builder, node.axis(), inputs);
+  return nn::concat(node.builder, inputs, node.axis());
 }
 
 Value pad(Node &node) {

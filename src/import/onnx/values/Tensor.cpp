@@ -403,7 +403,7 @@ Tensor concat(ArrayRef<Tensor> parts, int64_t axis) {
   }
   expectPossibleShape(shape);
   auto values = llvm::map_to_vector(filled, std::mem_fn(&Tensor::value));
-  return {tensor::ConcatOp::create(builder(), axis, values).getResult(), first.element(), shape};
+  return {nn::concat(builder(), values, axis), first.element(), shape};
 }
 
 Tensor operator+(const Tensor &lhs, const Tensor &rhs) { return map(lhs, rhs, std::plus()); }
