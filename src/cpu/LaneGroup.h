@@ -79,6 +79,4 @@ void buildLaneMap(NodeBuilder &builder, const Size &begin, const Size &count, in
 /// masked step where that is possible.
 int64_t chooseWidth(const Size &count, int64_t lanes, int64_t registers);
 
-
-
 } // namespace stickle::cpu

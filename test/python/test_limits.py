@@ -192,7 +192,6 @@ def test_chains_of_growing_tensors(link):
     check(model, {"v0": np.float32([3, 4])})
 
 
-
 def test_sizes_that_double_at_each_step(tmp_path):
     compiled = compile_model(parse(f"(float[N] v0) => (v40) {{ {DOUBLING} }}"))
     assert compiled.run([np.float32([])])[0].shape == (0,)

@@ -30,5 +30,5 @@ def test_a_huge_divisor_does_not_overflow(length):
 def test_a_constant_is_not_read_in_a_shape_that_only_run_time_can_refuse():
     graph = "(int64[1] s) => (y) { a = Reshape(w, s)  b = Reshape(a, large)  y = Sin(b) }"
     compiled = compile_model(parse(graph, w=random(100), large=[2**20]))
-    with pytest.raises(stickle.Error, match="Reshape 'b'.*100 elements"):
+    with pytest.raises(stickle.Error, match=r"Reshape 'b'.*100 elements"):
         compiled.run([np.int64([100])])
