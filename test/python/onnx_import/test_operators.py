@@ -51,6 +51,25 @@ def test_pads_that_repeat_the_input(mode, length):
     assert_matches(compile_model(model).run([x]), expected)
 
 
+@pytest.mark.parametrize("causal", [0, 1])
+def test_attention_over_a_padded_cache(causal):
+    graph = f"""(float[3,2,S,8] q, float[3,2,6,8] k, float[3,2,6,8] v, int64[3] n) => (y) {{
+        y = Attention<is_causal={causal}>(q, k, v, "", "", "", n) }}"""
+    cache = {"k": random(3, 2, 6, 8), "v": random(3, 2, 6, 8), "n": int64(4, 6, 2)}
+    steps = [cache | {"q": random(3, 2, queries, 8)} for queries in (1, 3, 4)]
+    check(parse(graph, 24), *steps, oracle=run_onnxruntime)
+
+
+@pytest.mark.parametrize("kind", ["bool", "float"])
+def test_a_query_that_may_see_no_key_gives_zeros(kind):
+    graph = f"""(float[1,2,2,8] q, float[1,2,3,8] k, float[1,2,3,8] v, {kind}[2,3] mask) => (y) {{
+        y = Attention(q, k, v, mask) }}"""
+    allowed = np.array([[False, False, False], [True, False, True]])
+    mask = allowed if kind == "bool" else np.where(allowed, 0, -np.inf).astype(np.float32)
+    inputs = {"q": random(1, 2, 2, 8), "k": random(1, 2, 3, 8), "v": random(1, 2, 3, 8)}
+    check(parse(graph, 23), inputs | {"mask": mask}, oracle=run_onnxruntime)
+
+
 def test_reshape_by_an_input():
     model = compile_model(parse("(float[2,3,4] x, int64[2] s) => (y) { y = Reshape(x, s) }"))
     x = random(2, 3, 4)

@@ -36,6 +36,15 @@ Tensor applyGivenMask(const Tensor &scores, Tensor mask) {
   return isBool ? maskScores(scores, mask) : scores + mask.to(scores.element());
 }
 
+/// The keys that each query may see in a padded cache. ONNX's errata for opset 24 make causal
+/// queries the cache's last entries; onnx 1.22 still has them as its first.
+Tensor keysInCache(Node &node, const Tensor &scores) {
+  Tensor ends = node[6].expectShape(scores.dim(0), "nonpad_kv_seqlen").alignAt(0, 4);
+  if (node.flag("is_causal"))
+    ends = ends + positionsAlong(scores, 2) + Scalar(1 - scores.dim(2));
+  return map(positionsAlong(scores, 3), ends, std::less());
+}
+
 Tensor softmaxInPrecision(Node &node, const Tensor &scores) {
   bool wantsDoubles = node.element("softmax_precision", Element::Float32) == Element::Float64;
   return softmax(wantsDoubles ? scores.to(Element::Float64) : scores, 3).to(scores.element());
@@ -49,13 +58,16 @@ Tensors attention(Node &node) {
   Tensor products = attentionScores(queries, keys, scaleOf(node));
   Tensor capped = softCap(products, node.real("softcap", 0));
   Tensor masked = node.has(3) ? applyGivenMask(capped, node[3]) : capped;
-  if (node.flag("is_causal"))
+  if (node.has(6))
+    masked = maskScores(masked, keysInCache(node, masked));
+  else if (node.flag("is_causal"))
     masked = maskScores(masked, causalMask(masked, node.has(4) ? node[4].dim(2) : 0));
-  if (node.has(6)) {
-    Tensor lengths = node[6].expectShape(queries.dim(0), "nonpad_kv_seqlen").alignAt(0, 4);
-    masked = maskScores(masked, map(positionsAlong(masked, 3), lengths, std::less()));
-  }
-  Tensor weights = softmaxInPrecision(node, masked), output = weighValues(weights, values);
+  Tensor weights = softmaxInPrecision(node, masked);
+  // By ONNX's errata, a query that may see no key gives zeros rather than NaN.
+  if (node.has(3) || node.has(6))
+    weights = map(weights, maximum(masked, 3),
+                  [](X weight, X best) { return select(best == -HUGE_VAL, 0, weight); });
+  Tensor output = weighValues(weights, values);
 
   Tensors stages{products, capped, masked, weights};
   uint64_t shown = node.integer("qk_matmul_output_mode", 0);
