@@ -55,6 +55,8 @@ SmallVector<OpFoldResult> foldSizes(NodeBuilder &builder, ArrayRef<Size> sizes) 
   return llvm::map_to_vector(sizes, [&](const Size &size) { return size.fold(builder); });
 }
 
+Shape toShape(ArrayRef<OpFoldResult> sizes) { return llvm::map_to_vector<4>(sizes, Size::of); }
+
 Value empty(NodeBuilder &builder, ArrayRef<Size> shape, Type element) {
   return tensor::EmptyOp::create(builder, tensorType(shape, element),
                                  buildDynamicSizes(builder, shape));

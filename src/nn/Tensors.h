@@ -16,6 +16,8 @@ SmallVector<Value> buildDynamicSizes(NodeBuilder &builder, ArrayRef<Size> shape)
 /// The sizes of the axes that `type` leaves dynamic, even where they are known.
 SmallVector<Value> buildDynamicSizes(NodeBuilder &builder, Type type, ArrayRef<Size> shape);
 SmallVector<OpFoldResult> foldSizes(NodeBuilder &builder, ArrayRef<Size> sizes);
+/// The inverse of foldSizes.
+Shape toShape(ArrayRef<OpFoldResult> sizes);
 
 Value empty(NodeBuilder &builder, ArrayRef<Size> shape, Type element);
 /// An undefined tensor with the sizes and the very type of `model`.

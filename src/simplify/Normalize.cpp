@@ -18,8 +18,6 @@ namespace {
 using nn::Shape;
 using nn::Size;
 
-Shape toShape(ArrayRef<OpFoldResult> sizes) { return llvm::map_to_vector<4>(sizes, Size::of); }
-
 /// Replaces `op` by `tensor` under `shape`, keeping the type that its users expect.
 LogicalResult replaceByReshape(PatternRewriter &rewriter, Operation *op, Value tensor,
                                ArrayRef<Size> shape) {
@@ -45,7 +43,7 @@ struct GeneralizeNamedOp : OpInterfaceRewritePattern<linalg::LinalgOp> {
 LogicalResult generalizeGenerate(tensor::GenerateOp op, PatternRewriter &rewriter) {
   NodeBuilder builder(op.getLoc(), rewriter);
   RankedTensorType type = op.getType();
-  Shape shape = toShape(getMixedValues(type.getShape(), op.getDynamicExtents(), rewriter));
+  Shape shape = nn::toShape(getMixedValues(type.getShape(), op.getDynamicExtents(), rewriter));
   auto element = [&](NodeBuilder &inner, ValueRange indices) {
     Block &body = op.getBody().front();
     IRMapping mapping;
@@ -59,7 +57,7 @@ LogicalResult generalizeGenerate(tensor::GenerateOp op, PatternRewriter &rewrite
 }
 
 LogicalResult expandAsReshape(tensor::ExpandShapeOp op, PatternRewriter &rewriter) {
-  return replaceByReshape(rewriter, op, op.getSrc(), toShape(op.getMixedOutputShape()));
+  return replaceByReshape(rewriter, op, op.getSrc(), nn::toShape(op.getMixedOutputShape()));
 }
 
 LogicalResult collapseAsReshape(tensor::CollapseShapeOp op, PatternRewriter &rewriter) {

@@ -8,10 +8,6 @@
 
 namespace stickle::mlir_input {
 
-inline nn::Shape toShape(ArrayRef<OpFoldResult> indices) {
-  return llvm::map_to_vector<4>(indices, nn::Size::of);
-}
-
 inline bool isDivision(Operation *op) {
   return isa<arith::DivSIOp, arith::DivUIOp, arith::FloorDivSIOp, arith::CeilDivSIOp,
              arith::CeilDivUIOp, arith::RemSIOp, arith::RemUIOp>(op);

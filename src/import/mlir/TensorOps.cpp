@@ -17,7 +17,7 @@ using nn::Shape;
 using nn::Size;
 
 Shape checkedSizes(NodeBuilder &builder, ArrayRef<OpFoldResult> indices) {
-  Shape shape = toShape(indices);
+  Shape shape = nn::toShape(indices);
   requireSizes(builder, shape);
   return shape;
 }
@@ -28,7 +28,7 @@ Shape resultSizes(NodeBuilder &builder, Value result, ValueRange dynamicSizes) {
 }
 
 Shape checkedIndices(NodeBuilder &builder, Value tensor, ValueRange indices) {
-  Shape at = toShape(getAsOpFoldResult(indices));
+  Shape at = nn::toShape(getAsOpFoldResult(indices));
   for (auto [index, size] : llvm::zip_equal(at, nn::shapeOf(tensor)))
     require(builder, isWithin(builder, index, size), "index {} is out of bounds for size {}",
             {index, size});
@@ -51,8 +51,9 @@ Value fitsAxis(NodeBuilder &builder, const Size &first, const Size &count, const
 
 struct Slice {
   Slice(NodeBuilder &builder, OffsetSizeAndStrideOpInterface op, Value whole)
-      : offsets(toShape(op.getMixedOffsets())), sizes(checkedSizes(builder, op.getMixedSizes())),
-        strides(toShape(op.getMixedStrides())) {
+      : offsets(nn::toShape(op.getMixedOffsets())),
+        sizes(checkedSizes(builder, op.getMixedSizes())),
+        strides(nn::toShape(op.getMixedStrides())) {
     for (auto [first, size, stride, bound] :
          llvm::zip_equal(offsets, sizes, strides, nn::shapeOf(whole))) {
       Size last = first + (size - 1) * stride;
@@ -141,7 +142,7 @@ Value lower(NodeBuilder &builder, tensor::InsertOp op) {
 }
 
 Value lower(NodeBuilder &builder, tensor::ExpandShapeOp op) {
-  return checkedReshape(builder, op.getSrc(), toShape(op.getMixedOutputShape()));
+  return checkedReshape(builder, op.getSrc(), nn::toShape(op.getMixedOutputShape()));
 }
 
 Value lower(NodeBuilder &builder, tensor::CollapseShapeOp op) {
@@ -254,7 +255,7 @@ Value lower(NodeBuilder &builder, linalg::SoftmaxOp op) {
 /// How linalg.pack and linalg.unpack relate a plain tensor to a tiled one.
 struct Tiling {
   Tiling(NodeBuilder &builder, auto op, const Shape &plain) : padded(plain) {
-    Shape tiles = toShape(op.getMixedTiles());
+    Shape tiles = nn::toShape(op.getMixedTiles());
     SmallVector<int64_t> inner(tiles.size());
     for (auto [axis, size] : llvm::enumerate(padded)) {
       permutation.push_back(split.size());

@@ -70,7 +70,9 @@ private:
     return nn::tensorType(staticShape(type), getElementTypeOrSelf(type));
   }
   RankedTensorType resultType() { return tensorTypeOf(op->getResultTypes()[0]); }
-  static Shape indicesOf(auto access) { return toShape(getAsOpFoldResult(access.getIndices())); }
+  static Shape indicesOf(auto access) {
+    return nn::toShape(getAsOpFoldResult(access.getIndices()));
+  }
 
   Value asTensor(Value value) {
     Type type = value.getType();
@@ -116,14 +118,14 @@ private:
   }
 
   Value lower(vector::ExtractOp extract) {
-    Shape at = toShape(extract.getMixedPosition()), shape = staticShape(resultType());
+    Shape at = nn::toShape(extract.getMixedPosition()), shape = staticShape(resultType());
     at.resize(at.size() + shape.size());
     Value part = nn::slice(builder, asTensor(extract.getSource()), at, withRank(shape, at.size()));
     return nn::reshape(builder, part, shape);
   }
 
   Value lower(vector::InsertOp insert) {
-    Shape at = toShape(insert.getMixedPosition());
+    Shape at = nn::toShape(insert.getMixedPosition());
     at.resize(resultType().getRank());
     return write(asPiece(insert.getValueToStore(), at.size()), insert.getDest(), at);
   }

@@ -22,8 +22,7 @@ Value bringPaddingIntoRange(NodeBuilder &builder, Value tensor) {
     return tensor;
   Value padded =
       nn::pad(builder, converted(builder, pad.getSource(), builder.getF32Type()),
-              llvm::map_to_vector<4>(pad.getMixedLowPad(), Size::of),
-              llvm::map_to_vector<4>(pad.getMixedHighPad(), Size::of),
+              nn::toShape(pad.getMixedLowPad()), nn::toShape(pad.getMixedHighPad()),
               arith::ConstantOp::create(builder, builder.getF32FloatAttr(-kDLFloat16Max)));
   return view.apply(builder, padded);
 }

@@ -67,24 +67,21 @@ private:
     for (Value source : sourcesOf(op))
       sources.push_back(move(builder, source));
     nn::Shape shape = nn::shapeOf(op->getResult(0));
-    auto toSizes = [](ArrayRef<OpFoldResult> list) {
-      return llvm::map_to_vector<4>(list, nn::Size::of);
-    };
     if (isa<nn::ReshapeOp>(op))
       return nnpa::reshaped(builder, sources[0], shape);
     if (std::optional<nnpa::Permutation> permutation = nnpa::permutationOf(op))
       return nnpa::transposed(builder, sources[0], *permutation);
     if (auto slice = dyn_cast<tensor::ExtractSliceOp>(op))
       return nnpa::reshaped(builder,
-                            nn::slice(builder, sources[0], toSizes(slice.getMixedOffsets()),
-                                      toSizes(slice.getMixedSizes()),
-                                      toSizes(slice.getMixedStrides())),
+                            nn::slice(builder, sources[0], nn::toShape(slice.getMixedOffsets()),
+                                      nn::toShape(slice.getMixedSizes()),
+                                      nn::toShape(slice.getMixedStrides())),
                             shape);
     if (auto concat = dyn_cast<tensor::ConcatOp>(op))
       return tensor::ConcatOp::create(builder, concat.getDim(), sources);
     if (auto pad = dyn_cast<tensor::PadOp>(op))
-      return nn::pad(builder, sources[0], toSizes(pad.getMixedLowPad()),
-                     toSizes(pad.getMixedHighPad()),
+      return nn::pad(builder, sources[0], nn::toShape(pad.getMixedLowPad()),
+                     nn::toShape(pad.getMixedHighPad()),
                      arith::ConstantOp::create(builder, builder.getI16IntegerAttr(*findCode(pad))));
     return nn::generic(builder, sources, nn::empty(builder, shape, builder.getI16Type()),
                        cast<linalg::GenericOp>(op).getIndexingMapsArray(),

@@ -13,8 +13,6 @@ namespace {
 using nn::Shape;
 using nn::Size;
 
-Shape toSizes(ArrayRef<OpFoldResult> values) { return llvm::map_to_vector<4>(values, Size::of); }
-
 /// One more than the largest index that each result of `map` reaches, or than any remainder.
 Shape extentsOf(AffineMap map, ArrayRef<Size> logical) {
   Shape last = llvm::map_to_vector<4>(logical, [](const Size &size) { return size - 1; }), extents;
@@ -29,7 +27,7 @@ LogicalResult redirect(OpOperand &use, Value plain, AffineMap map, ArrayRef<Size
   Operation *user = use.getOwner();
   NodeBuilder builder(user->getLoc(), user);
   auto mapIndices = [&](MutableOperandRange indices) {
-    Shape mapped = nn::evaluate(map, toSizes(getAsOpFoldResult(OperandRange(indices))));
+    Shape mapped = nn::evaluate(map, nn::toShape(getAsOpFoldResult(OperandRange(indices))));
     use.set(plain);
     indices.assign(
         llvm::map_to_vector(mapped, [&](const Size &index) { return index.build(builder); }));
@@ -65,7 +63,7 @@ LogicalResult dropMap(Operation *allocation) {
   if (map.getNumResults() <= map.getNumDims() || map.getNumSymbols() > 0)
     return success();
   NodeBuilder builder(allocation->getLoc(), allocation);
-  Shape logical = toSizes(getMixedValues(type.getShape(), allocation->getOperands(), builder));
+  Shape logical = nn::toShape(getMixedValues(type.getShape(), allocation->getOperands(), builder));
   Value plain = memref::AllocOp::create(builder, nn::foldSizes(builder, extentsOf(map, logical)),
                                         type.getElementType());
   while (!buffer.use_empty())
