@@ -30,7 +30,8 @@ bool mayAllocate() {
 }
 
 /// Runs `body` with its first allocation failing, then its second, until none is left to fail.
-template <typename Body> void failEachAllocation(Body body) {
+/// It must make at least `fewest`.
+template <typename Body> void failEachAllocation(int64_t fewest, Body body) {
   int64_t position = 0;
   bool hasFailed = false;
   do {
@@ -41,12 +42,12 @@ template <typename Body> void failEachAllocation(Body body) {
       return status;
     });
   } while (hasFailed);
-  EXPECT_GT(position, 2);
+  EXPECT_GT(position, fewest);
 }
 
 TEST(Allocation, AFailureSpoilsOnlyItsCall) {
   Workload workload(40);
-  failEachAllocation([&](auto withFailure) {
+  failEachAllocation(/*fewest=*/3, [&](auto withFailure) {
     Model model = loadModel(3, libraryUnderTest());
     // A call does without threads that it cannot start.
     int status = withFailure([&] { return workload.attempt(model); });
@@ -58,7 +59,7 @@ TEST(Allocation, AFailureSpoilsOnlyItsCall) {
 /// fork() holds the allocator's locks, so that is where it finds other threads.
 TEST(Allocation, AChildMayReleaseAModelWhoseCallWasAllocating) {
   Workload small(3), large(60);
-  failEachAllocation([&](auto withFailure) {
+  failEachAllocation(/*fewest=*/2, [&](auto withFailure) {
     Model model = loadModel(3, libraryUnderTest());
     EXPECT_TRUE(small.runsCorrectly(model));
     inheritedModel = model.get();
@@ -69,7 +70,7 @@ TEST(Allocation, AChildMayReleaseAModelWhoseCallWasAllocating) {
 
 TEST(Allocation, AFailureSpoilsOnlyItsLoad) {
   Workload workload(3);
-  failEachAllocation([&](auto withFailure) {
+  failEachAllocation(/*fewest=*/3, [&](auto withFailure) {
     stickle_model *loaded = nullptr;
     int status = withFailure([&] { return stickle_load(libraryUnderTest(), nullptr, &loaded); });
     Model model(loaded, stickle_release);
