@@ -12,7 +12,7 @@ import pytest
 
 from differential import draw
 from differential.graph import Case, Graph
-from differential.shrink import find_fault, save_reproducer, shrink
+from differential.shrink import find_fault, report, shrink
 
 
 def pytest_generate_tests(metafunc):
@@ -32,10 +32,7 @@ def draw_in_child(seed):
 def test_random_graph(seed, tmp_path):
     case = draw_in_child(seed)
     if fault := find_fault(case):
-        case, fault = shrink(case, fault)
-        if "set `allowzero`" in fault:
-            pytest.skip("a Reshape of an empty tensor that the manual says is refused")
-        pytest.fail(f"{fault}\n\n{save_reproducer(case, tmp_path)}", pytrace=False)
+        report(*shrink(case, fault), tmp_path)
 
 
 def test_a_wrong_result_is_found_and_reduced_to_its_node():

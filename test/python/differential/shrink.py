@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import onnx
 import onnx.printer
+import pytest
 
 import stickle
 from oracle import assert_matches, compile_model
@@ -89,3 +90,10 @@ def save_reproducer(case, folder):
     flags = "".join(f" --{name} {value}" for name, value in case.setting.options.items())
     lines.append(f"stickle run {folder}/model.onnx --input {folder}/inputs.npz{flags}")
     return "\n".join(line.strip() for line in lines)
+
+
+def report(case, fault, folder):
+    """Ends the test of a case that has been shrunk."""
+    if "set `allowzero`" in fault:
+        pytest.skip("a Reshape of an empty tensor that the manual says is refused")
+    pytest.fail(f"{fault}\n\n{save_reproducer(case, folder)}", pytrace=False)

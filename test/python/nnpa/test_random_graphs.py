@@ -7,13 +7,12 @@ rounding on every input and result. For a long run:
 """
 
 import numpy as np
-import pytest
 from onnx import TensorProto, numpy_helper
 
 from differential import draw
 from differential.graph import OPSETS, Case, Graph, Setting, Value, require
 from differential.operands import AWKWARD
-from differential.shrink import find_fault, save_reproducer, shrink
+from differential.shrink import find_fault, report, shrink
 from oracle import compile_model, load_onnxruntime
 from test_differential import pytest_generate_tests  # noqa: F401
 
@@ -120,10 +119,7 @@ def compare(case):
 def test_random_graph(seed, tmp_path):
     case = draw(seed, OffloadedGraph)
     if fault := find_fault(case, compare):
-        case, fault = shrink(case, fault, compare)
-        if "set `allowzero`" in fault:
-            pytest.skip("a Reshape of an empty tensor that the manual says is refused")
-        pytest.fail(f"{fault}\n\n{save_reproducer(case, tmp_path)}", pytrace=False)
+        report(*shrink(case, fault, compare), tmp_path)
 
 
 def test_weights_that_are_off_by_one_percent_are_found():
