@@ -25,6 +25,7 @@ if(STICKLE_BUILD_TESTS)
 endif()
 
 add_subdirectory(runtime)
+add_subdirectory(lib)
 add_subdirectory(simulator)
 if(STICKLE_BUILD_PYTHON)
   add_subdirectory(python)

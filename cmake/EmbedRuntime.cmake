@@ -9,7 +9,7 @@ function(stickle_embed_runtime target)
        ${PROJECT_SOURCE_DIR}/runtime/model/*.cpp ${PROJECT_SOURCE_DIR}/runtime/zdnn/*.cpp)
   set(flags -std=c++20 -O2 -Wall -Wextra -Wno-missing-field-initializers -fPIC -fno-exceptions
             -fno-rtti -fno-threadsafe-statics -fvisibility=hidden -ffunction-sections
-            -fdata-sections -I${PROJECT_SOURCE_DIR} -I${PROJECT_SOURCE_DIR}/simulator/include)
+            -fdata-sections -I${PROJECT_SOURCE_DIR} -I${PROJECT_SOURCE_DIR}/lib/nnpa/include)
   # The default would call into libgcc.
   set(aarch64_flags -mno-outline-atomics)
 

@@ -52,7 +52,7 @@ inline constexpr const char *kTaggedFunctions[] = {"run_main_graph", "omQueryEnt
                                                    "omCompilationInfo"};
 
 /// No machine has this much. Below it, the sum of a model's tensors stays in range.
-inline constexpr int64_t kMostTensorBytes = int64_t{1} << 44;
+inline constexpr int64_t kMaxTensorBytes = int64_t{1} << 44;
 
 extern "C" {
 

@@ -34,8 +34,7 @@ struct Descriptor {
 };
 
 /// The sizes in version 1, which are the least that anyone passes.
-inline constexpr int64_t kLeastDescriptorBytes = 48, kLeastOptionsBytes = 32,
-                         kLeastDetailsBytes = 40;
+inline constexpr int64_t kMinDescriptorBytes = 48, kMinOptionsBytes = 32, kMinDetailsBytes = 40;
 static_assert(sizeof(stickle_tensor) == 160 && sizeof(stickle_tensor_info) == 40 &&
               sizeof(stickle_model_info) == 40 && sizeof(stickle_step) == 32);
 

@@ -10,7 +10,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 PLUGIN = ROOT / "build/lib/libtidy-own-code.so"
 # A file that CMake does not compile borrows a neighbour's flags, which may lack these.
-INCLUDES = [f"--extra-arg=-I{ROOT / name}" for name in ("", "runtime/include", "simulator/include")]
+FOLDERS = ("", "runtime/include", "lib/nnpa/include", "simulator/include")
+INCLUDES = [f"--extra-arg=-I{ROOT / name}" for name in FOLDERS]
 
 
 def tidy(file: str) -> bool:

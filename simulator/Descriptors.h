@@ -1,7 +1,7 @@
 // What tensor descriptors mean, and which are well formed.
 #pragma once
 
-#include "runtime/nnpa/StickLayout.h"
+#include "lib/nnpa/StickLayout.h"
 
 namespace stickle::sim {
 

@@ -2,7 +2,7 @@
 // once more for AVX2.
 #pragma once
 
-#include "runtime/nnpa/DLFloat16.h"
+#include "lib/nnpa/DLFloat16.h"
 
 namespace stickle::sim {
 

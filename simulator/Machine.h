@@ -1,7 +1,7 @@
 // Which machine is being simulated.
 #pragma once
 
-#include "runtime/nnpa/Limits.h"
+#include "lib/nnpa/Limits.h"
 
 #include <optional>
 

@@ -1,7 +1,7 @@
 // The checks and the ending that all operations share.
 #include "simulator/Operation.h"
 
-#include "runtime/nnpa/DLFloat16.h"
+#include "lib/nnpa/DLFloat16.h"
 #include "simulator/Machine.h"
 
 #include <cmath>

@@ -4,7 +4,7 @@
 //
 // so zDNN folds the offsets into the bias before, and corrects, rounds and clips after. Each stage
 // leaves its result in DLFLOAT16, which decides the accuracy and is reproduced here.
-#include "runtime/nnpa/DLFloat16.h"
+#include "lib/nnpa/DLFloat16.h"
 #include "simulator/MatMul.h"
 #include "simulator/Operation.h"
 #include "simulator/Quantizer.h"

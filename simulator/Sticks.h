@@ -2,7 +2,7 @@
 // so none sees padding, and NINF is NaN in all of them.
 #pragma once
 
-#include "runtime/nnpa/StickLayout.h"
+#include "lib/nnpa/StickLayout.h"
 
 #include <cstddef>
 

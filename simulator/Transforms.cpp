@@ -2,7 +2,7 @@
 //
 // zDNN converts on the CPU, or on a z17's accelerator when the tensor is large enough. The values
 // are the same, but the CPU fails where the accelerator warns, and leaves padding untouched.
-#include "runtime/nnpa/DLFloat16.h"
+#include "lib/nnpa/DLFloat16.h"
 #include "simulator/Descriptors.h"
 #include "simulator/Machine.h"
 #include "simulator/Operation.h"

@@ -42,7 +42,7 @@ add_executable(stickle
   stickle/check/Wording.cpp
   ${PROJECT_SOURCE_DIR}/runtime/model/AvailableCores.cpp)
 target_include_directories(stickle PRIVATE ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(stickle PRIVATE StickleLoader CLI11::CLI11 nlohmann_json::nlohmann_json
+target_link_libraries(stickle PRIVATE StickleLoader ZdnnHeaders CLI11::CLI11 nlohmann_json::nlohmann_json
                                       PkgConfig::libzip)
 # Optimizing the argument parsers would double their build time, to save microseconds.
 set_source_files_properties(
@@ -50,9 +50,9 @@ set_source_files_properties(
   PROPERTIES COMPILE_OPTIONS -O0 COMPILE_DEFINITIONS STICKLE_VERSION="${PROJECT_VERSION}")
 
 if(STICKLE_BUILD_COMPILER)
-  target_link_libraries(stickle PRIVATE stickle-compiler)
+  target_link_libraries(stickle PRIVATE stickle-driver)
   add_executable(stickle-opt stickle-opt/Main.cpp)
-  target_link_libraries(stickle-opt PRIVATE stickle-compiler)
+  target_link_libraries(stickle-opt PRIVATE stickle-driver)
 else()
   target_sources(stickle PRIVATE stickle/WithoutCompiler.cpp)
 endif()

@@ -45,14 +45,14 @@ const Descriptor *findDescriptor(const Library &library) {
                     "its format has version " + std::to_string(descriptor->version) +
                         ", but this runtime reads up to version " +
                         std::to_string(kDescriptorVersion) + "; upgrade Stickle"};
-  if (descriptor->version < 1 || descriptor->size < kLeastDescriptorBytes)
+  if (descriptor->version < 1 || descriptor->size < kMinDescriptorBytes)
     throw LoadError{STICKLE_ERROR_LIBRARY, kDamaged};
   return descriptor;
 }
 
 std::unique_ptr<stickle_model> load(const char *path, const stickle_load_options *given) {
   stickle_load_options options{};
-  if (given && given->size < kLeastOptionsBytes)
+  if (given && given->size < kMinOptionsBytes)
     throw LoadError{STICKLE_ERROR_INPUT, "the options' size must be sizeof(stickle_load_options)"};
   if (given)
     memcpy(&options, given, std::min<size_t>(given->size, sizeof options));
@@ -97,7 +97,7 @@ stickle_status stickle_run(stickle_model *model, const stickle_tensor *inputs, i
                            stickle_run_details *details) {
   if (!model || (!inputs && input_count) || (!outputs && output_count))
     return fail(STICKLE_ERROR_INPUT, "stickle_run needs a model, its inputs and its outputs");
-  if (details && details->size < kLeastDetailsBytes)
+  if (details && details->size < kMinDetailsBytes)
     return fail(STICKLE_ERROR_INPUT, "the details' size must be sizeof(stickle_run_details)");
   char message[kMessageBytes];
   stickle_status status = model->descriptor->run(model->instance, inputs, input_count, outputs,

@@ -81,7 +81,7 @@ int64_t stickleCountBytes(Call *call, const char *node, int64_t elementBytes, in
                           const int64_t *shape) {
   std::span sizes(shape, rank);
   int64_t bytes = countBytes(STICKLE_UINT8, sizes) * elementBytes;
-  if (bytes >= 0 && bytes <= kMostTensorBytes)
+  if (bytes >= 0 && bytes <= kMaxTensorBytes)
     return bytes;
   bool negative = std::ranges::any_of(sizes, [](int64_t size) { return size < 0; });
   Message(call->message) << Name{node} << (*node ? ": " : "") << "a tensor of shape " << sizes

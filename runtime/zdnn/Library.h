@@ -1,8 +1,8 @@
 // zDNN, or its simulator, as one load of a model found it.
 #pragma once
 
+#include "lib/nnpa/Limits.h"
 #include "runtime/Abi.h"
-#include "runtime/nnpa/Limits.h"
 #include "zdnn_sim.h"
 
 // The functions that are called, with the first level that has each.

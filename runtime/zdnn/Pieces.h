@@ -2,7 +2,7 @@
 // costs nothing.
 #pragma once
 
-#include "runtime/nnpa/DLFloat16.h"
+#include "lib/nnpa/DLFloat16.h"
 #include "runtime/zdnn/Library.h"
 
 #include <algorithm>

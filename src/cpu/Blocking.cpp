@@ -7,9 +7,10 @@
 
 namespace stickle::cpu {
 
-Blocking Blocking::cut(NodeBuilder &builder, const Size &total, const Size &most, int64_t unit) {
-  Size length = pin(builder, total.ceilDiv(total.ceilDiv(most)).roundUp(unit));
-  return {total, length, pin(builder, total.ceilDiv(length))};
+Blocking Blocking::cut(ImplicitLocOpBuilder &builder, const Size &total, const Size &most,
+                       int64_t unit) {
+  Size length = materialize(builder, total.ceilDiv(total.ceilDiv(most)).roundUp(unit));
+  return {total, length, materialize(builder, total.ceilDiv(length))};
 }
 
 Size Blocking::lengthOf(const Size &block) const {
@@ -21,7 +22,7 @@ Size Blocking::lengthOf(const Size &block) const {
 HeldBlock::HeldBlock(Kernel &kernel, Type element, const Size &count)
     : pointer(kernel.allocateScratch(element, count)), tag(kernel.allocateClearedIndex()) {}
 
-Value HeldBlock::provide(NodeBuilder &builder, const Size &block,
+Value HeldBlock::provide(ImplicitLocOpBuilder &builder, const Size &block,
                          function_ref<void()> gather) const {
   Value wanted = (block + 1).build(builder);
   Value differs = arith::CmpIOp::create(builder, arith::CmpIPredicate::ne,
@@ -38,12 +39,12 @@ void forEachItem(Kernel &kernel, ArrayRef<Size> grid, function_ref<void(ArrayRef
   buildLoop(kernel.builder, kernel.begin(), kernel.end(), [&](const Size &item) {
     Shape place = nn::delinearize(item, grid);
     for (Size &index : place)
-      index = pin(kernel.builder, index);
+      index = materialize(kernel.builder, index);
     body(place);
   });
 }
 
-Values nextIndices(NodeBuilder &builder, ValueRange indices, ArrayRef<Size> sizes) {
+Values nextIndices(ImplicitLocOpBuilder &builder, ValueRange indices, ArrayRef<Size> sizes) {
   Values next = indices;
   Value zero = Size(0).build(builder), carry = Size(1).build(builder);
   for (size_t axis : llvm::reverse(llvm::seq(next.size()))) {
@@ -56,11 +57,11 @@ Values nextIndices(NodeBuilder &builder, ValueRange indices, ArrayRef<Size> size
   return next;
 }
 
-Size countFrom(NodeBuilder &builder, const Size &first, const Size &total, const Size &most,
-               int64_t unit) {
+Size countFrom(ImplicitLocOpBuilder &builder, const Size &first, const Size &total,
+               const Size &most, int64_t unit) {
   // Counted in vectors where that is exact, so that no masked step is written.
   int64_t exact = total.mod(unit) == 0 ? unit : 1;
-  return pin(builder, Size::min(total - first, most).floorDiv(exact)) * exact;
+  return materialize(builder, Size::min(total - first, most).floorDiv(exact)) * exact;
 }
 
 } // namespace stickle::cpu

@@ -7,7 +7,8 @@ namespace stickle::cpu {
 
 /// Equal blocks, as few as `most` allows, in multiples of `unit`.
 struct Blocking {
-  static Blocking cut(NodeBuilder &builder, const Size &total, const Size &most, int64_t unit);
+  static Blocking cut(ImplicitLocOpBuilder &builder, const Size &total, const Size &most,
+                      int64_t unit);
   Size lengthOf(const Size &block) const;
 
   Size total, length, count;
@@ -19,7 +20,8 @@ public:
   HeldBlock() = default;
   HeldBlock(Kernel &kernel, Type element, const Size &count);
   /// Runs the code that `gather` writes, unless the scratch holds `block` already.
-  Value provide(NodeBuilder &builder, const Size &block, function_ref<void()> gather) const;
+  Value provide(ImplicitLocOpBuilder &builder, const Size &block,
+                function_ref<void()> gather) const;
 
   Value pointer;
 
@@ -31,10 +33,10 @@ private:
 void forEachItem(Kernel &kernel, ArrayRef<Size> grid, function_ref<void(ArrayRef<Size>)> body);
 
 /// The indices that follow `indices` in row-major order.
-Values nextIndices(NodeBuilder &builder, ValueRange indices, ArrayRef<Size> sizes);
+Values nextIndices(ImplicitLocOpBuilder &builder, ValueRange indices, ArrayRef<Size> sizes);
 
 /// `min(total - first, most)`, known to be a multiple of `unit` if `total` is one.
-Size countFrom(NodeBuilder &builder, const Size &first, const Size &total, const Size &most,
-               int64_t unit);
+Size countFrom(ImplicitLocOpBuilder &builder, const Size &first, const Size &total,
+               const Size &most, int64_t unit);
 
 } // namespace stickle::cpu

@@ -13,11 +13,11 @@ namespace {
 /// patch costs about 1.5 cycles.
 constexpr size_t kWeightsPerPatch = 300;
 /// 255 times this still fits 16 bits.
-constexpr int kMostNarrowSum = 128;
+constexpr int kMaxNarrowSum = 128;
 
 /// Shrinks the largest weights of one sign until those add up to no more than the bound.
 void boundSum(llvm::MutableArrayRef<int> weights, int sign) {
-  int excess = -kMostNarrowSum;
+  int excess = -kMaxNarrowSum;
   for (int weight : weights)
     excess += std::max(sign * weight, 0);
   while (excess > 0) {

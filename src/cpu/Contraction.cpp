@@ -1,7 +1,7 @@
 #include "cpu/Contraction.h"
 
 #include "cpu/DotProducts.h"
-#include "cpu/Ops.h"
+#include "dialect/cpu/Ops.h"
 
 namespace stickle::cpu {
 namespace {
@@ -19,7 +19,7 @@ Tile Tile::choose(const Target &target, Type accumulator, const nn::Size &column
   // A tile one vector wide loads a word for each multiply-add, which costs it about this much.
   constexpr double kNarrowSpeed = 0.85;
   constexpr int64_t kNarrowRows = 8;
-  Tile tile{accumulator, accumulator, target.tile.rows, target.tile.vectors};
+  Tile tile{accumulator, accumulator, target.tuning.tileRows, target.tuning.tileVectors};
   tile.lanes = target.vectorBytes / tile.wordBytes();
   std::optional<int64_t> count = columns.constant();
   while (count && tile.vectors > 1 &&
@@ -73,10 +73,10 @@ bool Contraction::fitsSixteenBits() const {
 }
 
 bool Contraction::isThin() const {
-  constexpr int64_t kFewestSteps = 16;
+  constexpr int64_t kMinSteps = 16;
   return tile.accumulator.isFloat() && !depth.empty() &&
-         loopSizes[column].constant().value_or(kFewestColumns) < kFewestColumns &&
-         loopSizes[depth.back()].estimate() >= kFewestSteps;
+         loopSizes[column].constant().value_or(kMinColumns) < kMinColumns &&
+         loopSizes[depth.back()].estimate() >= kMinSteps;
 }
 
 AffineMap Contraction::panelMap() const {

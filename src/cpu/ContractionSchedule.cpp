@@ -7,20 +7,19 @@ namespace stickle::cpu {
 namespace {
 
 /// Rows in a block: enough to hide fetching each weight, few enough for the second-level cache.
-constexpr int64_t kMostRows = 144, kFewestRows = 64, kGatheredElements = 48 << 10;
+constexpr int64_t kMaxRows = 144, kMinRows = 64, kGatheredElements = 48 << 10;
 /// Narrow blocks share well between threads. Where an item would be short, they are wide.
 constexpr int64_t kNarrowColumns = 64, kWideColumns = 256, kShallowDepth = 64;
 /// Attention keeps two copies of a block's scores, before and after the softmax.
-constexpr int64_t kScoreElements = 16 << 10, kFewestQueries = 24;
+constexpr int64_t kScoreElements = 16 << 10, kMinQueries = 24;
 
 } // namespace
 
 Size writeContraction(Kernel &kernel, const Stage &stage, const OpSet &inlined) {
   ProductWriter writer(kernel, stage, inlined);
   int64_t depth = std::max<int64_t>(writer.depth.estimate(), 1), height = writer.product.tile.rows;
-  int64_t mostRows = writer.gathersRows()
-                         ? std::clamp(kGatheredElements / depth, kFewestRows, kMostRows)
-                         : kMostRows;
+  int64_t mostRows =
+      writer.gathersRows() ? std::clamp(kGatheredElements / depth, kMinRows, kMaxRows) : kMaxRows;
   bool isShort = depth <= kShallowDepth ||
                  (writer.rowCount.constant() && writer.rowCount.estimate() <= height);
   Blocking rows = Blocking::cut(kernel.outside, writer.rowCount, mostRows, height);
@@ -48,8 +47,8 @@ Size writeContraction(Kernel &kernel, const Stage &stage, const OpSet &inlined) 
 Size writeAttention(Kernel &kernel, const RowGroup &group, const OpSet &inlined) {
   ArrayRef<const Stage *> stages = group.stages;
   ProductWriter scores(kernel, *stages.front(), inlined), mix(kernel, *stages.back(), inlined);
-  Size mostRows = Size::min(
-      Size::max(Size(kScoreElements).floorDiv(scores.columns), kFewestQueries), kMostRows);
+  Size mostRows =
+      Size::min(Size::max(Size(kScoreElements).floorDiv(scores.columns), kMinQueries), kMaxRows);
   Blocking rows =
       Blocking::cut(kernel.outside, scores.rowCount, mostRows, scores.product.tile.rows);
   for (ProductWriter *writer : {&scores, &mix})

@@ -2,7 +2,7 @@
 // becomes one insertion per piece, so that each piece's kernel writes straight into the whole.
 #include "cpu/Passes.h"
 
-#include "nn/Tensors.h"
+#include "ir/Tensors.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -12,19 +12,19 @@ namespace {
 
 using nn::Shape;
 
-template <typename Op> Value apply(NodeBuilder &builder, ValueRange elements) {
+template <typename Op> Value apply(ImplicitLocOpBuilder &builder, ValueRange elements) {
   return Op::create(builder, elements[0], elements[1]);
 }
 
-Value convertFloats(NodeBuilder &builder, Value tensor, Type type) {
+Value convertFloats(ImplicitLocOpBuilder &builder, Value tensor, Type type) {
   if (getElementTypeOrSelf(tensor) == type)
     return tensor;
-  return nn::map(builder, tensor, type, [&](NodeBuilder &inner, ValueRange elements) {
+  return nn::map(builder, tensor, type, [&](ImplicitLocOpBuilder &inner, ValueRange elements) {
     return convertScalarToDtype(inner, inner.getLoc(), elements[0], type, false);
   });
 }
 
-Value decompose(NodeBuilder &builder, linalg::SoftmaxOp op) {
+Value decompose(ImplicitLocOpBuilder &builder, linalg::SoftmaxOp op) {
   auto stored = cast<FloatType>(getElementTypeOrSelf(op.getInput()));
   FloatType type = stored.getWidth() < 32 ? builder.getF32Type() : stored;
   Value input = convertFloats(builder, op.getInput(), type);
@@ -32,7 +32,7 @@ Value decompose(NodeBuilder &builder, linalg::SoftmaxOp op) {
   AffineMap each = builder.getMultiDimIdentityMap(shape.size());
   AffineMap row = each.dropResult(op.getDimension());
 
-  auto number = [&](NodeBuilder &at, double value) -> Value {
+  auto number = [&](ImplicitLocOpBuilder &at, double value) -> Value {
     return arith::ConstantOp::create(at, at.getFloatAttr(type, value));
   };
   auto reduceRows = [&](Value tensor, double neutral, nn::BodyBuilder body) {
@@ -46,29 +46,32 @@ Value decompose(NodeBuilder &builder, linalg::SoftmaxOp op) {
 
   // The maximum may pass over a NaN, which still reaches the whole row through the sum.
   Value largest = reduceRows(input, -HUGE_VAL, apply<arith::MaxNumFOp>);
-  Value powers = combineWithRows(input, largest, [](NodeBuilder &inner, ValueRange elements) {
-    return math::ExpOp::create(inner, apply<arith::SubFOp>(inner, elements)).getResult();
-  });
+  Value powers =
+      combineWithRows(input, largest, [](ImplicitLocOpBuilder &inner, ValueRange elements) {
+        return math::ExpOp::create(inner, apply<arith::SubFOp>(inner, elements)).getResult();
+      });
   Value total = reduceRows(powers, 0, apply<arith::AddFOp>);
-  Value scale = nn::map(builder, total, type, [&](NodeBuilder &inner, ValueRange elements) {
-    return apply<arith::DivFOp>(inner, {number(inner, 1), elements[0]});
-  });
+  Value scale =
+      nn::map(builder, total, type, [&](ImplicitLocOpBuilder &inner, ValueRange elements) {
+        return apply<arith::DivFOp>(inner, {number(inner, 1), elements[0]});
+      });
   return convertFloats(builder, combineWithRows(powers, scale, apply<arith::MulFOp>), stored);
 }
 
-Value decompose(NodeBuilder &builder, tensor::ConcatOp op) {
+Value decompose(ImplicitLocOpBuilder &builder, tensor::ConcatOp op) {
   Value whole = nn::empty(builder, nn::shapeOf(op), op.getType().getElementType());
   Shape offsets(op.getRank());
   for (Value piece : op.getInputs()) {
     whole = nn::insertSlice(builder, piece, whole, offsets);
-    offsets[op.getDim()] = pin(builder, offsets[op.getDim()] + nn::sizeOf(piece, op.getDim()));
+    offsets[op.getDim()] =
+        materialize(builder, offsets[op.getDim()] + nn::sizeOf(piece, op.getDim()));
   }
   return whole;
 }
 
 template <typename Op> void decomposeAll(ModuleOp module) {
   module.walk([](Op op) {
-    NodeBuilder builder(op.getLoc(), op);
+    ImplicitLocOpBuilder builder(op.getLoc(), op);
     Value result = op->getResult(0);
     result.replaceAllUsesWith(nn::reshapeLike(builder, decompose(builder, op), result));
     op.erase();

@@ -8,7 +8,7 @@ constexpr int64_t kNarrowColumns = 16;
 /// Storing a sum and loading it again costs about as much as four steps of depth.
 constexpr int64_t kShallowDepth = 32;
 /// Weights that fit the first-level cache need no blocking, if the rows fill many tiles.
-constexpr int64_t kMostWeights = 6 << 10, kFewestRows = 256;
+constexpr int64_t kMaxWeights = 6 << 10, kMinRows = 256;
 
 bool isContiguousInColumns(const DirectProduct &product, const nn::Factor &factor) {
   SmallVector<unsigned> loops = product.walkedBy(product.mapOf(factor));
@@ -28,15 +28,14 @@ bool paysOff(const DirectProduct &product) {
   std::optional<int64_t> columns = product.loopSizes[product.column].constant();
   std::optional<int64_t> depth = product.countOf(product.depth).constant();
   if (!isa<BlockArgument>(product.left.value) || !product.left.value.getType().isF32() ||
-      !columns || !depth || *columns < kFewestColumns)
+      !columns || !depth || *columns < kMinColumns)
     return false;
   if (product.slides)
     return *columns <= kNarrowColumns ||
-           (*depth <= kShallowDepth && *depth * *columns <= kMostWeights);
+           (*depth <= kShallowDepth && *depth * *columns <= kMaxWeights);
   std::optional<int64_t> weights =
       nn::product(nn::shapeOf(product.right.operand->get())).constant();
-  return weights && *weights <= kMostWeights &&
-         product.countOf(product.rows).estimate() >= kFewestRows;
+  return weights && *weights <= kMaxWeights && product.countOf(product.rows).estimate() >= kMinRows;
 }
 
 } // namespace

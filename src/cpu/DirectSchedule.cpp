@@ -60,7 +60,7 @@ private:
               [&](const Size &needed) { write(stage - 1, image, needed); });
   }
 
-  NodeBuilder &builder;
+  ImplicitLocOpBuilder &builder;
   std::deque<DirectWriter> writers;
   SmallVector<Link, 3> links;
 };
@@ -78,8 +78,9 @@ Size writeDirectProduct(Kernel &kernel, const Stage &stage, const OpSet &inlined
   Shape grid = product.sizesOf(product.outer);
   grid.push_back(rows.count);
   forEachItem(kernel, grid, [&](ArrayRef<Size> place) {
-    Size first = pin(kernel.builder, place.back() * rows.length);
-    writer.write(place.drop_back(), first, pin(kernel.builder, rows.lengthOf(place.back())));
+    Size first = materialize(kernel.builder, place.back() * rows.length);
+    writer.write(place.drop_back(), first,
+                 materialize(kernel.builder, rows.lengthOf(place.back())));
   });
   return nn::product(grid);
 }

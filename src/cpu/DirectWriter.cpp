@@ -1,14 +1,14 @@
 #include "cpu/DirectWriter.h"
 
 #include "cpu/Memory.h"
-#include "nn/Constants.h"
+#include "ir/Constants.h"
 
 namespace stickle::cpu {
 namespace {
 
 /// Eight sums keep two multiply-add units busy. Each further row would need a pointer.
-constexpr int64_t kMostRows = 8;
-constexpr int64_t kMostHeldTaps = 7, kMostUnrolledSteps = 9;
+constexpr int64_t kMaxRows = 8;
+constexpr int64_t kMaxHeldTaps = 7, kMaxUnrolledSteps = 9;
 
 /// Of the heights near `most`, one that leaves no rows over saves a second copy of the code.
 int64_t fitHeight(int64_t rows, int64_t most) {
@@ -25,7 +25,7 @@ DirectWriter::DirectWriter(Kernel &kernel, const Stage &stage, const OpSet &inli
     : product(std::move(direct)), rowCount(product.countOf(product.rows)), kernel(kernel),
       builder(kernel.builder), stage(stage), elements(kernel, inlined), loops(product) {
   if (product.slides)
-    if (auto taps = product.loopSizes[product.depth.back()].constant(); taps <= kMostHeldTaps)
+    if (auto taps = product.loopSizes[product.depth.back()].constant(); taps <= kMaxHeldTaps)
       heldTaps = taps.value_or(0);
   chooseTile(Survey(stage, inlined, kernel.library).isVectorizable());
 }
@@ -37,13 +37,13 @@ void DirectWriter::chooseTile(bool isVectorizable) {
   int64_t registers = target.vectorRegisters - 1;
   int64_t lanes = target.vectorBytes / nn::storageBytes(product.left.value.getType());
   int64_t weights = std::max<int64_t>(heldTaps, 1);
-  width = chooseWidth(columns, lanes, 2 * weights + kMostRows <= registers ? 2 : 1);
+  width = chooseWidth(columns, lanes, 2 * weights + kMaxRows <= registers ? 2 : 1);
   if (!isVectorizable)
     width = 1;
   if (width == lanes && columns.mod(3 * lanes) == 0 && heldTaps == 0)
     pieces = 3;
   height =
-      std::min(registers / (pieces * llvm::divideCeilSigned(width, lanes)) - weights, kMostRows);
+      std::min(registers / (pieces * llvm::divideCeilSigned(width, lanes)) - weights, kMaxRows);
   if (std::optional<int64_t> rows = rowCount.constant(); rows > 0)
     height = fitHeight(*rows, height);
 }
@@ -78,7 +78,7 @@ void DirectWriter::writeTiles(const Size &begin, const Size &end, int64_t rows) 
 
 void DirectWriter::writeTile(const LaneGroup &along, int64_t rows) {
   // The pinned part is the same in every lane.
-  firstColumn = along.index() + pin(builder, along.index() * (pieces - 1));
+  firstColumn = along.index() + materialize(builder, along.index() * (pieces - 1));
   Value zero = along.broadcast(builder, zeroOf(builder, product.left.value.getType()));
   Elements inner = elements.across(along);
   Values sums = accumulate(inner, ArrayRef(product.depth).drop_back(heldTaps > 0),
@@ -100,7 +100,7 @@ Values DirectWriter::accumulate(Elements inner, ArrayRef<unsigned> remaining, Va
   };
   const Size &size = product.loopSizes[remaining.front()];
   int64_t steps = product.countOf(remaining).constant().value_or(0) * heldTaps;
-  if (steps == 0 || steps > kMostUnrolledSteps)
+  if (steps == 0 || steps > kMaxUnrolledSteps)
     return buildLoop(builder, 0, size, 1, sums, [&](Value counter, ValueRange carried) {
       return step(Size::symbol(counter), carried);
     });

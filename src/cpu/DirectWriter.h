@@ -30,7 +30,7 @@ private:
   Values addTaps(Elements &inner, Values sums);
 
   Kernel &kernel;
-  NodeBuilder &builder;
+  ImplicitLocOpBuilder &builder;
   const Stage &stage;
   Elements elements;
   LoopIndices loops;

@@ -1,6 +1,6 @@
 #include "cpu/DotProducts.h"
 
-#include "nn/Lanes.h"
+#include "ir/Expr.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -10,30 +10,30 @@ namespace {
 
 class DotWriter {
 public:
-  DotWriter(NodeBuilder &builder, const Target &target)
+  DotWriter(ImplicitLocOpBuilder &builder, const Target &target)
       : builder(builder), target(target),
         words(VectorType::get(target.vectorBytes / 4, builder.getI32Type())) {}
 
   Value addPairs(Value data, Value weights, Value sums) {
-    if (target.dotProducts == DotProducts::EvenOdd) {
+    if (target.has(Features::Vmaeh)) {
       Values halves{split(data, 16), split(weights, 16)};
       sums = call("llvm.s390.vmaeh", words, {halves[0], halves[1], sums});
       return call("llvm.s390.vmaoh", words, {halves[0], halves[1], sums});
     }
-    if (target.isX86())
+    if (target.has(Features::Pmaddwd))
       return addInOrder(sums, pmaddwd(data, weights));
-    nn::Lanes a(builder, data), b(builder, weights);
-    nn::Lanes high = (a >> 16) * (b >> 16);
-    nn::Lanes low = (a << 16 >> 16) * (b << 16 >> 16);
-    return nn::Lanes(builder, sums) + (high + low);
+    nn::Expr a(builder, data), b(builder, weights);
+    nn::Expr high = (a >> 16) * (b >> 16);
+    nn::Expr low = (a << 16 >> 16) * (b << 16 >> 16);
+    return nn::Expr(builder, sums) + (high + low);
   }
 
   Value addQuads(Value data, Value weights, Value sums) {
     data = split(data, 8);
     weights = split(weights, 8);
-    if (target.dotProducts == DotProducts::Sdot)
+    if (target.has(Features::Sdot))
       return call("llvm.aarch64.neon.sdot", words, {sums, data, weights});
-    if (target.dotProducts == DotProducts::Vnni)
+    if (target.has(Features::Vpdpbusd))
       return call("llvm.x86.avx512.vpdpbusd." + Twine(8 * target.vectorBytes), words,
                   {sums, data, weights});
     return addInOrder(sums, widen(addNarrow(data, weights, {})));
@@ -88,7 +88,7 @@ private:
         .getRes();
   }
 
-  NodeBuilder &builder;
+  ImplicitLocOpBuilder &builder;
   const Target &target;
   VectorType words;
 };
@@ -96,36 +96,30 @@ private:
 } // namespace
 
 std::optional<ByteProducts> ByteProducts::of(const Target &target) {
-  switch (target.dotProducts) {
-  case DotProducts::Pmaddubsw:
-    return ByteProducts{.isDataSigned = false, .saturates = true};
-  case DotProducts::Vnni:
-    return ByteProducts{.isDataSigned = false, .saturates = false};
-  case DotProducts::Sdot:
+  if (target.has(Features::Sdot))
     return ByteProducts{.isDataSigned = true, .saturates = false};
-  default:
-    return std::nullopt;
-  }
+  if (target.has(Features::Pmaddubsw))
+    return ByteProducts{.isDataSigned = false, .saturates = !target.has(Features::Vpdpbusd)};
+  return std::nullopt;
 }
 
 bool needsSpareRegister(const Target &target, int64_t partsPerWord) {
-  return partsPerWord == 2 ? target.dotProducts != DotProducts::EvenOdd
-                           : target.dotProducts == DotProducts::Pmaddubsw;
+  return partsPerWord == 2 ? !target.has(Features::Vmaeh) : ByteProducts::of(target)->saturates;
 }
 
-Value addDotProducts(NodeBuilder &builder, const Target &target, int64_t partsPerWord, Value data,
-                     Value weights, Value sums) {
+Value addDotProducts(ImplicitLocOpBuilder &builder, const Target &target, int64_t partsPerWord,
+                     Value data, Value weights, Value sums) {
   DotWriter writer(builder, target);
   return partsPerWord == 2 ? writer.addPairs(data, weights, sums)
                            : writer.addQuads(data, weights, sums);
 }
 
-Value addNarrowProducts(NodeBuilder &builder, const Target &target, Value data, Value weights,
-                        Value sums) {
+Value addNarrowProducts(ImplicitLocOpBuilder &builder, const Target &target, Value data,
+                        Value weights, Value sums) {
   return DotWriter(builder, target).addNarrow(data, weights, sums);
 }
 
-Value widenSums(NodeBuilder &builder, const Target &target, Value sums) {
+Value widenSums(ImplicitLocOpBuilder &builder, const Target &target, Value sums) {
   return DotWriter(builder, target).widen(sums);
 }
 

@@ -1,7 +1,7 @@
 // Multiplies words that each hold two or four small integers, with the target's best instructions.
 #pragma once
 
-#include "nn/Mlir.h"
+#include "Mlir.h"
 #include "target/Target.h"
 
 namespace stickle::cpu {
@@ -19,16 +19,16 @@ struct ByteProducts {
 bool needsSpareRegister(const Target &target, int64_t partsPerWord);
 
 /// Adds to each 32-bit word of `sums` the products of that word's parts in `data` and `weights`.
-Value addDotProducts(NodeBuilder &builder, const Target &target, int64_t partsPerWord, Value data,
-                     Value weights, Value sums);
+Value addDotProducts(ImplicitLocOpBuilder &builder, const Target &target, int64_t partsPerWord,
+                     Value data, Value weights, Value sums);
 
 /// Where products saturate, small enough weights let several words of depth be summed in 16 bits
 /// before they are widened, which nearly halves the multiplications.
-constexpr int64_t kMostNarrowSteps = 4;
+constexpr int64_t kMaxNarrowSteps = 4;
 /// Adds the products of neighbouring bytes to 16-bit `sums`, which may be null.
-Value addNarrowProducts(NodeBuilder &builder, const Target &target, Value data, Value weights,
-                        Value sums);
+Value addNarrowProducts(ImplicitLocOpBuilder &builder, const Target &target, Value data,
+                        Value weights, Value sums);
 /// Adds neighbouring 16-bit sums into 32 bits.
-Value widenSums(NodeBuilder &builder, const Target &target, Value sums);
+Value widenSums(ImplicitLocOpBuilder &builder, const Target &target, Value sums);
 
 } // namespace stickle::cpu

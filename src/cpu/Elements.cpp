@@ -2,8 +2,8 @@
 #include "cpu/Elements.h"
 
 #include "cpu/Memory.h"
-#include "nn/Generics.h"
-#include "nn/Ops.h"
+#include "dialect/nn/Ops.h"
+#include "ir/Generics.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Transforms/RegionUtils.h"

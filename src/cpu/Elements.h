@@ -103,7 +103,7 @@ private:
                        ValueRange accumulators, int64_t innermostWidth);
 
   Kernel &kernel;
-  NodeBuilder &builder;
+  ImplicitLocOpBuilder &builder;
   const OpSet &inlined;
   Trace *trace;
   LaneGroup lanes;

@@ -6,13 +6,13 @@
 //   a reduction, contraction joins its one stage, if that reads the elements in their own order
 #include "cpu/Fusion.h"
 
-#include "nn/Ops.h"
+#include "dialect/nn/Ops.h"
 
 namespace stickle::cpu {
 namespace {
 
 /// Bounds the registers, pointers and recursion that one stage needs.
-constexpr size_t kMostMembers = 48, kMostNestedPads = 4;
+constexpr size_t kMaxMembers = 48, kMaxNestedPads = 4;
 /// Windows over fewer channels than this are gathered from a padded copy, in longer runs.
 constexpr int64_t kFewChannels = 16;
 
@@ -125,7 +125,7 @@ private:
       return;
     }
     own.pads += isa<tensor::PadOp>(op);
-    if (own.needBuffer || own.pads > kMostNestedPads || hindersWindows(op, own.access))
+    if (own.needBuffer || own.pads > kMaxNestedPads || hindersWindows(op, own.access))
       own = startStage(op);
     else
       plan.inlined.insert(op);
@@ -212,7 +212,7 @@ private:
     if (op->getNumResults() != 1 || own.needBuffer || own.stages.size() != 1)
       return false;
     Stage &stage = *own.stages.front();
-    if (stage.members.size() >= kMostMembers)
+    if (stage.members.size() >= kMaxMembers)
       return false;
     if (isHeavy)
       return !stage.heavy && own.access <= Access::InOrder;

@@ -2,7 +2,7 @@
 // lane whose result is unused. Here division by zero gives zero, and by -1 it wraps.
 #include "cpu/Passes.h"
 
-#include "nn/Lanes.h"
+#include "ir/Expr.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -19,7 +19,7 @@ bool isKnownPositive(Value value) {
 }
 
 void guard(Operation *division) {
-  NodeBuilder builder(division->getLoc(), division);
+  ImplicitLocOpBuilder builder(division->getLoc(), division);
   Value dividend = division->getOperand(0), divisor = division->getOperand(1);
   auto number = [&](int64_t value) -> Value {
     TypedAttr scalar = builder.getIntegerAttr(getElementTypeOrSelf(divisor), value);
@@ -42,14 +42,14 @@ void guard(Operation *division) {
 /// Indices are divided in inner loops, where correcting a truncated quotient would take ten
 /// instructions. A negative `x` has the quotient `~(~x / divisor)`.
 void shortenFloorDivision(arith::FloorDivSIOp op) {
-  NodeBuilder builder(op.getLoc(), op);
+  ImplicitLocOpBuilder builder(op.getLoc(), op);
   Type type = op.getType(), word = builder.getI64Type();
   if (auto vector = dyn_cast<VectorType>(type))
     word = vector.clone(word);
-  nn::Lanes dividend(builder, arith::IndexCastOp::create(builder, word, op.getLhs()));
-  nn::Lanes divisor(builder, arith::IndexCastOp::create(builder, word, op.getRhs()));
-  nn::Lanes sign = dividend >> 63;
-  nn::Lanes quotient = (dividend ^ sign).apply<arith::DivUIOp>(divisor) ^ sign;
+  nn::Expr dividend(builder, arith::IndexCastOp::create(builder, word, op.getLhs()));
+  nn::Expr divisor(builder, arith::IndexCastOp::create(builder, word, op.getRhs()));
+  nn::Expr sign = dividend >> 63;
+  nn::Expr quotient = (dividend ^ sign).apply<arith::DivUIOp>(divisor) ^ sign;
   op.replaceAllUsesWith(arith::IndexCastOp::create(builder, type, quotient).getResult());
   op.erase();
 }

@@ -1,9 +1,9 @@
 #include "cpu/Kernel.h"
 
 #include "cpu/Memory.h"
-#include "nn/Constants.h"
-#include "nn/Ops.h"
-#include "nn/Tensors.h"
+#include "dialect/nn/Ops.h"
+#include "ir/Constants.h"
+#include "ir/Tensors.h"
 #include "runtime/Abi.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -41,14 +41,14 @@ func::FuncOp KernelLibrary::intern(OwningOpRef<func::FuncOp> kernel) {
 }
 
 func::FuncOp KernelLibrary::helper(StringRef name, TypeRange parameters,
-                                   function_ref<void(NodeBuilder &, ValueRange)> write) {
+                                   function_ref<void(ImplicitLocOpBuilder &, ValueRange)> write) {
   if (auto known = symbols.lookup<func::FuncOp>(name))
     return known;
   Location loc = UnknownLoc::get(symbols.getOp()->getContext());
   func::FuncOp function = makeFunction(loc, name, parameters);
   function.setNoInline(true);
   symbols.insert(function);
-  auto builder = NodeBuilder::atBlockEnd(loc, &function.front());
+  auto builder = ImplicitLocOpBuilder::atBlockEnd(loc, &function.front());
   write(builder, function.getArguments());
   func::ReturnOp::create(builder);
   return function;
@@ -87,8 +87,8 @@ void Kernel::addLocalLines(Value tensor, int64_t lines) {
 
 Value Kernel::allocateScratch(Type element, const Size &count) {
   Value pointer = advance(builder, fixedParameters[2], builder.getI8Type(), scratchBytes);
-  scratchBytes =
-      pin(outside, scratchBytes + (count * nn::storageBytes(element)).roundUp(kCacheLineBytes));
+  scratchBytes = materialize(
+      outside, scratchBytes + (count * nn::storageBytes(element)).roundUp(kCacheLineBytes));
   return pointer;
 }
 
@@ -137,7 +137,7 @@ void Kernel::captureScalars() {
   // Equal sizes share a parameter, and constants need none.
   SmallVector<std::pair<Size, Value>> sizes;
   DenseMap<Value, Value> captured;
-  auto prologue = NodeBuilder::atBlockBegin(builder.getLoc(), body);
+  auto prologue = ImplicitLocOpBuilder::atBlockBegin(builder.getLoc(), body);
   auto capture = [&](Value value) -> Value {
     if (matchPattern(value, m_Constant()))
       return prologue.clone(*value.getDefiningOp())->getResult(0);

@@ -17,7 +17,7 @@ public:
   func::FuncOp intern(OwningOpRef<func::FuncOp> kernel);
   /// The helper function of this name; `write` fills it in on first use.
   func::FuncOp helper(StringRef name, TypeRange parameters,
-                      function_ref<void(NodeBuilder &, ValueRange)> write);
+                      function_ref<void(ImplicitLocOpBuilder &, ValueRange)> write);
 
   const Target &target;
 
@@ -61,7 +61,7 @@ public:
 
   KernelLibrary &library;
   /// Build in the kernel, and in `@main` just before its launch.
-  NodeBuilder builder, outside;
+  ImplicitLocOpBuilder builder, outside;
 
 private:
   Value addParameter(Value argument, Type type);

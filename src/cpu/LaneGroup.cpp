@@ -14,7 +14,7 @@ namespace {
 bool isVector(Value value) { return isa<VectorType>(value.getType()); }
 
 /// 0, 1, 2 and so on.
-Value laneNumbers(NodeBuilder &builder, int64_t width, Type type) {
+Value laneNumbers(ImplicitLocOpBuilder &builder, int64_t width, Type type) {
   SmallVector<Attribute> numbers;
   for (int64_t lane : llvm::seq(width))
     numbers.push_back(builder.getIntegerAttr(type, lane));
@@ -23,13 +23,13 @@ Value laneNumbers(NodeBuilder &builder, int64_t width, Type type) {
 }
 
 /// Lane `i` of the result is lane `source(i)` of the two vectors laid end to end.
-Value shuffle(NodeBuilder &builder, Value first, Value second, int64_t width,
+Value shuffle(ImplicitLocOpBuilder &builder, Value first, Value second, int64_t width,
               function_ref<int64_t(int64_t)> source) {
   return vector::ShuffleOp::create(builder, first, second,
                                    llvm::map_to_vector(llvm::seq(width), source));
 }
 
-Value firstLanes(NodeBuilder &builder, const Size &count, int64_t width) {
+Value firstLanes(ImplicitLocOpBuilder &builder, const Size &count, int64_t width) {
   Type type = builder.getI32Type();
   Value limit = builder.createOrFold<arith::IndexCastOp>(type, count.build(builder));
   limit = builder.createOrFold<vector::BroadcastOp>(VectorType::get(width, type), limit);
@@ -39,7 +39,7 @@ Value firstLanes(NodeBuilder &builder, const Size &count, int64_t width) {
 
 } // namespace
 
-Value pointerTo(NodeBuilder &builder, const Address &address) {
+Value pointerTo(ImplicitLocOpBuilder &builder, const Address &address) {
   return advance(builder, address.pointer, address.element, address.offset);
 }
 
@@ -56,20 +56,20 @@ std::optional<Size> LaneGroup::strideOf(const Size &size) const {
 
 bool LaneGroup::varies(const Size &size) const { return strideOf(size) != Size(0); }
 
-LaneGroup LaneGroup::where(NodeBuilder &builder, Value condition) const {
+LaneGroup LaneGroup::where(ImplicitLocOpBuilder &builder, Value condition) const {
   LaneGroup fewer = *this;
   fewer.mask = mask ? arith::AndIOp::create(builder, mask, condition) : condition;
   return fewer;
 }
 
-Size LaneGroup::name(NodeBuilder &builder, Value index) {
+Size LaneGroup::name(ImplicitLocOpBuilder &builder, Value index) {
   if (!isVector(index))
     return Size::symbol(index);
   named.emplace_back(ub::PoisonOp::create(builder, builder.getIndexType()), index);
   return Size::symbol(named.back().first);
 }
 
-Value LaneGroup::build(NodeBuilder &builder, const Size &size) const {
+Value LaneGroup::build(ImplicitLocOpBuilder &builder, const Size &size) const {
   if (!varies(size))
     return size.build(builder);
   IRMapping vectors;
@@ -79,7 +79,7 @@ Value LaneGroup::build(NodeBuilder &builder, const Size &size) const {
     vectors.map(symbol, vector);
 
   Block scalarCode;
-  NodeBuilder scalarBuilder(builder.getLoc(), builder.getContext());
+  ImplicitLocOpBuilder scalarBuilder(builder.getLoc(), builder.getContext());
   scalarBuilder.setInsertionPointToEnd(&scalarCode);
   Value result = size.build(scalarBuilder);
   for (Operation &op : scalarCode) {
@@ -90,13 +90,14 @@ Value LaneGroup::build(NodeBuilder &builder, const Size &size) const {
   return vectors.lookup(result);
 }
 
-Value LaneGroup::broadcast(NodeBuilder &builder, Value value) const {
+Value LaneGroup::broadcast(ImplicitLocOpBuilder &builder, Value value) const {
   if (width == 1 || isVector(value))
     return value;
   return builder.createOrFold<vector::BroadcastOp>(vectorOf(value.getType()), value);
 }
 
-Operation *LaneGroup::apply(NodeBuilder &builder, Operation &op, ValueRange operands) const {
+Operation *LaneGroup::apply(ImplicitLocOpBuilder &builder, Operation &op,
+                            ValueRange operands) const {
   bool widen = width > 1 && llvm::any_of(operands, isVector);
   auto arguments = llvm::map_to_vector(
       operands, [&](Value operand) { return widen ? broadcast(builder, operand) : operand; });
@@ -108,7 +109,7 @@ Operation *LaneGroup::apply(NodeBuilder &builder, Operation &op, ValueRange oper
   return copy;
 }
 
-Value LaneGroup::load(NodeBuilder &builder, const Address &address) const {
+Value LaneGroup::load(ImplicitLocOpBuilder &builder, const Address &address) const {
   const auto &[base, element, offset] = address;
   std::optional<Size> stride = strideOf(offset);
   if (stride == Size(0))
@@ -130,7 +131,7 @@ Value LaneGroup::load(NodeBuilder &builder, const Address &address) const {
   return vector::FromElementsOp::create(builder, vectorOf(element), elements);
 }
 
-Value LaneGroup::loadEveryOther(NodeBuilder &builder, Value first, Type element) const {
+Value LaneGroup::loadEveryOther(ImplicitLocOpBuilder &builder, Value first, Type element) const {
   // The second half starts one early, so that nothing past the last element is read.
   Value low = cpu::load(builder, first, vectorOf(element));
   Value high = cpu::load(builder, advance(builder, first, element, width - 1), vectorOf(element));
@@ -143,7 +144,8 @@ bool LaneGroup::canLoadTransposed(const Size &offset, int64_t rows) const {
   return !mask && width % rows == 0 && stride && stride != Size(0) && stride != Size(1);
 }
 
-Values LaneGroup::loadTransposed(NodeBuilder &builder, const Address &address, int64_t rows) const {
+Values LaneGroup::loadTransposed(ImplicitLocOpBuilder &builder, const Address &address,
+                                 int64_t rows) const {
   Size stride = *strideOf(address.offset);
   Value first = pointerTo(builder, address);
   Values lines;
@@ -173,7 +175,7 @@ Values LaneGroup::loadTransposed(NodeBuilder &builder, const Address &address, i
   return lines;
 }
 
-void LaneGroup::store(NodeBuilder &builder, Value value, const Address &address) const {
+void LaneGroup::store(ImplicitLocOpBuilder &builder, Value value, const Address &address) const {
   bool contiguous = width == 1 || strideOf(address.offset) == Size(1);
   Value offset = contiguous ? address.offset.build(builder)
                             : broadcast(builder, build(builder, address.offset));
@@ -181,8 +183,9 @@ void LaneGroup::store(NodeBuilder &builder, Value value, const Address &address)
              advance(builder, address.pointer, address.element, offset), mask);
 }
 
-Values buildLoop(NodeBuilder &builder, const Size &begin, const Size &end, const Size &step,
-                 ValueRange initial, function_ref<Values(Value, ValueRange)> body) {
+Values buildLoop(ImplicitLocOpBuilder &builder, const Size &begin, const Size &end,
+                 const Size &step, ValueRange initial,
+                 function_ref<Values(Value, ValueRange)> body) {
   Values bounds{begin.build(builder), end.build(builder), step.build(builder)};
   auto loop = scf::ForOp::create(builder, bounds[0], bounds[1], bounds[2], initial);
   OpBuilder::InsertionGuard guard(builder);
@@ -193,7 +196,7 @@ Values buildLoop(NodeBuilder &builder, const Size &begin, const Size &end, const
   return loop.getResults();
 }
 
-void buildLoop(NodeBuilder &builder, const Size &begin, const Size &end,
+void buildLoop(ImplicitLocOpBuilder &builder, const Size &begin, const Size &end,
                function_ref<void(const Size &)> body) {
   if (end - begin == 1)
     return body(begin);
@@ -203,8 +206,9 @@ void buildLoop(NodeBuilder &builder, const Size &begin, const Size &end,
   });
 }
 
-Values buildLaneLoop(NodeBuilder &builder, const Size &begin, const Size &count, int64_t width,
-                     ValueRange initial, function_ref<Values(LaneGroup, ValueRange)> body) {
+Values buildLaneLoop(ImplicitLocOpBuilder &builder, const Size &begin, const Size &count,
+                     int64_t width, ValueRange initial,
+                     function_ref<Values(LaneGroup, ValueRange)> body) {
   Size rest = count.mod(width), whole = count - rest;
   Values carried = initial;
   auto steps = [&](const Size &from, const Size &to, Value mask) {
@@ -220,8 +224,8 @@ Values buildLaneLoop(NodeBuilder &builder, const Size &begin, const Size &count,
   return carried;
 }
 
-void buildLaneMap(NodeBuilder &builder, const Size &begin, const Size &count, int64_t width,
-                  function_ref<void(const LaneGroup &)> body) {
+void buildLaneMap(ImplicitLocOpBuilder &builder, const Size &begin, const Size &count,
+                  int64_t width, function_ref<void(const LaneGroup &)> body) {
   auto run = [&](const Size &first, const Size &length) {
     buildLaneLoop(builder, first, length, width, {}, [&](const LaneGroup &lanes, ValueRange) {
       body(lanes);
@@ -237,10 +241,10 @@ void buildLaneMap(NodeBuilder &builder, const Size &begin, const Size &count, in
 
 int64_t chooseWidth(const Size &count, int64_t lanes, int64_t registers) {
   // Masks cost more than a few scalar steps.
-  constexpr int64_t kFewestLanes = 4;
+  constexpr int64_t kMinLanes = 4;
   std::optional<int64_t> fixed = count.constant();
   if (fixed && *fixed < lanes)
-    return *fixed < kFewestLanes ? 1 : int64_t(llvm::PowerOf2Ceil(*fixed));
+    return *fixed < kMinLanes ? 1 : int64_t(llvm::PowerOf2Ceil(*fixed));
   for (int64_t width = lanes * registers; width >= lanes; width -= lanes)
     if (count.mod(width) == 0 && llvm::isPowerOf2_64(width))
       return width;

@@ -2,7 +2,7 @@
 // them stays a scalar; only what varies becomes a vector.
 #pragma once
 
-#include "nn/Size.h"
+#include "size/Size.h"
 
 namespace stickle::cpu {
 
@@ -17,7 +17,7 @@ struct Address {
   Size offset;
 };
 
-Value pointerTo(NodeBuilder &builder, const Address &address);
+Value pointerTo(ImplicitLocOpBuilder &builder, const Address &address);
 
 class LaneGroup {
 public:
@@ -31,26 +31,26 @@ public:
   bool varies(const Size &size) const;
   Value activeMask() const { return mask; }
   /// The same lanes, less those where `condition` is false.
-  LaneGroup where(NodeBuilder &builder, Value condition) const;
+  LaneGroup where(ImplicitLocOpBuilder &builder, Value condition) const;
 
   /// A symbol for an index that was computed, and may differ between lanes.
-  Size name(NodeBuilder &builder, Value index);
-  Value build(NodeBuilder &builder, const Size &size) const;
-  Value broadcast(NodeBuilder &builder, Value value) const;
+  Size name(ImplicitLocOpBuilder &builder, Value index);
+  Value build(ImplicitLocOpBuilder &builder, const Size &size) const;
+  Value broadcast(ImplicitLocOpBuilder &builder, Value value) const;
   /// A copy of a scalar op on other operands, on vectors if any of them is one.
-  Operation *apply(NodeBuilder &builder, Operation &op, ValueRange operands) const;
+  Operation *apply(ImplicitLocOpBuilder &builder, Operation &op, ValueRange operands) const;
 
-  Value load(NodeBuilder &builder, const Address &address) const;
-  void store(NodeBuilder &builder, Value value, const Address &address) const;
+  Value load(ImplicitLocOpBuilder &builder, const Address &address) const;
+  void store(ImplicitLocOpBuilder &builder, Value value, const Address &address) const;
   /// Whether lanes lie evenly but far apart, in whole groups of `rows`.
   bool canLoadTransposed(const Size &offset, int64_t rows) const;
   /// What load() gives at `rows` consecutive offsets, from one vector load per lane.
-  Values loadTransposed(NodeBuilder &builder, const Address &address, int64_t rows) const;
+  Values loadTransposed(ImplicitLocOpBuilder &builder, const Address &address, int64_t rows) const;
 
 private:
   VectorType vectorOf(Type element) const { return VectorType::get(width, element); }
   std::optional<Size> strideOf(const Size &size) const;
-  Value loadEveryOther(NodeBuilder &builder, Value first, Type element) const;
+  Value loadEveryOther(ImplicitLocOpBuilder &builder, Value first, Type element) const;
 
   Value counter;
   int64_t width = 1;
@@ -60,20 +60,21 @@ private:
 };
 
 /// An scf.for; `body` gets its counter and the carried values, and gives their next ones.
-Values buildLoop(NodeBuilder &builder, const Size &begin, const Size &end, const Size &step,
-                 ValueRange initial, function_ref<Values(Value counter, ValueRange carried)> body);
-void buildLoop(NodeBuilder &builder, const Size &begin, const Size &end,
+Values buildLoop(ImplicitLocOpBuilder &builder, const Size &begin, const Size &end,
+                 const Size &step, ValueRange initial,
+                 function_ref<Values(Value counter, ValueRange carried)> body);
+void buildLoop(ImplicitLocOpBuilder &builder, const Size &begin, const Size &end,
                function_ref<void(const Size &index)> body);
 
 /// `count` iterations from `begin`, `width` at a time, with a masked last step if one is needed.
-Values buildLaneLoop(NodeBuilder &builder, const Size &begin, const Size &count, int64_t width,
-                     ValueRange initial,
+Values buildLaneLoop(ImplicitLocOpBuilder &builder, const Size &begin, const Size &count,
+                     int64_t width, ValueRange initial,
                      function_ref<Values(LaneGroup lanes, ValueRange carried)> body);
 
 /// The same for iterations that may run twice. If there are known to be enough, the last step
 /// overlaps the one before it, which is quicker than a mask.
-void buildLaneMap(NodeBuilder &builder, const Size &begin, const Size &count, int64_t width,
-                  function_ref<void(const LaneGroup &lanes)> body);
+void buildLaneMap(ImplicitLocOpBuilder &builder, const Size &begin, const Size &count,
+                  int64_t width, function_ref<void(const LaneGroup &lanes)> body);
 
 /// The width for a loop of `count` iterations: up to `registers` vectors of `lanes`, without a
 /// masked step where that is possible.

@@ -13,7 +13,7 @@ Size writeLoops(Kernel &kernel, nn::LoopsOp op) {
   llvm::append_range(tensors, op.getResults());
   auto tensorOf = [&](Value buffer) { return tensors[cast<BlockArgument>(buffer).getArgNumber()]; };
 
-  NodeBuilder &builder = kernel.builder;
+  ImplicitLocOpBuilder &builder = kernel.builder;
   Block *body = builder.getInsertionBlock();
   body->getOperations().splice(body->end(), op.getBody()->getOperations());
   auto addressOf = [&](auto access) {

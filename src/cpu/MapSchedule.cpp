@@ -11,7 +11,7 @@ namespace {
 constexpr int64_t kCyclesPerItem = 2048;
 
 /// A transposing stage is unrolled over a square of this side, unless it is long.
-constexpr int64_t kTransposedSide = 8, kMostUnrolledMembers = 6;
+constexpr int64_t kTransposedSide = 8, kMaxUnrolledMembers = 6;
 
 struct Loop {
   /// The innermost of the axes that the loop covers; the others stay at 0.
@@ -42,7 +42,7 @@ public:
       width = chooseWidth(loops.back().size, kernel.lanes(), survey.reduces() ? 4 : 2);
 
     if (loops.size() > 1 && width >= kTransposedSide && !survey.reduces() &&
-        stage.members.size() <= kMostUnrolledMembers &&
+        stage.members.size() <= kMaxUnrolledMembers &&
         survey.readsTransposed(loops[loops.size() - 2].axis, loops.back().axis))
       width = unrolledRows = kTransposedSide;
   }
@@ -126,13 +126,13 @@ Size writeMap(Kernel &kernel, const Stage &stage, const OpSet &inlined) {
   Shape grid;
   for (const Loop &loop : ArrayRef(nest.loops).take_front(cut))
     grid.push_back(loop.size);
-  grid.push_back(pin(kernel.outside, size.ceilDiv(block)));
+  grid.push_back(materialize(kernel.outside, size.ceilDiv(block)));
   forEachItem(kernel, grid, [&](ArrayRef<Size> place) {
     for (unsigned depth : llvm::seq(cut))
       nest.indices[nest.loops[depth].axis] = place[depth];
     if (grid.back() == 1)
       return nest.write(cut, 0, size);
-    Size begin = pin(kernel.builder, place.back() * block);
+    Size begin = materialize(kernel.builder, place.back() * block);
     nest.write(cut, begin, countFrom(kernel.builder, begin, size, block, unit));
   });
   return nn::product(grid);

@@ -1,6 +1,6 @@
 #include "cpu/Memory.h"
 
-#include "nn/Constants.h"
+#include "ir/Constants.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -26,7 +26,7 @@ Type bitsOf(Type type) {
                                      getElementTypeOrSelf(type).getIntOrFloatBitWidth()));
 }
 
-Value fromStorage(NodeBuilder &builder, Value stored, Type type) {
+Value fromStorage(ImplicitLocOpBuilder &builder, Value stored, Type type) {
   Type element = getElementTypeOrSelf(type);
   if (element.isIndex())
     return arith::IndexCastOp::create(builder, type, stored);
@@ -38,7 +38,7 @@ Value fromStorage(NodeBuilder &builder, Value stored, Type type) {
   return stored.getType() == type ? stored : arith::BitcastOp::create(builder, type, stored);
 }
 
-Value toStorage(NodeBuilder &builder, Value value) {
+Value toStorage(ImplicitLocOpBuilder &builder, Value value) {
   Type type = value.getType(), element = getElementTypeOrSelf(type), storage = storageOf(type);
   if (type == storage)
     return value;
@@ -51,29 +51,29 @@ Value toStorage(NodeBuilder &builder, Value value) {
   return value.getType() == storage ? value : arith::ExtUIOp::create(builder, storage, value);
 }
 
-Value allLanes(NodeBuilder &builder, Type type) {
+Value allLanes(ImplicitLocOpBuilder &builder, Type type) {
   auto mask = cast<VectorType>(like(type, builder.getI1Type()));
   return arith::ConstantOp::create(builder, DenseElementsAttr::get(mask, true));
 }
 
 } // namespace
 
-Value zeroOf(NodeBuilder &builder, Type type) {
+Value zeroOf(ImplicitLocOpBuilder &builder, Type type) {
   return arith::ConstantOp::create(builder, builder.getZeroAttr(type));
 }
 
-Value advance(NodeBuilder &builder, Value pointer, Type element, Value offset) {
+Value advance(ImplicitLocOpBuilder &builder, Value pointer, Type element, Value offset) {
   Value steps =
       arith::IndexCastOp::create(builder, like(offset.getType(), builder.getI64Type()), offset);
   return LLVM::GEPOp::create(builder, like(offset.getType(), pointer.getType()), storageOf(element),
                              pointer, ValueRange(steps));
 }
 
-Value advance(NodeBuilder &builder, Value pointer, Type element, const nn::Size &offset) {
+Value advance(ImplicitLocOpBuilder &builder, Value pointer, Type element, const nn::Size &offset) {
   return offset == 0 ? pointer : advance(builder, pointer, element, offset.build(builder));
 }
 
-Value load(NodeBuilder &builder, Value pointer, Type type, Value mask) {
+Value load(ImplicitLocOpBuilder &builder, Value pointer, Type type, Value mask) {
   Type storage = storageOf(type);
   uint32_t alignment = nn::storageBytes(getElementTypeOrSelf(type));
   Value stored;
@@ -89,7 +89,7 @@ Value load(NodeBuilder &builder, Value pointer, Type type, Value mask) {
   return fromStorage(builder, stored, type);
 }
 
-void store(NodeBuilder &builder, Value value, Value pointer, Value mask) {
+void store(ImplicitLocOpBuilder &builder, Value value, Value pointer, Value mask) {
   uint32_t alignment = nn::storageBytes(getElementTypeOrSelf(value));
   Value stored = toStorage(builder, value);
   if (isa<VectorType>(pointer.getType()))

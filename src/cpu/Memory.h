@@ -2,21 +2,21 @@
 // integers store them.
 #pragma once
 
-#include "nn/Size.h"
+#include "size/Size.h"
 
 namespace stickle::cpu {
 
 constexpr int64_t kCacheLineBytes = 64;
 
 /// `offset` may be a vector, which gives a vector of pointers.
-Value advance(NodeBuilder &builder, Value pointer, Type element, Value offset);
-Value advance(NodeBuilder &builder, Value pointer, Type element, const nn::Size &offset);
+Value advance(ImplicitLocOpBuilder &builder, Value pointer, Type element, Value offset);
+Value advance(ImplicitLocOpBuilder &builder, Value pointer, Type element, const nn::Size &offset);
 
 /// Reads a scalar or a vector, or gathers through a vector of pointers. Lanes that `mask` leaves
 /// out are not read, and are zero.
-Value load(NodeBuilder &builder, Value pointer, Type type, Value mask = {});
-void store(NodeBuilder &builder, Value value, Value pointer, Value mask = {});
+Value load(ImplicitLocOpBuilder &builder, Value pointer, Type type, Value mask = {});
+void store(ImplicitLocOpBuilder &builder, Value value, Value pointer, Value mask = {});
 
-Value zeroOf(NodeBuilder &builder, Type type);
+Value zeroOf(ImplicitLocOpBuilder &builder, Type type);
 
 } // namespace stickle::cpu

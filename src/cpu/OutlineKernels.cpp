@@ -4,10 +4,10 @@
 //   %y = linalg.generic ins(%p, %bias) ...                ins(%x, %panels, %bias) outs(%empty)
 #include "cpu/Passes.h"
 
-#include "cpu/Ops.h"
 #include "cpu/Schedules.h"
-#include "nn/Generics.h"
-#include "nn/Nodes.h"
+#include "dialect/cpu/Ops.h"
+#include "ir/Generics.h"
+#include "ir/Nodes.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -85,7 +85,7 @@ void outline(nn::LoopsOp op, KernelLibrary &library) {
 }
 
 void replaceByView(Operation *op, const Size &offset) {
-  NodeBuilder builder(op->getLoc(), op);
+  ImplicitLocOpBuilder builder(op->getLoc(), op);
   Value result = op->getResult(0);
   Value start = offset.build(builder);
   auto reshape = dyn_cast<nn::ReshapeOp>(op);

@@ -8,8 +8,8 @@
 #include "cpu/Contraction.h"
 #include "cpu/DirectProduct.h"
 #include "cpu/Passes.h"
-#include "nn/Constants.h"
-#include "nn/Tensors.h"
+#include "ir/Constants.h"
+#include "ir/Tensors.h"
 
 namespace stickle::cpu {
 namespace {
@@ -22,7 +22,7 @@ void replaceOperand(linalg::GenericOp op, OpOperand &operand, Value tensor, Affi
 }
 
 /// The right factor as [batch..., depth..., column], in the type that the tile multiplies.
-Value gatherRightFactor(NodeBuilder &builder, const Contraction &product,
+Value gatherRightFactor(ImplicitLocOpBuilder &builder, const Contraction &product,
                         ArrayRef<unsigned> loops) {
   SmallVector<AffineExpr> indices(product.loopSizes.size(), builder.getAffineConstantExpr(0));
   for (auto [axis, loop] : llvm::enumerate(loops))
@@ -30,7 +30,7 @@ Value gatherRightFactor(NodeBuilder &builder, const Contraction &product,
   AffineMap read = product.mapOf(product.right).replaceDimsAndSymbols(indices, {}, loops.size(), 0);
 
   Type type = product.tile.factor;
-  auto convert = [&](NodeBuilder &inner, ValueRange elements) {
+  auto convert = [&](ImplicitLocOpBuilder &inner, ValueRange elements) {
     Value value = elements[0];
     if (Operation *cast = product.right.value.getDefiningOp()) {
       Operation *copy = inner.clone(*cast);
@@ -48,7 +48,7 @@ Value gatherRightFactor(NodeBuilder &builder, const Contraction &product,
 /// it moves the others.
 void stateDepthSizes(const Contraction &product) {
   linalg::GenericOp op = product.op;
-  NodeBuilder builder(op.getLoc(), op);
+  ImplicitLocOpBuilder builder(op.getLoc(), op);
   unsigned position = op.getNumDpsInputs();
   SmallVector<AffineMap> maps = op.getIndexingMapsArray();
   maps.insert(maps.begin() + position, AffineMap::getMultiDimMapWithTargets(
@@ -62,7 +62,7 @@ void stateDepthSizes(const Contraction &product) {
 void packPanels(Contraction &product, const Target &target) {
   if (product.fitsSixteenBits() && product.tile.depthPerWord() == 1)
     product.tile = product.tile.narrowedTo(16, target);
-  NodeBuilder builder(product.op.getLoc(), product.op);
+  ImplicitLocOpBuilder builder(product.op.getLoc(), product.op);
   SmallVector<unsigned> loops = product.batch;
   loops.append(product.depth);
   loops.push_back(product.column);
@@ -133,7 +133,7 @@ void moveInnermost(linalg::GenericOp op, OpOperand &input, AffineExpr loop) {
     return;
   auto order = llvm::to_vector(llvm::seq<int64_t>(map.getNumResults()));
   std::rotate(order.begin() + *axis, order.begin() + *axis + 1, order.end());
-  NodeBuilder builder(op.getLoc(), op);
+  ImplicitLocOpBuilder builder(op.getLoc(), op);
   replaceOperand(op, input, nn::transpose(builder, input.get(), order),
                  map.dropResult(*axis).insertResult(loop, map.getNumResults() - 1));
 }

@@ -11,7 +11,7 @@ namespace stickle::cpu {
 /// A row is what lies inside the innermost padded axis, such as a pixel's channels. The choice is
 /// the same all along it, so LLVM moves that out of the inner loops. Null if there is no such row.
 Value Elements::loadFromEitherRow(tensor::PadOp op, ArrayRef<Size> indices, Value isInside) {
-  constexpr int64_t kLongestRow = 4096;
+  constexpr int64_t kMaxRowLength = 4096;
   SmallVector<OpFoldResult> lows = op.getMixedLowPad(), highs = op.getMixedHighPad();
   size_t rowAxes = 0;
   for (auto [low, high] : llvm::zip(llvm::reverse(lows), llvm::reverse(highs))) {
@@ -22,7 +22,7 @@ Value Elements::loadFromEitherRow(tensor::PadOp op, ArrayRef<Size> indices, Valu
   Shape row(ArrayRef<Size>(nn::shapeOf(op)).take_back(rowAxes));
   std::optional<int64_t> length = nn::product(row).constant();
   std::optional<Address> address = addressOf(op.getSource(), indices);
-  if (!length || *length > kLongestRow || !address)
+  if (!length || *length > kMaxRowLength || !address)
     return {};
   Size within = nn::linearize(indices.take_back(rowAxes), row);
   if (trace) {

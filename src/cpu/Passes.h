@@ -1,7 +1,7 @@
 // The CPU back end.
 #pragma once
 
-#include "nn/Mlir.h"
+#include "Mlir.h"
 #include "target/Target.h"
 
 namespace stickle::cpu {

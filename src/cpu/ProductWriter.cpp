@@ -1,7 +1,7 @@
 #include "cpu/ProductWriter.h"
 
 #include "cpu/Memory.h"
-#include "nn/Lanes.h"
+#include "ir/Expr.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
@@ -58,7 +58,7 @@ void ProductWriter::reduceLoneRow(const Size &panelBlock) {
   Size first = panelBlock * panels.length * tile.width();
   Size count = panels.count == 1
                    ? columns
-                   : pin(builder, Size::min(columns - first, panels.length * tile.width()));
+                   : materialize(builder, Size::min(columns - first, panels.length * tile.width()));
   buildLaneMap(builder, first, count, width, [&](const LaneGroup &along) {
     loops[product.column] = along.index();
     Elements inner = elements.across(along);
@@ -67,8 +67,8 @@ void ProductWriter::reduceLoneRow(const Size &panelBlock) {
 }
 
 void ProductWriter::multiply(const Size &batch, const Size &rowBlock, const Size &panelBlock) {
-  Size blockRows = pin(builder, rows.lengthOf(rowBlock));
-  Size blockPanels = pin(builder, panels.lengthOf(panelBlock));
+  Size blockRows = materialize(builder, rows.lengthOf(rowBlock));
+  Size blockPanels = materialize(builder, panels.lengthOf(panelBlock));
   BlockProduct block{.left = provideRows(batch, rowBlock, blockRows),
                      .leftStride = leftStride.value_or(gatheredStride),
                      .panels = providePanels(batch, panelBlock, blockPanels),
@@ -88,8 +88,8 @@ void ProductWriter::addPatches(const BlockProduct &block, const Size &batch,
                                const Size &firstPanel) {
   Type word = tile.accumulator;
   auto read = [&](Value table, const Size &position) {
-    return nn::Lanes(builder,
-                     load(builder, pointerTo(builder, kernel.addressOf(table, position)), word));
+    return nn::Expr(builder,
+                    load(builder, pointerTo(builder, kernel.addressOf(table, position)), word));
   };
   auto readIndex = [&](Value table, const Size &position) {
     return Size::symbol(
@@ -101,17 +101,17 @@ void ProductWriter::addPatches(const BlockProduct &block, const Size &batch,
               Size step = readIndex(patched.getPatches(), patch * 3);
               Size column =
                   readIndex(patched.getPatches(), patch * 3 + 1) - firstPanel * tile.width();
-              nn::Lanes remainder = read(patched.getPatches(), patch * 3 + 2);
+              nn::Expr remainder = read(patched.getPatches(), patch * 3 + 2);
               buildLoop(builder, 0, block.rows, [&](const Size &row) {
                 Value place = advance(builder, block.left, tile.factor,
                                       row * block.leftStride * tile.depthPerWord() + step);
-                nn::Lanes byte(builder, load(builder, place, tile.factor));
-                nn::Lanes data = product.left.value.getDefiningOp<arith::ExtSIOp>()
-                                     ? byte.to(word)
-                                     : byte.toUnsigned(word);
+                nn::Expr byte(builder, load(builder, place, tile.factor));
+                nn::Expr data = product.left.value.getDefiningOp<arith::ExtSIOp>()
+                                    ? byte.to(word)
+                                    : byte.toUnsigned(word);
                 Value sum = advance(builder, block.result, word, row * block.resultStride + column);
-                nn::Lanes missing = data * remainder;
-                store(builder, missing + nn::Lanes(builder, load(builder, sum, word)), sum);
+                nn::Expr missing = data * remainder;
+                store(builder, missing + nn::Expr(builder, load(builder, sum, word)), sum);
               });
             });
 }
@@ -126,8 +126,8 @@ void ProductWriter::forEachIndex(ArrayRef<unsigned> group, const Size &position,
     loops[group.front()] = index;
     forEachIndex(group.drop_front(), position * size + index, body);
   };
-  constexpr int64_t kMostUnrolled = 3;
-  if (!size.constant() || size.estimate() > kMostUnrolled || group.size() > 2)
+  constexpr int64_t kMaxUnrolled = 3;
+  if (!size.constant() || size.estimate() > kMaxUnrolled || group.size() > 2)
     return buildLoop(builder, 0, size, step);
   for (int64_t index : llvm::seq(size.estimate()))
     step(index);

@@ -48,7 +48,7 @@ private:
   void finish(const BlockProduct &block, const Size &firstRow, const Size &firstColumn);
 
   Kernel &kernel;
-  NodeBuilder &builder;
+  ImplicitLocOpBuilder &builder;
   const Stage &stage;
   Elements elements;
   /// Null unless the weights are bytes.

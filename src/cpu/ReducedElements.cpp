@@ -3,7 +3,7 @@
 // lanes' totals are combined at the end.
 #include "cpu/Elements.h"
 
-#include "nn/Generics.h"
+#include "ir/Generics.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -13,7 +13,7 @@ namespace {
 /// Independent chains of additions that it takes to hide their latency.
 constexpr int64_t kChains = 4;
 /// Windows of up to this many elements are unrolled.
-constexpr int64_t kMostUnrolledSteps = 9;
+constexpr int64_t kMaxUnrolledSteps = 9;
 
 /// For each result, the op that folds an element into it; empty if the order of elements matters.
 /// It does in a product of floats, where one lane may reach zero and another infinity.
@@ -31,7 +31,7 @@ SmallVector<Operation *> findCombiners(linalg::GenericOp op) {
 }
 
 /// Folds a vector in halves. LLVM would take a floating-point maximum one lane at a time.
-Value combineLanes(NodeBuilder &builder, Operation &combiner, Value totals) {
+Value combineLanes(ImplicitLocOpBuilder &builder, Operation &combiner, Value totals) {
   for (int64_t half = cast<VectorType>(totals.getType()).getNumElements() / 2; half > 0;
        half /= 2) {
     auto part = [&](int64_t first) -> Value {
@@ -138,7 +138,7 @@ Values Elements::reduceInOrder(linalg::GenericOp op, Shape &loops, ArrayRef<unsi
   for (unsigned inner : remaining)
     steps *= sizes[inner];
   if (!trace && innermostWidth == 1 && sizes[loop].constant() && steps.constant() &&
-      steps.estimate() <= kMostUnrolledSteps && steps != 0) {
+      steps.estimate() <= kMaxUnrolledSteps && steps != 0) {
     Values carried = accumulators;
     for (int64_t index : llvm::seq(sizes[loop].estimate()))
       carried = step(*this, index, carried);

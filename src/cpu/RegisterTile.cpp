@@ -19,7 +19,7 @@ namespace {
 
 /// Steps of depth in one pass of a tile's loop.
 constexpr int64_t kUnroll = 4;
-static_assert(kUnroll % kMostNarrowSteps == 0);
+static_assert(kUnroll % kMaxNarrowSteps == 0);
 /// Accumulators that keep two multiply-add units busy at a latency of four cycles.
 constexpr int64_t kBusyAccumulators = 8;
 /// Prefetches in one pass, for each cache line in a line of the slab.
@@ -36,9 +36,10 @@ public:
 
   /// Takes the fields of a BlockProduct and then the depth of a slab.
   func::FuncOp multiply() {
-    return library.helper(nameOf("multiply_" + Twine(tile.rows)),
-                          {pointer, index, pointer, pointer, index, index, index, index, index},
-                          [&](NodeBuilder &builder, ValueRange in) { writeMultiply(builder, in); });
+    return library.helper(
+        nameOf("multiply_" + Twine(tile.rows)),
+        {pointer, index, pointer, pointer, index, index, index, index, index},
+        [&](ImplicitLocOpBuilder &builder, ValueRange in) { writeMultiply(builder, in); });
   }
 
   int64_t deepestSlab() const { return kSlabBytes / (width * tile.wordBytes()); }
@@ -63,16 +64,17 @@ private:
     return library.helper(
         nameOf("tile_" + Twine(rows)),
         {pointer, index, pointer, pointer, index, index, index, flag, pointer, index},
-        [&](NodeBuilder &builder, ValueRange in) { writeTiles(builder, rows, in); });
+        [&](ImplicitLocOpBuilder &builder, ValueRange in) { writeTiles(builder, rows, in); });
   }
 
-  void writeMultiply(NodeBuilder &builder, ValueRange in) {
+  void writeMultiply(ImplicitLocOpBuilder &builder, ValueRange in) {
     auto size = [&](unsigned position) { return Size::symbol(in[position]); };
     Value left = in[0], panels = in[2], result = in[3];
     Size leftStride = size(1), resultStride = size(4), rows = size(5), panelCount = size(6),
          depth = size(7), slabDepth = size(8);
     int64_t height = tile.rows;
-    Size tiles = pin(builder, rows.floorDiv(height)), rest = pin(builder, rows - tiles * height);
+    Size tiles = materialize(builder, rows.floorDiv(height)),
+         rest = materialize(builder, rows - tiles * height);
 
     // The tiles share the prefetching, each prefetch moving on by a line at most.
     Value aheadStep =
@@ -92,8 +94,8 @@ private:
       Size start = Size::symbol(counter);
       Value length = Size::min(depth - start, slabDepth).build(builder);
       Size aheadPerTile =
-          pin(builder, Size::symbol(length).floorDiv(kUnroll) * Size::symbol(aheadStep) *
-                           (kPrefetches * width * tile.wordBytes() / kCacheLineBytes));
+          materialize(builder, Size::symbol(length).floorDiv(kUnroll) * Size::symbol(aheadStep) *
+                                   (kPrefetches * width * tile.wordBytes() / kCacheLineBytes));
       Value continues = isLess(0, start), moreSlabs = isLess(start + slabDepth, depth);
       Value deeper = slabAt(0, start + slabDepth);
       Value afterLast = arith::SelectOp::create(builder, moreSlabs, deeper, slabAt(panelCount, 0));
@@ -126,9 +128,9 @@ private:
     });
   }
 
-  void writeTiles(NodeBuilder &builder, int64_t rows, ValueRange in) {
+  void writeTiles(ImplicitLocOpBuilder &builder, int64_t rows, ValueRange in) {
     auto size = [&](unsigned position) { return Size::symbol(in[position]); };
-    Size whole = pin(builder, size(Depth) - size(Depth).mod(kUnroll));
+    Size whole = materialize(builder, size(Depth) - size(Depth).mod(kUnroll));
 
     buildLoop(builder, 0, size(Tiles), 1, in[Ahead], [&](Value counter, ValueRange ahead) {
       Size firstRow = Size::symbol(counter) * rows;
@@ -157,8 +159,8 @@ private:
   }
 
   /// Adds the steps before `end` to `sums`, and gives where prefetching has got to.
-  Value sumInRegisters(NodeBuilder &builder, const Operands &operands, const Size &end, Value ahead,
-                       Values &sums) const {
+  Value sumInRegisters(ImplicitLocOpBuilder &builder, const Operands &operands, const Size &end,
+                       Value ahead, Values &sums) const {
     int64_t perSet = sums.size();
     // A low tile has too few accumulators, so alternate steps get sets of their own.
     int64_t sets = std::clamp<int64_t>(kBusyAccumulators / perSet, 1, kUnroll);
@@ -180,8 +182,8 @@ private:
   }
 
   /// The same with 16-bit sums in the registers, which leaves the 32-bit ones to the result.
-  Value sumNarrowly(NodeBuilder &builder, const Operands &operands, const Size &end, Value ahead,
-                    Values &sums) const {
+  Value sumNarrowly(ImplicitLocOpBuilder &builder, const Operands &operands, const Size &end,
+                    Value ahead, Values &sums) const {
     for (auto [sum, result] : llvm::zip_equal(sums, operands.results))
       store(builder, sum, result);
     Values last = buildLoop(builder, 0, end, kUnroll, ahead, [&](Value step, ValueRange carried) {
@@ -206,7 +208,7 @@ private:
   }
 
   /// What earlier slabs left in the result, or zeros.
-  Values startingSums(NodeBuilder &builder, Value continues, ValueRange results) const {
+  Values startingSums(ImplicitLocOpBuilder &builder, Value continues, ValueRange results) const {
     size_t count = results.size();
     auto branch = scf::IfOp::create(builder, SmallVector<Type>(count, vector), continues, true);
     OpBuilder::InsertionGuard guard(builder);
@@ -220,7 +222,7 @@ private:
     return branch.getResults();
   }
 
-  Value prefetch(NodeBuilder &builder, Value ahead, Value stepBytes) const {
+  Value prefetch(ImplicitLocOpBuilder &builder, Value ahead, Value stepBytes) const {
     constexpr uint32_t kForReading = 0, kIntoSecondLevel = 2, kData = 1;
     for (int64_t bytes = 0; bytes < kPrefetches * width * tile.wordBytes();
          bytes += kCacheLineBytes) {
@@ -231,7 +233,7 @@ private:
   }
 
   /// One step of depth: a word of each row times one line of the slab.
-  void forEachProduct(NodeBuilder &builder, const Operands &operands, const Size &step,
+  void forEachProduct(ImplicitLocOpBuilder &builder, const Operands &operands, const Size &step,
                       function_ref<void(size_t position, Value data, Value weights)> body) const {
     Values weights;
     for (int64_t column = 0; column < width; column += tile.lanes)
@@ -246,25 +248,25 @@ private:
     }
   }
 
-  void accumulate(NodeBuilder &builder, const Operands &operands, const Size &step,
+  void accumulate(ImplicitLocOpBuilder &builder, const Operands &operands, const Size &step,
                   MutableArrayRef<Value> sums) const {
     forEachProduct(builder, operands, step, [&](size_t position, Value data, Value weights) {
       sums[position] = multiplyAdd(builder, data, weights, sums[position]);
     });
   }
 
-  Value add(NodeBuilder &builder, Value lhs, Value rhs) const {
+  Value add(ImplicitLocOpBuilder &builder, Value lhs, Value rhs) const {
     if (word.isInteger())
       return arith::AddIOp::create(builder, lhs, rhs);
     return arith::AddFOp::create(builder, lhs, rhs);
   }
 
-  Value multiplyAdd(NodeBuilder &builder, Value lhs, Value rhs, Value sum) const {
+  Value multiplyAdd(ImplicitLocOpBuilder &builder, Value lhs, Value rhs, Value sum) const {
     if (tile.depthPerWord() > 1)
       return addDotProducts(builder, target, tile.depthPerWord(), lhs, rhs, sum);
     if (word.isInteger())
       return add(builder, sum, arith::MulIOp::create(builder, lhs, rhs));
-    if (target.hasFusedMultiplyAdd())
+    if (target.has(Features::FusedMultiplyAdd))
       return vector::FMAOp::create(builder, lhs, rhs, sum);
     return add(builder, sum, arith::MulFOp::create(builder, lhs, rhs));
   }
@@ -284,9 +286,10 @@ void multiplyBlock(Kernel &kernel, Tile tile, const BlockProduct &product) {
   TileWriter writer(kernel.library, tile);
   // Slabs of equal depth, so that none is left too shallow to pay for its start.
   Size slabs = product.depth.ceilDiv(writer.deepestSlab());
-  Size slabDepth = pin(kernel.outside, Size::max(product.depth.ceilDiv(slabs), 1).roundUp(kUnroll));
+  Size slabDepth =
+      materialize(kernel.outside, Size::max(product.depth.ceilDiv(slabs), 1).roundUp(kUnroll));
 
-  NodeBuilder &builder = kernel.builder;
+  ImplicitLocOpBuilder &builder = kernel.builder;
   func::CallOp::create(builder, writer.multiply(),
                        ValueRange{product.left, product.leftStride.build(builder), product.panels,
                                   product.result, product.resultStride.build(builder),

@@ -3,7 +3,7 @@
 #include "cpu/Fusion.h"
 
 #include "cpu/Lines.h"
-#include "nn/Ops.h"
+#include "dialect/nn/Ops.h"
 
 #include <set>
 
@@ -54,10 +54,10 @@ private:
 
   /// The rows of the nearest reduction along rows that `last` depends on.
   std::optional<Size> findRows(const Stage &last) {
-    constexpr size_t kMostVisited = 8;
+    constexpr size_t kMaxVisited = 8;
     SetVector<const Stage *> visited;
     visited.insert(&last);
-    for (size_t next = 0; next < std::min(visited.size(), kMostVisited); ++next) {
+    for (size_t next = 0; next < std::min(visited.size(), kMaxVisited); ++next) {
       const Stage &stage = *visited[next];
       if (stage.heavy && surveyOf(stage).prefersLanesInReduction())
         return nn::product(stage.domain());
@@ -95,7 +95,7 @@ private:
     std::optional<Size> rows = findRows(last);
     RowGroup group{{&last}, rows.value_or(1)};
     if (!rows || !countRowAxes(last.domain(), *rows) ||
-        (*rows == 1 && nn::product(last.domain()).estimate() > kLongestLoneRow))
+        (*rows == 1 && nn::product(last.domain()).estimate() > kMaxLoneRowLength))
       return group;
 
     // The latest producer comes first, so that all of a candidate's readers have had their turn.
@@ -107,7 +107,7 @@ private:
       for (const Stage *producer : producersOf(*joined))
         candidates.insert(producer);
       joined = nullptr;
-      while (!joined && !candidates.empty() && group.stages.size() < kMostRowStages) {
+      while (!joined && !candidates.empty() && group.stages.size() < kMaxRowStages) {
         const Stage *candidate = candidates.extract(candidates.begin()).value();
         if (canJoin(*candidate, group, groupOps))
           joined = candidate;
@@ -123,15 +123,15 @@ private:
 
   /// The chain of direct products before `last` whose images are too large for the cache.
   RowGroup linesEndingIn(const Stage &last) {
-    constexpr size_t kMostStages = 4;
-    constexpr int64_t kFewestElements = 48 << 10;
+    constexpr size_t kMaxStages = 4;
+    constexpr int64_t kMinElements = 48 << 10;
     RowGroup group{{&last}};
-    while (group.stages.size() < kMostStages) {
+    while (group.stages.size() < kMaxStages) {
       std::optional<LineWindow> window = LineWindow::match(*group.stages.front(), plan.inlined);
       const Stage *producer = window ? stageOf.lookup(window->image.getDefiningOp()) : nullptr;
       if (!producer || !matchByLines(*producer) || isa<tensor::InsertSliceOp>(producer->root) ||
           producer->root->getNumResults() != 1 ||
-          nn::product(ArrayRef<Size>(producer->domain()).drop_front()).estimate() < kFewestElements)
+          nn::product(ArrayRef<Size>(producer->domain()).drop_front()).estimate() < kMinElements)
         break;
       group.stages.insert(group.stages.begin(), producer);
       stageOf.erase(producer->root);
@@ -200,9 +200,9 @@ private:
     return nullptr;
   }
 
-  static constexpr int64_t kLongestLoneRow = 1 << 16;
+  static constexpr int64_t kMaxLoneRowLength = 1 << 16;
   /// Each stage that joins is compared with all the others.
-  static constexpr size_t kMostRowStages = 24;
+  static constexpr size_t kMaxRowStages = 24;
 
   const FusionPlan &plan;
   KernelLibrary &library;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cpu/Fusion.h"
-#include "nn/Ops.h"
+#include "dialect/nn/Ops.h"
 
 namespace stickle::cpu {
 

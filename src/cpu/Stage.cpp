@@ -1,7 +1,7 @@
 #include "cpu/Stage.h"
 
 #include "cpu/Memory.h"
-#include "nn/Ops.h"
+#include "dialect/nn/Ops.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"

@@ -5,7 +5,7 @@
 #include "cpu/Contraction.h"
 #include "cpu/DirectProduct.h"
 #include "cpu/Elements.h"
-#include "cpu/Ops.h"
+#include "dialect/cpu/Ops.h"
 
 #include <variant>
 

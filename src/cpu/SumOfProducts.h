@@ -2,12 +2,12 @@
 // divide its loops.
 #pragma once
 
-#include "nn/Generics.h"
+#include "ir/Generics.h"
 
 namespace stickle::cpu {
 
 /// With fewer columns than this, vectors are better run along the depth.
-constexpr int64_t kFewestColumns = 4;
+constexpr int64_t kMinColumns = 4;
 
 struct SumOfProducts {
   linalg::GenericOp op;

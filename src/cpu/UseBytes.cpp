@@ -9,16 +9,16 @@
 #include "cpu/ByteWeights.h"
 #include "cpu/Contraction.h"
 #include "cpu/DotProducts.h"
-#include "cpu/Ops.h"
-#include "nn/Constants.h"
-#include "nn/Lanes.h"
-#include "nn/Ops.h"
-#include "nn/Tensors.h"
+#include "dialect/cpu/Ops.h"
+#include "dialect/nn/Ops.h"
+#include "ir/Constants.h"
+#include "ir/Expr.h"
+#include "ir/Tensors.h"
 
 namespace stickle::cpu {
 namespace {
 
-using nn::Lanes;
+using nn::Expr;
 
 /// A tensor whose elements are bytes less one zero point, or zeros that pad those.
 struct Centred {
@@ -84,12 +84,12 @@ std::optional<Centred> matchCentred(Value tensor) {
 }
 
 /// A copy of a view that reads other elements.
-Value viewAgain(NodeBuilder &builder, Operation *view, Value bytes, Value padding) {
+Value viewAgain(ImplicitLocOpBuilder &builder, Operation *view, Value bytes, Value padding) {
   if (auto copy = dyn_cast<linalg::GenericOp>(view))
     return nn::generic(builder, bytes,
                        nn::empty(builder, nn::shapeOf(copy.getResult(0)), padding.getType()),
                        copy.getIndexingMapsArray(),
-                       [](NodeBuilder &, ValueRange elements) { return elements[0]; });
+                       [](ImplicitLocOpBuilder &, ValueRange elements) { return elements[0]; });
   if (auto pad = dyn_cast<tensor::PadOp>(view))
     return tensor::PadOp::create(builder, Type(), bytes, pad.getMixedLowPad(),
                                  pad.getMixedHighPad(), padding);
@@ -100,10 +100,10 @@ Value viewAgain(NodeBuilder &builder, Operation *view, Value bytes, Value paddin
 }
 
 /// The tensor as signed or unsigned bytes, and the one that stands for zero.
-std::pair<Value, Value> buildBytes(NodeBuilder &builder, Centred data, bool isSigned) {
+std::pair<Value, Value> buildBytes(ImplicitLocOpBuilder &builder, Centred data, bool isSigned) {
   Type byte = builder.getI8Type();
-  auto convert = [&](NodeBuilder &at, Value value) -> Value {
-    return isSigned == data.isSigned ? value : Lanes(at, value) ^ INT8_MIN;
+  auto convert = [&](ImplicitLocOpBuilder &at, Value value) -> Value {
+    return isSigned == data.isSigned ? value : Expr(at, value) ^ INT8_MIN;
   };
   Value zero =
       arith::ConstantOp::create(builder, builder.getI8IntegerAttr(int8_t(data.constantZero)));
@@ -115,14 +115,16 @@ std::pair<Value, Value> buildBytes(NodeBuilder &builder, Centred data, bool isSi
   Value bytes = nn::generic(
       builder, data.bytes->get(), nn::empty(builder, nn::shapeOf(data.source.getResult(0)), byte),
       {data.source.getMatchingIndexingMap(data.bytes), nn::resultMapOf(data.source)},
-      [&](NodeBuilder &inner, ValueRange elements) { return convert(inner, elements[0]); });
+      [&](ImplicitLocOpBuilder &inner, ValueRange elements) {
+        return convert(inner, elements[0]);
+      });
   for (Operation *view : llvm::reverse(data.views))
     bytes = viewAgain(builder, view, bytes, zero);
   return {bytes, zero};
 }
 
 template <typename T>
-Value constantOf(NodeBuilder &builder, ArrayRef<int64_t> shape, Type element,
+Value constantOf(ImplicitLocOpBuilder &builder, ArrayRef<int64_t> shape, Type element,
                  std::vector<T> values) {
   auto owner = std::make_shared<std::vector<T>>(std::move(values));
   ArrayRef bytes(reinterpret_cast<const char *>(owner->data()), owner->size() * sizeof(T));
@@ -147,7 +149,7 @@ Weights narrowWeights(const Contraction &product, bool saturates) {
                            .width = product.tile.width(),
                            .columns = product.loopSizes[product.column].estimate()};
   ArrayRef<int16_t> values = stored.getRawHandle().getBlob()->getDataAs<int16_t>();
-  int64_t narrowSteps = saturates ? kMostNarrowSteps : 0;
+  int64_t narrowSteps = saturates ? kMaxNarrowSteps : 0;
   std::optional<ByteWeights> weights = ByteWeights::narrow(values, sizes, narrowSteps);
   if (!weights && saturates) {
     narrowSteps = 1;
@@ -156,7 +158,7 @@ Weights narrowWeights(const Contraction &product, bool saturates) {
   if (!weights)
     return {};
 
-  NodeBuilder builder(pairs.getLoc(), pairs.getDefiningOp());
+  ImplicitLocOpBuilder builder(pairs.getLoc(), pairs.getDefiningOp());
   Type word = builder.getI32Type();
   shape[batchRank + 1] = llvm::divideCeil(sizes.pairs, 2);
   shape.back() = 4;
@@ -172,14 +174,14 @@ Weights narrowWeights(const Contraction &product, bool saturates) {
   return {panels, constantOf(builder, shape, word, std::move(weights->columnSums))};
 }
 
-Value widen(NodeBuilder &builder, Value byte, bool isSigned) {
-  Lanes value(builder, byte);
+Value widen(ImplicitLocOpBuilder &builder, Value byte, bool isSigned) {
+  Expr value(builder, byte);
   return isSigned ? value.to(builder.getI32Type()) : value.toUnsigned(builder.getI32Type());
 }
 
 void subtractZeroPoint(const Contraction &product, Value zero, Value columnSums, bool isSigned) {
   linalg::GenericOp op = product.op;
-  NodeBuilder builder(op.getLoc(), op);
+  ImplicitLocOpBuilder builder(op.getLoc(), op);
   builder.setInsertionPointAfter(op);
   SmallVector<AffineExpr> indices;
   for (unsigned loop : llvm::concat<const unsigned>(product.batch, ArrayRef(product.column)))
@@ -190,8 +192,8 @@ void subtractZeroPoint(const Contraction &product, Value zero, Value columnSums,
   Value corrected = nn::generic(
       builder, {sums, columnSums}, nn::emptyLike(builder, sums),
       {each, AffineMap::get(each.getNumDims(), 0, indices, op.getContext()), each},
-      [&](NodeBuilder &inner, ValueRange elements) -> Value {
-        return Lanes(inner, elements[0]) - Lanes(inner, elements[1]) * Lanes(inner, factor);
+      [&](ImplicitLocOpBuilder &inner, ValueRange elements) -> Value {
+        return Expr(inner, elements[0]) - Expr(inner, elements[1]) * Expr(inner, factor);
       });
   sums.replaceAllUsesExcept(corrected, corrected.getDefiningOp());
 }
@@ -199,7 +201,7 @@ void subtractZeroPoint(const Contraction &product, Value zero, Value columnSums,
 void multiplyBytes(Contraction &product, const Centred &data, const Weights &weights,
                    bool isSigned) {
   linalg::GenericOp op = product.op;
-  NodeBuilder builder(op.getLoc(), op);
+  ImplicitLocOpBuilder builder(op.getLoc(), op);
   auto [bytes, zero] = buildBytes(builder, data, isSigned);
   product.left.operand->set(bytes);
   BlockArgument element = op.getMatchingBlockArgument(product.left.operand);

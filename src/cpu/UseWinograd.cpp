@@ -3,10 +3,10 @@
 #include "cpu/Passes.h"
 
 #include "cpu/Contraction.h"
-#include "cpu/Ops.h"
 #include "cpu/Winograd.h"
-#include "nn/Constants.h"
-#include "nn/Tensors.h"
+#include "dialect/cpu/Ops.h"
+#include "ir/Constants.h"
+#include "ir/Tensors.h"
 
 namespace stickle::cpu {
 namespace {
@@ -17,13 +17,13 @@ using nn::Size;
 
 /// With fewer pixels, fetching filters of four times the size takes longer than is saved. With
 /// fewer channels, the transforms do.
-constexpr int64_t kFewestPixels = 144, kFewestChannels = 24;
+constexpr int64_t kMinPixels = 144, kMinChannels = 24;
 constexpr int64_t kBlockChannels = 64;
 /// Filters grow fourfold, so a model may transform only so many of their elements.
-constexpr int64_t kMostFilterElements = 48 << 20;
+constexpr int64_t kMaxFilterElements = 48 << 20;
 
 /// Tiles may reach so far past the image that they hold this many times its pixels.
-constexpr int64_t kMostWaste = 3;
+constexpr int64_t kMaxWaste = 3;
 
 struct Convolution {
   /// The axes of the filters that are their rows, columns, input and result channels.
@@ -50,12 +50,12 @@ std::optional<Convolution> matchConvolution(const Contraction &product) {
   Shape depth = product.sizesOf(product.depth), shape = nn::shapeOf(product.op->getResult(0));
   if (dilation < 1 || input.getResults() != ArrayRef(expected) ||
       result.getResult(3) != loop(product.column) || depth[0] != kFilterSide ||
-      depth[1] != kFilterSide || depth[2].constant() < kFewestChannels ||
-      shape[3].constant() < kFewestChannels)
+      depth[1] != kFilterSide || depth[2].constant() < kMinChannels ||
+      shape[3].constant() < kMinChannels)
     return std::nullopt;
   int64_t pixels = (shape[1] * shape[2]).estimate(), stretch = kResultSide * dilation;
-  if (pixels < kFewestPixels ||
-      (shape[1].roundUp(stretch) * shape[2].roundUp(stretch)).estimate() > kMostWaste * pixels)
+  if (pixels < kMinPixels ||
+      (shape[1].roundUp(stretch) * shape[2].roundUp(stretch)).estimate() > kMaxWaste * pixels)
     return std::nullopt;
 
   Convolution convolution{.dilation = dilation};
@@ -69,7 +69,7 @@ std::optional<Convolution> matchConvolution(const Contraction &product) {
 }
 
 /// [36, 9]: what each tap of a filter adds to each point.
-Value filterTransform(NodeBuilder &builder) {
+Value filterTransform(ImplicitLocOpBuilder &builder) {
   constexpr std::array kFinitePoints{0.0, kNear, -kNear, kFar, -kFar};
   auto weight = [&](int64_t point, int64_t tap) -> double {
     if (point == kFinitePoints.size())
@@ -91,7 +91,7 @@ Value filterTransform(NodeBuilder &builder) {
 }
 
 /// From [3, 3, C, K] to the form that cpu.winograd takes.
-Value transformFilters(NodeBuilder &builder, Value filters, Value zero, int64_t width) {
+Value transformFilters(ImplicitLocOpBuilder &builder, Value filters, Value zero, int64_t width) {
   int64_t channels = nn::sizeOf(filters, 2).estimate(), results = nn::sizeOf(filters, 3).estimate();
   int64_t allPanels = llvm::divideCeil(results, width),
           panels = llvm::divideCeil(kBlockChannels, width);
@@ -114,7 +114,7 @@ Value transformFilters(NodeBuilder &builder, Value filters, Value zero, int64_t 
                                                                   {block, tap, element},
                                                                   {block, point, element}},
                                    builder.getContext()),
-      [](NodeBuilder &inner, ValueRange in) -> Value {
+      [](ImplicitLocOpBuilder &inner, ValueRange in) -> Value {
         return arith::AddFOp::create(inner, in[2], arith::MulFOp::create(inner, in[0], in[1]));
       });
   transformed.getDefiningOp()->setAttr(nn::kPrecomputeAttr, builder.getUnitAttr());
@@ -122,8 +122,8 @@ Value transformFilters(NodeBuilder &builder, Value filters, Value zero, int64_t 
 }
 
 /// Pads to whole tiles, within the convolution's own padding if that is zeros too.
-Value padToTiles(NodeBuilder &builder, Value input, ArrayRef<Size> resultShape, int64_t dilation,
-                 Value zero) {
+Value padToTiles(ImplicitLocOpBuilder &builder, Value input, ArrayRef<Size> resultShape,
+                 int64_t dilation, Value zero) {
   Shape low(4), high(4);
   for (unsigned axis : {1, 2})
     high[axis] = resultShape[axis].roundUp(kResultSide * dilation) + (kFilterSide - 1) * dilation -
@@ -163,11 +163,11 @@ LogicalResult useWinograd(ModuleOp module, const Target &target) {
       return;
 
     int64_t elements = nn::product(nn::shapeOf(product->right.operand->get())).estimate();
-    if (filterElements + elements > kMostFilterElements)
+    if (filterElements + elements > kMaxFilterElements)
       return;
     filterElements += elements;
 
-    NodeBuilder builder(op.getLoc(), op);
+    ImplicitLocOpBuilder builder(op.getLoc(), op);
     Value zero = arith::ConstantOp::create(builder, builder.getF32FloatAttr(0));
     Value filters =
         transformFilters(builder, nn::transpose(builder, product->right.operand->get(), filterAxes),

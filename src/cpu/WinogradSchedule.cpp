@@ -7,9 +7,9 @@
 
 #include "cpu/Blocking.h"
 #include "cpu/Memory.h"
-#include "cpu/Ops.h"
 #include "cpu/RegisterTile.h"
 #include "cpu/Winograd.h"
+#include "dialect/cpu/Ops.h"
 
 namespace stickle::cpu {
 namespace {
@@ -17,12 +17,12 @@ namespace {
 using namespace winograd;
 
 /// Few enough for a block's points and sums to stay in the second-level cache.
-constexpr int64_t kMostTiles = 24;
+constexpr int64_t kMaxTiles = 24;
 
 /// The two transforms, along one axis of a tile.
 class Transforms {
 public:
-  explicit Transforms(NodeBuilder &builder) : builder(builder) {}
+  explicit Transforms(ImplicitLocOpBuilder &builder) : builder(builder) {}
 
   Values ofInput(ArrayRef<Value> d) {
     constexpr double kNear2 = kNear * kNear, kFar2 = kFar * kFar;
@@ -82,7 +82,7 @@ private:
     return sum ? arith::AddFOp::create(builder, sum, value, kFuse) : value;
   }
 
-  NodeBuilder &builder;
+  ImplicitLocOpBuilder &builder;
 };
 
 class WinogradWriter {
@@ -94,7 +94,7 @@ public:
         columns(matrix.floorDiv(channels)), dilation(op.getDilation()),
         tileGrid{shape[0], countTiles(shape[1]), countTiles(shape[2])},
         registers(Tile::choose(kernel.library.target, f32, shape[3])),
-        tiles(Blocking::cut(kernel.outside, nn::product(tileGrid), kMostTiles, registers.rows)),
+        tiles(Blocking::cut(kernel.outside, nn::product(tileGrid), kMaxTiles, registers.rows)),
         isVectorizable(Survey(stage, inlined, kernel.library).isVectorizable()) {}
 
   Size write() {
@@ -111,12 +111,12 @@ public:
     Shape grid{tiles.count, nn::sizeOf(op.getFilters(), 0)};
     forEachItem(kernel, grid, [&](ArrayRef<Size> place) {
       const Size &tileBlock = place[0], &channelBlock = place[1];
-      Size count = pin(builder, tiles.lengthOf(tileBlock));
+      Size count = materialize(builder, tiles.lengthOf(tileBlock));
       auto forEachTile = [&](function_ref<void(const Size &, ArrayRef<Size>)> body) {
         buildLoop(builder, 0, count, [&](const Size &tile) {
           Shape corner = nn::delinearize(tileBlock * tiles.length + tile, tileGrid);
           for (auto [axis, index] : llvm::enumerate(corner))
-            index = pin(builder, axis == 0 ? index : firstPixelOf(index));
+            index = materialize(builder, axis == 0 ? index : firstPixelOf(index));
           body(tile, corner);
         });
       };
@@ -135,7 +135,7 @@ public:
 private:
   // Along an axis, `dilation` tiles interleave to cover each stretch of pixels.
   Size countTiles(const Size &pixelCount) {
-    return pin(kernel.outside, pixelCount.ceilDiv(kResultSide * dilation) * dilation);
+    return materialize(kernel.outside, pixelCount.ceilDiv(kResultSide * dilation) * dilation);
   }
   Size firstPixelOf(const Size &tile) const {
     return tile.floorDiv(dilation) * (kResultSide * dilation) + tile.mod(dilation);
@@ -209,7 +209,7 @@ private:
   }
 
   Kernel &kernel;
-  NodeBuilder &builder;
+  ImplicitLocOpBuilder &builder;
   const Stage &stage;
   Elements elements;
   WinogradOp op;

@@ -1,6 +1,6 @@
 #include "driver/CheckPorts.h"
 
-#include "nn/Signature.h"
+#include "ir/Signature.h"
 #include "runtime/include/stickle.h"
 
 #include "llvm/ADT/StringExtras.h"

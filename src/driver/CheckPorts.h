@@ -1,7 +1,7 @@
 // What the C API cannot say about a model's inputs and outputs is refused.
 #pragma once
 
-#include "nn/Mlir.h"
+#include "Mlir.h"
 
 namespace stickle {
 

@@ -17,7 +17,7 @@ namespace {
 constexpr StringLiteral kLlvmStage = "llvm";
 
 /// `--emit` leaves out the weights that take more characters than this.
-constexpr int64_t kLongestPrintedWeights = 1 << 20;
+constexpr int64_t kMaxPrintedWeightsLength = 1 << 20;
 
 /// A message with its place in the user's terms: a node, or a line of the text they wrote.
 std::string format(Diagnostic &diagnostic) {
@@ -72,7 +72,7 @@ public:
         return emit::writeLibrary(*module, job.target, result.description, stream, tag);
       if (job.options.emit == kLlvmStage)
         return emit::printLlvm(*module, job.target, stream);
-      module->print(stream, OpPrintingFlags().elideLargeResourceString(kLongestPrintedWeights));
+      module->print(stream, OpPrintingFlags().elideLargeResourceString(kMaxPrintedWeightsLength));
       return success();
     });
   }

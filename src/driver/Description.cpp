@@ -1,7 +1,7 @@
 #include "driver/Description.h"
 
 #include "driver/Version.h"
-#include "nn/Signature.h"
+#include "ir/Signature.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/JSON.h"

@@ -1,9 +1,9 @@
 #include "driver/Dialects.h"
 
-#include "cpu/Ops.h"
-#include "nn/Ops.h"
-#include "nnpa/zhigh/Ops.h"
-#include "nnpa/zlow/Ops.h"
+#include "dialect/cpu/Ops.h"
+#include "dialect/nn/Ops.h"
+#include "dialect/zhigh/Ops.h"
+#include "dialect/zlow/Ops.h"
 
 #include "mlir/InitAllDialects.h"
 #include "mlir/InitAllExtensions.h"

@@ -3,8 +3,8 @@
 #include "cpu/Passes.h"
 #include "cpu/math/ExpandMath.h"
 #include "driver/CheckPorts.h"
-#include "driver/EvaluateConstants.h"
-#include "nn/Recurrence.h"
+#include "evaluate/EvaluateConstants.h"
+#include "ir/Recurrence.h"
 #include "nnpa/Passes.h"
 #include "simplify/Passes.h"
 #include "simplify/RaiseActivations.h"
@@ -59,6 +59,13 @@ LogicalResult placeAndKeepFallback(Job &job) {
 
 LogicalResult lowerToCalls(Job &job) { return nnpa::lowerToCalls(job.module, levelOf(job)); }
 
+LogicalResult lowerToKernels(ModuleOp module, const Target &target) {
+  Job job{.module = module, .target = target};
+  return failure(failed(simplify::cleanUp(module)) || failed(runStage(job, "kernels")));
+}
+
+LogicalResult evaluate(Job &job) { return evaluateConstants(job.module, lowerToKernels); }
+
 /// Spares a model for the CPU alone the time.
 LogicalResult cleanUpIfOffloaded(Job &job) {
   return levelOf(job) ? simplify::cleanUp(job.module) : success();
@@ -108,7 +115,7 @@ ArrayRef<Stage> pipeline() {
        }},
       {"evaluate",
        {
-           {"evaluate-constants", plain<evaluateConstants>},
+           {"evaluate-constants", evaluate},
            {"use-bytes", forTarget<cpu::useBytes>},
            kCleanUp,
        }},
@@ -141,7 +148,7 @@ FailureOr<Job> makeJob(MLIRContext &context, const CompileOptions &options) {
   if (options.nnpaFallback && target->nnpa != "off") {
     // It must load on older machines. Only the accelerated variant converts with `nnp-assist`.
     job.target.cpu = "z15";
-    job.target.features = "+nnp-assist";
+    job.target.llvmFeatures = "+nnp-assist";
   }
   return job;
 }

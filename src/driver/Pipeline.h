@@ -2,7 +2,7 @@
 #pragma once
 
 #include "driver/Compiler.h"
-#include "nn/Nodes.h"
+#include "ir/Nodes.h"
 #include "target/Target.h"
 
 namespace stickle {

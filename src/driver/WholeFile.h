@@ -1,7 +1,7 @@
 // Output that appears whole or not at all.
 #pragma once
 
-#include "nn/Mlir.h"
+#include "Mlir.h"
 
 namespace stickle {
 

@@ -1,8 +1,8 @@
 #include "emit/Allocator.h"
 
+#include "dialect/nn/Ops.h"
 #include "emit/Words.h"
-#include "nn/Constants.h"
-#include "nn/Ops.h"
+#include "ir/Constants.h"
 #include "runtime/Abi.h"
 
 namespace stickle::emit {
@@ -13,7 +13,8 @@ constexpr int64_t kEarlyArena = 0;
 
 } // namespace
 
-SmallVector<Value> buildShape(NodeBuilder &builder, Type tensorType, ValueRange dynamicSizes) {
+SmallVector<Value> buildShape(ImplicitLocOpBuilder &builder, Type tensorType,
+                              ValueRange dynamicSizes) {
   auto next = dynamicSizes.begin();
   return llvm::map_to_vector(cast<ShapedType>(tensorType).getShape(), [&](int64_t size) {
     return ShapedType::isDynamic(size) ? widen(builder, *next++) : word(builder, size);
@@ -27,7 +28,7 @@ Value Allocator::countBytes(Type tensorType, ValueRange dynamicSizes) {
     uint64_t bytes = elementBytes;
     for (int64_t size : type.getShape())
       bytes = llvm::SaturatingMultiply<uint64_t>(bytes, size);
-    if (bytes <= runtime::kMostTensorBytes)
+    if (bytes <= runtime::kMaxTensorBytes)
       return word(builder, bytes);
   }
   Value shape = builder.list(buildShape(builder, type, dynamicSizes));

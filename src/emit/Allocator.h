@@ -2,7 +2,7 @@
 #pragma once
 
 #include "emit/EntryBuilder.h"
-#include "emit/MemoryPlan.h"
+#include "memory/MemoryPlan.h"
 
 #include "mlir/IR/IRMapping.h"
 
@@ -16,7 +16,8 @@ struct Array {
 };
 
 /// The size of each dimension, as words.
-SmallVector<Value> buildShape(NodeBuilder &builder, Type tensorType, ValueRange dynamicSizes);
+SmallVector<Value> buildShape(ImplicitLocOpBuilder &builder, Type tensorType,
+                              ValueRange dynamicSizes);
 
 class Allocator {
 public:

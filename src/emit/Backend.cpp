@@ -50,7 +50,7 @@ Backend::Backend(const Target &target, Effort effort)
     : context(std::make_unique<llvm::LLVMContext>()) {
   llvm::Triple triple(target.triple);
   machine.reset(findLlvmTarget(triple).createTargetMachine(
-      triple, target.cpu, target.features, {}, llvm::Reloc::PIC_, llvm::CodeModel::Small,
+      triple, target.cpu, target.llvmFeatures, {}, llvm::Reloc::PIC_, llvm::CodeModel::Small,
       effort == Effort::Least ? llvm::CodeGenOptLevel::None : llvm::CodeGenOptLevel::Default));
 }
 

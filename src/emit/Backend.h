@@ -1,7 +1,7 @@
 // LLVM, set up for one target.
 #pragma once
 
-#include "nn/Mlir.h"
+#include "Mlir.h"
 #include "target/Target.h"
 
 namespace llvm {

@@ -1,7 +1,7 @@
 #include "emit/CheckForm.h"
 
+#include "dialect/nn/Ops.h"
 #include "emit/Words.h"
-#include "nn/Ops.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"

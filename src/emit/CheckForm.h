@@ -1,7 +1,7 @@
 // The last look at a module before code is made from it.
 #pragma once
 
-#include "nn/Mlir.h"
+#include "Mlir.h"
 
 namespace stickle::emit {
 

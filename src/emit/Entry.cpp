@@ -2,12 +2,12 @@
 // plain blocks, so that a failure can return from anywhere.
 #include "emit/Entry.h"
 
+#include "dialect/nn/Ops.h"
 #include "emit/Allocator.h"
 #include "emit/Kernels.h"
 #include "emit/Words.h"
-#include "nn/Accelerator.h"
-#include "nn/Constants.h"
-#include "nn/Ops.h"
+#include "ir/Accelerator.h"
+#include "ir/Constants.h"
 #include "runtime/include/stickle.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"

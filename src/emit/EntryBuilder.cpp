@@ -1,13 +1,13 @@
 #include "emit/EntryBuilder.h"
 
 #include "emit/Words.h"
-#include "nn/Nodes.h"
+#include "ir/Nodes.h"
 #include "runtime/include/stickle.h"
 
 namespace stickle::emit {
 
 EntryBuilder::EntryBuilder(ModuleOp program, StringRef name)
-    : NodeBuilder(program.getLoc(), program.getContext()), symbols(program) {
+    : ImplicitLocOpBuilder(program.getLoc(), program.getContext()), symbols(program) {
   Type pointer = pointerType(*this);
   function =
       func::FuncOp::create(getLoc(), name, getFunctionType({pointer, pointer}, getI64Type()));
@@ -22,7 +22,7 @@ Value EntryBuilder::null() { return LLVM::ZeroOp::create(*this, pointerType(*thi
 Value EntryBuilder::text(StringRef contents) {
   LLVM::GlobalOp &global = texts[contents];
   if (!global) {
-    NodeBuilder detached(getLoc(), getContext());
+    ImplicitLocOpBuilder detached(getLoc(), getContext());
     global = LLVM::GlobalOp::create(
         detached, LLVM::LLVMArrayType::get(getI8Type(), contents.size() + 1), /*isConstant=*/true,
         LLVM::Linkage::Private, (function.getName() + ".text." + Twine(texts.size())).str(),
@@ -37,7 +37,7 @@ Value EntryBuilder::describeNode() { return text(nn::describeNode(getLoc())); }
 void EntryBuilder::declare(StringRef name, Type result, TypeRange arguments) {
   if (symbols.lookup(name))
     return;
-  NodeBuilder detached(getLoc(), getContext());
+  ImplicitLocOpBuilder detached(getLoc(), getContext());
   auto declaration = LLVM::LLVMFuncOp::create(
       detached, name, LLVM::LLVMFunctionType::get(result, llvm::to_vector(arguments)));
   declaration.setVisibility_(LLVM::Visibility::Hidden);
@@ -51,14 +51,14 @@ Value EntryBuilder::addressOfKernel(StringRef symbol) {
 }
 
 Value EntryBuilder::allocateWords(int64_t count) {
-  auto start = NodeBuilder::atBlockBegin(getLoc(), &function.front());
+  auto start = ImplicitLocOpBuilder::atBlockBegin(getLoc(), &function.front());
   return LLVM::AllocaOp::create(start, pointerType(start), getI64Type(), word(start, count));
 }
 
 Value EntryBuilder::list(ValueRange values) {
   if (values.size() > listCapacity) {
     listCapacity = values.size();
-    NodeBuilder before(getLoc(), listSpace.getOperation());
+    ImplicitLocOpBuilder before(getLoc(), listSpace.getOperation());
     listSpace.getArraySizeMutable().assign(word(before, listCapacity));
   }
   for (auto [position, value] : llvm::enumerate(values))

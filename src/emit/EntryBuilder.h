@@ -1,14 +1,14 @@
 // Builds a runtime::Entry: a function that calls the runtime, and returns a status when that fails.
 #pragma once
 
-#include "nn/Mlir.h"
+#include "Mlir.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
 namespace stickle::emit {
 
-class EntryBuilder : public NodeBuilder {
+class EntryBuilder : public ImplicitLocOpBuilder {
 public:
   EntryBuilder(ModuleOp program, StringRef name);
 

@@ -12,7 +12,7 @@ std::string symbolOfKernel(StringRef kernel) { return ("kernel." + kernel).str()
 
 void wrapKernel(Operation *op) {
   auto kernel = cast<func::FuncOp>(op);
-  NodeBuilder builder(kernel.getLoc(), op);
+  ImplicitLocOpBuilder builder(kernel.getLoc(), op);
   Type pointer = pointerType(builder), index = builder.getIndexType();
   // Inputs may overlap each other, which `noalias` allows for memory that is only read.
   for (auto [position, type] : llvm::enumerate(kernel.getArgumentTypes()))

@@ -1,7 +1,7 @@
 // Kernels as the runtime calls them.
 #pragma once
 
-#include "nn/Mlir.h"
+#include "Mlir.h"
 
 namespace stickle::emit {
 

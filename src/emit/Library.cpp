@@ -1,12 +1,12 @@
 #include "emit/Library.h"
 
+#include "dialect/nn/Ops.h"
 #include "emit/CheckForm.h"
 #include "emit/Entry.h"
 #include "emit/Kernels.h"
 #include "emit/Link.h"
 #include "emit/Program.h"
-#include "nn/Accelerator.h"
-#include "nn/Ops.h"
+#include "ir/Accelerator.h"
 #include "runtime/Abi.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -26,7 +26,7 @@ struct Translation {
 
 ModuleOp createProgramModule(Location loc) {
   ModuleOp program = ModuleOp::create(loc);
-  auto builder = NodeBuilder::atBlockEnd(loc, program.getBody());
+  auto builder = ImplicitLocOpBuilder::atBlockEnd(loc, program.getBody());
   auto placeholder = LLVM::GlobalOp::create(builder, builder.getI8Type(), /*isConstant=*/true,
                                             LLVM::Linkage::Internal, kWeightsSymbol,
                                             builder.getI8IntegerAttr(0), runtime::kArenaAlignment);

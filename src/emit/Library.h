@@ -1,7 +1,7 @@
 // From `@main` and its kernels to a shared library.
 #pragma once
 
-#include "nn/Mlir.h"
+#include "Mlir.h"
 #include "target/Target.h"
 
 namespace stickle::emit {

@@ -1,7 +1,7 @@
 // From scalar and vector code to the LLVM dialect.
 #pragma once
 
-#include "nn/Mlir.h"
+#include "Mlir.h"
 
 namespace stickle::emit {
 

@@ -1,7 +1,7 @@
 // What the compiler tells the runtime about a model.
 #pragma once
 
-#include "nn/Signature.h"
+#include "ir/Signature.h"
 
 namespace llvm {
 class Module;

@@ -1,6 +1,6 @@
 #include "emit/Weights.h"
 
-#include "nn/Constants.h"
+#include "ir/Constants.h"
 
 #include "mlir/IR/AsmState.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
@@ -9,7 +9,7 @@ namespace stickle::emit {
 namespace {
 
 /// A few characters of text can describe tensors of one repeated value that would fill the disk.
-constexpr int64_t kMostRepeatedBytes = 256 << 20;
+constexpr int64_t kMaxRepeatedBytes = 256 << 20;
 
 int64_t countBytes(ElementsAttr elements) {
   return elements.getNumElements() * nn::storageBytes(elements.getElementType());
@@ -62,9 +62,9 @@ FailureOr<int64_t> Weights::add(Location loc, ElementsAttr elements, int64_t ali
     return known->second;
   if (elements.isSplat()) {
     int64_t width = nn::storageBytes(elements.getElementType());
-    if (elements.getNumElements() > (kMostRepeatedBytes - repeatedBytes) / width)
+    if (elements.getNumElements() > (kMaxRepeatedBytes - repeatedBytes) / width)
       return emitError(loc) << "constants of one repeated value may take at most "
-                            << kMostRepeatedBytes << " bytes in all";
+                            << kMaxRepeatedBytes << " bytes in all";
     repeatedBytes += countBytes(elements);
   }
   int64_t offset = llvm::alignTo(endOffset, alignment);

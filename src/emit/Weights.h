@@ -1,7 +1,7 @@
 // The constants of a library. They stay where they lie until they stream into the output file.
 #pragma once
 
-#include "nn/Mlir.h"
+#include "Mlir.h"
 
 #include <map>
 

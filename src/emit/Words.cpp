@@ -1,6 +1,6 @@
 #include "emit/Words.h"
 
-#include "nn/Constants.h"
+#include "ir/Constants.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -16,11 +16,11 @@ bool liesInMemoryAsItIs(Type type) {
 
 Type pointerType(Builder &builder) { return builder.getType<LLVM::LLVMPointerType>(); }
 
-Value word(NodeBuilder &builder, int64_t number) {
+Value word(ImplicitLocOpBuilder &builder, int64_t number) {
   return LLVM::ConstantOp::create(builder, builder.getI64IntegerAttr(number));
 }
 
-Value widen(NodeBuilder &builder, Value scalar) {
+Value widen(ImplicitLocOpBuilder &builder, Value scalar) {
   Type type = scalar.getType(), wide = builder.getI64Type();
   if (type.isIndex())
     return builder.createOrFold<arith::IndexCastOp>(wide, scalar);
@@ -31,15 +31,15 @@ Value widen(NodeBuilder &builder, Value scalar) {
   return arith::ExtSIOp::create(builder, wide, scalar);
 }
 
-Value advance(NodeBuilder &builder, Value pointer, Value bytes) {
+Value advance(ImplicitLocOpBuilder &builder, Value pointer, Value bytes) {
   return LLVM::GEPOp::create(builder, pointer.getType(), builder.getI8Type(), pointer, bytes);
 }
 
-Value advance(NodeBuilder &builder, Value pointer, int64_t bytes) {
+Value advance(ImplicitLocOpBuilder &builder, Value pointer, int64_t bytes) {
   return bytes ? advance(builder, pointer, word(builder, bytes)) : pointer;
 }
 
-Value load(NodeBuilder &builder, Type type, Value pointer) {
+Value load(ImplicitLocOpBuilder &builder, Type type, Value pointer) {
   if (liesInMemoryAsItIs(type))
     return LLVM::LoadOp::create(builder, type, pointer);
   Type stored = builder.getIntegerType(8 * nn::storageBytes(type));
@@ -51,7 +51,7 @@ Value load(NodeBuilder &builder, Type type, Value pointer) {
   return type.isInteger() ? bits : arith::BitcastOp::create(builder, type, bits);
 }
 
-void store(NodeBuilder &builder, Value scalar, Value pointer) {
+void store(ImplicitLocOpBuilder &builder, Value scalar, Value pointer) {
   if (scalar.getType().isIndex())
     scalar = widen(builder, scalar);
   if (Type type = scalar.getType(); !liesInMemoryAsItIs(type)) {

@@ -1,9 +1,9 @@
 #include "import/Checks.h"
 
+#include "dialect/nn/Ops.h"
 #include "import/Limits.h"
-#include "nn/Lanes.h"
-#include "nn/Ops.h"
-#include "nn/Tensors.h"
+#include "ir/Expr.h"
+#include "ir/Tensors.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/Matchers.h"
@@ -14,7 +14,7 @@ using nn::Size;
 
 namespace {
 
-Value truth(NodeBuilder &builder, bool value) {
+Value truth(ImplicitLocOpBuilder &builder, bool value) {
   return arith::ConstantOp::create(builder, builder.getBoolAttr(value));
 }
 
@@ -40,14 +40,14 @@ Value withoutCasts(Value tensor) {
 
 } // namespace
 
-Value isEqual(NodeBuilder &builder, const Size &lhs, const Size &rhs) {
+Value isEqual(ImplicitLocOpBuilder &builder, const Size &lhs, const Size &rhs) {
   if (std::optional<int64_t> difference = (lhs - rhs).constant())
     return truth(builder, *difference == 0);
   return arith::CmpIOp::create(builder, arith::CmpIPredicate::eq, lhs.build(builder),
                                rhs.build(builder));
 }
 
-Value isAtMost(NodeBuilder &builder, const Size &lhs, const Size &rhs) {
+Value isAtMost(ImplicitLocOpBuilder &builder, const Size &lhs, const Size &rhs) {
   // Arithmetic on data can wrap around, so that not even `3 * max(x, 0)` is sure of its sign.
   if (!comesFromData(rhs - lhs)) {
     if (isKnownAtMost(lhs, rhs))
@@ -59,17 +59,17 @@ Value isAtMost(NodeBuilder &builder, const Size &lhs, const Size &rhs) {
                                              rhs.build(builder));
 }
 
-Value isWithin(NodeBuilder &builder, const Size &index, const Size &size) {
+Value isWithin(ImplicitLocOpBuilder &builder, const Size &index, const Size &size) {
   return both(builder, isAtMost(builder, 0, index), isAtMost(builder, index, size - 1));
 }
 
-Value either(NodeBuilder &builder, Value lhs, Value rhs) {
+Value either(ImplicitLocOpBuilder &builder, Value lhs, Value rhs) {
   if (matchPattern(lhs, m_Constant()))
     std::swap(lhs, rhs);
   return builder.createOrFold<arith::OrIOp>(lhs, rhs);
 }
 
-Value both(NodeBuilder &builder, Value lhs, Value rhs) {
+Value both(ImplicitLocOpBuilder &builder, Value lhs, Value rhs) {
   if (matchPattern(lhs, m_Constant()))
     std::swap(lhs, rhs);
   return builder.createOrFold<arith::AndIOp>(lhs, rhs);
@@ -82,7 +82,8 @@ std::string withValues(const Twine &message, ArrayRef<Size> values) {
   return text;
 }
 
-void require(NodeBuilder &builder, Value condition, const Twine &message, ArrayRef<Size> values) {
+void require(ImplicitLocOpBuilder &builder, Value condition, const Twine &message,
+             ArrayRef<Size> values) {
   if (matchPattern(condition, m_One()))
     return;
   if (matchPattern(condition, m_Zero()) && isa<func::FuncOp>(builder.getBlock()->getParentOp()))
@@ -91,26 +92,27 @@ void require(NodeBuilder &builder, Value condition, const Twine &message, ArrayR
   nn::CheckOp::create(builder, condition, message.str(), built);
 }
 
-void requireSize(NodeBuilder &builder, const Size &size) {
+void requireSize(ImplicitLocOpBuilder &builder, const Size &size) {
   require(builder, isAtMost(builder, 0, size), "a size cannot be {}", size);
 }
 
-void requireSizes(NodeBuilder &builder, ArrayRef<Size> shape) {
+void requireSizes(ImplicitLocOpBuilder &builder, ArrayRef<Size> shape) {
   for (const Size &size : shape)
     requireSize(builder, size);
   if (llvm::none_of(shape, comesFromData))
     return;
   // In floating point, where the product cannot wrap around. An empty tensor's other sizes count.
-  nn::Lanes count = 1.0;
+  nn::Expr count = 1.0;
   for (const Size &size : shape)
     count =
-        count * atLeast(abs(nn::Lanes(builder, size.build(builder)).to(builder.getF64Type())), 1.0);
+        count * atLeast(abs(nn::Expr(builder, size.build(builder)).to(builder.getF64Type())), 1.0);
   SmallVector<StringRef> places(shape.size(), "{}");
-  require(builder, count <= double(kMostElements),
+  require(builder, count <= double(kMaxElements),
           "a tensor of shape [" + llvm::join(places, ", ") + "] does not fit in memory", shape);
 }
 
-Value requireShape(NodeBuilder &builder, Value tensor, ArrayRef<Size> shape, const Twine &what) {
+Value requireShape(ImplicitLocOpBuilder &builder, Value tensor, ArrayRef<Size> shape,
+                   const Twine &what) {
   nn::Shape own = nn::shapeOf(tensor);
   if (own.size() != shape.size())
     refuse(builder.getLoc(), "{0} has rank {1}, but needs rank {2}", what.str(), own.size(),
@@ -121,11 +123,11 @@ Value requireShape(NodeBuilder &builder, Value tensor, ArrayRef<Size> shape, con
   return nn::reshape(builder, withoutCasts(tensor), shape);
 }
 
-Value withKnownSizes(NodeBuilder &builder, Value tensor) {
+Value withKnownSizes(ImplicitLocOpBuilder &builder, Value tensor) {
   return nn::reshape(builder, withoutCasts(tensor), nn::shapeOf(tensor));
 }
 
-Value checkedReshape(NodeBuilder &builder, Value tensor, ArrayRef<Size> shape) {
+Value checkedReshape(ImplicitLocOpBuilder &builder, Value tensor, ArrayRef<Size> shape) {
   requireSizes(builder, shape);
   Size has = nn::product(nn::shapeOf(tensor)), needs = nn::product(shape);
   require(builder, isEqual(builder, has, needs), "cannot reshape {} elements into {}",
@@ -133,7 +135,7 @@ Value checkedReshape(NodeBuilder &builder, Value tensor, ArrayRef<Size> shape) {
   return nn::reshape(builder, withoutCasts(tensor), shape);
 }
 
-Value castTo(NodeBuilder &builder, Value value, Type type) {
+Value castTo(ImplicitLocOpBuilder &builder, Value value, Type type) {
   auto declared = dyn_cast<RankedTensorType>(type);
   if (!declared || value.getType() == type)
     return value;
@@ -153,7 +155,7 @@ Value castTo(NodeBuilder &builder, Value value, Type type) {
   return builder.createOrFold<nn::ReshapeOp>(declared, value, dynamicSizes);
 }
 
-void replaceOp(NodeBuilder &builder, Operation *op, ValueRange values) {
+void replaceOp(ImplicitLocOpBuilder &builder, Operation *op, ValueRange values) {
   for (auto [result, value] : llvm::zip_equal(op->getResults(), values))
     if (!result.use_empty())
       result.replaceAllUsesWith(castTo(builder, value, result.getType()));

@@ -2,7 +2,7 @@
 // otherwise with a check that runs on each call.
 #pragma once
 
-#include "nn/Size.h"
+#include "size/Size.h"
 
 #include "llvm/Support/FormatVariadic.h"
 
@@ -20,33 +20,34 @@ template <typename... Arguments>
 }
 
 /// An `i1`, which is a constant if the sizes' expressions decide it.
-Value isEqual(NodeBuilder &builder, const nn::Size &lhs, const nn::Size &rhs);
-Value isAtMost(NodeBuilder &builder, const nn::Size &lhs, const nn::Size &rhs);
+Value isEqual(ImplicitLocOpBuilder &builder, const nn::Size &lhs, const nn::Size &rhs);
+Value isAtMost(ImplicitLocOpBuilder &builder, const nn::Size &lhs, const nn::Size &rhs);
 /// Whether `index` is from 0 to `size - 1`.
-Value isWithin(NodeBuilder &builder, const nn::Size &index, const nn::Size &size);
-Value either(NodeBuilder &builder, Value lhs, Value rhs);
-Value both(NodeBuilder &builder, Value lhs, Value rhs);
+Value isWithin(ImplicitLocOpBuilder &builder, const nn::Size &index, const nn::Size &size);
+Value either(ImplicitLocOpBuilder &builder, Value lhs, Value rhs);
+Value both(ImplicitLocOpBuilder &builder, Value lhs, Value rhs);
 
 /// `message`, with each `{}` replaced by the next of `values`, or by `?` if that is no constant.
 std::string withValues(const Twine &message, ArrayRef<nn::Size> values);
 /// Each `{}` in the message stands for the next of `values`.
-void require(NodeBuilder &builder, Value condition, const Twine &message,
+void require(ImplicitLocOpBuilder &builder, Value condition, const Twine &message,
              ArrayRef<nn::Size> values = {});
 /// It must not be negative.
-void requireSize(NodeBuilder &builder, const nn::Size &size);
+void requireSize(ImplicitLocOpBuilder &builder, const nn::Size &size);
 /// Nor may their product be so large that arithmetic on it could overflow.
-void requireSizes(NodeBuilder &builder, ArrayRef<nn::Size> shape);
+void requireSizes(ImplicitLocOpBuilder &builder, ArrayRef<nn::Size> shape);
 
 /// `tensor`, which must have this shape, and from here on is known to. `what` names it in errors.
-Value requireShape(NodeBuilder &builder, Value tensor, ArrayRef<nn::Size> shape, const Twine &what);
+Value requireShape(ImplicitLocOpBuilder &builder, Value tensor, ArrayRef<nn::Size> shape,
+                   const Twine &what);
 /// `tensor`, with every size that is known to be constant in its type.
-Value withKnownSizes(NodeBuilder &builder, Value tensor);
+Value withKnownSizes(ImplicitLocOpBuilder &builder, Value tensor);
 /// The elements of `tensor` under another shape, which must have as many.
-Value checkedReshape(NodeBuilder &builder, Value tensor, ArrayRef<nn::Size> shape);
+Value checkedReshape(ImplicitLocOpBuilder &builder, Value tensor, ArrayRef<nn::Size> shape);
 /// `value` in a type that fixes more or fewer of its sizes.
-Value castTo(NodeBuilder &builder, Value value, Type type);
+Value castTo(ImplicitLocOpBuilder &builder, Value value, Type type);
 /// Erases `op`. Its users get `values`, in the types that they expect.
-void replaceOp(NodeBuilder &builder, Operation *op, ValueRange values);
+void replaceOp(ImplicitLocOpBuilder &builder, Operation *op, ValueRange values);
 
 /// A unit attribute on a tensor.extract whose indices need no check.
 constexpr StringLiteral kInBoundsAttr = "nn.in_bounds";

@@ -6,10 +6,10 @@
 
 namespace stickle {
 
-constexpr size_t kMostRank = 32;
+constexpr size_t kMaxRank = 32;
 /// Far more than any machine holds, and small enough that byte counts never overflow.
-constexpr uint64_t kMostElements = uint64_t{1} << 48;
+constexpr uint64_t kMaxElements = uint64_t{1} << 48;
 /// How deep subgraphs, regions, calls and views may nest.
-constexpr unsigned kMostNesting = 64;
+constexpr unsigned kMaxNesting = 64;
 
 } // namespace stickle

@@ -4,13 +4,13 @@
 
 namespace stickle {
 
-std::optional<nn::Size> nameIfLong(NodeBuilder &builder, const nn::Size &size) {
-  constexpr size_t kMostOps = 100;
+std::optional<nn::Size> nameIfLong(ImplicitLocOpBuilder &builder, const nn::Size &size) {
+  constexpr size_t kMaxOps = 100;
   Block scratch;
-  NodeBuilder trial(builder.getLoc(), builder.getContext(), builder.getListener());
+  ImplicitLocOpBuilder trial(builder.getLoc(), builder.getContext(), builder.getListener());
   trial.setInsertionPointToEnd(&scratch);
   size.build(trial);
-  if (scratch.getOperations().size() <= kMostOps)
+  if (scratch.getOperations().size() <= kMaxOps)
     return std::nullopt;
   // This changes no number below 2^62, but neither Size::of nor any folder sees through it.
   Value one = nn::Size(1).build(builder);

@@ -2,11 +2,11 @@
 // exponentially if long expressions were not cut off.
 #pragma once
 
-#include "nn/Size.h"
+#include "size/Size.h"
 
 namespace stickle {
 
 /// A new symbol that stands for `size`, if its expression is long.
-std::optional<nn::Size> nameIfLong(NodeBuilder &builder, const nn::Size &size);
+std::optional<nn::Size> nameIfLong(ImplicitLocOpBuilder &builder, const nn::Size &size);
 
 } // namespace stickle

@@ -2,8 +2,8 @@
 // machines. The CPU's follow from the core's peak rates. None was measured with Stickle's code.
 #include "nnpa/Costs.h"
 
-#include "nn/Generics.h"
-#include "nn/Ops.h"
+#include "dialect/nn/Ops.h"
+#include "ir/Generics.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 

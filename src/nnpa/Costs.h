@@ -2,7 +2,7 @@
 // as 32.
 #pragma once
 
-#include "nnpa/Layout.h"
+#include "dialect/zhigh/Layout.h"
 
 namespace stickle::nnpa {
 

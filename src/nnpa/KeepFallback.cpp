@@ -2,10 +2,10 @@
 // whichever kernels and weights come out equal.
 #include "nnpa/Passes.h"
 
-#include "nn/Accelerator.h"
-#include "nn/Signature.h"
-#include "nnpa/zhigh/Ops.h"
-#include "nnpa/zlow/Ops.h"
+#include "dialect/zhigh/Ops.h"
+#include "dialect/zlow/Ops.h"
+#include "ir/Accelerator.h"
+#include "ir/Signature.h"
 
 namespace stickle::nnpa {
 namespace {

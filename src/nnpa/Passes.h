@@ -1,9 +1,9 @@
 // The accelerator's steps of the pipeline, in order.
 #pragma once
 
-#include "nn/Nodes.h"
+#include "ir/Nodes.h"
+#include "lib/nnpa/Limits.h"
 #include "nnpa/place/Survey.h"
-#include "runtime/nnpa/Limits.h"
 #include "target/Target.h"
 
 namespace stickle::nnpa {

@@ -8,10 +8,10 @@
 // that is left after a contraction becomes the order in which that writes its result.
 #include "simplify/Passes.h"
 
-#include "nn/Constants.h"
-#include "nn/Generics.h"
-#include "nn/Ops.h"
-#include "nn/Tensors.h"
+#include "dialect/nn/Ops.h"
+#include "ir/Constants.h"
+#include "ir/Generics.h"
+#include "ir/Tensors.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -54,14 +54,15 @@ bool isPlain(tensor::PadOp op) {
 }
 
 /// Pads `source`, whose axes are those of the op's input in `order`.
-Value padReordered(NodeBuilder &builder, tensor::PadOp op, Value source, ArrayRef<int64_t> order) {
+Value padReordered(ImplicitLocOpBuilder &builder, tensor::PadOp op, Value source,
+                   ArrayRef<int64_t> order) {
   return tensor::PadOp::create(
       builder, Type(), source, reorder<OpFoldResult>(op.getMixedLowPad(), order),
       reorder<OpFoldResult>(op.getMixedHighPad(), order), op.getConstantPaddingValue());
 }
 
 /// A transpose that adds no op where it need not.
-Value transpose(NodeBuilder &builder, Value tensor, ArrayRef<int64_t> order) {
+Value transpose(ImplicitLocOpBuilder &builder, Value tensor, ArrayRef<int64_t> order) {
   Shape shape = reorder<Size>(nn::shapeOf(tensor), order);
   if (auto fill = tensor.getDefiningOp<linalg::FillOp>())
     return nn::fill(builder, shape, fill.value());
@@ -77,7 +78,8 @@ Value transpose(NodeBuilder &builder, Value tensor, ArrayRef<int64_t> order) {
 }
 
 /// Replaces `result` by `stored`, whose axes are those of `result` in `order`.
-void replaceByReordered(NodeBuilder &builder, Value result, Value stored, ArrayRef<int64_t> order) {
+void replaceByReordered(ImplicitLocOpBuilder &builder, Value result, Value stored,
+                        ArrayRef<int64_t> order) {
   Value restored = nn::transpose(builder, stored, invertPermutationVector(order));
   result.replaceAllUsesWith(nn::reshapeLike(builder, restored, result));
 }
@@ -97,14 +99,14 @@ Order sortAxes(ArrayRef<Size> shape, function_ref<int64_t(int64_t axis)> rank) {
   return order;
 }
 
-void storeOperandAs(NodeBuilder &builder, linalg::GenericOp op, OpOperand &operand,
+void storeOperandAs(ImplicitLocOpBuilder &builder, linalg::GenericOp op, OpOperand &operand,
                     ArrayRef<int64_t> order) {
   nn::setOperand(op, operand, transpose(builder, operand.get(), order),
                  reorder(op.getMatchingIndexingMap(&operand), order));
 }
 
 /// A copy of `op` that writes its results in another order.
-linalg::GenericOp cloneStoredAs(NodeBuilder &builder, linalg::GenericOp op,
+linalg::GenericOp cloneStoredAs(ImplicitLocOpBuilder &builder, linalg::GenericOp op,
                                 ArrayRef<int64_t> order) {
   auto copy = cast<linalg::GenericOp>(builder.clone(*op));
   OpBuilder::InsertionGuard guard(builder);
@@ -121,7 +123,7 @@ public:
   void visit(Operation *op) {
     if (op->getNumResults() == 0 || constants.isConstant(op->getResult(0)))
       return;
-    NodeBuilder builder(op->getLoc(), op);
+    ImplicitLocOpBuilder builder(op->getLoc(), op);
     TypeSwitch<Operation *>(op)
         .Case<linalg::GenericOp, tensor::ConcatOp>([&](auto typed) { visit(builder, typed); })
         .Case<nn::ReshapeOp, tensor::PadOp, tensor::ExtractSliceOp, linalg::SoftmaxOp>(
@@ -132,7 +134,7 @@ public:
   }
 
 private:
-  void visit(NodeBuilder &builder, linalg::GenericOp op) {
+  void visit(ImplicitLocOpBuilder &builder, linalg::GenericOp op) {
     for (OpOperand *input : op.getDpsInputOperands())
       while (std::optional<Transposed> earlier = matchTranspose(input->get()))
         nn::setOperand(
@@ -159,7 +161,7 @@ private:
   }
 
   /// Channels are the loops that the weights share, and they go last.
-  Order orderOfProduct(NodeBuilder &builder, linalg::GenericOp op,
+  Order orderOfProduct(ImplicitLocOpBuilder &builder, linalg::GenericOp op,
                        std::array<nn::Factor, 2> factors) {
     auto mapOf = [&](const nn::Factor &factor) {
       return op.getMatchingIndexingMap(factor.operand);
@@ -216,7 +218,7 @@ private:
     return sortAxes(shape, [](int64_t) { return 0; });
   }
 
-  void visit(NodeBuilder &builder, tensor::ConcatOp op) {
+  void visit(ImplicitLocOpBuilder &builder, tensor::ConcatOp op) {
     // Only when that leaves fewer transposes: a growing cache, say, should stay as it is.
     Order order;
     int64_t saved = 0;
@@ -239,12 +241,13 @@ private:
 
   // Each sink() gets the transpose's source, whose axes are those of the op's input in `order`.
 
-  static void sink(NodeBuilder &builder, tensor::PadOp op, Value source, const Order &order) {
+  static void sink(ImplicitLocOpBuilder &builder, tensor::PadOp op, Value source,
+                   const Order &order) {
     if (isPlain(op))
       replaceByReordered(builder, op, padReordered(builder, op, source, order), order);
   }
 
-  static void sink(NodeBuilder &builder, tensor::ExtractSliceOp op, Value source,
+  static void sink(ImplicitLocOpBuilder &builder, tensor::ExtractSliceOp op, Value source,
                    const Order &order) {
     Value slice = tensor::ExtractSliceOp::create(
         builder, source, reorder<OpFoldResult>(op.getMixedOffsets(), order),
@@ -253,7 +256,8 @@ private:
     replaceByReordered(builder, op, slice, order);
   }
 
-  static void sink(NodeBuilder &builder, linalg::SoftmaxOp op, Value source, const Order &order) {
+  static void sink(ImplicitLocOpBuilder &builder, linalg::SoftmaxOp op, Value source,
+                   const Order &order) {
     Value empty = nn::empty(builder, nn::shapeOf(source), getElementTypeOrSelf(source));
     auto softmax = linalg::SoftmaxOp::create(builder, empty.getType(), source, empty,
                                              invertPermutationVector(order)[op.getDimension()]);
@@ -261,7 +265,8 @@ private:
   }
 
   /// Possible when each group of axes that the reshape merges is also together in the source.
-  static void sink(NodeBuilder &builder, nn::ReshapeOp op, Value source, const Order &order) {
+  static void sink(ImplicitLocOpBuilder &builder, nn::ReshapeOp op, Value source,
+                   const Order &order) {
     Shape from = nn::shapeOf(op.getSource()), to = nn::shapeOf(op);
     Order stored = order;
     llvm::erase_if(stored, [&](int64_t axis) { return from[axis] == 1; });
@@ -295,7 +300,7 @@ void absorbIntoProducer(linalg::GenericOp op) {
     return;
   SmallVector<int64_t> moved = llvm::map_to_vector(
       nonUnitAxes(nn::shapeOf(op.getResult(0))), [&](int64_t axis) { return match->order[axis]; });
-  NodeBuilder builder(op.getLoc(), op);
+  ImplicitLocOpBuilder builder(op.getLoc(), op);
   Value replacement = match->source;
   if (!llvm::is_sorted(moved)) {
     auto producer = match->source.getDefiningOp<linalg::GenericOp>();

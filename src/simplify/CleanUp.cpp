@@ -2,8 +2,8 @@
 // ops carry for casts, and take most of the time on a large graph.
 #include "simplify/Passes.h"
 
-#include "nn/Ops.h"
-#include "nn/Size.h"
+#include "dialect/nn/Ops.h"
+#include "size/Size.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/Dominance.h"
@@ -21,7 +21,7 @@ LogicalResult resolveDimension(tensor::DimOp op, PatternRewriter &rewriter) {
   nn::Size size = nn::Size::of(op.getResult());
   if (size.dependsOn(op.getSource()))
     return rewriter.notifyMatchFailure(op, "no producer gives the size");
-  NodeBuilder builder(op.getLoc(), rewriter);
+  ImplicitLocOpBuilder builder(op.getLoc(), rewriter);
   rewriter.replaceOp(op, size.build(builder));
   return success();
 }

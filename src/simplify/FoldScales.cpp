@@ -4,9 +4,9 @@
 //   (conv(x, w) + b) * s + t   →   conv(x, w * s) + (b * s + t)
 #include "simplify/Passes.h"
 
-#include "nn/Constants.h"
-#include "nn/Generics.h"
-#include "nn/Tensors.h"
+#include "ir/Constants.h"
+#include "ir/Generics.h"
+#include "ir/Tensors.h"
 
 namespace stickle::simplify {
 namespace {
@@ -19,13 +19,14 @@ struct PerChannel {
   AffineMap channels;
 };
 
-template <typename Op> Value combine(NodeBuilder &builder, Value lhs, Value rhs, AffineMap rhsMap) {
+template <typename Op>
+Value combine(ImplicitLocOpBuilder &builder, Value lhs, Value rhs, AffineMap rhsMap) {
   AffineMap each = builder.getMultiDimIdentityMap(rhsMap.getNumDims());
-  return nn::generic(builder, {lhs, rhs},
-                     nn::empty(builder, nn::shapeOf(lhs), getElementTypeOrSelf(lhs)),
-                     {each, rhsMap, each}, [](NodeBuilder &inner, ValueRange elements) -> Value {
-                       return Op::create(inner, elements[0], elements[1]);
-                     });
+  return nn::generic(
+      builder, {lhs, rhs}, nn::empty(builder, nn::shapeOf(lhs), getElementTypeOrSelf(lhs)),
+      {each, rhsMap, each}, [](ImplicitLocOpBuilder &inner, ValueRange elements) -> Value {
+        return Op::create(inner, elements[0], elements[1]);
+      });
 }
 
 class ScaleFolder {
@@ -96,7 +97,7 @@ private:
       return;
 
     // The scale may be computed after the product, so the product moves down to it.
-    NodeBuilder builder(scale.op->getLoc(), scale.op);
+    ImplicitLocOpBuilder builder(scale.op->getLoc(), scale.op);
     weights->set(
         combine<arith::MulFOp>(builder, weights->get(), scale.constant->get(), *onWeights));
     moveInto(product, scale.op);
@@ -113,7 +114,7 @@ private:
     auto onBias = bias ? relativeTo(bias->channels, shift.channels) : std::nullopt;
     if (!onBias || !findWeights(bias->input->get().getDefiningOp<linalg::GenericOp>()))
       return;
-    NodeBuilder builder(shift.op->getLoc(), shift.op);
+    ImplicitLocOpBuilder builder(shift.op->getLoc(), shift.op);
     bias->constant->set(
         combine<arith::AddFOp>(builder, bias->constant->get(), shift.constant->get(), *onBias));
     moveInto(bias->op, shift.op);
@@ -126,7 +127,7 @@ private:
   }
 
   static void bypass(const PerChannel &folded) {
-    NodeBuilder builder(folded.op->getLoc(), folded.op);
+    ImplicitLocOpBuilder builder(folded.op->getLoc(), folded.op);
     Value result = folded.op->getResult(0);
     result.replaceAllUsesWith(nn::reshapeLike(builder, folded.input->get(), result));
     // It stays until the clean-up, but must not count as a second reader.

@@ -6,8 +6,8 @@
 //   a slice that drops unit dimensions                       →  one that keeps them, and nn.reshape
 #include "simplify/Passes.h"
 
-#include "nn/Ops.h"
-#include "nn/Tensors.h"
+#include "dialect/nn/Ops.h"
+#include "ir/Tensors.h"
 
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
@@ -21,7 +21,7 @@ using nn::Size;
 /// Replaces `op` by `tensor` under `shape`, keeping the type that its users expect.
 LogicalResult replaceByReshape(PatternRewriter &rewriter, Operation *op, Value tensor,
                                ArrayRef<Size> shape) {
-  NodeBuilder builder(op->getLoc(), rewriter);
+  ImplicitLocOpBuilder builder(op->getLoc(), rewriter);
   Type type = op->getResult(0).getType();
   rewriter.replaceOpWithNewOp<nn::ReshapeOp>(op, type, tensor,
                                              nn::buildDynamicSizes(builder, type, shape));
@@ -41,10 +41,10 @@ struct GeneralizeNamedOp : OpInterfaceRewritePattern<linalg::LinalgOp> {
 };
 
 LogicalResult generalizeGenerate(tensor::GenerateOp op, PatternRewriter &rewriter) {
-  NodeBuilder builder(op.getLoc(), rewriter);
+  ImplicitLocOpBuilder builder(op.getLoc(), rewriter);
   RankedTensorType type = op.getType();
   Shape shape = nn::toShape(getMixedValues(type.getShape(), op.getDynamicExtents(), rewriter));
-  auto element = [&](NodeBuilder &inner, ValueRange indices) {
+  auto element = [&](ImplicitLocOpBuilder &inner, ValueRange indices) {
     Block &body = op.getBody().front();
     IRMapping mapping;
     mapping.map(body.getArguments(), indices);
@@ -83,7 +83,7 @@ LogicalResult splatConstantAsFill(arith::ConstantOp op, PatternRewriter &rewrite
   auto splat = dyn_cast<SplatElementsAttr>(op.getValue());
   if (!splat || !isa<RankedTensorType>(op.getType()) || splat.getNumElements() <= 64)
     return rewriter.notifyMatchFailure(op, "not a large splat");
-  NodeBuilder builder(op.getLoc(), rewriter);
+  ImplicitLocOpBuilder builder(op.getLoc(), rewriter);
   Value scalar =
       arith::ConstantOp::create(builder, cast<TypedAttr>(splat.getSplatValue<Attribute>()));
   rewriter.replaceOp(op, nn::fill(builder, nn::shapeOf(op), scalar));

@@ -1,7 +1,7 @@
 // Rewrites of the hub that hold for every target.
 #pragma once
 
-#include "nn/Mlir.h"
+#include "Mlir.h"
 
 namespace stickle::simplify {
 

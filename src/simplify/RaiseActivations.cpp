@@ -5,7 +5,7 @@
 // activation across the samples, to rounding, is that activation.
 #include "simplify/RaiseActivations.h"
 
-#include "nn/Ops.h"
+#include "dialect/nn/Ops.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -21,7 +21,7 @@ namespace {
 constexpr double kSamples[] = {0.8, -0.8, 0,    0.1, -0.3, 0.45, 1.3, -1.4, 1.9,
                                -2,  2.7,  -2.7, 3.6, -4,   6,    -7,  15,   -15};
 /// The longest spelling, of the tanh form, has about this many values.
-constexpr size_t kMostTerms = 32;
+constexpr size_t kMaxTerms = 32;
 
 double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
 double gelu(double x) { return x / 2 * std::erfc(-x / std::numbers::sqrt2); }
@@ -133,7 +133,7 @@ private:
   double evaluate(Value value) {
     if (std::optional<double> constant = constantOf(value))
       return *constant;
-    if (!values.try_emplace(value, NAN).second || values.size() > 2 * kMostTerms)
+    if (!values.try_emplace(value, NAN).second || values.size() > 2 * kMaxTerms)
       return values[value];
     SmallVector<Value, 2> sources = sourcesOf(value);
     if (sources.empty())
@@ -186,7 +186,7 @@ void prune(linalg::GenericOp op) {
 bool raise(linalg::GenericOp op, Value result) {
   SetVector<Value> terms;
   terms.insert(result);
-  for (size_t next = 0; next < std::min(terms.size(), kMostTerms); ++next)
+  for (size_t next = 0; next < std::min(terms.size(), kMaxTerms); ++next)
     terms.insert_range(sourcesOf(terms[next]));
   if (llvm::none_of(terms, [](Value term) { return isTranscendental(term.getDefiningOp()); }))
     return false;

@@ -1,7 +1,7 @@
 // Finds the activations that exporters spell out, so that later stages see them whole.
 #pragma once
 
-#include "nn/Mlir.h"
+#include "Mlir.h"
 
 namespace stickle::simplify {
 

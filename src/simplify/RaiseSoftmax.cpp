@@ -1,8 +1,8 @@
 //   e = exp(x - max(x));  e / sum(e), or e * (1 / sum(e))  →  linalg.softmax x
 #include "simplify/RaiseActivations.h"
 
-#include "nn/Ops.h"
-#include "nn/Tensors.h"
+#include "dialect/nn/Ops.h"
+#include "ir/Tensors.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -153,7 +153,7 @@ LogicalResult raiseSoftmax(ModuleOp module) {
     Value input = matcher.match(op);
     if (!input || input.getType() != op.getResultTypes()[0])
       return;
-    NodeBuilder builder(FusedLoc::get(op.getContext(), matcher.locations), op);
+    ImplicitLocOpBuilder builder(FusedLoc::get(op.getContext(), matcher.locations), op);
     Value output = nn::empty(builder, nn::shapeOf(input), getElementTypeOrSelf(input));
     op->replaceAllUsesWith(
         linalg::SoftmaxOp::create(builder, input.getType(), input, output, *matcher.axis));

@@ -24,21 +24,22 @@ bool runsOnHost(const Target &target) {
 llvm::ArrayRef<Target> allTargets() {
   constexpr const char *kX86 = "x86_64-unknown-linux-gnu", *kArm = "aarch64-unknown-linux-gnu",
                        *kZ = "s390x-unknown-linux-gnu";
-  using enum DotProducts;
-  // Within an architecture, later rows are better. A tile leaves a register per vector of weights
-  // and one for the broadcast activation.
+  using enum Features;
+  constexpr Features kV3 = FusedMultiplyAdd | F16Conversions | Pmaddwd | Pmaddubsw;
+  constexpr Features kNeon = FusedMultiplyAdd | F16Conversions, kZ15 = FusedMultiplyAdd | Vmaeh;
+  // Within an architecture, later rows are better.
   // clang-format off
   static const Target kTargets[] = {
-      {"x86-64",          kX86, "x86-64",    "",                            16, 16, {4, 2}, None,      ""},
-      {"x86-64-v3",       kX86, "x86-64-v3", "",                            16, 32, {6, 2}, Pmaddubsw, "avx2 bmi bmi2 f16c fma lzcnt movbe"},
-      {"x86-64-v3-vnni",  kX86, "x86-64-v3", "+avxvnni",                    16, 32, {6, 2}, Vnni,      "avx2 bmi bmi2 f16c fma lzcnt movbe avxvnni"},
-      {"x86-64-v4",       kX86, "x86-64-v4", "-prefer-256-bit",             32, 64, {6, 4}, Pmaddubsw, "avx512f avx512bw avx512cd avx512dq avx512vl"},
-      {"x86-64-v4-vnni",  kX86, "x86-64-v4", "-prefer-256-bit,+avx512vnni", 32, 64, {6, 4}, Vnni,      "avx512f avx512bw avx512cd avx512dq avx512vl avx512vnni"},
-      {"aarch64",         kArm, "generic",   "+neon",                       32, 16, {5, 4}, None,      ""},
-      {"aarch64-dotprod", kArm, "generic",   "+neon,+dotprod",              32, 16, {5, 4}, Sdot,      "dotprod"},
-      {"z15",             kZ,   "z15",       "",                            32, 16, {6, 4}, EvenOdd,   ""},
-      {"z16",             kZ,   "z16",       "",                            32, 16, {6, 4}, EvenOdd,   "z16", "z16"},
-      {"z17",             kZ,   "z17",       "",                            32, 16, {6, 4}, EvenOdd,   "z17", "z17"},
+      {"x86-64",          kX86, "x86-64",    "",                            16, 16, Pmaddwd,          {4, 2}, ""},
+      {"x86-64-v3",       kX86, "x86-64-v3", "",                            16, 32, kV3,              {6, 2}, "avx2 bmi bmi2 f16c fma lzcnt movbe"},
+      {"x86-64-v3-vnni",  kX86, "x86-64-v3", "+avxvnni",                    16, 32, kV3 | Vpdpbusd,   {6, 2}, "avx2 bmi bmi2 f16c fma lzcnt movbe avxvnni"},
+      {"x86-64-v4",       kX86, "x86-64-v4", "-prefer-256-bit",             32, 64, kV3,              {6, 4}, "avx512f avx512bw avx512cd avx512dq avx512vl"},
+      {"x86-64-v4-vnni",  kX86, "x86-64-v4", "-prefer-256-bit,+avx512vnni", 32, 64, kV3 | Vpdpbusd,   {6, 4}, "avx512f avx512bw avx512cd avx512dq avx512vl avx512vnni"},
+      {"aarch64",         kArm, "generic",   "+neon",                       32, 16, kNeon,            {5, 4}, ""},
+      {"aarch64-dotprod", kArm, "generic",   "+neon,+dotprod",              32, 16, kNeon | Sdot,     {5, 4}, "dotprod"},
+      {"z15",             kZ,   "z15",       "",                            32, 16, kZ15,             {6, 4}, ""},
+      {"z16",             kZ,   "z16",       "",                            32, 16, kZ15 | NnpAssist, {6, 4}, "z16", "z16"},
+      {"z17",             kZ,   "z17",       "",                            32, 16, kZ15 | NnpAssist, {6, 4}, "z17", "z17"},
   };
   // clang-format on
   return kTargets;

@@ -10,10 +10,10 @@ endfunction()
 
 function(add_compiler_fuzzer name)
   add_fuzzer(${name} ${ARGN})
-  target_link_libraries(${name} PRIVATE stickle-compiler)
+  target_link_libraries(${name} PRIVATE stickle-driver)
   # LLVM's headers must not see the sanitizer, since LLVM's libraries did not. The compiler's
   # precompiled header, which clang would refuse for that very difference, keeps it from them.
-  target_precompile_headers(${name} REUSE_FROM stickle-compiler)
+  target_precompile_headers(${name} REUSE_FROM stickle-precompiled)
   target_compile_options(${name} PRIVATE "SHELL:-Xclang -fno-validate-pch")
 endfunction()
 
@@ -31,7 +31,7 @@ add_compiler_fuzzer(onnx-reader-fuzzer ModelFuzzer.cpp ${src}/import/onnx/file/R
 target_link_libraries(onnx-reader-fuzzer PRIVATE model-mutator)
 
 # This one takes minutes to build, so only `make fuzz` and `make test-all` do.
-file(GLOB_RECURSE importer CONFIGURE_DEPENDS ${src}/import/onnx/*.cpp ${src}/nn/Size*.cpp)
+file(GLOB_RECURSE importer CONFIGURE_DEPENDS ${src}/import/onnx/*.cpp ${src}/size/*.cpp)
 add_compiler_fuzzer(onnx-importer-fuzzer EXCLUDE_FROM_ALL ModelFuzzer.cpp ${importer})
 target_link_libraries(onnx-importer-fuzzer PRIVATE model-mutator)
 set_target_properties(onnx-importer-fuzzer PROPERTIES EXPORT_COMPILE_COMMANDS OFF)

@@ -53,7 +53,7 @@ struct Field {
 };
 
 void parse(Field &message, protozero::data_view bytes, int depth = 0) {
-  constexpr int kMostDepth = 300;
+  constexpr int kMaxDepth = 300;
   for (protozero::pbf_reader reader(bytes); reader.next();) {
     auto known = kSchema.find({message.kind, reader.tag()});
     Field field{reader.tag(), known == kSchema.end() ? Other : known->second, reader.wire_type()};
@@ -63,7 +63,7 @@ void parse(Field &message, protozero::data_view bytes, int depth = 0) {
       field.word = reader.get_fixed32();
     else if (field.wireType == pbf_wire_type::fixed64)
       field.word = reader.get_fixed64();
-    else if (field.kind < Name && depth < kMostDepth)
+    else if (field.kind < Name && depth < kMaxDepth)
       parse(field, reader.get_view(), depth + 1);
     else
       field.bytes = reader.get_string();
@@ -229,7 +229,7 @@ private:
       return;
     Field tensor{5, Tensor};
     tensor.fields.push_back({.number = 8, .kind = Name, .bytes = input->find(1)->bytes});
-    constexpr uint64_t kMostElements = 100, kFloat = 1;
+    constexpr uint64_t kMaxElements = 100, kFloat = 1;
     uint64_t count = 1, type = kFloat;
     std::vector<Place> places;
     listPlaces(*input, places);
@@ -241,7 +241,7 @@ private:
       count *= isSize ? field->word : 1;
       type = isSize ? type : field->word;
     }
-    if (count > kMostElements)
+    if (count > kMaxElements)
       return;
     while (count--)
       tensor.fields.push_back(

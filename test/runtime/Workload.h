@@ -35,7 +35,7 @@ public:
 
   /// The status, or -1 for a wrong result. It allocates nothing itself.
   int attempt(const Model &model) const {
-    stickle_tensor storage[kMostOutputs]{};
+    stickle_tensor storage[kMaxOutputs]{};
     std::span outputs(storage, expected.size());
     int status = run(model, outputs);
     if (status == STICKLE_OK && !areExpected(outputs))
@@ -56,7 +56,7 @@ public:
   }
 
 private:
-  static constexpr size_t kMostOutputs = 16;
+  static constexpr size_t kMaxOutputs = 16;
 
   stickle_status run(const Model &model, std::span<stickle_tensor> outputs) const {
     return stickle_run(model.get(), inputs.data(), std::ssize(inputs), outputs.data(),

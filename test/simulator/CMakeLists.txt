@@ -3,7 +3,7 @@ add_executable(simulator-test
   RecurrentTest.cpp ReductionTest.cpp TransformTest.cpp WindowTest.cpp)
 target_link_libraries(simulator-test PRIVATE zdnn-sim GTest::gtest_main)
 target_compile_definitions(simulator-test PRIVATE
-  CHECK_C_COMMAND="'${CMAKE_C_COMPILER}' '-I${PROJECT_SOURCE_DIR}/simulator/include' -fsyntax-only -xc -")
+  CHECK_C_COMMAND="'${CMAKE_C_COMPILER}' '-I${PROJECT_SOURCE_DIR}/lib/nnpa/include' -fsyntax-only -xc -")
 # Optimizing GoogleTest's macros takes far longer than running them.
 target_compile_options(simulator-test PRIVATE -O0)
 add_test(NAME simulator COMMAND simulator-test)

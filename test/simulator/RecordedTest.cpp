@@ -1,6 +1,6 @@
 // Replays every row recorded from IBM's library, in $STICKLE_TEST_DATA/nnpa/vectors.
 #include "Fixture.h"
-#include "runtime/nnpa/DLFloat16.h"
+#include "lib/nnpa/DLFloat16.h"
 
 #include <dlfcn.h>
 #include <nlohmann/json.hpp>

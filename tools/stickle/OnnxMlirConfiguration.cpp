@@ -34,9 +34,10 @@ std::string readText(const json &object, const char *key, const char *absent) {
 std::regex readPattern(const json &match, const char *key) {
   std::string pattern = readText(match, key, ".*");
   // Reading a pattern takes stack for each letter.
-  constexpr size_t kLongestPattern = 4096;
-  if (pattern.size() > kLongestPattern)
-    throw Failure(concat("a pattern for \"", key, "\" is longer than ", kLongestPattern, " bytes"));
+  constexpr size_t kMaxPatternLength = 4096;
+  if (pattern.size() > kMaxPatternLength)
+    throw Failure(
+        concat("a pattern for \"", key, "\" is longer than ", kMaxPatternLength, " bytes"));
   try {
     return std::regex(pattern, kPatternSyntax);
   } catch (const std::regex_error &) {

@@ -4,7 +4,7 @@
 #include "cpu/math/ExpandMath.h"
 
 #include "cpu/math/Functions.h"
-#include "nn/Ops.h"
+#include "dialect/nn/Ops.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -18,7 +18,7 @@ using Replacement = SmallVector<Value, 2>;
 /// A function of the Math dialect that has its C name, and so goes to libm in f64.
 struct Function {
   StringLiteral name;
-  std::variant<Lanes (*)(Lanes), Lanes (*)(Lanes, FastMathFlags), Lanes (*)(Lanes, Lanes)> ofF32;
+  std::variant<Expr (*)(Expr), Expr (*)(Expr, FastMathFlags), Expr (*)(Expr, Expr)> ofF32;
 };
 
 constexpr Function kFunctions[] = {
@@ -35,7 +35,7 @@ FastMathFlags flagsOf(Operation *op) {
   return flags ? flags.getValue() : FastMathFlags::none;
 }
 
-std::optional<Lanes> expandFunction(Operation *op, ArrayRef<Lanes> operands) {
+std::optional<Expr> expandFunction(Operation *op, ArrayRef<Expr> operands) {
   const auto *function =
       std::ranges::find(kFunctions, op->getName().stripDialect(),
                         [](const Function &row) -> StringRef { return row.name; });
@@ -44,17 +44,16 @@ std::optional<Lanes> expandFunction(Operation *op, ArrayRef<Lanes> operands) {
   if (operands[0].element().isF64())
     return callLibm(function->name, operands);
   return std::visit(
-      llvm::makeVisitor(
-          [&](Lanes (*f)(Lanes)) { return f(operands[0]); },
-          [&](Lanes (*f)(Lanes, FastMathFlags)) { return f(operands[0], flagsOf(op)); },
-          [&](Lanes (*f)(Lanes, Lanes)) { return f(operands[0], operands[1]); }),
+      llvm::makeVisitor([&](Expr (*f)(Expr)) { return f(operands[0]); },
+                        [&](Expr (*f)(Expr, FastMathFlags)) { return f(operands[0], flagsOf(op)); },
+                        [&](Expr (*f)(Expr, Expr)) { return f(operands[0], operands[1]); }),
       function->ofF32);
 }
 
 /// The ops that are the same formula on every target.
-std::optional<Lanes> expandFormula(Operation *op, ArrayRef<Lanes> operands) {
-  const Lanes &x = operands[0];
-  return TypeSwitch<Operation *, std::optional<Lanes>>(op)
+std::optional<Expr> expandFormula(Operation *op, ArrayRef<Expr> operands) {
+  const Expr &x = operands[0];
+  return TypeSwitch<Operation *, std::optional<Expr>>(op)
       .Case([&](nn::SigmoidOp) { return sigmoid(x); })
       .Case([&](nn::GeluOp) { return gelu(x); })
       .Case([&](nn::TanhGeluOp) { return tanhGelu(x); })
@@ -68,9 +67,9 @@ std::optional<Lanes> expandFormula(Operation *op, ArrayRef<Lanes> operands) {
 }
 
 /// What the first x86-64 CPUs, which have no fused multiply-add, also lack.
-std::optional<Lanes> expandForBaseline(Operation *op, ArrayRef<Lanes> operands) {
-  const Lanes &x = operands[0];
-  return TypeSwitch<Operation *, std::optional<Lanes>>(op)
+std::optional<Expr> expandForBaseline(Operation *op, ArrayRef<Expr> operands) {
+  const Expr &x = operands[0];
+  return TypeSwitch<Operation *, std::optional<Expr>>(op)
       .Case([&](math::FloorOp) { return floor(x); })
       .Case([&](math::CeilOp) { return ceil(x); })
       .Case([&](math::TruncOp) { return trunc(x); })
@@ -108,9 +107,9 @@ public:
     module.walk([&](Operation *op) { notifyOperationInserted(op, {}); });
     while (!pending.empty()) {
       Operation *op = pending.pop_back_val();
-      NodeBuilder builder(op->getLoc(), op, this);
+      ImplicitLocOpBuilder builder(op->getLoc(), op, this);
       auto operands =
-          llvm::map_to_vector(op->getOperands(), [&](Value each) { return Lanes(builder, each); });
+          llvm::map_to_vector(op->getOperands(), [&](Value each) { return Expr(builder, each); });
       if (Replacement results = expand(op, operands); !results.empty()) {
         op->replaceAllUsesWith(results);
         op->erase();
@@ -124,15 +123,15 @@ private:
       pending.push_back(op);
   }
 
-  Replacement expand(Operation *op, ArrayRef<Lanes> operands) {
-    const Lanes &x = operands[0];
+  Replacement expand(Operation *op, ArrayRef<Expr> operands) {
+    const Expr &x = operands[0];
     Type result = getElementTypeOrSelf(op->getResult(0));
     if (isa<arith::ExtFOp, arith::TruncFOp>(op))
       return convert(x, cast<FloatType>(result));
     if (isa<math::IsNormalOp>(op)) {
       APFloat least =
           APFloat::getSmallestNormalized(cast<FloatType>(x.element()).getFloatSemantics());
-      Lanes a = abs(isNarrowFloat(x.type()) ? narrow(x) : x);
+      Expr a = abs(isNarrowFloat(x.type()) ? narrow(x) : x);
       return {(a >= least.convertToDouble()) & (a < kInfinity)};
     }
     if (isNarrowFloat(result) || llvm::any_of(op->getOperandTypes(), isNarrowFloat))
@@ -145,14 +144,14 @@ private:
       return {select(x <= 0, 0, x)};
     if (!isa<math::MathDialect, nn::NNDialect>(op->getDialect()))
       return {};
-    std::optional<Lanes> expanded = expandFormula(op, operands);
-    if (!expanded && !target.hasFusedMultiplyAdd())
+    std::optional<Expr> expanded = expandFormula(op, operands);
+    if (!expanded && !target.has(Features::FusedMultiplyAdd))
       expanded = expandForBaseline(op, operands);
     return expanded ? Replacement{*expanded} : Replacement{};
   }
 
-  Replacement convert(const Lanes &x, FloatType result) const {
-    bool hasF16Conversions = target.hasFusedMultiplyAdd() && !target.isIbmZ();
+  Replacement convert(const Expr &x, FloatType result) const {
+    bool hasF16Conversions = target.has(Features::F16Conversions);
     auto isNative = [&](Type narrowType, Type other) {
       return !isNarrowFloat(narrowType) ||
              (hasF16Conversions && narrowType.isF16() && other.isF32());
@@ -165,8 +164,8 @@ private:
   }
 
   /// The same op in f32, between conversions. A long integer needs f64 to be rounded only once.
-  static Replacement computeWider(Operation *op, ArrayRef<Lanes> operands) {
-    NodeBuilder &builder = operands[0].builder();
+  static Replacement computeWider(Operation *op, ArrayRef<Expr> operands) {
+    ImplicitLocOpBuilder &builder = operands[0].builder();
     bool fromLongInteger = !operands[0].isFloat() && operands[0].bitWidth() > 24;
     Type wide = fromLongInteger ? builder.getF64Type() : builder.getF32Type();
     Operation *wider = op->clone();
@@ -179,7 +178,7 @@ private:
       Type element = getElementTypeOrSelf(result);
       if (auto lanes = dyn_cast<VectorType>(result.getType()); isNarrowFloat(element))
         result.setType(lanes ? lanes.clone(wide) : wide);
-      results.push_back(Lanes(builder, result).to(element));
+      results.push_back(Expr(builder, result).to(element));
     }
     return results;
   }

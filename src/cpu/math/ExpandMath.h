@@ -1,7 +1,7 @@
 // Elementary functions and narrow floats as plain arithmetic. See docs/math.md.
 #pragma once
 
-#include "nn/Mlir.h"
+#include "Mlir.h"
 #include "target/Target.h"
 
 namespace stickle::cpu {

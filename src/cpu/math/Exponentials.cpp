@@ -21,51 +21,51 @@ constexpr double kExpUnderflow = -88, kExpOverflow = 89;
 class Exponent {
 public:
   /// The integer nearest to `x * factor`.
-  Exponent(const Lanes &x, double factor)
+  Exponent(const Expr &x, double factor)
       : zero(roundingShift(x) + (x.element().isF64() ? 1023 : 127)),
         shifted(factor == 1 ? x + zero : mulAdd(x, factor, zero)) {}
 
-  Lanes value() const { return shifted - zero; }
+  Expr value() const { return shifted - zero; }
   /// In f32, this is zero for -127 and infinity for 128.
-  Lanes power() const { return powerOf(shifted); }
+  Expr power() const { return powerOf(shifted); }
   /// Passes `compute` a finite 2^n, and doubles its answer if that had to be 2^127 for 2^128.
-  Lanes withFinitePower(function_ref<Lanes(const Lanes &)> compute) const {
-    Lanes capped = atMost(shifted, zero + 127);
-    Lanes answer = compute(powerOf(capped));
+  Expr withFinitePower(function_ref<Expr(const Expr &)> compute) const {
+    Expr capped = atMost(shifted, zero + 127);
+    Expr answer = compute(powerOf(capped));
     return mulAdd(answer, shifted - capped, answer);
   }
 
 private:
-  static Lanes powerOf(const Lanes &n) { return (n.bits() << fractionBits(n)).as(n.element()); }
+  static Expr powerOf(const Expr &n) { return (n.bits() << fractionBits(n)).as(n.element()); }
 
   double zero;
-  Lanes shifted;
+  Expr shifted;
 };
 
 /// e^x as 2^n e^r.
 struct Exponential {
-  explicit Exponential(const Lanes &x) : n(x, log2e), r(remainder(x, n.value())) {}
+  explicit Exponential(const Expr &x) : n(x, log2e), r(remainder(x, n.value())) {}
 
-  Lanes fraction() const { return mulAdd(mulAdd(polynomial(r, kExp), r, 1), r, 1); }
+  Expr fraction() const { return mulAdd(mulAdd(polynomial(r, kExp), r, 1), r, 1); }
   /// `power` e^r - 1, without cancellation.
-  Lanes minusOne(const Lanes &power) const {
+  Expr minusOne(const Expr &power) const {
     return mulAdd(mulAdd(polynomial(r, kExp), r * r, r), power, power - 1);
   }
-  Lanes minusOne() const { return minusOne(n.power()); }
+  Expr minusOne() const { return minusOne(n.power()); }
 
-  static Lanes remainder(const Lanes &x, const Lanes &n) {
+  static Expr remainder(const Expr &x, const Expr &n) {
     return mulAdd(n, -kLn2Low, mulAdd(n, -kLn2High, x));
   }
 
   Exponent n;
-  Lanes r;
+  Expr r;
 };
 
-Lanes exp2Fraction(const Lanes &r, ArrayRef<double> coefficients) {
+Expr exp2Fraction(const Expr &r, ArrayRef<double> coefficients) {
   return mulAdd(polynomial(r, coefficients), r, 1);
 }
 
-Lanes onePlusExp(const Lanes &x) {
+Expr onePlusExp(const Expr &x) {
   if (x.element().isF64())
     return 1 + x.apply<math::ExpOp>();
   Exponential e(clamp(x, kExpUnderflow, kExpOverflow));
@@ -74,70 +74,70 @@ Lanes onePlusExp(const Lanes &x) {
 
 } // namespace
 
-Lanes exp(Lanes x) {
+Expr exp(Expr x) {
   Exponential e(clamp(x, kExpUnderflow, kExpOverflow));
-  return e.n.withFinitePower([&](const Lanes &power) { return e.fraction() * power; });
+  return e.n.withFinitePower([&](const Expr &power) { return e.fraction() * power; });
 }
 
-Lanes expm1(Lanes x) {
+Expr expm1(Expr x) {
   Exponential e(clamp(x, kExpUnderflow, kExpOverflow));
-  return copySign(e.n.withFinitePower([&](const Lanes &power) { return e.minusOne(power); }), x);
+  return copySign(e.n.withFinitePower([&](const Expr &power) { return e.minusOne(power); }), x);
 }
 
-Lanes exp2(Lanes x) {
+Expr exp2(Expr x) {
   x = clamp(x, -127, 128);
   Exponent n(x, 1);
   return n.withFinitePower(
-      [&](const Lanes &power) { return exp2Fraction(x - n.value(), kExp2) * power; });
+      [&](const Expr &power) { return exp2Fraction(x - n.value(), kExp2) * power; });
 }
 
-Lanes wideExp2(const Lanes &x) {
-  Lanes bounded = clamp(x, -256, 256);
+Expr wideExp2(const Expr &x) {
+  Expr bounded = clamp(x, -256, 256);
   Exponent n(bounded, 1);
   return exp2Fraction(bounded - n.value(), kWideExp2) * n.power();
 }
 
-Lanes sinh(Lanes x) {
-  Lanes e = wideExp2(widen(x) * log2e);
+Expr sinh(Expr x) {
+  Expr e = wideExp2(widen(x) * log2e);
   return select(abs(x) < 0x1p-12, x, narrow((e - 1 / e) * 0.5));
 }
 
-Lanes cosh(Lanes x) {
-  Lanes e = wideExp2(widen(x) * log2e);
+Expr cosh(Expr x) {
+  Expr e = wideExp2(widen(x) * log2e);
   return narrow((e + 1 / e) * 0.5);
 }
 
-Lanes tanh(Lanes x) {
-  Lanes grown = Exponential(atMost(abs(x), 10) * 2).minusOne();
+Expr tanh(Expr x) {
+  Expr grown = Exponential(atMost(abs(x), 10) * 2).minusOne();
   return copySign(grown / (grown + 2), x);
 }
 
-Lanes erf(Lanes x) {
-  Lanes a = atMost(abs(x), 4);
+Expr erf(Expr x) {
+  Expr a = atMost(abs(x), 4);
   return copySign(Exponential(-mulAdd(polynomial(a, kErf), a, a)).minusOne(), x);
 }
 
-Lanes erfc(Lanes x) {
-  Lanes a = widen(atMost(abs(x), 11)), t = 2 / (2 + a);
-  Lanes tail = narrow(wideExp2(a * a * -log2e) * t * polynomial(t, kWideErfc));
+Expr erfc(Expr x) {
+  Expr a = widen(atMost(abs(x), 11)), t = 2 / (2 + a);
+  Expr tail = narrow(wideExp2(a * a * -log2e) * t * polynomial(t, kWideErfc));
   return select(x < 0, 2 - tail, tail);
 }
 
-Lanes sigmoid(Lanes x) { return 1 / onePlusExp(-x); }
+Expr sigmoid(Expr x) { return 1 / onePlusExp(-x); }
 
 /// max(x, 0) - |x| Φ(-|x|), which needs no division. Past 6, the second term is under 6e-9.
-Lanes gelu(Lanes x) {
+Expr gelu(Expr x) {
   if (x.element().isF64())
     return x * 0.5 * (x * (-1 / sqrt2)).apply<math::ErfcOp>();
-  Lanes a = abs(x);
+  Expr a = abs(x);
   a = select(a < 6, a, 0);
-  Lanes logTail = mulAdd(polynomial(a, kNormalTail), a, -1);
+  Expr logTail = mulAdd(polynomial(a, kNormalTail), a, -1);
   Exponent n(logTail, 1);
   return mulAdd(-(a * n.power()), exp2Fraction(logTail - n.value(), kExp2), atLeast(x, 0));
 }
 
 /// (1 + tanh(u)) / 2 is the sigmoid of 2u.
-Lanes tanhGelu(Lanes x) {
+Expr tanhGelu(Expr x) {
   constexpr double kSlope = -2 * sqrt2 * inv_sqrtpi;
   return x / onePlusExp(x * mulAdd(x * x, kSlope * 0.044715, kSlope));
 }

@@ -4,7 +4,7 @@
 // spare digits and range make up for cancellation and overflow.
 #pragma once
 
-#include "nn/Lanes.h"
+#include "ir/Expr.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
@@ -13,7 +13,7 @@
 namespace stickle::cpu {
 
 using arith::FastMathFlags;
-using nn::Lanes;
+using nn::Expr;
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
@@ -21,75 +21,75 @@ constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 // Primitives.cpp
 
 /// `a * b + c`, in one rounding where that is no slower than two.
-Lanes mulAdd(const Lanes &a, const Lanes &b, const Lanes &c);
-Lanes polynomial(const Lanes &x, ArrayRef<double> coefficients);
-Lanes copySign(const Lanes &magnitude, const Lanes &sign);
-Lanes sqrt(const Lanes &x);
-Lanes widen(const Lanes &x);
-Lanes narrow(const Lanes &x);
-unsigned fractionBits(const Lanes &x);
+Expr mulAdd(const Expr &a, const Expr &b, const Expr &c);
+Expr polynomial(const Expr &x, ArrayRef<double> coefficients);
+Expr copySign(const Expr &magnitude, const Expr &sign);
+Expr sqrt(const Expr &x);
+Expr widen(const Expr &x);
+Expr narrow(const Expr &x);
+unsigned fractionBits(const Expr &x);
 /// Adding this to a small number rounds it to an integer, and leaves that in the lowest bits.
-double roundingShift(const Lanes &x);
+double roundingShift(const Expr &x);
 /// One `i1` that says whether any lane is set.
-Value any(const Lanes &mask);
+Value any(const Expr &mask);
 /// `usual`, but what `rare` builds in the lanes of `mask`. That runs only if some lane needs it.
-Lanes withRareCase(const Lanes &usual, const Lanes &mask, function_ref<Lanes()> rare);
+Expr withRareCase(const Expr &usual, const Expr &mask, function_ref<Expr()> rare);
 /// Calls a function of the C library on each lane of f64 arguments.
-Lanes callLibm(StringRef name, ArrayRef<Lanes> arguments);
+Expr callLibm(StringRef name, ArrayRef<Expr> arguments);
 
-Lanes roundEven(Lanes x);
-Lanes round(Lanes x);
-Lanes floor(Lanes x);
-Lanes ceil(Lanes x);
-Lanes trunc(Lanes x);
+Expr roundEven(Expr x);
+Expr round(Expr x);
+Expr floor(Expr x);
+Expr ceil(Expr x);
+Expr trunc(Expr x);
 
 // Exponentials.cpp
 
-Lanes exp(Lanes x);
-Lanes exp2(Lanes x);
-Lanes expm1(Lanes x);
-Lanes sinh(Lanes x);
-Lanes cosh(Lanes x);
-Lanes tanh(Lanes x);
-Lanes erf(Lanes x);
-Lanes erfc(Lanes x);
+Expr exp(Expr x);
+Expr exp2(Expr x);
+Expr expm1(Expr x);
+Expr sinh(Expr x);
+Expr cosh(Expr x);
+Expr tanh(Expr x);
+Expr erf(Expr x);
+Expr erfc(Expr x);
 /// These three take f64 too.
-Lanes sigmoid(Lanes x);
-Lanes gelu(Lanes x);
-Lanes tanhGelu(Lanes x);
+Expr sigmoid(Expr x);
+Expr gelu(Expr x);
+Expr tanhGelu(Expr x);
 /// Of f64, to about 30 bits, and only as far as twice the exponents of f32.
-Lanes wideExp2(const Lanes &x);
+Expr wideExp2(const Expr &x);
 
 // Logarithms.cpp
 
-Lanes log(Lanes x, FastMathFlags flags);
-Lanes log2(Lanes x, FastMathFlags flags);
-Lanes log10(Lanes x);
-Lanes log1p(Lanes x);
-Lanes asinh(Lanes x);
-Lanes acosh(Lanes x);
-Lanes atanh(Lanes x);
-Lanes cbrt(Lanes x);
+Expr log(Expr x, FastMathFlags flags);
+Expr log2(Expr x, FastMathFlags flags);
+Expr log10(Expr x);
+Expr log1p(Expr x);
+Expr asinh(Expr x);
+Expr acosh(Expr x);
+Expr atanh(Expr x);
+Expr cbrt(Expr x);
 /// `y` is a float or an integer. `x` may be f64.
-Lanes pow(const Lanes &x, const Lanes &y);
-Lanes integerPow(const Lanes &x, const Lanes &y);
+Expr pow(const Expr &x, const Expr &y);
+Expr integerPow(const Expr &x, const Expr &y);
 
 // Trigonometry.cpp
 
-Lanes sin(Lanes x, FastMathFlags flags);
-Lanes cos(Lanes x, FastMathFlags flags);
-Lanes tan(Lanes x, FastMathFlags flags);
-Lanes asin(Lanes x);
-Lanes acos(Lanes x);
-Lanes atan(Lanes x);
-Lanes atan2(Lanes y, Lanes x);
+Expr sin(Expr x, FastMathFlags flags);
+Expr cos(Expr x, FastMathFlags flags);
+Expr tan(Expr x, FastMathFlags flags);
+Expr asin(Expr x);
+Expr acos(Expr x);
+Expr atan(Expr x);
+Expr atan2(Expr y, Expr x);
 
 // NarrowFloats.cpp
 
 /// Any float of under 32 bits as an f32, in integer arithmetic.
-Lanes decode(const Lanes &x);
+Expr decode(const Expr &x);
 /// An f32 or f64 rounded to the nearest `type`, ties to even. What is too large becomes infinity,
 /// or failing that NaN, or failing that the largest number.
-Lanes encode(const Lanes &x, FloatType type);
+Expr encode(const Expr &x, FloatType type);
 
 } // namespace stickle::cpu

@@ -17,34 +17,34 @@ using namespace std::numbers;
 
 struct Split {
   /// The mantissa is in [2/3, 4/3).
-  Lanes exponent, mantissa;
+  Expr exponent, mantissa;
 };
 
 /// Of a positive normal number.
-Split split(const Lanes &x) {
-  Lanes bits = x.bits();
-  Lanes exponent = (bits - x.like(2.0 / 3).bits()) >> fractionBits(x);
+Split split(const Expr &x) {
+  Expr bits = x.bits();
+  Expr exponent = (bits - x.like(2.0 / 3).bits()) >> fractionBits(x);
   // Few CPUs convert lanes of 64-bit integers.
   return {exponent.to(x.builder().getI32Type()).to(x.element()),
           (bits - (exponent << fractionBits(x))).as(x.element())};
 }
 
-Lanes logNearOne(const Lanes &mantissa) {
-  Lanes f = mantissa - 1;
+Expr logNearOne(const Expr &mantissa) {
+  Expr f = mantissa - 1;
   return mulAdd(polynomial(f, kLog), f * f, f);
 }
 
 /// `logarithm` if `x` is positive and finite, else what C gives.
-Lanes withSpecialCases(const Lanes &x, const Lanes &logarithm) {
-  Lanes special = select(x == 0, -kInfinity, select(x < 0, kNan, x));
+Expr withSpecialCases(const Expr &x, const Expr &logarithm) {
+  Expr special = select(x == 0, -kInfinity, select(x < 0, kNan, x));
   return select((x > 0) & (x < kInfinity), logarithm, special);
 }
 
 /// `combine` makes the logarithm from the exponent and the natural logarithm of the mantissa.
-Lanes logarithm(const Lanes &x, FastMathFlags flags,
-                function_ref<Lanes(const Lanes &, const Lanes &)> combine) {
+Expr logarithm(const Expr &x, FastMathFlags flags,
+               function_ref<Expr(const Expr &, const Expr &)> combine) {
   Split parts = split(x);
-  Lanes unusual = x < 0x1p-126;
+  Expr unusual = x < 0x1p-126;
   if (!bitEnumContainsAll(flags, FastMathFlags::nnan | FastMathFlags::ninf))
     unusual = unusual | ~(x < kInfinity);
   return withRareCase(combine(parts.exponent, logNearOne(parts.mantissa)), unusual, [&] {
@@ -54,14 +54,14 @@ Lanes logarithm(const Lanes &x, FastMathFlags flags,
 }
 
 /// Of f64, to about 35 bits.
-Lanes wideLog2(const Lanes &x) {
+Expr wideLog2(const Expr &x) {
   auto [exponent, mantissa] = split(x);
-  Lanes s = (mantissa - 1) / (mantissa + 1);
+  Expr s = (mantissa - 1) / (mantissa + 1);
   return withSpecialCases(x, mulAdd(polynomial(s * s, kWideLog2), s, exponent));
 }
 
 /// For a function that starts out as the identity, and is the logarithm of `argument`.
-Lanes logUnlessTiny(const Lanes &x, const Lanes &argument, double factor = 1) {
+Expr logUnlessTiny(const Expr &x, const Expr &argument, double factor = 1) {
   return select(abs(x) < 0x1p-25, x, narrow(wideLog2(argument) * (ln2 * factor)));
 }
 
@@ -75,17 +75,17 @@ std::optional<double> constantOf(Value value) {
   return std::nullopt;
 }
 
-Lanes repeatedProduct(const Lanes &x, unsigned count) {
+Expr repeatedProduct(const Expr &x, unsigned count) {
   if (count <= 1)
     return count ? x : x.like(1);
-  Lanes half = repeatedProduct(x, count / 2);
+  Expr half = repeatedProduct(x, count / 2);
   return count % 2 ? half * half * x : half * half;
 }
 
 /// The powers that products and square roots give within 4 ulps.
-std::optional<Lanes> simplePower(const Lanes &x, double y) {
+std::optional<Expr> simplePower(const Expr &x, double y) {
   if (std::abs(y) == 0.5) {
-    Lanes root = select(x == -kInfinity, kInfinity, abs(sqrt(x)));
+    Expr root = select(x == -kInfinity, kInfinity, abs(sqrt(x)));
     return y > 0 ? root : 1 / root;
   }
   if (y != std::trunc(y))
@@ -97,70 +97,69 @@ std::optional<Lanes> simplePower(const Lanes &x, double y) {
   return narrow(repeatedProduct(y < 0 ? 1 / widen(x) : widen(x), std::abs(y)));
 }
 
-Lanes isInteger(const Lanes &x) { return x.apply<math::FloorOp>() == x; }
+Expr isInteger(const Expr &x) { return x.apply<math::FloorOp>() == x; }
 
 } // namespace
 
-Lanes log(Lanes x, FastMathFlags flags) {
-  return logarithm(x, flags,
-                   [](const Lanes &n, const Lanes &rest) { return mulAdd(n, ln2, rest); });
+Expr log(Expr x, FastMathFlags flags) {
+  return logarithm(x, flags, [](const Expr &n, const Expr &rest) { return mulAdd(n, ln2, rest); });
 }
 
-Lanes log2(Lanes x, FastMathFlags flags) {
+Expr log2(Expr x, FastMathFlags flags) {
   return logarithm(x, flags,
-                   [](const Lanes &n, const Lanes &rest) { return mulAdd(rest, log2e, n); });
+                   [](const Expr &n, const Expr &rest) { return mulAdd(rest, log2e, n); });
 }
 
-Lanes log10(Lanes x) { return narrow(wideLog2(widen(x)) * (ln2 / ln10)); }
-Lanes log1p(Lanes x) { return logUnlessTiny(x, 1 + widen(x)); }
-Lanes atanh(Lanes x) { return logUnlessTiny(x, (1 + widen(x)) / (1 - widen(x)), 0.5); }
+Expr log10(Expr x) { return narrow(wideLog2(widen(x)) * (ln2 / ln10)); }
+Expr log1p(Expr x) { return logUnlessTiny(x, 1 + widen(x)); }
+Expr atanh(Expr x) { return logUnlessTiny(x, (1 + widen(x)) / (1 - widen(x)), 0.5); }
 
-Lanes asinh(Lanes x) {
-  Lanes a = widen(abs(x));
+Expr asinh(Expr x) {
+  Expr a = widen(abs(x));
   return copySign(logUnlessTiny(x, a + sqrt(mulAdd(a, a, 1))), x);
 }
 
-Lanes acosh(Lanes x) {
-  Lanes a = widen(select(x < 1, kNan, x));
+Expr acosh(Expr x) {
+  Expr a = widen(select(x < 1, kNan, x));
   return narrow(wideLog2(a + sqrt(mulAdd(a, a, -1))) * ln2);
 }
 
-Lanes cbrt(Lanes x) { return copySign(narrow(wideExp2(wideLog2(widen(abs(x))) * (1.0 / 3))), x); }
+Expr cbrt(Expr x) { return copySign(narrow(wideExp2(wideLog2(widen(abs(x))) * (1.0 / 3))), x); }
 
-Lanes pow(const Lanes &x, const Lanes &y) {
+Expr pow(const Expr &x, const Expr &y) {
   if (std::optional<double> fixed = constantOf(y))
-    if (std::optional<Lanes> simple = simplePower(x, *fixed))
+    if (std::optional<Expr> simple = simplePower(x, *fixed))
       return *simple;
   if (x.element().isF64() && y.isFloat())
     return callLibm("pow", {x, y});
 
-  Lanes a = abs(x), power = widen(y);
-  Lanes result = x.element().isF64() ? callLibm("pow", {a, power})
-                                     : narrow(wideExp2(wideLog2(widen(a)) * power));
+  Expr a = abs(x), power = widen(y);
+  Expr result = x.element().isF64() ? callLibm("pow", {a, power})
+                                    : narrow(wideExp2(wideLog2(widen(a)) * power));
   result = select((y == 0) | (x == 1), 1, result);
   if (!y.isFloat())
     return select((y & 1) != 0, copySign(result, x), result);
 
-  Lanes whole = isInteger(y);
+  Expr whole = isInteger(y);
   result = select(whole & (a == 1), 1, result);
   result = select(whole & ~isInteger(y * 0.5), copySign(result, x), result);
   return select(~whole & (x < 0) & (x > -kInfinity), kNan, result);
 }
 
 /// Squares and multiplies until no lane has a bit of its exponent left.
-Lanes integerPow(const Lanes &x, const Lanes &y) {
-  NodeBuilder &builder = x.builder();
+Expr integerPow(const Expr &x, const Expr &y) {
+  ImplicitLocOpBuilder &builder = x.builder();
   // Only 1 and -1 have a reciprocal that is not truncated to 0, and theirs repeat every 2.
-  Lanes negative = y < 0;
+  Expr negative = y < 0;
   SmallVector<Value> start{select(negative & (abs(x) != 1), 0, x.like(1)), x,
                            select(negative, y & 1, y)};
   auto test = [](OpBuilder &nested, Location loc, ValueRange state) {
-    NodeBuilder inner(loc, nested);
-    scf::ConditionOp::create(inner, any(Lanes(inner, state[2]) != 0), state);
+    ImplicitLocOpBuilder inner(loc, nested);
+    scf::ConditionOp::create(inner, any(Expr(inner, state[2]) != 0), state);
   };
   auto step = [](OpBuilder &nested, Location loc, ValueRange state) {
-    NodeBuilder inner(loc, nested);
-    Lanes product(inner, state[0]), square(inner, state[1]), bits(inner, state[2]);
+    ImplicitLocOpBuilder inner(loc, nested);
+    Expr product(inner, state[0]), square(inner, state[1]), bits(inner, state[2]);
     scf::YieldOp::create(inner, ValueRange{select((bits & 1) != 0, product * square, product),
                                            square * square, bits >> 1});
   };

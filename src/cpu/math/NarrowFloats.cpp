@@ -33,53 +33,53 @@ struct Format {
 
 // f8E8M0FNU is f32's exponent field alone, except that its code 0 is 2^-127.
 
-Lanes decodePowerOfTwo(const Lanes &code) {
-  Lanes power = (code << 23).as(code.builder().getF32Type());
+Expr decodePowerOfTwo(const Expr &code) {
+  Expr power = (code << 23).as(code.builder().getF32Type());
   return select(code == 0, 0x1p-127, select(code == 255, kNan, power));
 }
 
-Lanes encodePowerOfTwo(const Lanes &x) {
-  Lanes a = abs(narrow(x));
-  Lanes nearest = (atMost(a.bits(), a.like(kInfinity).bits()) + (1 << 22)) >> 23;
+Expr encodePowerOfTwo(const Expr &x) {
+  Expr a = abs(narrow(x));
+  Expr nearest = (atMost(a.bits(), a.like(kInfinity).bits()) + (1 << 22)) >> 23;
   return select(a < 0x1.8p-127, 0, nearest);
 }
 
-Lanes encodeMagnitude(const Lanes &a, const Format &from, const Format &to) {
+Expr encodeMagnitude(const Expr &a, const Format &from, const Format &to) {
   int dropped = from.fraction - to.fraction;
-  Lanes bits = a.bits();
-  Lanes rounded = (bits + llvm::maxUIntN(dropped - 1) + ((bits >> dropped) & 1)) >> dropped;
+  Expr bits = a.bits();
+  Expr rounded = (bits + llvm::maxUIntN(dropped - 1) + ((bits >> dropped) & 1)) >> dropped;
   if (to.leastExponent == from.leastExponent)
     return rounded;
   // Added to this, a subnormal is rounded by the hardware and lands in the lowest bits.
-  Lanes shift = a.like(std::ldexp(1, to.leastExponent + dropped));
+  Expr shift = a.like(std::ldexp(1, to.leastExponent + dropped));
   return select(a < std::ldexp(1, to.leastExponent), (a + shift).bits() - shift.bits(),
                 rounded - (to.rebiasTo(from) << to.fraction));
 }
 
-Lanes encodeSigned(const Lanes &x, const Format &to) {
+Expr encodeSigned(const Expr &x, const Format &to) {
   Format from(x.element());
-  Lanes magnitude = encodeMagnitude(abs(x), from, to);
+  Expr magnitude = encodeMagnitude(abs(x), from, to);
   // After the largest number's code comes infinity's or, without one, NaN's.
   magnitude = select(isNan(x), to.nan, atMost(magnitude, to.largest + to.hasNan));
-  Lanes sign = (x.bits() >> (from.signPosition - to.signPosition)) & (to.magnitudeMask + 1);
+  Expr sign = (x.bits() >> (from.signPosition - to.signPosition)) & (to.magnitudeMask + 1);
   return to.hasNegativeZero() ? magnitude | sign : select(magnitude == 0, 0, magnitude | sign);
 }
 
 } // namespace
 
-Lanes decode(const Lanes &x) {
+Expr decode(const Expr &x) {
   Type f32 = x.builder().getF32Type();
-  Lanes code = x.bits().toUnsigned(x.builder().getI32Type());
+  Expr code = x.bits().toUnsigned(x.builder().getI32Type());
   if (x.element().isBF16())
     return (code << 16).as(f32);
   if (isa<Float8E8M0FNUType>(x.element()))
     return decodePowerOfTwo(code);
 
   Format from(x.element()), to(f32);
-  Lanes magnitude = code & from.magnitudeMask;
-  Lanes normal = (magnitude << (to.fraction - from.fraction)) + (from.rebiasTo(to) << to.fraction);
-  Lanes subnormal = magnitude.to(f32) * std::ldexp(1, from.leastExponent - from.fraction);
-  Lanes value = select(magnitude < (1 << from.fraction), subnormal, normal.as(f32));
+  Expr magnitude = code & from.magnitudeMask;
+  Expr normal = (magnitude << (to.fraction - from.fraction)) + (from.rebiasTo(to) << to.fraction);
+  Expr subnormal = magnitude.to(f32) * std::ldexp(1, from.leastExponent - from.fraction);
+  Expr value = select(magnitude < (1 << from.fraction), subnormal, normal.as(f32));
   if (from.hasNan)
     value =
         select(from.hasNegativeZero() ? magnitude > from.largest : code == from.nan, kNan, value);
@@ -88,8 +88,8 @@ Lanes decode(const Lanes &x) {
   return copySign(value, (code << (to.signPosition - from.signPosition)).as(f32));
 }
 
-Lanes encode(const Lanes &x, FloatType type) {
-  Lanes code = isa<Float8E8M0FNUType>(type) ? encodePowerOfTwo(x) : encodeSigned(x, Format(type));
+Expr encode(const Expr &x, FloatType type) {
+  Expr code = isa<Float8E8M0FNUType>(type) ? encodePowerOfTwo(x) : encodeSigned(x, Format(type));
   return code.to(x.builder().getIntegerType(type.getWidth())).as(type);
 }
 

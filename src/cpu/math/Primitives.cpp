@@ -11,40 +11,40 @@
 
 namespace stickle::cpu {
 
-Lanes mulAdd(const Lanes &a, const Lanes &b, const Lanes &c) {
+Expr mulAdd(const Expr &a, const Expr &b, const Expr &c) {
   return {a.builder(),
           math::FmaOp::create(a.builder(), a, a.like(b), a.like(c), FastMathFlags::contract)};
 }
 
-Lanes polynomial(const Lanes &x, ArrayRef<double> coefficients) {
-  Lanes sum = coefficients.back();
+Expr polynomial(const Expr &x, ArrayRef<double> coefficients) {
+  Expr sum = coefficients.back();
   for (double coefficient : llvm::reverse(coefficients.drop_back()))
     sum = mulAdd(x, sum, coefficient);
   return sum;
 }
 
-Lanes copySign(const Lanes &magnitude, const Lanes &sign) {
+Expr copySign(const Expr &magnitude, const Expr &sign) {
   return magnitude.apply<math::CopySignOp>(sign);
 }
 
-Lanes sqrt(const Lanes &x) { return x.apply<math::SqrtOp>(); }
-Lanes widen(const Lanes &x) { return x.to(x.builder().getF64Type()); }
-Lanes narrow(const Lanes &x) { return x.to(x.builder().getF32Type()); }
+Expr sqrt(const Expr &x) { return x.apply<math::SqrtOp>(); }
+Expr widen(const Expr &x) { return x.to(x.builder().getF64Type()); }
+Expr narrow(const Expr &x) { return x.to(x.builder().getF32Type()); }
 
-unsigned fractionBits(const Lanes &x) {
+unsigned fractionBits(const Expr &x) {
   return cast<FloatType>(x.element()).getFPMantissaWidth() - 1;
 }
 
-double roundingShift(const Lanes &x) { return std::ldexp(1.5, fractionBits(x)); }
+double roundingShift(const Expr &x) { return std::ldexp(1.5, fractionBits(x)); }
 
-Value any(const Lanes &mask) {
+Value any(const Expr &mask) {
   if (!isa<VectorType>(mask.type()))
     return mask;
   return vector::ReductionOp::create(mask.builder(), vector::CombiningKind::OR, Value(mask));
 }
 
-Lanes withRareCase(const Lanes &usual, const Lanes &mask, function_ref<Lanes()> rare) {
-  NodeBuilder &builder = usual.builder();
+Expr withRareCase(const Expr &usual, const Expr &mask, function_ref<Expr()> rare) {
+  ImplicitLocOpBuilder &builder = usual.builder();
   auto branch = scf::IfOp::create(builder, usual.type(), any(mask), /*withElseRegion=*/true);
   OpBuilder::InsertionGuard guard(builder);
   builder.setInsertionPointToStart(branch.thenBlock());
@@ -54,8 +54,8 @@ Lanes withRareCase(const Lanes &usual, const Lanes &mask, function_ref<Lanes()> 
   return {builder, branch.getResult(0)};
 }
 
-Lanes callLibm(StringRef name, ArrayRef<Lanes> arguments) {
-  NodeBuilder &builder = arguments[0].builder();
+Expr callLibm(StringRef name, ArrayRef<Expr> arguments) {
+  ImplicitLocOpBuilder &builder = arguments[0].builder();
   Type f64 = builder.getF64Type();
   auto module = builder.getBlock()->getParentOp()->getParentOfType<ModuleOp>();
   LLVM::LLVMFuncOp function =
@@ -73,22 +73,22 @@ Lanes callLibm(StringRef name, ArrayRef<Lanes> arguments) {
 
 // Rounding, for a CPU without the instruction. From 2^fractionBits on, every float is an integer.
 
-Lanes roundEven(Lanes x) {
+Expr roundEven(Expr x) {
   double whole = std::ldexp(1, fractionBits(x));
-  Lanes a = abs(x);
+  Expr a = abs(x);
   return select(a < whole, copySign(a + whole - whole, x), x);
 }
 
-Lanes floor(Lanes x) {
-  Lanes nearest = roundEven(x);
+Expr floor(Expr x) {
+  Expr nearest = roundEven(x);
   return select(nearest > x, nearest - 1, nearest);
 }
 
-Lanes ceil(Lanes x) { return -floor(-x); }
-Lanes trunc(Lanes x) { return copySign(floor(abs(x)), x); }
+Expr ceil(Expr x) { return -floor(-x); }
+Expr trunc(Expr x) { return copySign(floor(abs(x)), x); }
 
-Lanes round(Lanes x) {
-  Lanes a = abs(x), below = floor(a);
+Expr round(Expr x) {
+  Expr a = abs(x), below = floor(a);
   return copySign(select(a - below >= 0.5, below + 1, below), x);
 }
 

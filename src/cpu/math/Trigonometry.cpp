@@ -16,36 +16,36 @@ constexpr double kLargestReducedAngle = 0x1p17;
 /// pi / 2 as a sum of three f32, each the nearest to what the others leave.
 constexpr double kHalfPiParts[] = {0x1.921fb6p0, -0x1.777a5cp-25, -0x1.ee59dap-50};
 
-Lanes oddSeries(const Lanes &x, const Lanes &square, ArrayRef<double> coefficients) {
+Expr oddSeries(const Expr &x, const Expr &square, ArrayRef<double> coefficients) {
   return mulAdd(polynomial(square, coefficients), square * x, x);
 }
 
 /// `x`, negated where `sign` has its top bit set.
-Lanes flipSign(const Lanes &x, const Lanes &sign) {
+Expr flipSign(const Expr &x, const Expr &sign) {
   return (x.bits() ^ (sign & INT32_MIN)).as(x.element());
 }
 
 /// |x| as so many quarter turns, and the sine and cosine of what is left.
 struct Angle {
-  Lanes quarters, sine, cosine;
+  Expr quarters, sine, cosine;
 
-  Lanes sineAfter(const Lanes &turns) const {
+  Expr sineAfter(const Expr &turns) const {
     return flipSign(select((turns & 1) == 0, sine, cosine), turns << 30);
   }
 };
 
-Angle reduce(const Lanes &x) {
-  Lanes a = abs(x), shifted = mulAdd(a, 2 / pi, roundingShift(a));
-  Lanes n = shifted - roundingShift(a), r = a;
+Angle reduce(const Expr &x) {
+  Expr a = abs(x), shifted = mulAdd(a, 2 / pi, roundingShift(a));
+  Expr n = shifted - roundingShift(a), r = a;
   // These products must not be rounded, which mulAdd would allow.
   for (double part : kHalfPiParts)
-    r = n.apply<math::FmaOp>(Lanes(-part), r);
-  Lanes square = r * r;
+    r = n.apply<math::FmaOp>(Expr(-part), r);
+  Expr square = r * r;
   return {shifted.bits(), oddSeries(r, square, kSin), mulAdd(polynomial(square, kCos), square, 1)};
 }
 
 /// Asks the C library about the lanes whose angle is too large, unless an approximation will do.
-Lanes withHugeAngles(StringRef function, const Lanes &x, const Lanes &usual, FastMathFlags flags) {
+Expr withHugeAngles(StringRef function, const Expr &x, const Expr &usual, FastMathFlags flags) {
   if (bitEnumContainsAll(flags, FastMathFlags::afn))
     return usual;
   return withRareCase(usual, abs(x) > kLargestReducedAngle,
@@ -53,56 +53,56 @@ Lanes withHugeAngles(StringRef function, const Lanes &x, const Lanes &usual, Fas
 }
 
 /// asin |x| where `small`, and elsewhere half of acos |x|.
-Lanes arcsineOrHalfArccosine(const Lanes &x, const Lanes &small) {
-  Lanes a = abs(x), square = select(small, a * a, mulAdd(a, -0.5, 0.5));
+Expr arcsineOrHalfArccosine(const Expr &x, const Expr &small) {
+  Expr a = abs(x), square = select(small, a * a, mulAdd(a, -0.5, 0.5));
   return oddSeries(select(small, a, sqrt(square)), square, kAsin);
 }
 
 /// The angle of a point in the first quadrant, from the ratio of its lesser coordinate to the
 /// other.
-Lanes angleOf(const Lanes &ratio, const Lanes &steep) {
-  Lanes angle = oddSeries(ratio, ratio * ratio, kAtan);
+Expr angleOf(const Expr &ratio, const Expr &steep) {
+  Expr angle = oddSeries(ratio, ratio * ratio, kAtan);
   return select(steep, pi / 2 - angle, angle);
 }
 
 } // namespace
 
-Lanes sin(Lanes x, FastMathFlags flags) {
+Expr sin(Expr x, FastMathFlags flags) {
   Angle angle = reduce(x);
   return withHugeAngles("sin", x, flipSign(angle.sineAfter(angle.quarters), x.bits()), flags);
 }
 
-Lanes cos(Lanes x, FastMathFlags flags) {
+Expr cos(Expr x, FastMathFlags flags) {
   Angle angle = reduce(x);
   return withHugeAngles("cos", x, angle.sineAfter(angle.quarters + 1), flags);
 }
 
-Lanes tan(Lanes x, FastMathFlags flags) {
+Expr tan(Expr x, FastMathFlags flags) {
   Angle angle = reduce(x);
-  Lanes ratio = angle.sineAfter(angle.quarters) / angle.sineAfter(angle.quarters + 1);
+  Expr ratio = angle.sineAfter(angle.quarters) / angle.sineAfter(angle.quarters + 1);
   return withHugeAngles("tan", x, flipSign(ratio, x.bits()), flags);
 }
 
-Lanes asin(Lanes x) {
-  Lanes small = abs(x) <= 0.5, angle = arcsineOrHalfArccosine(x, small);
+Expr asin(Expr x) {
+  Expr small = abs(x) <= 0.5, angle = arcsineOrHalfArccosine(x, small);
   return copySign(select(small, angle, mulAdd(angle, -2, pi / 2)), x);
 }
 
-Lanes acos(Lanes x) {
-  Lanes small = abs(x) <= 0.5, angle = copySign(arcsineOrHalfArccosine(x, small), x);
+Expr acos(Expr x) {
+  Expr small = abs(x) <= 0.5, angle = copySign(arcsineOrHalfArccosine(x, small), x);
   return select(small, pi / 2 - angle, mulAdd(angle, 2, select(x < 0, pi, x.like(0))));
 }
 
-Lanes atan(Lanes x) {
-  Lanes a = abs(x), steep = a > 1;
+Expr atan(Expr x) {
+  Expr a = abs(x), steep = a > 1;
   return copySign(angleOf(select(steep, 1 / a, a), steep), x);
 }
 
-Lanes atan2(Lanes y, Lanes x) {
-  Lanes rise = abs(y), run = abs(x), steep = rise > run;
-  Lanes ratio = select(steep, run, rise) / select(steep, rise, run);
+Expr atan2(Expr y, Expr x) {
+  Expr rise = abs(y), run = abs(x), steep = rise > run;
+  Expr ratio = select(steep, run, rise) / select(steep, rise, run);
   // Two zeros or two infinities have no quotient, but do have an angle.
-  Lanes angle = angleOf(select(rise == run, select(run == 0, run, 1), ratio), steep);
+  Expr angle = angleOf(select(rise == run, select(run == 0, run, 1), ratio), steep);
   return copySign(select(x.bits() < 0, pi - angle, angle), y);
 }
 

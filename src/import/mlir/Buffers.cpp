@@ -8,10 +8,10 @@
 // as it is, in an nn.loops.
 #include "import/mlir/Steps.h"
 
-#include "nn/Lanes.h"
-#include "nn/Ops.h"
-#include "nn/Tensors.h"
-#include "nnpa/zlow/Buffers.h"
+#include "dialect/nn/Ops.h"
+#include "dialect/zlow/Buffers.h"
+#include "ir/Expr.h"
+#include "ir/Tensors.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -67,12 +67,12 @@ bool isScalarNest(Operation *loop) {
 
 /// Keeps an access within its buffer, and clears `inBounds` if it would have left.
 void guardAccess(Value buffer, MutableOperandRange indices, Value inBounds) {
-  NodeBuilder builder(indices.getOwner()->getLoc(), indices.getOwner());
+  ImplicitLocOpBuilder builder(indices.getOwner()->getLoc(), indices.getOwner());
   for (auto [axis, index] : llvm::enumerate(indices)) {
-    nn::Lanes at(builder, index.get()), size(builder, memref::DimOp::create(builder, buffer, axis));
-    nn::Lanes outside = (at < 0) | (at >= size);
+    nn::Expr at(builder, index.get()), size(builder, memref::DimOp::create(builder, buffer, axis));
+    nn::Expr outside = (at < 0) | (at >= size);
     auto report = scf::IfOp::create(builder, outside, /*withElseRegion=*/false);
-    NodeBuilder inner(builder.getLoc(), report.thenYield());
+    ImplicitLocOpBuilder inner(builder.getLoc(), report.thenYield());
     memref::StoreOp::create(inner, arith::ConstantIntOp::create(inner, 0, 1), inBounds);
     index.set(select(outside, 0, at));
   }
@@ -91,7 +91,7 @@ public:
   }
 
 private:
-  Value read(NodeBuilder &builder, Value buffer) {
+  Value read(ImplicitLocOpBuilder &builder, Value buffer) {
     Operation *view = buffer.getDefiningOp();
     if (!isView(view))
       return contents.lookup(buffer);
@@ -120,7 +120,7 @@ private:
         .Default([&](Operation *) { return castTo(builder, source, type); });
   }
 
-  void write(NodeBuilder &builder, Value buffer, Value tensor) {
+  void write(ImplicitLocOpBuilder &builder, Value buffer, Value tensor) {
     tensor = castTo(builder, tensor, memref::getTensorTypeFromMemRefType(buffer.getType()));
     Operation *view = buffer.getDefiningOp();
     if (!isView(view)) {
@@ -141,7 +141,7 @@ private:
   void convert(Operation *op) {
     if (isa<scf::ForOp, scf::IfOp, scf::WhileOp>(op))
       return convertControlFlow(op);
-    NodeBuilder builder(op->getLoc(), op);
+    ImplicitLocOpBuilder builder(op->getLoc(), op);
     if (isa<linalg::LinalgOp, tensor::GenerateOp>(op))
       convertLoadsInBody(builder, op);
     if (llvm::any_of(op->getResults(), isBuffer))
@@ -150,7 +150,7 @@ private:
       replaceOp(builder, op, access(builder, op));
   }
 
-  void define(NodeBuilder &builder, Operation *op) {
+  void define(ImplicitLocOpBuilder &builder, Operation *op) {
     buffers.push_back(op);
     if (isView(op))
       return;
@@ -168,7 +168,7 @@ private:
   }
 
   /// Does on tensors what `op` does on buffers, and returns its results.
-  SmallVector<Value> access(NodeBuilder &builder, Operation *op) {
+  SmallVector<Value> access(ImplicitLocOpBuilder &builder, Operation *op) {
     auto operands = llvm::map_to_vector(
         op->getOperands(), [&](Value each) { return isBuffer(each) ? read(builder, each) : each; });
     ValueRange rest = ValueRange(operands).drop_front();
@@ -202,12 +202,12 @@ private:
     return {};
   }
 
-  void convertLoadsInBody(NodeBuilder &outside, Operation *op) {
+  void convertLoadsInBody(ImplicitLocOpBuilder &outside, Operation *op) {
     op->walk([&](memref::LoadOp load) {
       if (!contents.contains(allocationOf(load.getMemref())) ||
           op->isAncestor(load.getMemref().getDefiningOp()))
         return;
-      NodeBuilder inside(load.getLoc(), load);
+      ImplicitLocOpBuilder inside(load.getLoc(), load);
       Value element =
           tensor::ExtractOp::create(inside, read(outside, load.getMemref()), load.getIndices());
       replaceOp(inside, load, element);
@@ -233,14 +233,14 @@ private:
   }
 
   void keepAsLoops(Operation *op, ArrayRef<Value> used, ArrayRef<Value> changed) {
-    NodeBuilder builder(op->getLoc(), op);
+    ImplicitLocOpBuilder builder(op->getLoc(), op);
     auto isChanged = [&](Value view) { return llvm::is_contained(changed, allocationOf(view)); };
     SmallVector<Value> views = llvm::filter_to_vector(used, std::not_fn(isChanged));
     size_t inputCount = views.size();
     llvm::copy_if(used, std::back_inserter(views), isChanged);
     auto tensors = llvm::map_to_vector(views, [&](Value view) { return read(builder, view); });
     tensors.push_back(nn::fill(builder, {}, arith::ConstantIntOp::create(builder, 1, 1)));
-    auto body = [&](NodeBuilder &inner, ValueRange arguments) {
+    auto body = [&](ImplicitLocOpBuilder &inner, ValueRange arguments) {
       IRMapping mapping;
       mapping.map(views, arguments);
       inner.clone(*op, mapping)->walk([&](Operation *step) {
@@ -266,7 +266,7 @@ private:
     };
     SmallVector<Value> before = present(), operands(op->getOperands());
     // A buffer never changes its size, which a loop or a branch would not tell.
-    auto receive = [&](NodeBuilder &at, ValueRange tensors) {
+    auto receive = [&](ImplicitLocOpBuilder &at, ValueRange tensors) {
       for (auto [buffer, tensor, sized] : llvm::zip_equal(changed, tensors, before))
         write(at, buffer, nn::reshape(at, tensor, nn::shapeOf(sized)));
     };
@@ -275,7 +275,7 @@ private:
       operands.append(before);
     SmallVector<Type> types(op->getResultTypes());
     llvm::append_range(types, ValueRange(before).getTypes());
-    NodeBuilder builder(op->getLoc(), op);
+    ImplicitLocOpBuilder builder(op->getLoc(), op);
     Operation *wider = cloneWithoutRegions(builder, op, types, operands);
 
     for (auto [region, original] : llvm::zip_equal(wider->getRegions(), op->getRegions())) {
@@ -285,7 +285,7 @@ private:
       // Yielded unchanged until the body is converted, so that the op is whole when sizes are read.
       Operation *terminator = region.front().getTerminator();
       unsigned first = terminator->getNumOperands();
-      auto inside = NodeBuilder::atBlockBegin(op->getLoc(), &region.front());
+      auto inside = ImplicitLocOpBuilder::atBlockBegin(op->getLoc(), &region.front());
       SmallVector<Value> carried = before;
       for (Value &tensor : carried)
         tensor = isLoop ? region.addArgument(tensor.getType(), op->getLoc()) : tensor;

@@ -11,19 +11,18 @@ namespace stickle::mlir_input {
 namespace {
 
 /// A location holds a whole stack of calls.
-constexpr unsigned kMostAttributeDepth = 1000;
-constexpr uint64_t kMostAttributeParts = 1'000'000, kMostAffineParts = 1000;
-constexpr unsigned kMostIntegerBits = 128;
+constexpr unsigned kMaxAttributeDepth = 1000;
+constexpr uint64_t kMaxAttributeParts = 1'000'000, kMaxAffineParts = 1000;
+constexpr unsigned kMaxIntegerBits = 128;
 
 /// Of the expression as it is computed, where `x mod n` is `x - x floordiv n * n`.
 uint64_t countParts(AffineExpr expression, unsigned depth = 0) {
   auto binary = dyn_cast<AffineBinaryOpExpr>(expression);
-  if (!binary || depth > kMostAffineParts)
+  if (!binary || depth > kMaxAffineParts)
     return 1;
   uint64_t parts =
       1 + countParts(binary.getLHS(), depth + 1) + countParts(binary.getRHS(), depth + 1);
-  return std::min(binary.getKind() == AffineExprKind::Mod ? 2 * parts : parts,
-                  kMostAffineParts + 1);
+  return std::min(binary.getKind() == AffineExprKind::Mod ? 2 * parts : parts, kMaxAffineParts + 1);
 }
 
 class Inspector {
@@ -34,8 +33,8 @@ public:
     // A message cannot be placed at a location that is itself too deep.
     measure(Attribute(op->getLoc()));
     loc = op->getLoc();
-    if (depth > kMostNesting)
-      refuse(loc, "regions nest more than {0} deep", kMostNesting);
+    if (depth > kMaxNesting)
+      refuse(loc, "regions nest more than {0} deep", kMaxNesting);
     inspectView(op);
     measure(Attribute(op->getAttrDictionary()));
     for (Type type : op->getResultTypes())
@@ -65,27 +64,26 @@ private:
         !isa<BaseMemRefType>(op->getResultTypes().front()))
       return;
     unsigned depth = viewDepths.lookup(op->getOperand(0)) + 1;
-    if (depth > kMostNesting)
-      refuse(loc, "views of a memref nest more than {0} deep", kMostNesting);
+    if (depth > kMaxNesting)
+      refuse(loc, "views of a memref nest more than {0} deep", kMaxNesting);
     viewDepths[op->getResult(0)] = depth;
   }
 
   void check(Type type) {
-    if (auto integer = dyn_cast<IntegerType>(type);
-        integer && integer.getWidth() > kMostIntegerBits)
+    if (auto integer = dyn_cast<IntegerType>(type); integer && integer.getWidth() > kMaxIntegerBits)
       refuse(loc, "type {0} is not supported", type);
     // A padding has two sizes for each axis.
-    if (auto shape = dyn_cast<tosa::shapeType>(type); shape && shape.getRank() > 2 * kMostRank)
-      refuse(loc, "a shape has {0} sizes, and the limit is {1}", shape.getRank(), 2 * kMostRank);
+    if (auto shape = dyn_cast<tosa::shapeType>(type); shape && shape.getRank() > 2 * kMaxRank)
+      refuse(loc, "a shape has {0} sizes, and the limit is {1}", shape.getRank(), 2 * kMaxRank);
     auto shaped = dyn_cast<ShapedType>(type);
     if (!shaped || !shaped.hasRank())
       return;
-    if (shaped.getRank() > kMostRank)
-      refuse(loc, "a tensor has {0} dimensions, and the limit is {1}", shaped.getRank(), kMostRank);
+    if (shaped.getRank() > kMaxRank)
+      refuse(loc, "a tensor has {0} dimensions, and the limit is {1}", shaped.getRank(), kMaxRank);
     uint64_t count = 1;
     for (int64_t size : shaped.getShape())
       count = llvm::SaturatingMultiply<uint64_t>(count, std::max<int64_t>(size, 1));
-    if (count > kMostElements)
+    if (count > kMaxElements)
       refuse(loc, "a tensor has more than 2^48 elements");
   }
 
@@ -96,15 +94,15 @@ private:
     else if (auto set = dyn_cast<IntegerSetAttr>(attribute))
       expressions = set.getValue().getConstraints();
     for (AffineExpr expression : expressions)
-      if (countParts(expression) > kMostAffineParts)
-        refuse(loc, "an affine expression has more than {0} parts", kMostAffineParts);
+      if (countParts(expression) > kMaxAffineParts)
+        refuse(loc, "an affine expression has more than {0} parts", kMaxAffineParts);
   }
 
   /// Checks a type or an attribute that lies within `depth` others, and all that it holds.
   template <typename Whole> Extent measure(Whole whole, unsigned depth = 0) {
     auto known = extents.find(whole.getAsOpaquePointer());
-    if (depth + (known == extents.end() ? 0 : known->second.depth) > kMostAttributeDepth)
-      refuse(loc, "a type, attribute or location nests more than {0} deep", kMostAttributeDepth);
+    if (depth + (known == extents.end() ? 0 : known->second.depth) > kMaxAttributeDepth)
+      refuse(loc, "a type, attribute or location nests more than {0} deep", kMaxAttributeDepth);
     if (known != extents.end())
       return known->second;
     check(whole);
@@ -123,8 +121,8 @@ private:
     // Locations share their callers, and are never spelled out.
     if constexpr (std::is_same_v<Whole, Attribute>)
       extent.parts = isa<LocationAttr>(whole) ? 1 : extent.parts;
-    if (extent.parts > kMostAttributeParts)
-      refuse(loc, "a type or attribute has more than {0} parts", kMostAttributeParts);
+    if (extent.parts > kMaxAttributeParts)
+      refuse(loc, "a type or attribute has more than {0} parts", kMaxAttributeParts);
     return extents[whole.getAsOpaquePointer()] = extent;
   }
 

@@ -2,7 +2,7 @@
 #include "import/mlir/Steps.h"
 
 #include "import/Limits.h"
-#include "nn/Nodes.h"
+#include "ir/Nodes.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/IRMapping.h"
@@ -12,7 +12,7 @@ namespace stickle::mlir_input {
 namespace {
 
 /// Nested calls multiply, so a short text can stand for more ops than fit in memory.
-constexpr int64_t kMostInlinedOps = 500'000;
+constexpr int64_t kMaxInlinedOps = 500'000;
 
 func::FuncOp findEntry(ModuleOp module) {
   if (func::FuncOp main = nn::mainOf(module))
@@ -42,8 +42,8 @@ public:
       refuse(loc, "function @{0} branches; write its control flow with scf", function.getName());
     if (!active.insert(function).second)
       refuse(loc, "function @{0} is recursive", function.getName());
-    if (active.size() > kMostNesting)
-      refuse(loc, "calls nest more than {0} deep", kMostNesting);
+    if (active.size() > kMaxNesting)
+      refuse(loc, "calls nest more than {0} deep", kMaxNesting);
     function.walk([&](func::CallOp call) { expand(call); });
     active.erase(function);
   }
@@ -56,8 +56,8 @@ private:
     flatten(callee);
     Block &body = callee.front();
     body.walk([&](Operation *) { ++inlinedOps; });
-    if (inlinedOps > kMostInlinedOps)
-      refuse(call.getLoc(), "the calls expand to over {0} ops", kMostInlinedOps);
+    if (inlinedOps > kMaxInlinedOps)
+      refuse(call.getLoc(), "the calls expand to over {0} ops", kMaxInlinedOps);
     OpBuilder builder(call);
     IRMapping mapping;
     mapping.map(body.getArguments(), call.getOperands());

@@ -3,9 +3,9 @@
 // a variable: the runtime keeps it from the end of one call to the start of the next.
 #include "import/mlir/Steps.h"
 
-#include "nn/Constants.h"
-#include "nn/Ops.h"
-#include "nn/Tensors.h"
+#include "dialect/nn/Ops.h"
+#include "ir/Constants.h"
+#include "ir/Tensors.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/MLProgram/IR/MLProgram.h"
@@ -24,7 +24,7 @@ public:
     Value &buffer = buffers[global];
     if (buffer)
       return buffer;
-    auto builder = NodeBuilder::atBlockBegin(user->getLoc(), &main.front());
+    auto builder = ImplicitLocOpBuilder::atBlockBegin(user->getLoc(), &main.front());
     Value initial = initialValue(builder, global);
     auto type = cast<RankedTensorType>(initial.getType());
     return buffer = bufferization::ToBufferOp::create(
@@ -38,7 +38,7 @@ public:
       auto start = buffer.getDefiningOp<bufferization::ToBufferOp>();
       auto type = cast<RankedTensorType>(start.getTensor().getType());
       int64_t width = nn::storageBytes(type.getElementType());
-      NodeBuilder builder(start.getLoc(), start);
+      ImplicitLocOpBuilder builder(start.getLoc(), start);
       Value key = nn::Size(number).build(builder);
       Value bytes = nn::Size(type.getNumElements() * width).build(builder);
       start->setOperands(nn::CallOp::create(builder, type, "stickleLoadVariable", width,
@@ -52,7 +52,7 @@ public:
   }
 
 private:
-  static Value initialValue(NodeBuilder &builder, Operation *global) {
+  static Value initialValue(ImplicitLocOpBuilder &builder, Operation *global) {
     StringRef name = SymbolTable::getSymbolName(global);
     auto declared = global->getAttrOfType<TypeAttr>("type");
     auto shaped = declared ? dyn_cast<ShapedType>(simplifiedType(declared.getValue())) : nullptr;
@@ -78,7 +78,7 @@ private:
 void lowerGlobals(func::FuncOp main) {
   Globals globals(main);
   main.walk([&](Operation *op) {
-    NodeBuilder builder(op->getLoc(), op);
+    ImplicitLocOpBuilder builder(op->getLoc(), op);
     if (auto get = dyn_cast<memref::GetGlobalOp>(op)) {
       replaceOp(builder, op, globals.bufferOf(op, get.getNameAttr()));
     } else if (isa<ml_program::GlobalLoadOp, ml_program::GlobalLoadConstOp>(op)) {

@@ -6,8 +6,8 @@
 #include "import/mlir/Nest.h"
 
 #include "import/Checks.h"
-#include "nn/Lanes.h"
-#include "nn/Tensors.h"
+#include "ir/Expr.h"
+#include "ir/Tensors.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -16,7 +16,7 @@
 namespace stickle::mlir_input {
 namespace {
 
-using nn::Lanes;
+using nn::Expr;
 using nn::Size;
 
 bool isInvariant(const Nest &nest, Value value) {
@@ -24,14 +24,14 @@ bool isInvariant(const Nest &nest, Value value) {
 }
 
 /// A loop that runs no iteration asserts nothing.
-void requireUnlessEmpty(NodeBuilder &builder, const Nest &nest, Value holds, const Twine &message,
-                        ArrayRef<Size> values = {}) {
+void requireUnlessEmpty(ImplicitLocOpBuilder &builder, const Nest &nest, Value holds,
+                        const Twine &message, ArrayRef<Size> values = {}) {
   require(builder, either(builder, holds, isEqual(builder, nn::product(nest.loopSizes), 0)),
           message, values);
 }
 
 /// Whether a condition of the body holds in every iteration.
-Value holdsThroughout(NodeBuilder &builder, Nest &nest, Value condition) {
+Value holdsThroughout(ImplicitLocOpBuilder &builder, Nest &nest, Value condition) {
   if (isInvariant(nest, condition))
     return condition;
   if (!nest.sliceOf(condition).outputs.empty())
@@ -39,7 +39,7 @@ Value holdsThroughout(NodeBuilder &builder, Nest &nest, Value condition) {
   Access all{nn::fill(builder, {}, arith::ConstantIntOp::create(builder, 1, 1)),
              AffineMap::get(nest.loopSizes.size(), 0, builder.getContext()),
              nest.body->addArgument(builder.getI1Type(), builder.getLoc())};
-  auto inner = NodeBuilder::atBlockTerminator(builder.getLoc(), nest.body);
+  auto inner = ImplicitLocOpBuilder::atBlockTerminator(builder.getLoc(), nest.body);
   Value soFar = arith::AndIOp::create(inner, all.element, condition);
   Value verdict = nest.build(builder, all, soFar, /*keepsAllLoops=*/false).front();
   return tensor::ExtractOp::create(builder, verdict, ValueRange());
@@ -62,7 +62,7 @@ std::optional<unsigned> loopOf(const Nest &nest, Value index) {
 }
 
 /// Makes an ordinary input of a tensor that is read along whole axes.
-bool readAsInput(NodeBuilder &builder, Nest &nest, tensor::ExtractOp extract) {
+bool readAsInput(ImplicitLocOpBuilder &builder, Nest &nest, tensor::ExtractOp extract) {
   SmallVector<AffineExpr> subscripts;
   for (auto [index, size] :
        llvm::zip_equal(extract.getIndices(), nn::shapeOf(extract.getTensor()))) {
@@ -79,8 +79,8 @@ bool readAsInput(NodeBuilder &builder, Nest &nest, tensor::ExtractOp extract) {
   return true;
 }
 
-void checkIndices(NodeBuilder &builder, Nest &nest, tensor::ExtractOp extract) {
-  NodeBuilder inner(extract.getLoc(), extract);
+void checkIndices(ImplicitLocOpBuilder &builder, Nest &nest, tensor::ExtractOp extract) {
+  ImplicitLocOpBuilder inner(extract.getLoc(), extract);
   for (auto [index, size] :
        llvm::zip_equal(extract.getIndices(), nn::shapeOf(extract.getTensor()))) {
     Value holds;
@@ -98,18 +98,18 @@ void checkIndices(NodeBuilder &builder, Nest &nest, tensor::ExtractOp extract) {
 }
 
 /// Under a branch or loop of the body, an index cannot be known ahead; it is kept from doing harm.
-void clampIndices(NodeBuilder &builder, tensor::ExtractOp extract) {
-  NodeBuilder inner(extract.getLoc(), extract);
+void clampIndices(ImplicitLocOpBuilder &builder, tensor::ExtractOp extract) {
+  ImplicitLocOpBuilder inner(extract.getLoc(), extract);
   for (auto [index, size] :
        llvm::zip_equal(extract.getIndicesMutable(), nn::shapeOf(extract.getTensor()))) {
-    Lanes last(inner, (size - 1).build(builder));
-    index.set(atLeast(atMost(Lanes(inner, index.get()), last), 0));
+    Expr last(inner, (size - 1).build(builder));
+    index.set(atLeast(atMost(Expr(inner, index.get()), last), 0));
   }
 }
 
 } // namespace
 
-void hoistChecks(NodeBuilder &builder, Nest &nest) {
+void hoistChecks(ImplicitLocOpBuilder &builder, Nest &nest) {
   nest.body->walk([&](Operation *step) {
     bool isNested = step->getBlock() != nest.body;
     if (auto assertion = dyn_cast<cf::AssertOp>(step)) {

@@ -1,11 +1,11 @@
 #include "import/mlir/Import.h"
 
+#include "dialect/zhigh/Shapes.h"
+#include "dialect/zlow/Buffers.h"
 #include "import/FileKind.h"
 #include "import/mlir/ParserGuard.h"
 #include "import/mlir/Steps.h"
 #include "import/tosa/Tosa.h"
-#include "nnpa/zhigh/Shapes.h"
-#include "nnpa/zlow/Buffers.h"
 
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/IR/Verifier.h"

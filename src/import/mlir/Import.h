@@ -1,7 +1,7 @@
 // MLIR text and bytecode to the hub.
 #pragma once
 
-#include "nn/Signature.h"
+#include "ir/Signature.h"
 
 #include "llvm/Support/MemoryBuffer.h"
 

@@ -1,8 +1,8 @@
 // One walk in program order, so that each op sees the sizes that its operands were found to have.
 #include "import/mlir/Lower.h"
 
+#include "dialect/nn/Ops.h"
 #include "import/mlir/Steps.h"
-#include "nn/Ops.h"
 
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -34,7 +34,7 @@ void rewrite(func::FuncOp main, RewritePatternSet patterns,
 }
 
 /// Upstream spells a floor division with comparisons, which Size could not read back.
-Value buildAffineFormula(NodeBuilder &builder, Operation *op) {
+Value buildAffineFormula(ImplicitLocOpBuilder &builder, Operation *op) {
   AffineMap map = op->getAttrOfType<AffineMapAttr>("map").getValue();
   nn::Shape operands =
       llvm::map_to_vector<4>(op->getOperands(), [](Value v) { return Size::of(v); });
@@ -63,7 +63,7 @@ bool isOurs(Operation *op) {
 void lowerBlock(Block &block);
 
 void lowerOp(Operation *op) {
-  NodeBuilder builder(op->getLoc(), op);
+  ImplicitLocOpBuilder builder(op->getLoc(), op);
   if (isOurs(op) || isa<func::ReturnOp, scf::YieldOp, scf::ConditionOp, ub::PoisonOp>(op))
     return;
   if (isa<scf::ForOp, scf::IfOp, scf::WhileOp>(op)) {
@@ -123,7 +123,7 @@ void refuseLeftovers(Operation *op) {
 
 void expandAffine(func::FuncOp main) {
   main.walk([](Operation *op) {
-    NodeBuilder builder(op->getLoc(), op);
+    ImplicitLocOpBuilder builder(op->getLoc(), op);
     if (isa<affine::AffineApplyOp, affine::AffineMinOp, affine::AffineMaxOp>(op))
       replaceOp(builder, op, buildAffineFormula(builder, op));
   });

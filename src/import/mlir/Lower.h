@@ -14,9 +14,9 @@ inline bool isDivision(Operation *op) {
 }
 
 /// Null to keep the op.
-Value simplifySizeArithmetic(NodeBuilder &builder, Operation *op);
+Value simplifySizeArithmetic(ImplicitLocOpBuilder &builder, Operation *op);
 /// Null to keep the op, which is then behind its checks.
-Value lowerTensorOp(NodeBuilder &builder, Operation *op);
-SmallVector<Value> lowerStructuredOp(NodeBuilder &builder, linalg::LinalgOp op);
+Value lowerTensorOp(ImplicitLocOpBuilder &builder, Operation *op);
+SmallVector<Value> lowerStructuredOp(ImplicitLocOpBuilder &builder, linalg::LinalgOp op);
 
 } // namespace stickle::mlir_input

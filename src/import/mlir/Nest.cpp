@@ -1,8 +1,8 @@
 #include "import/mlir/Nest.h"
 
 #include "import/Checks.h"
-#include "nn/Generics.h"
-#include "nn/Tensors.h"
+#include "ir/Generics.h"
+#include "ir/Tensors.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -31,8 +31,9 @@ SmallVector<Value> replay(OpBuilder &builder, ArrayRef<Operation *> steps, IRMap
 }
 
 /// For results whose maps are not permutations, where several iterations may meet in one element.
-SmallVector<Value> buildSequential(NodeBuilder &builder, const Nest &nest, const Nest::Slice &slice,
-                                   ArrayRef<Access> results, ValueRange values) {
+SmallVector<Value> buildSequential(ImplicitLocOpBuilder &builder, const Nest &nest,
+                                   const Nest::Slice &slice, ArrayRef<Access> results,
+                                   ValueRange values) {
   for (Operation *step : slice.steps)
     step->walk([](tensor::ExtractOp extract) {
       refuse(extract.getLoc(), "an op that scatters its result cannot also use tensor.extract");
@@ -43,9 +44,9 @@ SmallVector<Value> buildSequential(NodeBuilder &builder, const Nest &nest, const
   auto ends = llvm::map_to_vector(nest.loopSizes, [&](const Size &n) { return n.build(builder); });
   SmallVector<Value> zeros(ends.size(), Size(0).build(builder));
   SmallVector<Value> ones(ends.size(), Size(1).build(builder));
-  auto body = [&](NodeBuilder &outer, ValueRange buffers) {
+  auto body = [&](ImplicitLocOpBuilder &outer, ValueRange buffers) {
     auto iteration = [&](OpBuilder &nested, Location loc, ValueRange counters) {
-      NodeBuilder inner(loc, nested);
+      ImplicitLocOpBuilder inner(loc, nested);
       Shape at = llvm::map_to_vector<4>(counters, Size::symbol);
       SmallVector<SmallVector<Value>> indices;
       IRMapping mapping;
@@ -111,8 +112,8 @@ Nest::Slice Nest::sliceOf(ValueRange values) const {
   return slice;
 }
 
-SmallVector<Value> Nest::build(NodeBuilder &builder, ArrayRef<Access> results, ValueRange values,
-                               bool keepsAllLoops) const {
+SmallVector<Value> Nest::build(ImplicitLocOpBuilder &builder, ArrayRef<Access> results,
+                               ValueRange values, bool keepsAllLoops) const {
   Slice slice = sliceOf(values);
   AffineMap written = results.front().map;
   if (!written.isProjectedPermutation() ||
@@ -142,12 +143,12 @@ SmallVector<Value> Nest::build(NodeBuilder &builder, ArrayRef<Access> results, V
     if (access.element)
       mapping.map(access.element, element);
   auto index = [&](unsigned loop) -> Value {
-    auto top = NodeBuilder::atBlockBegin(op.getLoc(), op.getBody());
+    auto top = ImplicitLocOpBuilder::atBlockBegin(op.getLoc(), op.getBody());
     AffineExpr renumbered =
         compressDims(builder.getMultiDimIdentityMap(loopSizes.size()), dropped).getResult(loop);
     return linalg::IndexOp::create(top, cast<AffineDimExpr>(renumbered).getPosition());
   };
-  auto inner = NodeBuilder::atBlockEnd(op.getLoc(), op.getBody());
+  auto inner = ImplicitLocOpBuilder::atBlockEnd(op.getLoc(), op.getBody());
   linalg::YieldOp::create(inner, replay(inner, slice.steps, mapping, values, index));
   return op.getResults();
 }

@@ -1,7 +1,7 @@
 // A Linalg op taken apart, so that any part of its body can be made an op of its own.
 #pragma once
 
-#include "nn/Size.h"
+#include "size/Size.h"
 
 namespace stickle::mlir_input {
 
@@ -25,8 +25,8 @@ struct Nest {
   Slice sliceOf(ValueRange values) const;
   /// A linalg.generic that stores each of `values` through the access in the same position. Loops
   /// that neither an access nor a value depends on are kept only if `keepsAllLoops`.
-  SmallVector<Value> build(NodeBuilder &builder, ArrayRef<Access> results, ValueRange values,
-                           bool keepsAllLoops = true) const;
+  SmallVector<Value> build(ImplicitLocOpBuilder &builder, ArrayRef<Access> results,
+                           ValueRange values, bool keepsAllLoops = true) const;
 
   nn::Shape loopSizes;
   SmallVector<Access> inputs, outputs;
@@ -34,6 +34,6 @@ struct Nest {
 };
 
 /// Moves the body's assertions out before it, and adds those that its tensor.extract ops lack.
-void hoistChecks(NodeBuilder &builder, Nest &nest);
+void hoistChecks(ImplicitLocOpBuilder &builder, Nest &nest);
 
 } // namespace stickle::mlir_input

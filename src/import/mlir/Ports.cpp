@@ -2,9 +2,9 @@
 // `input_N_dimM`, unless attributes of the function name them.
 #include "import/mlir/Steps.h"
 
-#include "nn/Lanes.h"
-#include "nn/Ops.h"
-#include "nn/Tensors.h"
+#include "dialect/nn/Ops.h"
+#include "ir/Expr.h"
+#include "ir/Tensors.h"
 #include "runtime/ElementTypes.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
@@ -116,14 +116,15 @@ RankedTensorType asTensorType(Type type) {
   return RankedTensorType::get(sizesOf(type), getElementTypeOrSelf(type));
 }
 
-Value convertElements(NodeBuilder &builder, Value tensor, Type element) {
-  return nn::map(builder, tensor, element, [&](NodeBuilder &inner, ValueRange elements) -> Value {
-    return nn::Lanes(inner, elements[0]).to(element);
-  });
+Value convertElements(ImplicitLocOpBuilder &builder, Value tensor, Type element) {
+  return nn::map(builder, tensor, element,
+                 [&](ImplicitLocOpBuilder &inner, ValueRange elements) -> Value {
+                   return nn::Expr(inner, elements[0]).to(element);
+                 });
 }
 
 /// Makes an argument a tensor, and gives its users the type that they had.
-void receiveAsTensor(NodeBuilder &builder, BlockArgument argument) {
+void receiveAsTensor(ImplicitLocOpBuilder &builder, BlockArgument argument) {
   SmallVector<OpOperand *> uses(llvm::make_pointer_range(argument.getUses()));
   Type written = argument.getType(), element = getElementTypeOrSelf(written);
   Value value = argument;
@@ -142,7 +143,7 @@ void receiveAsTensor(NodeBuilder &builder, BlockArgument argument) {
     use->set(value);
 }
 
-Value asTensor(NodeBuilder &builder, Value value) {
+Value asTensor(ImplicitLocOpBuilder &builder, Value value) {
   Type written = value.getType();
   if (isa<BaseMemRefType>(written))
     return bufferization::ToTensorOp::create(builder, asTensorType(written), value);
@@ -177,7 +178,7 @@ nn::Signature openPorts(func::FuncOp main) {
   main.removeArgAttrsAttr();
   main.removeResAttrsAttr();
 
-  auto builder = NodeBuilder::atBlockBegin(loc, &main.front());
+  auto builder = ImplicitLocOpBuilder::atBlockBegin(loc, &main.front());
   for (BlockArgument argument : main.getArguments())
     receiveAsTensor(builder, argument);
   builder.setInsertionPoint(terminator);
@@ -199,7 +200,7 @@ void bindInputs(func::FuncOp main, ArrayRef<Port> inputs) {
     argument.setType(RankedTensorType::get(llvm::map_to_vector(port.shape, sizeOrDynamic),
                                            getElementTypeOrSelf(argument)));
   }
-  auto builder = NodeBuilder::atBlockBegin(main.getLoc(), &main.front());
+  auto builder = ImplicitLocOpBuilder::atBlockBegin(main.getLoc(), &main.front());
   for (auto [bound, type, earlierUses] :
        llvm::zip_equal(nn::bindArguments(builder, main, inputs), written, uses)) {
     Value asWritten = castTo(builder, bound, type);
@@ -241,7 +242,7 @@ void describeOutputs(func::FuncOp main, nn::Signature &signature) {
     for (auto [axis, dimension] : llvm::enumerate(port.shape))
       named.emplace_back(nn::sizeOf(argument, axis), dimension);
   Operation *terminator = main.front().getTerminator();
-  NodeBuilder builder(terminator->getLoc(), terminator);
+  ImplicitLocOpBuilder builder(terminator->getLoc(), terminator);
   for (auto [result, port] : llvm::zip_equal(terminator->getOpOperands(), signature.outputs)) {
     nn::Shape shape = nn::shapeOf(result.get());
     // An output that was declared without a rank has one by now.

@@ -4,7 +4,7 @@
 //   select(index_cast(%dim) < 0, 1, index_cast(%dim)) * 4  →  index_cast(%dim * 4)
 #include "import/mlir/Lower.h"
 
-#include "nn/Lanes.h"
+#include "ir/Expr.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -39,7 +39,7 @@ std::optional<Size> combine(Operation *op, const Size &lhs, const Size &rhs) {
       .Default(std::nullopt);
 }
 
-Value compare(NodeBuilder &builder, arith::CmpIPredicate predicate, const Size &lhs,
+Value compare(ImplicitLocOpBuilder &builder, arith::CmpIPredicate predicate, const Size &lhs,
               const Size &rhs) {
   using enum arith::CmpIPredicate;
   if (predicate == eq)
@@ -54,7 +54,7 @@ Value compare(NodeBuilder &builder, arith::CmpIPredicate predicate, const Size &
 
 } // namespace
 
-Value simplifySizeArithmetic(NodeBuilder &builder, Operation *op) {
+Value simplifySizeArithmetic(ImplicitLocOpBuilder &builder, Operation *op) {
   if (op->getNumResults() != 1 || op->getNumOperands() == 0)
     return nullptr;
   if (SmallVector<Value> folded; succeeded(builder.tryFold(op, folded)) && !folded.empty())
@@ -68,10 +68,10 @@ Value simplifySizeArithmetic(NodeBuilder &builder, Operation *op) {
     if (isa<arith::IndexCastOp>(op) && type.isIndex())
       return lhs->build(builder);
     if (std::optional<Size> result = combine(op, *lhs, *rhs))
-      return nn::Lanes(builder, result->build(builder)).to(type);
+      return nn::Expr(builder, result->build(builder)).to(type);
   }
   if (isDivision(op))
-    require(builder, nn::Lanes(builder, op->getOperand(1)) != 0, "division by zero");
+    require(builder, nn::Expr(builder, op->getOperand(1)) != 0, "division by zero");
   return nullptr;
 }
 

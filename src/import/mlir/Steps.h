@@ -3,7 +3,7 @@
 #pragma once
 
 #include "import/Checks.h"
-#include "nn/Signature.h"
+#include "ir/Signature.h"
 
 namespace stickle::mlir_input {
 
@@ -42,7 +42,7 @@ void lowerVectors(func::FuncOp main);
 void simplifyTypes(func::FuncOp main);
 Type simplifiedType(Type type);
 /// A constant of the hub with the elements of `value`.
-Value importConstant(NodeBuilder &builder, Attribute value, RankedTensorType type);
+Value importConstant(ImplicitLocOpBuilder &builder, Attribute value, RankedTensorType type);
 
 // Globals.cpp
 

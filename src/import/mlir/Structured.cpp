@@ -4,10 +4,10 @@
 //   out + (a - zero) * b, into a bias   →   x = a - zero;  p = 0 + x * b;  p + bias
 #include "import/mlir/Lower.h"
 
+#include "dialect/nn/Ops.h"
 #include "import/mlir/Nest.h"
-#include "nn/Lanes.h"
-#include "nn/Ops.h"
-#include "nn/Tensors.h"
+#include "ir/Expr.h"
+#include "ir/Tensors.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -56,7 +56,8 @@ Shape chooseLoopSizes(linalg::LinalgOp op) {
   return sizes;
 }
 
-Value bindOperand(NodeBuilder &builder, OpOperand &operand, AffineMap map, const Shape &loopSizes) {
+Value bindOperand(ImplicitLocOpBuilder &builder, OpOperand &operand, AffineMap map,
+                  const Shape &loopSizes) {
   std::string name = "operand " + std::to_string(operand.getOperandNumber());
   Shape shape = nn::shapeOf(operand.get());
   for (auto [axis, subscript, size] : llvm::enumerate(map.getResults(), shape)) {
@@ -74,7 +75,7 @@ Value bindOperand(NodeBuilder &builder, OpOperand &operand, AffineMap map, const
 }
 
 /// Checks the body's ops, and moves those that compute sizes out of it.
-void tidyBody(NodeBuilder &builder, linalg::LinalgOp op) {
+void tidyBody(ImplicitLocOpBuilder &builder, linalg::LinalgOp op) {
   auto isOutside = [&](Value value) {
     return !op->getRegion(0).isAncestor(value.getParentRegion());
   };
@@ -91,12 +92,12 @@ void tidyBody(NodeBuilder &builder, linalg::LinalgOp op) {
                   (isArithmetic && isPure(step) && step->getResultTypes()[0].isIntOrIndex());
     if (isSize && llvm::all_of(step->getOperands(), isOutside)) {
       step->moveBefore(op);
-      NodeBuilder before(op.getLoc(), step);
+      ImplicitLocOpBuilder before(op.getLoc(), step);
       if (Value simpler =
               isArithmetic ? simplifySizeArithmetic(before, step) : lowerTensorOp(before, step))
         replaceOp(before, step, simpler);
     } else if (isa<arith::SelectOp>(step)) {
-      NodeBuilder inside(op.getLoc(), step);
+      ImplicitLocOpBuilder inside(op.getLoc(), step);
       if (Value chosen = simplifySizeArithmetic(inside, step))
         replaceOp(inside, step, chosen);
     }
@@ -105,7 +106,7 @@ void tidyBody(NodeBuilder &builder, linalg::LinalgOp op) {
 }
 
 /// The one number that fills a tensor, if that is evident.
-Value fillerOf(NodeBuilder &builder, Value tensor) {
+Value fillerOf(ImplicitLocOpBuilder &builder, Value tensor) {
   while (auto reshape = tensor.getDefiningOp<nn::ReshapeOp>())
     tensor = reshape.getSource();
   if (auto fill = tensor.getDefiningOp<linalg::FillOp>())
@@ -128,7 +129,7 @@ void skipBroadcast(Access &access) {
 }
 
 /// Reshapes away the axes of size 1 that are indexed by a constant.
-void dropFixedAxes(NodeBuilder &builder, Access &access) {
+void dropFixedAxes(ImplicitLocOpBuilder &builder, Access &access) {
   Shape kept;
   llvm::SmallBitVector dropped(access.map.getNumResults());
   for (auto [axis, size] : llvm::enumerate(nn::shapeOf(access.tensor))) {
@@ -169,7 +170,7 @@ bool fitsIn16Bits(Value factor) {
 }
 
 /// Computes a factor beforehand, once for each element of the one input whose axes it varies along.
-void precomputeFactor(NodeBuilder &builder, Nest &nest, OpOperand &factor) {
+void precomputeFactor(ImplicitLocOpBuilder &builder, Nest &nest, OpOperand &factor) {
   Nest::Slice slice = nest.sliceOf(factor.get());
   if (llvm::all_of(slice.steps, isCast) || !llvm::all_of(slice.steps, [](Operation *step) {
         return OpTrait::hasElementwiseMappableTraits(step) && isPure(step);
@@ -197,15 +198,15 @@ void precomputeFactor(NodeBuilder &builder, Nest &nest, OpOperand &factor) {
   }
   Value stored = factor.get();
   if (fitsIn16Bits(stored)) {
-    NodeBuilder inner(builder.getLoc(), factor.getOwner());
-    stored = nn::Lanes(inner, stored).to(inner.getI16Type());
-    factor.set(nn::Lanes(inner, stored).to(factor.get().getType()));
+    ImplicitLocOpBuilder inner(builder.getLoc(), factor.getOwner());
+    stored = nn::Expr(inner, stored).to(inner.getI16Type());
+    factor.set(nn::Expr(inner, stored).to(factor.get().getType()));
   }
   Access result{nn::empty(builder, elementwise.loopSizes, stored.getType()), identity};
   nest.inputs.push_back({elementwise.build(builder, result, stored).front(), widest->map, stored});
 }
 
-Value buildContraction(NodeBuilder &builder, Nest &nest, Access output, Value result,
+Value buildContraction(ImplicitLocOpBuilder &builder, Nest &nest, Access output, Value result,
                        Operation *product) {
   for (OpOperand &factor : product->getOpOperands())
     precomputeFactor(builder, nest, factor);
@@ -219,13 +220,14 @@ Value buildContraction(NodeBuilder &builder, Nest &nest, Access output, Value re
   skipBroadcast(bias);
   return nn::generic(
       builder, {sum, bias.tensor}, nn::empty(builder, nn::shapeOf(sum), result.getType()),
-      {identity, bias.map, identity}, [](NodeBuilder &inner, ValueRange terms) -> Value {
-        return nn::Lanes(inner, terms[0]) + nn::Lanes(inner, terms[1]);
+      {identity, bias.map, identity}, [](ImplicitLocOpBuilder &inner, ValueRange terms) -> Value {
+        return nn::Expr(inner, terms[0]) + nn::Expr(inner, terms[1]);
       });
 }
 
 /// A result that has one iteration for each element.
-Value buildElementwise(NodeBuilder &builder, const Nest &nest, const Access &output, Value result) {
+Value buildElementwise(ImplicitLocOpBuilder &builder, const Nest &nest, const Access &output,
+                       Value result) {
   Shape shape = nn::shapeOf(output.tensor);
   if (result.getParentBlock() != nest.body)
     return nn::fill(builder, shape, result);
@@ -247,7 +249,7 @@ Value buildElementwise(NodeBuilder &builder, const Nest &nest, const Access &out
 }
 
 /// The result at `position`, along with the others that its iterations read.
-Value buildResult(NodeBuilder &builder, Nest &nest, unsigned position) {
+Value buildResult(ImplicitLocOpBuilder &builder, Nest &nest, unsigned position) {
   SmallVector<Access> outputs{nest.outputs[position]};
   SmallVector<Value> results{nest.body->back().getOperand(position)};
   if (llvm::all_of(nest.outputs, [](const Access &output) { return output.map.isPermutation(); })) {
@@ -265,7 +267,7 @@ Value buildResult(NodeBuilder &builder, Nest &nest, unsigned position) {
 
 } // namespace
 
-SmallVector<Value> lowerStructuredOp(NodeBuilder &builder, linalg::LinalgOp op) {
+SmallVector<Value> lowerStructuredOp(ImplicitLocOpBuilder &builder, linalg::LinalgOp op) {
   Nest nest{.loopSizes = chooseLoopSizes(op), .body = op.getBlock()};
   for (OpOperand &operand : op->getOpOperands()) {
     Access access{operand.get(), op.getMatchingIndexingMap(&operand),

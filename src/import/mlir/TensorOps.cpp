@@ -2,9 +2,9 @@
 // checked.
 #include "import/mlir/Lower.h"
 
-#include "nn/Lanes.h"
-#include "nn/Ops.h"
-#include "nn/Tensors.h"
+#include "dialect/nn/Ops.h"
+#include "ir/Expr.h"
+#include "ir/Tensors.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/IR/IRMapping.h"
@@ -16,18 +16,18 @@ namespace {
 using nn::Shape;
 using nn::Size;
 
-Shape checkedSizes(NodeBuilder &builder, ArrayRef<OpFoldResult> indices) {
+Shape checkedSizes(ImplicitLocOpBuilder &builder, ArrayRef<OpFoldResult> indices) {
   Shape shape = nn::toShape(indices);
   requireSizes(builder, shape);
   return shape;
 }
 
-Shape resultSizes(NodeBuilder &builder, Value result, ValueRange dynamicSizes) {
+Shape resultSizes(ImplicitLocOpBuilder &builder, Value result, ValueRange dynamicSizes) {
   return checkedSizes(builder, getMixedValues(cast<ShapedType>(result.getType()).getShape(),
                                               dynamicSizes, builder));
 }
 
-Shape checkedIndices(NodeBuilder &builder, Value tensor, ValueRange indices) {
+Shape checkedIndices(ImplicitLocOpBuilder &builder, Value tensor, ValueRange indices) {
   Shape at = nn::toShape(getAsOpFoldResult(indices));
   for (auto [index, size] : llvm::zip_equal(at, nn::shapeOf(tensor)))
     require(builder, isWithin(builder, index, size), "index {} is out of bounds for size {}",
@@ -37,8 +37,8 @@ Shape checkedIndices(NodeBuilder &builder, Value tensor, ValueRange indices) {
 
 /// Whether `count` indices that start at `first` and lie `stride` apart are all below `bound`.
 /// Any of them may be data, so the last index is never computed: it could wrap around.
-Value fitsAxis(NodeBuilder &builder, const Size &first, const Size &count, const Size &stride,
-               const Size &bound) {
+Value fitsAxis(ImplicitLocOpBuilder &builder, const Size &first, const Size &count,
+               const Size &stride, const Size &bound) {
   if (stride == 1)
     return both(builder, isAtMost(builder, count, bound),
                 isWithin(builder, first, bound - count + 1));
@@ -50,7 +50,7 @@ Value fitsAxis(NodeBuilder &builder, const Size &first, const Size &count, const
 }
 
 struct Slice {
-  Slice(NodeBuilder &builder, OffsetSizeAndStrideOpInterface op, Value whole)
+  Slice(ImplicitLocOpBuilder &builder, OffsetSizeAndStrideOpInterface op, Value whole)
       : offsets(nn::toShape(op.getMixedOffsets())),
         sizes(checkedSizes(builder, op.getMixedSizes())),
         strides(nn::toShape(op.getMixedStrides())) {
@@ -75,10 +75,10 @@ struct Slice {
 };
 
 /// A tensor whose elements are computed from their indices by the region of `op`.
-Value generate(NodeBuilder &builder, Operation *op, ArrayRef<Size> shape) {
+Value generate(ImplicitLocOpBuilder &builder, Operation *op, ArrayRef<Size> shape) {
   Block &body = op->getRegion(0).front();
   return nn::generate(builder, shape, getElementTypeOrSelf(op->getResult(0)),
-                      [&](NodeBuilder &inner, ValueRange indices) {
+                      [&](ImplicitLocOpBuilder &inner, ValueRange indices) {
                         IRMapping mapping;
                         mapping.map(body.getArguments(), indices);
                         for (Operation &step : body.without_terminator())
@@ -87,38 +87,38 @@ Value generate(NodeBuilder &builder, Operation *op, ArrayRef<Size> shape) {
                       });
 }
 
-Value lower(NodeBuilder &builder, tensor::EmptyOp op) {
+Value lower(ImplicitLocOpBuilder &builder, tensor::EmptyOp op) {
   return nn::empty(builder, checkedSizes(builder, op.getMixedSizes()), getElementTypeOrSelf(op));
 }
 
-Value lower(NodeBuilder &builder, bufferization::AllocTensorOp op) {
+Value lower(ImplicitLocOpBuilder &builder, bufferization::AllocTensorOp op) {
   if (op.getCopy())
     return op.getCopy();
   return nn::empty(builder, resultSizes(builder, op, op.getDynamicSizes()),
                    getElementTypeOrSelf(op));
 }
 
-Value lower(NodeBuilder &builder, tensor::SplatOp op) {
+Value lower(ImplicitLocOpBuilder &builder, tensor::SplatOp op) {
   return nn::fill(builder, resultSizes(builder, op, op.getDynamicSizes()), op.getInput());
 }
 
-Value lower(NodeBuilder &builder, tensor::GenerateOp op) {
+Value lower(ImplicitLocOpBuilder &builder, tensor::GenerateOp op) {
   return generate(builder, op, resultSizes(builder, op, op.getDynamicExtents()));
 }
 
-Value lower(NodeBuilder &builder, tensor::BitcastOp op) {
+Value lower(ImplicitLocOpBuilder &builder, tensor::BitcastOp op) {
   Type element = getElementTypeOrSelf(op);
   return nn::map(builder, op.getSource(), element,
-                 [&](NodeBuilder &inner, ValueRange bits) -> Value {
-                   return nn::Lanes(inner, bits[0]).as(element);
+                 [&](ImplicitLocOpBuilder &inner, ValueRange bits) -> Value {
+                   return nn::Expr(inner, bits[0]).as(element);
                  });
 }
 
-Value lower(NodeBuilder &builder, tensor::RankOp op) {
+Value lower(ImplicitLocOpBuilder &builder, tensor::RankOp op) {
   return Size(nn::shapeOf(op.getTensor()).size()).build(builder);
 }
 
-Value lower(NodeBuilder &builder, tensor::DimOp op) {
+Value lower(ImplicitLocOpBuilder &builder, tensor::DimOp op) {
   Shape shape = nn::shapeOf(op.getSource());
   Size axis = Size::of(op.getIndex());
   require(builder, isWithin(builder, axis, shape.size()), "there is no dimension {}", axis);
@@ -129,34 +129,34 @@ Value lower(NodeBuilder &builder, tensor::DimOp op) {
   return size;
 }
 
-Value lower(NodeBuilder &builder, tensor::ExtractOp op) {
+Value lower(ImplicitLocOpBuilder &builder, tensor::ExtractOp op) {
   checkedIndices(builder, op.getTensor(), op.getIndices());
   return builder.createOrFold<tensor::ExtractOp>(withKnownSizes(builder, op.getTensor()),
                                                  op.getIndices());
 }
 
-Value lower(NodeBuilder &builder, tensor::InsertOp op) {
+Value lower(ImplicitLocOpBuilder &builder, tensor::InsertOp op) {
   Shape at = checkedIndices(builder, op.getDest(), op.getIndices());
   return nn::insertSlice(builder, nn::fill(builder, Shape(at.size(), 1), op.getScalar()),
                          withKnownSizes(builder, op.getDest()), at);
 }
 
-Value lower(NodeBuilder &builder, tensor::ExpandShapeOp op) {
+Value lower(ImplicitLocOpBuilder &builder, tensor::ExpandShapeOp op) {
   return checkedReshape(builder, op.getSrc(), nn::toShape(op.getMixedOutputShape()));
 }
 
-Value lower(NodeBuilder &builder, tensor::CollapseShapeOp op) {
+Value lower(ImplicitLocOpBuilder &builder, tensor::CollapseShapeOp op) {
   Shape source = nn::shapeOf(op.getSrc()), shape;
   for (const ReassociationIndices &group : op.getReassociationIndices())
     shape.push_back(nn::product(ArrayRef(source).slice(group.front(), group.size())));
   return checkedReshape(builder, op.getSrc(), shape);
 }
 
-Value lower(NodeBuilder &builder, tensor::ReshapeOp op) {
+Value lower(ImplicitLocOpBuilder &builder, tensor::ReshapeOp op) {
   Shape shape;
   for (auto [axis, fixed] : llvm::enumerate(cast<ShapedType>(op.getType()).getShape())) {
     Value size = builder.createOrFold<tensor::ExtractOp>(op.getShape(), Size(axis).build(builder));
-    size = nn::Lanes(builder, size).to(builder.getIndexType());
+    size = nn::Expr(builder, size).to(builder.getIndexType());
     if (Operation *cast = size.getDefiningOp())
       if (Value simpler = simplifySizeArithmetic(builder, cast))
         size = simpler;
@@ -165,14 +165,14 @@ Value lower(NodeBuilder &builder, tensor::ReshapeOp op) {
   return checkedReshape(builder, op.getSource(), shape);
 }
 
-Value lower(NodeBuilder &builder, tensor::ExtractSliceOp op) {
+Value lower(ImplicitLocOpBuilder &builder, tensor::ExtractSliceOp op) {
   Slice slice(builder, op, op.getSource());
   Value part = nn::slice(builder, withKnownSizes(builder, op.getSource()), slice.offsets,
                          slice.sizes, slice.strides);
   return nn::reshape(builder, part, slice.withoutAxes(op.getDroppedDims()));
 }
 
-Value lower(NodeBuilder &builder, tensor::InsertSliceOp op) {
+Value lower(ImplicitLocOpBuilder &builder, tensor::InsertSliceOp op) {
   Slice slice(builder, op, op.getDest());
   Value part =
       requireShape(builder, op.getSource(), slice.withoutAxes(op.getDroppedDims()), "the source");
@@ -182,7 +182,7 @@ Value lower(NodeBuilder &builder, tensor::InsertSliceOp op) {
       nn::foldSizes(builder, slice.strides));
 }
 
-Value lower(NodeBuilder &builder, tensor::PadOp op) {
+Value lower(ImplicitLocOpBuilder &builder, tensor::PadOp op) {
   Shape low = checkedSizes(builder, op.getMixedLowPad());
   Shape high = checkedSizes(builder, op.getMixedHighPad());
   Value source = withKnownSizes(builder, op.getSource()), filler = op.getConstantPaddingValue();
@@ -192,13 +192,13 @@ Value lower(NodeBuilder &builder, tensor::PadOp op) {
     return nn::pad(builder, source, low, high, filler);
   }
   auto border = generate(builder, op, nn::shapeOf(op)).getDefiningOp<linalg::LinalgOp>();
-  NodeBuilder before(op.getLoc(), border);
+  ImplicitLocOpBuilder before(op.getLoc(), border);
   Value checked = lowerStructuredOp(before, border).front();
   border.erase();
   return nn::insertSlice(builder, source, checked, low);
 }
 
-Value lower(NodeBuilder &builder, tensor::ConcatOp op) {
+Value lower(ImplicitLocOpBuilder &builder, tensor::ConcatOp op) {
   Shape shape = nn::shapeOf(op.getInputs().front());
   for (Value input : op.getInputs())
     for (auto [size, other] : llvm::zip_equal(shape, nn::shapeOf(input)))
@@ -211,7 +211,7 @@ Value lower(NodeBuilder &builder, tensor::ConcatOp op) {
   return nn::concat(builder, inputs, op.getDim());
 }
 
-Value lower(NodeBuilder &builder, tensor::GatherOp op) {
+Value lower(ImplicitLocOpBuilder &builder, tensor::GatherOp op) {
   ArrayRef<int64_t> gathered = op.getGatherDims();
   Shape source = nn::shapeOf(op.getSource()), shape = nn::shapeOf(op.getIndices());
   shape.pop_back();
@@ -220,7 +220,7 @@ Value lower(NodeBuilder &builder, tensor::GatherOp op) {
   for (auto [axis, size] : llvm::enumerate(source))
     if (keepsAxes || !llvm::is_contained(gathered, axis))
       shape.push_back(llvm::is_contained(gathered, axis) ? 1 : size);
-  auto element = [&](NodeBuilder &inner, ValueRange at) -> Value {
+  auto element = [&](ImplicitLocOpBuilder &inner, ValueRange at) -> Value {
     SmallVector<Value> position(at.take_front(leading + 1)), indices;
     position.resize(leading + 1);
     ValueRange rest = at.drop_front(leading);
@@ -231,7 +231,7 @@ Value lower(NodeBuilder &builder, tensor::GatherOp op) {
         indices.push_back(rest.front());
       else
         indices.push_back(
-            nn::Lanes(inner, tensor::ExtractOp::create(inner, op.getIndices(), position))
+            nn::Expr(inner, tensor::ExtractOp::create(inner, op.getIndices(), position))
                 .to(inner.getIndexType()));
       rest = rest.drop_front(keepsAxes || found == gathered.end());
     }
@@ -240,7 +240,7 @@ Value lower(NodeBuilder &builder, tensor::GatherOp op) {
   return nn::generate(builder, shape, getElementTypeOrSelf(op), element);
 }
 
-Value lower(NodeBuilder &builder, linalg::SoftmaxOp op) {
+Value lower(ImplicitLocOpBuilder &builder, linalg::SoftmaxOp op) {
   Value input = withKnownSizes(builder, op.getInput());
   Shape shape = nn::shapeOf(input);
   Type element = getElementTypeOrSelf(input);
@@ -254,7 +254,7 @@ Value lower(NodeBuilder &builder, linalg::SoftmaxOp op) {
 
 /// How linalg.pack and linalg.unpack relate a plain tensor to a tiled one.
 struct Tiling {
-  Tiling(NodeBuilder &builder, auto op, const Shape &plain) : padded(plain) {
+  Tiling(ImplicitLocOpBuilder &builder, auto op, const Shape &plain) : padded(plain) {
     Shape tiles = nn::toShape(op.getMixedTiles());
     SmallVector<int64_t> inner(tiles.size());
     for (auto [axis, size] : llvm::enumerate(padded)) {
@@ -283,7 +283,7 @@ struct Tiling {
   SmallVector<int64_t> permutation;
 };
 
-Value lower(NodeBuilder &builder, linalg::PackOp op) {
+Value lower(ImplicitLocOpBuilder &builder, linalg::PackOp op) {
   Value source = withKnownSizes(builder, op.getSource());
   Shape plain = nn::shapeOf(source), extra;
   Tiling tiling(builder, op, plain);
@@ -299,7 +299,7 @@ Value lower(NodeBuilder &builder, linalg::PackOp op) {
   return nn::transpose(builder, nn::reshape(builder, source, tiling.split), tiling.permutation);
 }
 
-Value lower(NodeBuilder &builder, linalg::UnPackOp op) {
+Value lower(ImplicitLocOpBuilder &builder, linalg::UnPackOp op) {
   Shape plain = nn::shapeOf(op.getDest());
   Tiling tiling(builder, op, plain);
   Value source = requireShape(builder, op.getSource(), tiling.tiled(), "the source");
@@ -309,7 +309,7 @@ Value lower(NodeBuilder &builder, linalg::UnPackOp op) {
 
 } // namespace
 
-Value lowerTensorOp(NodeBuilder &builder, Operation *op) {
+Value lowerTensorOp(ImplicitLocOpBuilder &builder, Operation *op) {
   using namespace tensor;
   return TypeSwitch<Operation *, Value>(op)
       .Case<BitcastOp, CollapseShapeOp, ConcatOp, DimOp, EmptyOp, ExpandShapeOp, ExtractOp,

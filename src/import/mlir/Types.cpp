@@ -3,7 +3,7 @@
 //   tensor<4xui8>, tensor<4x!quant.uniform<u8:f32, 0.1>>, vector<4xi8>  →  tensor<4xi8>
 #include "import/mlir/Steps.h"
 
-#include "nn/Constants.h"
+#include "ir/Constants.h"
 
 #include "mlir/Dialect/Tosa/IR/TosaOps.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
@@ -25,7 +25,8 @@ ArrayRef<char> bytesOf(Location loc, DenseResourceElementsAttr resource, size_t 
 }
 
 /// For the integers that MLIR packs more tightly than a buffer does.
-Value unpackedConstant(NodeBuilder &builder, DenseElementsAttr dense, RankedTensorType type) {
+Value unpackedConstant(ImplicitLocOpBuilder &builder, DenseElementsAttr dense,
+                       RankedTensorType type) {
   unsigned width = nn::storageBytes(type.getElementType());
   auto bytes = std::make_shared<std::vector<char>>(width * type.getNumElements());
   for (auto [position, number] : llvm::enumerate(dense.getValues<APInt>()))
@@ -62,7 +63,7 @@ Type simplifiedType(Type type) {
   return type;
 }
 
-Value importConstant(NodeBuilder &builder, Attribute value, RankedTensorType type) {
+Value importConstant(ImplicitLocOpBuilder &builder, Attribute value, RankedTensorType type) {
   Type element = type.getElementType();
   size_t width = nn::storageBytes(element);
   auto elements = dyn_cast<ElementsAttr>(value);
@@ -86,7 +87,7 @@ void simplifyTypes(func::FuncOp main) {
   main.walk([](Block *block) { llvm::for_each(block->getArguments(), retype); });
   main.getBody().walk([](Operation *op) {
     llvm::for_each(op->getResults(), retype);
-    NodeBuilder builder(op->getLoc(), op);
+    ImplicitLocOpBuilder builder(op->getLoc(), op);
     if (isa<arith::ConstantOp, tosa::ConstOp>(op) && isa<TensorType>(op->getResultTypes()[0])) {
       auto value = cast<ElementsAttr>(op->getAttr(isa<tosa::ConstOp>(op) ? "values" : "value"));
       auto type = RankedTensorType::get(value.getShapedType().getShape(),

@@ -3,7 +3,7 @@
 #include "import/mlir/Steps.h"
 
 #include "import/mlir/Lower.h"
-#include "nn/Tensors.h"
+#include "ir/Tensors.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -114,7 +114,7 @@ private:
                        nn::empty(builder, shape, resultType().getElementType()),
                        {AffineMap::get(shape.size(), 0, subscripts, builder.getContext()),
                         builder.getMultiDimIdentityMap(shape.size())},
-                       [](NodeBuilder &, ValueRange elements) { return elements[0]; });
+                       [](ImplicitLocOpBuilder &, ValueRange elements) { return elements[0]; });
   }
 
   Value lower(vector::ExtractOp extract) {
@@ -132,7 +132,7 @@ private:
 
   Value lower(vector::ReductionOp reduction) {
     Value lanes = asTensor(reduction.getVector());
-    auto combine = [&](NodeBuilder &inner, ValueRange pair) {
+    auto combine = [&](ImplicitLocOpBuilder &inner, ValueRange pair) {
       return vector::makeArithReduction(inner, inner.getLoc(), reduction.getKind(), pair[0],
                                         pair[1]);
     };
@@ -175,7 +175,7 @@ private:
                  indicesOf(transfer));
   }
 
-  NodeBuilder builder;
+  ImplicitLocOpBuilder builder;
   Operation *op;
 };
 

@@ -128,7 +128,7 @@ OwningOpRef<ModuleOp> importModel(MLIRContext &context,
                                   const nn::ShapeOverrides &overrides) {
   Location nowhere = UnknownLoc::get(&context);
   OwningOpRef<ModuleOp> module = ModuleOp::create(nowhere);
-  NodeBuilder moduleBuilder = NodeBuilder::atBlockEnd(nowhere, module->getBody());
+  ImplicitLocOpBuilder moduleBuilder = ImplicitLocOpBuilder::atBlockEnd(nowhere, module->getBody());
   BuilderScope scope(moduleBuilder);
   try {
     ModelProto proto = read(*file);

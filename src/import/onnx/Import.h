@@ -1,7 +1,7 @@
 // ONNX files to the hub.
 #pragma once
 
-#include "nn/Signature.h"
+#include "ir/Signature.h"
 
 #include "llvm/Support/MemoryBuffer.h"
 

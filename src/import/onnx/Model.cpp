@@ -76,7 +76,7 @@ void Model::rejectUnsupportedNodes() const {
 int64_t Model::countInlinedNodes(const GraphProto &graph, unsigned depth,
                                  NodeCounts &counts) const {
   // Recursion and deep nesting are reported later, at their node.
-  if (depth > kMostNesting || !counts.try_emplace(&graph, 0).second)
+  if (depth > kMaxNesting || !counts.try_emplace(&graph, 0).second)
     return counts.lookup(&graph);
   int64_t count = graph.nodes.size();
   for (const NodeProto &node : graph.nodes) {
@@ -84,8 +84,8 @@ int64_t Model::countInlinedNodes(const GraphProto &graph, unsigned depth,
       count += countInlinedNodes(function->body, depth + 1, counts);
     for (const AttributeProto &attribute : node.attributes)
       count += attribute.graph ? countInlinedNodes(*attribute.graph, depth + 1, counts) : 0;
-    if (count > kMostNodes)
-      reject("the model has more than {0} nodes, with its functions inlined", kMostNodes);
+    if (count > kMaxNodes)
+      reject("the model has more than {0} nodes, with its functions inlined", kMaxNodes);
   }
   return counts[&graph] = count;
 }

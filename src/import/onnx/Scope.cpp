@@ -3,7 +3,7 @@
 #include "import/Limits.h"
 #include "import/onnx/NodeOrder.h"
 #include "import/onnx/Operators.h"
-#include "nn/Nodes.h"
+#include "ir/Nodes.h"
 
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringSet.h"
@@ -12,7 +12,7 @@ namespace stickle::onnx {
 namespace {
 
 /// A node in a function is named after its callers, so long names would be repeated often.
-constexpr size_t kLongestNamePart = 500;
+constexpr size_t kMaxNamePartLength = 500;
 
 /// An If that needs a Fork.
 struct UnequalBranches {
@@ -53,8 +53,8 @@ const AttributeProto *Scope::resolve(const AttributeProto &attribute) const {
 }
 
 Scope Scope::nested() const {
-  if (depth == kMostNesting)
-    reject("subgraphs and function calls nest more than {0} deep", kMostNesting);
+  if (depth == kMaxNesting)
+    reject("subgraphs and function calls nest more than {0} deep", kMaxNesting);
   Scope inner(model);
   inner.depth = depth + 1;
   return inner;
@@ -116,7 +116,7 @@ std::vector<Item> Scope::importCall(const FunctionProto &function, const Node &n
 
 void Scope::importNode(const NodeProto &proto) {
   unsigned id = model.idOf(proto, call ? std::optional(call->id) : std::nullopt);
-  std::string name = call ? call->name + "/" + nameOf(proto).take_front(kLongestNamePart).str()
+  std::string name = call ? call->name + "/" + nameOf(proto).take_front(kMaxNamePartLength).str()
                           : nameOf(proto).str();
   Location around = builder().getLoc();
   llvm::scope_exit restore([&] { builder().setLoc(around); });
@@ -127,7 +127,7 @@ void Scope::importNode(const NodeProto &proto) {
     Node node(proto, opsetOf(proto, opsets), *this);
     std::vector<Item> results;
     if (const FunctionProto *function = model.findFunction(proto)) {
-      results = importCall(*function, node, {id, name.substr(0, kLongestNamePart)});
+      results = importCall(*function, node, {id, name.substr(0, kMaxNamePartLength)});
     } else if (const Operator *row = findOperator(qualifiedName(proto), node.opset)) {
       results = row->import(node);
       node.rejectUnreadAttributes();

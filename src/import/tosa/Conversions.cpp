@@ -9,16 +9,16 @@ namespace stickle::tosa_input {
 namespace {
 
 /// Rounds to even and saturates. NaN becomes 0.
-Lanes toInteger(const Lanes &x, Type type, bool isUnsigned) {
+Expr toInteger(const Expr &x, Type type, bool isUnsigned) {
   unsigned width = type.getIntOrFloatBitWidth();
-  Lanes whole = x.to(accumulatorFor(x.element())).apply<math::RoundEvenOp>();
+  Expr whole = x.to(accumulatorFor(x.element())).apply<math::RoundEvenOp>();
   double beyond = std::ldexp(1, width - !isUnsigned);
-  Lanes raised = select(isNan(whole), 0, atLeast(whole, isUnsigned ? 0 : -beyond));
+  Expr raised = select(isNan(whole), 0, atLeast(whole, isUnsigned ? 0 : -beyond));
   return select(whole >= beyond, isUnsigned ? -1 : llvm::maxIntN(width),
                 isUnsigned ? raised.toUnsigned(type) : raised.to(type));
 }
 
-Lanes castElement(Node &node, Elements x) {
+Expr castElement(Node &node, Elements x) {
   Type type = node.resultElement();
   if (type.isInteger(1))
     return x[0] != 0;
@@ -33,7 +33,7 @@ bool roundsTwice(const Node &node) {
          tosa::RoundingMode::DOUBLE_ROUND;
 }
 
-Lanes scaleElement(Node &node, Elements x) {
+Expr scaleElement(Node &node, Elements x) {
   return applyScale(x[0], x[1], x[2], roundsTwice(node));
 }
 
@@ -48,14 +48,14 @@ Value rescale(Node &node) {
   Value inputZero = node.scalar(3), outputZero = node.scalar(4);
   bool toUnsigned = node.flag("output_unsigned");
   auto body = [&](Elements x) {
-    NodeBuilder &builder = x[0].builder();
+    ImplicitLocOpBuilder &builder = x[0].builder();
     Type i32 = builder.getI32Type(), wide = x[0].bitWidth() > 32 ? builder.getI64Type() : i32;
     auto widen = [&](Value value, Type to, bool isUnsigned) {
-      return isUnsigned ? Lanes(builder, value).toUnsigned(to) : Lanes(builder, value).to(to);
+      return isUnsigned ? Expr(builder, value).toUnsigned(to) : Expr(builder, value).to(to);
     };
     bool fromUnsigned = node.flag("input_unsigned");
-    Lanes centered = widen(x[0], wide, fromUnsigned) - widen(inputZero, wide, fromUnsigned);
-    Lanes scaled = applyScale(centered, x[1], x[2], roundsTwice(node) && node.flag("scale32"));
+    Expr centered = widen(x[0], wide, fromUnsigned) - widen(inputZero, wide, fromUnsigned);
+    Expr scaled = applyScale(centered, x[1], x[2], roundsTwice(node) && node.flag("scale32"));
     return saturate(scaled.to(i32) + widen(outputZero, i32, toUnsigned), type, toUnsigned);
   };
   return node.map({input, checkedReshape(node.builder, node[1], channels),
@@ -83,7 +83,7 @@ Value splitIntoBlocks(Node &node, Value data) {
 
 /// Combines each element of `blocks` with its block's scale, both as f32.
 Value withScales(Node &node, Value blocks, Value scales, Type element,
-                 function_ref<Lanes(const Lanes &, const Lanes &)> combine) {
+                 function_ref<Expr(const Expr &, const Expr &)> combine) {
   Shape shape = nn::shapeOf(blocks), perBlock = shape;
   perBlock.back() = 1;
   scales = requireShape(node.builder, scales, ArrayRef(shape).drop_back(), "the scales");
@@ -98,7 +98,7 @@ Value withScales(Node &node, Value blocks, Value scales, Type element,
 Value expandBlocks(Node &node, Value data, Value scales, Type element) {
   bool isInteger = getElementTypeOrSelf(data).isInteger();
   return withScales(node, splitIntoBlocks(node, data), scales, element,
-                    [&](const Lanes &x, const Lanes &scale) {
+                    [&](const Expr &x, const Expr &scale) {
                       return (isInteger ? x * (1 / kMxInt8Unit) : x) * scale;
                     });
 }
@@ -121,15 +121,15 @@ SmallVector<Value> castToBlockScaled(Node &node) {
     return abs(x[0].to(f32)).apply<arith::MaximumFOp>(x[1]);
   });
   Value scales = node.map(largest, node.resultElement(1), [&](Elements x) {
-    Lanes exponent = x[0].bits() >> 23 & 255;
-    Lanes fraction = ((x[0].bits() & llvm::maxUIntN(23)) | x[0].like(1).bits()).as(f32);
-    Lanes overflows = (fraction * steps).apply<math::RoundEvenOp>() >
-                      std::ldexp(limit * steps, -std::ilogb(limit));
-    Lanes code = clamp(exponent - std::ilogb(limit) + overflows.to(exponent.element()), 0, 254);
+    Expr exponent = x[0].bits() >> 23 & 255;
+    Expr fraction = ((x[0].bits() & llvm::maxUIntN(23)) | x[0].like(1).bits()).as(f32);
+    Expr overflows = (fraction * steps).apply<math::RoundEvenOp>() >
+                     std::ldexp(limit * steps, -std::ilogb(limit));
+    Expr code = clamp(exponent - std::ilogb(limit) + overflows.to(exponent.element()), 0, 254);
     code = select(exponent == 255, 255, code);
     return code.to(x[0].builder().getI8Type()).as(node.resultElement(1));
   });
-  Value data = withScales(node, blocks, scales, element, [&](const Lanes &x, const Lanes &scale) {
+  Value data = withScales(node, blocks, scales, element, [&](const Expr &x, const Expr &scale) {
     return real ? clamp(x / scale, -limit, limit)
                 : toInteger(x / scale * kMxInt8Unit, element, false);
   });

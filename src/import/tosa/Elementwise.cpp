@@ -1,7 +1,7 @@
 // The operators that compute each element from the corresponding ones of their operands.
 #include "import/tosa/Node.h"
 
-#include "nn/Ops.h"
+#include "dialect/nn/Ops.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -12,96 +12,96 @@ namespace {
 
 using Elementwise = Operator::Elementwise;
 
-Lanes floating(Node &node, const Lanes &x) {
+Expr floating(Node &node, const Expr &x) {
   if (!x.isFloat())
     node.refuse("it needs floats, but has {0}", x.element());
   return x;
 }
 
-Lanes integral(Node &node, const Lanes &x) {
+Expr integral(Node &node, const Expr &x) {
   if (x.isFloat())
     node.refuse("it needs integers, but has {0}", x.element());
   return x;
 }
 
-template <typename Op> Lanes ofFloat(Node &node, Elements x) {
+template <typename Op> Expr ofFloat(Node &node, Elements x) {
   return floating(node, x[0]).apply<Op>();
 }
-template <typename Op> Lanes ofIntegers(Node &node, Elements x) {
+template <typename Op> Expr ofIntegers(Node &node, Elements x) {
   return integral(node, x[0]).apply<Op>(x[1]);
 }
-template <Lanes (*function)(const Lanes &, const Lanes &)> Lanes binary(Node &, Elements x) {
+template <Expr (*function)(const Expr &, const Expr &)> Expr binary(Node &, Elements x) {
   return function(x[0], x[1]);
 }
-template <bool isMaximum> Lanes extremeOfTwo(Node &node, Elements x) {
+template <bool isMaximum> Expr extremeOfTwo(Node &node, Elements x) {
   return extreme(node, x[0], x[1], isMaximum);
 }
 
-Lanes absolute(Node &, Elements x) { return abs(x[0]); }
-Lanes choose(Node &, Elements x) { return select(x[0], x[1], x[2]); }
-Lanes invert(Node &node, Elements x) { return ~integral(node, x[0]); }
-Lanes power(Node &node, Elements x) { return floating(node, x[0]).apply<math::PowFOp>(x[1]); }
-Lanes reciprocal(Node &node, Elements x) { return 1 / floating(node, x[0]); }
+Expr absolute(Node &, Elements x) { return abs(x[0]); }
+Expr choose(Node &, Elements x) { return select(x[0], x[1], x[2]); }
+Expr invert(Node &node, Elements x) { return ~integral(node, x[0]); }
+Expr power(Node &node, Elements x) { return floating(node, x[0]).apply<math::PowFOp>(x[1]); }
+Expr reciprocal(Node &node, Elements x) { return 1 / floating(node, x[0]); }
 
-Lanes countLeadingZeros(Node &node, Elements x) {
+Expr countLeadingZeros(Node &node, Elements x) {
   return integral(node, x[0]).apply<math::CountLeadingZerosOp>();
 }
 
-Lanes clampBetween(Node &node, Elements x) {
-  auto bound = [&](StringRef name) -> Lanes {
+Expr clampBetween(Node &node, Elements x) {
+  auto bound = [&](StringRef name) -> Expr {
     if (auto real = node.op->getAttrOfType<FloatAttr>(name))
       return real.getValueAsDouble();
     return node.op->getAttrOfType<IntegerAttr>(name).getValue().getSExtValue();
   };
-  Lanes raised = extreme(node, x[0], bound("min_val"), /*isMaximum=*/true);
+  Expr raised = extreme(node, x[0], bound("min_val"), /*isMaximum=*/true);
   return extreme(node, raised, bound("max_val"), /*isMaximum=*/false);
 }
 
-Lanes divide(Node &, Elements x) {
-  Lanes overflows = (x[0] == llvm::minIntN(x[0].bitWidth())) & (x[1] == -1);
+Expr divide(Node &, Elements x) {
+  Expr overflows = (x[0] == llvm::minIntN(x[0].bitWidth())) & (x[1] == -1);
   cf::AssertOp::create(x[0].builder(), (x[1] != 0) & ~overflows,
                        "a divisor is zero, or a quotient overflows");
   return x[0] / x[1];
 }
 
-Lanes multiply(Node &node, Elements x) {
+Expr multiply(Node &node, Elements x) {
   Value shift = node.scalar(2);
   if (x[0].isFloat() || matchPattern(shift, m_Zero()))
     return x[0].to(node.resultElement()) * x[1].to(node.resultElement());
-  return applyScale(x[0], x[1], Lanes(x[0].builder(), shift));
+  return applyScale(x[0], x[1], Expr(x[0].builder(), shift));
 }
 
-Lanes negate(Node &node, Elements x) {
+Expr negate(Node &node, Elements x) {
   if (x[0].isFloat())
     return -x[0];
-  NodeBuilder &builder = x[0].builder();
+  ImplicitLocOpBuilder &builder = x[0].builder();
   Type wide = x[0].bitWidth() < 32 ? builder.getI32Type() : builder.getI64Type();
-  Lanes zeros = Lanes(builder, node.scalar(1)).to(wide) + Lanes(builder, node.scalar(2)).to(wide);
+  Expr zeros = Expr(builder, node.scalar(1)).to(wide) + Expr(builder, node.scalar(2)).to(wide);
   return saturate(zeros - x[0].to(wide), x[0].element());
 }
 
-Lanes shiftRight(Node &node, Elements x) {
-  Lanes shifted = integral(node, x[0]) >> x[1];
+Expr shiftRight(Node &node, Elements x) {
+  Expr shifted = integral(node, x[0]) >> x[1];
   if (!node.flag("round"))
     return shifted;
   return select(x[1] > 0, shifted + ((x[0] >> atLeast(x[1] - 1, 0)) & 1), shifted);
 }
 
 /// Bytes pick an entry; 16-bit inputs interpolate between two of 513, in steps of 1/128.
-Lanes lookUp(Node &node, Elements x) {
+Expr lookUp(Node &node, Elements x) {
   unsigned width = integral(node, x[0]).bitWidth();
   if (width != 8 && width != 16)
     node.refuse("it needs i8 or i16, but has {0}", x[0].element());
   Value table = requireShape(node.builder, node[1], {width == 8 ? 256 : 513}, "the table");
-  NodeBuilder &builder = x[0].builder();
+  ImplicitLocOpBuilder &builder = x[0].builder();
   Type i32 = builder.getI32Type();
-  auto entry = [&](const Lanes &position) {
+  auto entry = [&](const Expr &position) {
     return elementAt(builder, table, Size::symbol(position.to(builder.getIndexType())));
   };
-  Lanes position = x[0].to(i32) + (1 << (width - 1));
+  Expr position = x[0].to(i32) + (1 << (width - 1));
   if (width == 8)
     return entry(position);
-  Lanes base = entry(position >> 7).to(i32), next = entry((position >> 7) + 1).to(i32);
+  Expr base = entry(position >> 7).to(i32), next = entry((position >> 7) + 1).to(i32);
   return (base << 7) + (next - base) * (position & 127);
 }
 

@@ -52,11 +52,12 @@ Value reverse(Node &node) {
   Value input = node[0];
   Shape shape = nn::shapeOf(input);
   unsigned axis = node.axis();
-  return node.generate(shape, node.resultElement(), [&](NodeBuilder &inner, ArrayRef<Size> at) {
-    Shape from(at);
-    from[axis] = shape[axis] - 1 - at[axis];
-    return elementAt(inner, input, from);
-  });
+  return node.generate(shape, node.resultElement(),
+                       [&](ImplicitLocOpBuilder &inner, ArrayRef<Size> at) {
+                         Shape from(at);
+                         from[axis] = shape[axis] - 1 - at[axis];
+                         return elementAt(inner, input, from);
+                       });
 }
 
 Value slice(Node &node) {
@@ -68,7 +69,7 @@ Value slice(Node &node) {
 
 /// A broadcast along a new axis before each that repeats.
 Value tile(Node &node) {
-  NodeBuilder &builder = node.builder;
+  ImplicitLocOpBuilder &builder = node.builder;
   Shape kept, loops, shape;
   SmallVector<unsigned> read;
   for (auto [size, copies] : llvm::zip_equal(nn::shapeOf(node[0]), sizesForAxes(node, 1))) {
@@ -85,7 +86,7 @@ Value tile(Node &node) {
       builder, nn::reshape(builder, node[0], kept), nn::empty(builder, loops, node.resultElement()),
       {AffineMap::getMultiDimMapWithTargets(loops.size(), read, builder.getContext()),
        builder.getMultiDimIdentityMap(loops.size())},
-      [](NodeBuilder &, ValueRange elements) { return elements[0]; });
+      [](ImplicitLocOpBuilder &, ValueRange elements) { return elements[0]; });
   return nn::reshape(builder, copy, shape);
 }
 
@@ -99,33 +100,34 @@ Value gather(Node &node) {
   Shape shape = nn::shapeOf(values);
   shape[1] = nn::sizeOf(indices, 1);
   indices = requireShape(node.builder, indices, ArrayRef(shape).drop_back(), "the indices");
-  return node.generate(shape, node.resultElement(), [&](NodeBuilder &inner, ArrayRef<Size> at) {
-    Value batch = at[0].build(inner);
-    Lanes row(inner, tensor::ExtractOp::create(inner, indices, {batch, at[1].build(inner)}));
-    return tensor::ExtractOp::create(inner, values,
-                                     {batch, row.to(inner.getIndexType()), at[2].build(inner)});
-  });
+  return node.generate(
+      shape, node.resultElement(), [&](ImplicitLocOpBuilder &inner, ArrayRef<Size> at) {
+        Value batch = at[0].build(inner);
+        Expr row(inner, tensor::ExtractOp::create(inner, indices, {batch, at[1].build(inner)}));
+        return tensor::ExtractOp::create(inner, values,
+                                         {batch, row.to(inner.getIndexType()), at[2].build(inner)});
+      });
 }
 
 Value scatter(Node &node) {
-  NodeBuilder &builder = node.builder;
+  ImplicitLocOpBuilder &builder = node.builder;
   Value values = node.tensor(0, 3), indices = node.tensor(1, 2);
   Shape shape = nn::shapeOf(values);
   Value bound = std::exchange(shape[1], nn::sizeOf(indices, 1)).build(builder);
   indices = requireShape(builder, indices, ArrayRef(shape).drop_back(), "the indices");
   Value rows = node.map(indices, builder.getIndexType(), [&](Elements x) {
-    NodeBuilder &inner = x[0].builder();
-    Lanes row = x[0].to(inner.getIndexType());
-    cf::AssertOp::create(inner, (row >= 0) & (row < Lanes(inner, bound)),
+    ImplicitLocOpBuilder &inner = x[0].builder();
+    Expr row = x[0].to(inner.getIndexType());
+    cf::AssertOp::create(inner, (row >= 0) & (row < Expr(inner, bound)),
                          "an index is out of bounds");
     return row;
   });
   auto ends = llvm::map_to_vector(shape, [&](const Size &size) { return size.build(builder); });
   SmallVector<Value> zeros(3, Size(0).build(builder)), ones(3, Size(1).build(builder));
-  auto body = [&](NodeBuilder &outer, ValueRange buffers) {
+  auto body = [&](ImplicitLocOpBuilder &outer, ValueRange buffers) {
     scf::buildLoopNest(outer, outer.getLoc(), zeros, ends, ones,
                        [&](OpBuilder &nested, Location loc, ValueRange at) {
-                         NodeBuilder inner(loc, nested);
+                         ImplicitLocOpBuilder inner(loc, nested);
                          Value row = memref::LoadOp::create(inner, buffers[0], at.drop_back());
                          memref::StoreOp::create(inner,
                                                  memref::LoadOp::create(inner, buffers[1], at),
@@ -139,25 +141,25 @@ Value scatter(Node &node) {
 
 /// Where a result's position falls between two of the input, along one axis.
 struct Sample {
-  Sample(NodeBuilder &builder, const Size &position, const Size &unit, const Size &size)
+  Sample(ImplicitLocOpBuilder &builder, const Size &position, const Size &unit, const Size &size)
       : unit(builder, unit.build(builder)), fraction(builder, position.mod(unit).build(builder)) {
     for (int side : {0, 1})
       neighbours[side] = Size::max(Size::min(position.floorDiv(unit) + side, size - 1), 0);
   }
 
   Size nearest() const {
-    NodeBuilder &builder = unit.builder();
-    return Size::symbol(select(fraction * 2 >= unit, Lanes(builder, neighbours[1].build(builder)),
-                               Lanes(builder, neighbours[0].build(builder))));
+    ImplicitLocOpBuilder &builder = unit.builder();
+    return Size::symbol(select(fraction * 2 >= unit, Expr(builder, neighbours[1].build(builder)),
+                               Expr(builder, neighbours[0].build(builder))));
   }
 
   /// Integers are not divided by the unit, and leave that to a later rescale.
-  Lanes weight(int side, Type type) const {
-    Lanes part = (side ? fraction : unit - fraction).to(type);
+  Expr weight(int side, Type type) const {
+    Expr part = (side ? fraction : unit - fraction).to(type);
     return type.isFloat() ? part / unit.to(type) : part;
   }
 
-  Lanes unit, fraction;
+  Expr unit, fraction;
   Size neighbours[2];
 };
 
@@ -174,18 +176,19 @@ Value resize(Node &node) {
   }
   bool isBilinear = cast<tosa::ResizeOp>(node.op).getMode() == tosa::ResizeMode::BILINEAR;
   Type wide = accumulatorFor(node.resultElement());
-  return node.generate(shape, node.resultElement(), [&](NodeBuilder &inner, ArrayRef<Size> at) {
-    Sample y(inner, at[1] * scale[1] + offset[0], scale[0], source[1]);
-    Sample x(inner, at[2] * scale[3] + offset[1], scale[2], source[2]);
-    if (!isBilinear)
-      return elementAt(inner, input, {at[0], y.nearest(), x.nearest(), at[3]});
-    auto corner = [&](int row, int column) {
-      return elementAt(inner, input, {at[0], y.neighbours[row], x.neighbours[column], at[3]})
-                 .to(wide) *
-             (y.weight(row, wide) * x.weight(column, wide));
-    };
-    return corner(0, 0) + corner(0, 1) + corner(1, 0) + corner(1, 1);
-  });
+  return node.generate(
+      shape, node.resultElement(), [&](ImplicitLocOpBuilder &inner, ArrayRef<Size> at) {
+        Sample y(inner, at[1] * scale[1] + offset[0], scale[0], source[1]);
+        Sample x(inner, at[2] * scale[3] + offset[1], scale[2], source[2]);
+        if (!isBilinear)
+          return elementAt(inner, input, {at[0], y.nearest(), x.nearest(), at[3]});
+        auto corner = [&](int row, int column) {
+          return elementAt(inner, input, {at[0], y.neighbours[row], x.neighbours[column], at[3]})
+                     .to(wide) *
+                 (y.weight(row, wide) * x.weight(column, wide));
+        };
+        return corner(0, 0) + corner(0, 1) + corner(1, 0) + corner(1, 1);
+      });
 }
 
 Shape constantShape(Node &node) {
@@ -227,7 +230,7 @@ template <Size (*function)(Node &, const Size &)> Shape mapSizes(Node &node) {
 }
 
 Size powerOfTwo(Node &node, const Size &size) {
-  NodeBuilder &builder = node.builder;
+  ImplicitLocOpBuilder &builder = node.builder;
   require(builder, isAtMost(builder, checkedAtLeast(node, size, 0), 62),
           "2 to the {} is not a size", size);
   return Size::of(builder.createOrFold<arith::ShLIOp>(Size(1).build(builder), size.build(builder)));
@@ -236,7 +239,7 @@ Size powerOfTwo(Node &node, const Size &size) {
 Size bitLength(Node &node, const Size &size) {
   if (std::optional<int64_t> fixed = size.constant())
     return std::bit_width(uint64_t(*fixed));
-  Lanes bits = Lanes(node.builder, size.build(node.builder)).to(node.builder.getI64Type());
+  Expr bits = Expr(node.builder, size.build(node.builder)).to(node.builder.getI64Type());
   return 64 - Size::symbol(bits.apply<math::CountLeadingZerosOp>().to(node.builder.getIndexType()));
 }
 

@@ -36,7 +36,7 @@ Type carriedType(Type declared, Value example) {
   return RankedTensorType::get(sizes, getElementTypeOrSelf(declared));
 }
 
-SmallVector<Value> castAll(NodeBuilder &builder, ValueRange values, TypeRange types) {
+SmallVector<Value> castAll(ImplicitLocOpBuilder &builder, ValueRange values, TypeRange types) {
   SmallVector<Value> results;
   for (auto [value, type] : llvm::zip_equal(values, types))
     results.push_back(castTo(builder, value, type));
@@ -82,11 +82,11 @@ private:
   }
 
   static void apply(Node &node, Operator::Elementwise row) {
-    auto body = [&](ArrayRef<Lanes> x) { return row.body(node, x); };
+    auto body = [&](ArrayRef<Expr> x) { return row.body(node, x); };
     SmallVector<Value> operands(node.op->getOperands().take_front(row.arity));
     // Only apply_scale can be given scalars.
     if (!isa<TensorType>(operands[0].getType())) {
-      auto scalars = llvm::map_to_vector(operands, [&](Value x) { return Lanes(node.builder, x); });
+      auto scalars = llvm::map_to_vector(operands, [&](Value x) { return Expr(node.builder, x); });
       return replaceOp(node.builder, node.op, Value(body(scalars).to(node.resultElement())));
     }
     replaceOp(node.builder, node.op, node.map(operands, node.resultElement(), body));
@@ -110,7 +110,7 @@ private:
         (region.getNumArguments() && region.getNumArguments() != values.size()))
       node.refuse(
           "each region must be one block that takes the op's inputs and ends in tosa.yield");
-    auto builder = NodeBuilder::atBlockBegin(node.op->getLoc(), &region.front());
+    auto builder = ImplicitLocOpBuilder::atBlockBegin(node.op->getLoc(), &region.front());
     for (auto [argument, value] : llvm::zip(region.getArguments(), values))
       argument.replaceAllUsesWith(castTo(builder, value, argument.getType()));
     lower(region);
@@ -118,10 +118,10 @@ private:
   }
 
   /// Moves a lowered region's ops to the end of `block`, and returns a builder after them.
-  static NodeBuilder adopt(Block &block, Region &region) {
+  static ImplicitLocOpBuilder adopt(Block &block, Region &region) {
     Block::OpListType &ops = region.front().getOperations();
     block.getOperations().splice(block.end(), ops, ops.begin(), std::prev(ops.end()));
-    return NodeBuilder::atBlockEnd(region.getLoc(), &block);
+    return ImplicitLocOpBuilder::atBlockEnd(region.getLoc(), &block);
   }
 
   ValueRange lowerBranch(Node &node, tosa::IfOp op) {
@@ -134,7 +134,7 @@ private:
     auto branch = scf::IfOp::create(node.builder, types, condition, true, true);
     for (auto [region, written, yielded] :
          llvm::zip_equal(branch.getRegions(), op.getRegions(), yields)) {
-      NodeBuilder builder = adopt(region->front(), *written);
+      ImplicitLocOpBuilder builder = adopt(region->front(), *written);
       scf::YieldOp::create(builder, castAll(builder, yielded, types));
     }
     return branch.getResults();
@@ -147,12 +147,12 @@ private:
     auto loop = scf::WhileOp::create(
         node.builder, types, castAll(node.builder, op.getInputList(), types), nullptr, nullptr);
     Value verdict = lowerBody(node, op.getCondGraph(), loop.getBeforeArguments()).front();
-    NodeBuilder before = adopt(*loop.getBeforeBody(), op.getCondGraph());
+    ImplicitLocOpBuilder before = adopt(*loop.getBeforeBody(), op.getCondGraph());
     verdict = tensor::ExtractOp::create(before, checkedReshape(before, verdict, {}), ValueRange());
     scf::ConditionOp::create(before, verdict, loop.getBeforeArguments());
 
     ValueRange next = lowerBody(node, op.getBodyGraph(), loop.getAfterArguments());
-    NodeBuilder after = adopt(*loop.getAfterBody(), op.getBodyGraph());
+    ImplicitLocOpBuilder after = adopt(*loop.getAfterBody(), op.getBodyGraph());
     scf::YieldOp::create(after, castAll(after, next, types));
     return loop.getResults();
   }

@@ -3,8 +3,8 @@
 namespace stickle::tosa_input {
 namespace {
 
-SmallVector<Lanes> asLanes(NodeBuilder &builder, ValueRange values) {
-  return llvm::map_to_vector(values, [&](Value value) { return Lanes(builder, value); });
+SmallVector<Expr> asLanes(ImplicitLocOpBuilder &builder, ValueRange values) {
+  return llvm::map_to_vector(values, [&](Value value) { return Expr(builder, value); });
 }
 
 /// `tensor` under `shape`, but for the sizes that its type says are 1.
@@ -21,7 +21,7 @@ Value stretch(Node &node, Value tensor, Shape shape) {
   if (own == shape)
     return tensor;
   return node.generate(shape, getElementTypeOrSelf(tensor),
-                       [&](NodeBuilder &inner, ArrayRef<Size> at) {
+                       [&](ImplicitLocOpBuilder &inner, ArrayRef<Size> at) {
                          Shape from(at);
                          for (auto [index, size, common] : llvm::zip_equal(from, own, shape))
                            if (size != common)
@@ -81,16 +81,16 @@ Value Node::map(ArrayRef<Value> tensors, Type element, ElementsBody body) {
   }
   maps.push_back(builder.getMultiDimIdentityMap(shape.size()));
   return nn::generic(builder, inputs, nn::empty(builder, shape, element), maps,
-                     [&](NodeBuilder &inner, ValueRange elements) -> Value {
+                     [&](ImplicitLocOpBuilder &inner, ValueRange elements) -> Value {
                        return body(asLanes(inner, elements.drop_back())).to(element);
                      });
 }
 
 Value Node::generate(ArrayRef<Size> shape, Type element,
-                     function_ref<Value(NodeBuilder &, ArrayRef<Size>)> body) {
+                     function_ref<Value(ImplicitLocOpBuilder &, ArrayRef<Size>)> body) {
   return nn::generate(
-      builder, shape, element, [&](NodeBuilder &inner, ValueRange indices) -> Value {
-        return Lanes(inner, body(inner, llvm::map_to_vector(indices, Size::symbol))).to(element);
+      builder, shape, element, [&](ImplicitLocOpBuilder &inner, ValueRange indices) -> Value {
+        return Expr(inner, body(inner, llvm::map_to_vector(indices, Size::symbol))).to(element);
       });
 }
 
@@ -100,7 +100,7 @@ Value Node::reduce(Value tensor, unsigned axis, Value start, ElementsBody body) 
   shape.erase(shape.begin() + axis);
   return nn::generic(builder, tensor, nn::fill(builder, shape, start),
                      {identity, identity.dropResult(axis)},
-                     [&](NodeBuilder &inner, ValueRange elements) -> Value {
+                     [&](ImplicitLocOpBuilder &inner, ValueRange elements) -> Value {
                        return body(asLanes(inner, elements));
                      });
 }
@@ -108,14 +108,14 @@ Value Node::reduce(Value tensor, unsigned axis, Value start, ElementsBody body) 
 Value Node::contract(Value lhs, Value rhs, ArrayRef<AffineMap> maps, ArrayRef<Size> shape,
                      Type accumulator) {
   return nn::generic(builder, {lhs, rhs}, nn::zeros(builder, shape, accumulator), maps,
-                     [&](NodeBuilder &inner, ValueRange elements) -> Value {
-                       SmallVector<Lanes> x = asLanes(inner, elements);
+                     [&](ImplicitLocOpBuilder &inner, ValueRange elements) -> Value {
+                       SmallVector<Expr> x = asLanes(inner, elements);
                        return x[2] + x[0].to(accumulator) * x[1].to(accumulator);
                      });
 }
 
 Value Node::convert(Value tensor, Type element) {
-  return map(tensor, element, [](ArrayRef<Lanes> x) { return x[0]; });
+  return map(tensor, element, [](ArrayRef<Expr> x) { return x[0]; });
 }
 
 SmallVector<AffineMap> Node::einsum(ArrayRef<StringRef> operands) {
@@ -130,7 +130,7 @@ SmallVector<AffineMap> Node::einsum(ArrayRef<StringRef> operands) {
   });
 }
 
-Lanes elementAt(NodeBuilder &builder, Value tensor, ArrayRef<Size> indices) {
+Expr elementAt(ImplicitLocOpBuilder &builder, Value tensor, ArrayRef<Size> indices) {
   auto values =
       llvm::map_to_vector(indices, [&](const Size &index) { return index.build(builder); });
   auto extract = tensor::ExtractOp::create(builder, tensor, values);
@@ -161,7 +161,7 @@ Value identityOfExtreme(Node &node, Type element, bool isMaximum) {
   return arith::ConstantFloatOp::create(node.builder, real, start);
 }
 
-Lanes extreme(const Node &node, const Lanes &a, const Lanes &b, bool isMaximum) {
+Expr extreme(const Node &node, const Expr &a, const Expr &b, bool isMaximum) {
   if (!a.isFloat())
     return isMaximum ? atLeast(a, b) : atMost(a, b);
   if (node.ignoresNan())
@@ -169,18 +169,17 @@ Lanes extreme(const Node &node, const Lanes &a, const Lanes &b, bool isMaximum) 
   return isMaximum ? a.apply<arith::MaximumFOp>(b) : a.apply<arith::MinimumFOp>(b);
 }
 
-Lanes applyScale(const Lanes &value, const Lanes &multiplier, const Lanes &shift,
-                 bool roundsTwice) {
+Expr applyScale(const Expr &value, const Expr &multiplier, const Expr &shift, bool roundsTwice) {
   Type i64 = value.builder().getI64Type();
-  Lanes places = shift.to(i64) & 63, half = (1 << places) >> 1;
+  Expr places = shift.to(i64) & 63, half = (1 << places) >> 1;
   if (roundsTwice) {
-    Lanes extra = select(places > 31, 1 << 30, places.like(0));
+    Expr extra = select(places > 31, 1 << 30, places.like(0));
     half = half + select(value >= 0, extra, -extra);
   }
   return (value.to(i64) * multiplier.to(i64) + half) >> places;
 }
 
-Lanes saturate(const Lanes &x, Type type, bool isUnsigned) {
+Expr saturate(const Expr &x, Type type, bool isUnsigned) {
   unsigned width = type.getIntOrFloatBitWidth();
   if (width >= x.bitWidth())
     return x.to(type);

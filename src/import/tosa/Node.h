@@ -5,14 +5,14 @@
 #pragma once
 
 #include "import/Checks.h"
-#include "nn/Lanes.h"
-#include "nn/Tensors.h"
+#include "ir/Expr.h"
+#include "ir/Tensors.h"
 
 #include "mlir/Dialect/Tosa/IR/TosaOps.h"
 
 namespace stickle::tosa_input {
 
-using nn::Lanes;
+using nn::Expr;
 using nn::Shape;
 using nn::Size;
 
@@ -21,8 +21,8 @@ constexpr StringLiteral kUnsignedInputAttr = "nn.unsigned_input";
 constexpr StringLiteral kUnsignedOutputAttr = "nn.unsigned_output";
 
 /// One of each operand.
-using Elements = ArrayRef<Lanes>;
-using ElementsBody = function_ref<Lanes(Elements)>;
+using Elements = ArrayRef<Expr>;
+using ElementsBody = function_ref<Expr(Elements)>;
 
 class Node {
 public:
@@ -52,7 +52,7 @@ public:
   Value map(ArrayRef<Value> tensors, Type element, ElementsBody body);
   /// Computes each element from its indices.
   Value generate(ArrayRef<Size> shape, Type element,
-                 function_ref<Value(NodeBuilder &, ArrayRef<Size>)> body);
+                 function_ref<Value(ImplicitLocOpBuilder &, ArrayRef<Size>)> body);
   /// Folds one axis of `tensor` away, from `start` on. `body` gets the element and the result so
   /// far.
   Value reduce(Value tensor, unsigned axis, Value start, ElementsBody body);
@@ -68,7 +68,7 @@ public:
     stickle::refuse(op->getLoc(), format, arguments...);
   }
 
-  NodeBuilder builder;
+  ImplicitLocOpBuilder builder;
   Operation *op;
 
 private:
@@ -76,23 +76,23 @@ private:
 };
 
 /// An element at indices that are known to be in bounds.
-Lanes elementAt(NodeBuilder &builder, Value tensor, ArrayRef<Size> indices);
+Expr elementAt(ImplicitLocOpBuilder &builder, Value tensor, ArrayRef<Size> indices);
 /// f32 for the narrower floats, and i64 for i48.
 Type accumulatorFor(Type element);
 /// The value that `maximum`, or else `minimum`, leaves any other unchanged by.
 Value identityOfExtreme(Node &node, Type element, bool isMaximum);
-Lanes extreme(const Node &node, const Lanes &a, const Lanes &b, bool isMaximum);
+Expr extreme(const Node &node, const Expr &a, const Expr &b, bool isMaximum);
 /// `value * multiplier / 2^shift` in i64, with ties rounded up.
-Lanes applyScale(const Lanes &value, const Lanes &multiplier, const Lanes &shift,
-                 bool roundsTwice = false);
+Expr applyScale(const Expr &value, const Expr &multiplier, const Expr &shift,
+                bool roundsTwice = false);
 /// An integer brought within the range of `type`, and converted to it.
-Lanes saturate(const Lanes &x, Type type, bool isUnsigned = false);
+Expr saturate(const Expr &x, Type type, bool isUnsigned = false);
 
 struct Operator {
   /// A function of `arity` operands' elements.
   struct Elementwise {
     unsigned arity;
-    Lanes (*body)(Node &, ArrayRef<Lanes>);
+    Expr (*body)(Node &, ArrayRef<Expr>);
   };
 
   StringLiteral name;

@@ -15,10 +15,9 @@ Value keepingAxis(Node &node, Value reduced) {
   return nn::reshape(node.builder, reduced, shape);
 }
 
-template <Lanes (*combine)(const Lanes &, const Lanes &), int identity>
-Value accumulate(Node &node) {
+template <Expr (*combine)(const Expr &, const Expr &), int identity> Value accumulate(Node &node) {
   Type wide = accumulatorFor(node.resultElement());
-  Lanes zero(node.builder, arith::ConstantOp::create(node.builder, node.builder.getZeroAttr(wide)));
+  Expr zero(node.builder, arith::ConstantOp::create(node.builder, node.builder.getZeroAttr(wide)));
   Value total = node.reduce(node[0], node.axis(), zero.like(identity),
                             [&](Elements x) { return combine(x[1], x[0].to(wide)); });
   return keepingAxis(node, node.convert(total, node.resultElement()));
@@ -42,10 +41,10 @@ Value argmax(Node &node) {
   Value maxima = keepingAxis(node, extremeAlongAxis(node, /*isMaximum=*/true));
   Value none = identityOfExtreme(node, type, /*isMaximum=*/false);
   Value candidates = node.map({node[0], maxima}, type, [&](Elements x) {
-    NodeBuilder &builder = x[0].builder();
-    Lanes wins = x[0].isFloat() ? (x[0] == x[1]) | (isNan(x[0]) & isNan(x[1])) : x[0] == x[1];
-    Lanes index(builder, linalg::IndexOp::create(builder, node.axis()));
-    return select(wins, index.to(type), Lanes(builder, none));
+    ImplicitLocOpBuilder &builder = x[0].builder();
+    Expr wins = x[0].isFloat() ? (x[0] == x[1]) | (isNan(x[0]) & isNan(x[1])) : x[0] == x[1];
+    Expr index(builder, linalg::IndexOp::create(builder, node.axis()));
+    return select(wins, index.to(type), Expr(builder, none));
   });
   return node.reduce(candidates, node.axis(), none, [](Elements x) { return atMost(x[1], x[0]); });
 }
@@ -59,11 +58,11 @@ struct Complex {
 Complex fourierMatrix(Node &node, const Size &size, const Size &frequencies, bool isInverse) {
   // Cosines only, of angles reduced as integers, so that those of right angles are exactly 0.
   auto wave = [&](int64_t quarterTurns) {
-    auto element = [&](NodeBuilder &inner, ArrayRef<Size> at) {
+    auto element = [&](ImplicitLocOpBuilder &inner, ArrayRef<Size> at) {
       Type f64 = inner.getF64Type();
-      Lanes quarter(inner, size.build(inner));
-      Lanes phase(inner, (at[0] * at[1] * 4 + size * quarterTurns).mod(size * 4).build(inner));
-      Lanes angle = phase.to(f64) * (std::numbers::pi / 2) / quarter.to(f64);
+      Expr quarter(inner, size.build(inner));
+      Expr phase(inner, (at[0] * at[1] * 4 + size * quarterTurns).mod(size * 4).build(inner));
+      Expr angle = phase.to(f64) * (std::numbers::pi / 2) / quarter.to(f64);
       return select((phase == quarter) | (phase == quarter * 3), 0, angle.apply<math::CosOp>());
     };
     return node.generate({size, frequencies}, node.resultElement(), element);

@@ -1,7 +1,7 @@
 // TOSA's part in importing MLIR, in order. See docs/mlir-input.md.
 #pragma once
 
-#include "nn/Mlir.h"
+#include "Mlir.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 

@@ -15,7 +15,7 @@ Value centered(Node &node, unsigned position, size_t rank, unsigned zeroPosition
     return tensor;
   Type wide = node.builder.getIntegerType(element.getIntOrFloatBitWidth() <= 8 ? 16 : 32);
   return node.map(tensor, wide,
-                  [&](Elements x) { return x[0].to(wide) - Lanes(x[0].builder(), zero).to(wide); });
+                  [&](Elements x) { return x[0].to(wide) - Expr(x[0].builder(), zero).to(wide); });
 }
 
 Value zeroOf(Node &node, Type element) {
@@ -131,13 +131,13 @@ Value depthwiseConvolution(Node &node) {
 /// The outputs at one offset within the stride are an ordinary convolution with every stride-th
 /// tap, reversed. One convolution computes all offsets as channels, so no zeros are multiplied.
 Value transposedConvolution(Node &node) {
-  NodeBuilder &builder = node.builder;
+  ImplicitLocOpBuilder &builder = node.builder;
   Value input = centered(node, 0, 4, 3), weights = centered(node, 1, 4, 4);
   Shape filter = nn::shapeOf(weights), stride = sizesIn(node, "stride");
   Size rows = filter[1].ceilDiv(stride[0]), columns = filter[2].ceilDiv(stride[1]);
   weights = pad(node, weights, Shape(4),
                 {0, rows * stride[0] - filter[1], columns * stride[1] - filter[2], 0});
-  auto tap = [&](NodeBuilder &inner, ArrayRef<Size> at) {
+  auto tap = [&](ImplicitLocOpBuilder &inner, ArrayRef<Size> at) {
     return elementAt(inner, weights,
                      {at[2], (rows - 1 - at[3]) * stride[0] + at[0],
                       (columns - 1 - at[4]) * stride[1] + at[1], at[5]});
@@ -184,8 +184,8 @@ Value pool(Node &node, Value input, Value start, Value filler, ElementsBody body
   return nn::generic(node.builder, {window.input, nn::empty(node.builder, kernel, start.getType())},
                      nn::fill(node.builder, window.shape, start),
                      window.maps(window.inputAt(window.loop(3)), window.taps()),
-                     [&](NodeBuilder &inner, ValueRange elements) -> Value {
-                       return body({Lanes(inner, elements[0]), Lanes(inner, elements[2])});
+                     [&](ImplicitLocOpBuilder &inner, ValueRange elements) -> Value {
+                       return body({Expr(inner, elements[0]), Expr(inner, elements[2])});
                      });
 }
 
@@ -205,7 +205,7 @@ Value countTaps(Node &node, ArrayRef<Size> result) {
     return nn::fill(
         node.builder, shape,
         arith::ConstantIntOp::create(node.builder, i32, *nn::product(kernel).constant()));
-  return node.generate(shape, i32, [&](NodeBuilder &inner, ArrayRef<Size> at) {
+  return node.generate(shape, i32, [&](ImplicitLocOpBuilder &inner, ArrayRef<Size> at) {
     Size count = 1;
     for (unsigned axis : {0, 1}) {
       Size first = at[axis + 1] * node.integers("stride")[axis] - padding[2 * axis];
@@ -233,7 +233,7 @@ Value averagePool(Node &node) {
   });
   Value zero = node.scalar(2);
   return node.map({sums, multipliers, shifts}, element, [&](Elements x) {
-    return saturate(applyScale(x[0], x[1], x[2]).to(wide) + Lanes(x[0].builder(), zero).to(wide),
+    return saturate(applyScale(x[0], x[1], x[2]).to(wide) + Expr(x[0].builder(), zero).to(wide),
                     element);
   });
 }

@@ -1,10 +1,10 @@
 #include "nnpa/lower/CpuOps.h"
 
-#include "nn/Lanes.h"
-#include "nn/Tensors.h"
-#include "nnpa/Views.h"
+#include "ir/Expr.h"
+#include "ir/Tensors.h"
+#include "ir/Views.h"
+#include "lib/nnpa/DLFloat16.h"
 #include "nnpa/lower/Sticks.h"
-#include "runtime/nnpa/DLFloat16.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -12,44 +12,49 @@
 namespace stickle::nnpa {
 namespace {
 
-using nn::Lanes;
+using nn::Expr;
 
 /// Combines zero and all elements.
-template <typename CombineOp> Value reduceAll(NodeBuilder &builder, Value floats) {
+template <typename CombineOp> Value reduceAll(ImplicitLocOpBuilder &builder, Value floats) {
   unsigned rank = cast<ShapedType>(floats.getType()).getRank();
   return nn::generic(
       builder, floats, nn::zeros(builder, {}, builder.getF32Type()),
       {builder.getMultiDimIdentityMap(rank), AffineMap::get(rank, 0, builder.getContext())},
-      [](NodeBuilder &inner, ValueRange x) { return CombineOp::create(inner, x[1], x[0]); });
+      [](ImplicitLocOpBuilder &inner, ValueRange x) {
+        return CombineOp::create(inner, x[1], x[0]);
+      });
 }
 
-Value toIndex(NodeBuilder &builder, Value integer) {
+Value toIndex(ImplicitLocOpBuilder &builder, Value integer) {
   return arith::IndexCastOp::create(builder, builder.getIndexType(), integer);
 }
 
 } // namespace
 
-std::pair<Value, Value> deriveQuantization(NodeBuilder &builder, Value floats, bool symmetric) {
+std::pair<Value, Value> deriveQuantization(ImplicitLocOpBuilder &builder, Value floats,
+                                           bool symmetric) {
   Type real = builder.getF32Type();
   Value lowest = reduceAll<arith::MinimumFOp>(builder, floats);
   Value highest = reduceAll<arith::MaximumFOp>(builder, floats);
-  Value recScale = nn::map(builder, {lowest, highest}, real, [&](NodeBuilder &inner, ValueRange x) {
-    Lanes low(inner, x[0]), high(inner, x[1]);
-    Lanes span = symmetric ? atLeast(high, -low) : high - low;
-    // The accelerator also needs the scale itself, so that too must be a DLFLOAT16.
-    Lanes ratio = atMost((symmetric ? 127.0 : 255.0) / span, 0.5 / kDLFloat16MinPositive);
-    return select(span == 0, 1, ratio);
-  });
+  Value recScale =
+      nn::map(builder, {lowest, highest}, real, [&](ImplicitLocOpBuilder &inner, ValueRange x) {
+        Expr low(inner, x[0]), high(inner, x[1]);
+        Expr span = symmetric ? atLeast(high, -low) : high - low;
+        // The accelerator also needs the scale itself, so that too must be a DLFLOAT16.
+        Expr ratio = atMost((symmetric ? 127.0 : 255.0) / span, 0.5 / kDLFloat16MinPositive);
+        return select(span == 0, 1, ratio);
+      });
   if (symmetric)
     return {recScale, nn::zeros(builder, {}, real)};
-  Value offset = nn::map(builder, {lowest, recScale}, real, [](NodeBuilder &inner, ValueRange x) {
-    Lanes level = INT8_MIN - Lanes(inner, x[0]) * Lanes(inner, x[1]);
-    return clamp(level, INT8_MIN, INT8_MAX).apply<math::RoundEvenOp>();
-  });
+  Value offset =
+      nn::map(builder, {lowest, recScale}, real, [](ImplicitLocOpBuilder &inner, ValueRange x) {
+        Expr level = INT8_MIN - Expr(inner, x[0]) * Expr(inner, x[1]);
+        return clamp(level, INT8_MIN, INT8_MAX).apply<math::RoundEvenOp>();
+      });
   return {recScale, offset};
 }
 
-Value readFinishedBuffer(NodeBuilder &builder, ElementsAttr value, RankedTensorType type) {
+Value readFinishedBuffer(ImplicitLocOpBuilder &builder, ElementsAttr value, RankedTensorType type) {
   Value buffer = arith::ConstantOp::create(builder, value);
   Shape shape(type.getShape().begin(), type.getShape().end());
   if (value.getElementType() == type.getElementType())
@@ -60,21 +65,22 @@ Value readFinishedBuffer(NodeBuilder &builder, ElementsAttr value, RankedTensorT
   Value high = nn::slice(builder, buffer, {0, 0}, {count, 1});
   Value low = nn::slice(builder, buffer, {0, 1}, {count, 1});
   Type code = type.getElementType();
-  Value codes = nn::map(builder, {high, low}, code, [&](NodeBuilder &inner, ValueRange bytes) {
-    return Lanes(inner, bytes[0]).toUnsigned(code) << 8 | Lanes(inner, bytes[1]).toUnsigned(code);
-  });
+  Value codes =
+      nn::map(builder, {high, low}, code, [&](ImplicitLocOpBuilder &inner, ValueRange bytes) {
+        return Expr(inner, bytes[0]).toUnsigned(code) << 8 | Expr(inner, bytes[1]).toUnsigned(code);
+      });
   codes.getDefiningOp()->setAttr(nn::kPrecomputeAttr, builder.getUnitAttr());
   return nn::reshape(builder, codes, shape);
 }
 
-Value replaceLateSteps(NodeBuilder &builder, Value steps, Value lengths, Value filler) {
+Value replaceLateSteps(ImplicitLocOpBuilder &builder, Value steps, Value lengths, Value filler) {
   Shape shape = nn::shapeOf(steps);
   Type element = getElementTypeOrSelf(steps);
   filler = filler ? filler : nn::zeros(builder, ArrayRef(shape).drop_front(), element);
   AffineMap each = builder.getMultiDimIdentityMap(4);
   return nn::generic(builder, {steps, lengths, filler}, nn::empty(builder, shape, element),
                      {each, each.getSubMap({2}), each.dropResult(0), each},
-                     [](NodeBuilder &inner, ValueRange x) {
+                     [](ImplicitLocOpBuilder &inner, ValueRange x) {
                        Value isEarly = arith::CmpIOp::create(inner, arith::CmpIPredicate::slt,
                                                              linalg::IndexOp::create(inner, 0),
                                                              toIndex(inner, x[1]));
@@ -82,13 +88,13 @@ Value replaceLateSteps(NodeBuilder &builder, Value steps, Value lengths, Value f
                      });
 }
 
-Value pickLastSteps(NodeBuilder &builder, Value steps, Value lengths) {
+Value pickLastSteps(ImplicitLocOpBuilder &builder, Value steps, Value lengths) {
   Shape shape = nn::shapeOf(steps);
   Type element = getElementTypeOrSelf(steps);
   checkSizes(builder, shape[0], arith::CmpIPredicate::sge, 1,
              "the sequences have {} steps, but need at least {}");
   Value count = shape[0].build(builder);
-  auto pick = [&](NodeBuilder &inner, ValueRange at) -> Value {
+  auto pick = [&](ImplicitLocOpBuilder &inner, ValueRange at) -> Value {
     Size length = Size::symbol(count);
     if (lengths)
       length = Size::min(
@@ -97,7 +103,7 @@ Value pickLastSteps(NodeBuilder &builder, Value steps, Value lengths) {
     Value state = tensor::ExtractOp::create(inner, steps, ValueRange{last, at[0], at[1], at[2]});
     Value hasSteps = arith::CmpIOp::create(inner, arith::CmpIPredicate::sgt, length.build(inner),
                                            Size(0).build(inner));
-    return select(Lanes(inner, hasSteps), Lanes(inner, state), 0);
+    return select(Expr(inner, hasSteps), Expr(inner, state), 0);
   };
   return nn::generate(builder, ArrayRef(shape).drop_front(), element, pick);
 }

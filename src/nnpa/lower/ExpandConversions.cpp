@@ -1,14 +1,14 @@
 // Expands zlow.encode and zlow.decode: into the conversion instructions of a z16 or z17, and
-// elsewhere into the integer arithmetic of runtime/nnpa/DLFloat16.h.
+// elsewhere into the integer arithmetic of lib/nnpa/DLFloat16.h.
 #include "nnpa/Passes.h"
 
-#include "nn/Accelerator.h"
-#include "nn/Lanes.h"
-#include "nn/Ops.h"
-#include "nn/Signature.h"
-#include "nn/Tensors.h"
-#include "nnpa/zlow/Ops.h"
-#include "runtime/nnpa/DLFloat16.h"
+#include "dialect/nn/Ops.h"
+#include "dialect/zlow/Ops.h"
+#include "ir/Accelerator.h"
+#include "ir/Expr.h"
+#include "ir/Signature.h"
+#include "ir/Tensors.h"
+#include "lib/nnpa/DLFloat16.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -19,20 +19,20 @@
 namespace stickle::nnpa {
 namespace {
 
-using nn::Lanes;
+using nn::Expr;
 
-Lanes encodeWithIntegers(const Lanes &x) {
+Expr encodeWithIntegers(const Expr &x) {
   // Halving first keeps the sum below 2^31, and loses only a bit that rounding drops.
-  Lanes bits = x.bits(), half = (bits & INT32_MAX) >> 1;
-  Lanes rounded = (half + kDLFloat16RoundingBit / 2) >> (kDLFloat16DroppedBits - 1);
-  Lanes magnitude = clamp(rounded - kDLFloat16Rebias, 0, kDLFloat16Ninf);
+  Expr bits = x.bits(), half = (bits & INT32_MAX) >> 1;
+  Expr rounded = (half + kDLFloat16RoundingBit / 2) >> (kDLFloat16DroppedBits - 1);
+  Expr magnitude = clamp(rounded - kDLFloat16Rebias, 0, kDLFloat16Ninf);
   return (magnitude | ((bits >> 16) & kDLFloat16Sign)).to(x.builder().getI16Type());
 }
 
-Lanes decodeWithIntegers(const Lanes &code) {
+Expr decodeWithIntegers(const Expr &code) {
   constexpr int32_t kQuietNan = 0x7FC00000;
-  Lanes wide = code.to(code.builder().getI32Type()), magnitude = wide & kDLFloat16Ninf;
-  Lanes bits = select(magnitude == 0, 0, (magnitude + kDLFloat16Rebias) << kDLFloat16DroppedBits);
+  Expr wide = code.to(code.builder().getI32Type()), magnitude = wide & kDLFloat16Ninf;
+  Expr bits = select(magnitude == 0, 0, (magnitude + kDLFloat16Rebias) << kDLFloat16DroppedBits);
   bits = select(magnitude == kDLFloat16Ninf, kQuietNan, bits);
   return (bits | (wide & INT32_MIN)).as(code.builder().getF32Type());
 }
@@ -40,7 +40,7 @@ Lanes decodeWithIntegers(const Lanes &code) {
 /// The instructions convert eight codes at a time, from or to two registers of floats.
 class Instructions {
 public:
-  explicit Instructions(NodeBuilder &builder) : builder(builder) {}
+  explicit Instructions(ImplicitLocOpBuilder &builder) : builder(builder) {}
 
   Value encode(Value floats) {
     return byEights(floats, [&](Value eight) {
@@ -95,15 +95,15 @@ private:
     return lanes(all, 0, lengthOf(value));
   }
 
-  NodeBuilder &builder;
+  ImplicitLocOpBuilder &builder;
 };
 
 /// Adds the number of lanes past the largest DLFLOAT16, and up to `largest`, to the i64 at
 /// `address`.
-void countSaturated(const Lanes &x, float largest, Value address) {
-  NodeBuilder &builder = x.builder();
-  Lanes magnitude = abs(x);
-  Lanes isClamped = (magnitude > kDLFloat16Max) & (magnitude <= largest);
+void countSaturated(const Expr &x, float largest, Value address) {
+  ImplicitLocOpBuilder &builder = x.builder();
+  Expr magnitude = abs(x);
+  Expr isClamped = (magnitude > kDLFloat16Max) & (magnitude <= largest);
   auto combine = [&](vector::CombiningKind kind, Value lanes) -> Value {
     return isa<VectorType>(lanes.getType()) ? vector::ReductionOp::create(builder, kind, lanes)
                                             : lanes;
@@ -130,7 +130,7 @@ DenseMap<Operation *, Value> passCounter(ModuleOp module) {
     return addresses;
 
   func::FuncOp main = nn::mainOf(module);
-  auto builder = NodeBuilder::atBlockBegin(main.getLoc(), &main.front());
+  auto builder = ImplicitLocOpBuilder::atBlockBegin(main.getLoc(), &main.front());
   Value cell = nn::empty(builder, {}, builder.getI64Type());
   cell = nn::CallOp::create(builder, cell.getType(), "stickleZdnnFindCounter", sizeof(int64_t),
                             ValueRange(), cell)
@@ -156,15 +156,15 @@ DenseMap<Operation *, Value> passCounter(ModuleOp module) {
 } // namespace
 
 LogicalResult expandConversions(ModuleOp module, const Target &target) {
-  bool hasInstructions = target.nnpa != "off";
+  bool hasInstructions = target.has(Features::NnpAssist);
   DenseMap<Operation *, Value> counters = passCounter(module);
   // A count makes the call fall back, as an infinity must, being a range violation to zDNN.
   float largestCounted = module.lookupSymbol(nn::kFallbackName) ? INFINITY : FLT_MAX;
   module.walk([&](Operation *op) {
     if (!isa<zlow::EncodeOp, zlow::DecodeOp>(op))
       return;
-    NodeBuilder builder(op->getLoc(), op);
-    Lanes x(builder, op->getOperand(0));
+    ImplicitLocOpBuilder builder(op->getLoc(), op);
+    Expr x(builder, op->getOperand(0));
     Value result;
     if (auto encode = dyn_cast<zlow::EncodeOp>(op)) {
       if (encode.getCounted())

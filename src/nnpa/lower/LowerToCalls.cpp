@@ -2,14 +2,14 @@
 // runtime/zdnn/Calls.h, and a conversion becomes ops of the hub.
 #include "nnpa/Passes.h"
 
-#include "nn/Accelerator.h"
-#include "nn/Ops.h"
-#include "nn/Tensors.h"
-#include "nnpa/Views.h"
+#include "dialect/nn/Ops.h"
+#include "dialect/zhigh/Shapes.h"
+#include "dialect/zlow/Buffers.h"
+#include "dialect/zlow/Ops.h"
+#include "ir/Accelerator.h"
+#include "ir/Tensors.h"
+#include "ir/Views.h"
 #include "nnpa/lower/Sticks.h"
-#include "nnpa/zhigh/Shapes.h"
-#include "nnpa/zlow/Buffers.h"
-#include "nnpa/zlow/Ops.h"
 
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -23,7 +23,7 @@ using nn::shapeOf;
 /// Lowers one op. `memref` arguments are operands of that op.
 class Lowering {
 public:
-  Lowering(BuffersOp buffers, NodeBuilder &builder, Sticker &sticker)
+  Lowering(BuffersOp buffers, ImplicitLocOpBuilder &builder, Sticker &sticker)
       : buffers(buffers), op(buffers.getBorrower()), builder(builder), sticker(sticker),
         results(buffers.getOutputs()) {
     if (Value list = shapeOperandOf(op))
@@ -335,7 +335,7 @@ private:
 
   BuffersOp buffers;
   Operation *op;
-  NodeBuilder &builder;
+  ImplicitLocOpBuilder &builder;
   Sticker &sticker;
   SmallVector<Value> results;
   /// The contents of the `shape` operand.
@@ -345,7 +345,7 @@ private:
 };
 
 /// ZLow's conversions of one number keep its code in an f16.
-Value lowerConversion(NodeBuilder &builder, Operation *op) {
+Value lowerConversion(ImplicitLocOpBuilder &builder, Operation *op) {
   Type code = builder.getI16Type(), result = op->getResultTypes()[0];
   Value operand = op->getOperand(0);
   if (isa<F32ToDLF16Op>(op))
@@ -368,7 +368,7 @@ LogicalResult lowerToCalls(ModuleOp module, std::optional<Level> level) {
   if (outcome.wasInterrupted())
     return failure();
 
-  NodeBuilder builder(module.getLoc(), module.getContext());
+  ImplicitLocOpBuilder builder(module.getLoc(), module.getContext());
   Sticker sticker(builder);
   for (Operation *op : ops) {
     builder.setLoc(op->getLoc());

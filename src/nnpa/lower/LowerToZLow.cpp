@@ -5,14 +5,14 @@
 //   %y = zhigh.Unstick(%r)     →  %y = slice, transpose, reshape and decode %r
 #include "nnpa/Passes.h"
 
-#include "nn/Tensors.h"
-#include "nnpa/Views.h"
+#include "dialect/zhigh/Ops.h"
+#include "dialect/zhigh/Shapes.h"
+#include "dialect/zlow/Buffers.h"
+#include "ir/Tensors.h"
+#include "ir/Views.h"
+#include "lib/nnpa/DLFloat16.h"
 #include "nnpa/lower/CpuOps.h"
 #include "nnpa/lower/Sticks.h"
-#include "nnpa/zhigh/Ops.h"
-#include "nnpa/zhigh/Shapes.h"
-#include "nnpa/zlow/Buffers.h"
-#include "runtime/nnpa/DLFloat16.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -317,7 +317,7 @@ private:
                 flagAttribute(builder, "return_all_steps", op.getReturnAllSteps() == -1));
   }
 
-  NodeBuilder builder;
+  ImplicitLocOpBuilder builder;
   Sticker sticker{builder};
   DenseMap<Value, Value> physical, sameBytes;
   /// The shapes that only a tensor's contents give.

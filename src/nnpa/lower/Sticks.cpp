@@ -1,19 +1,19 @@
 #include "nnpa/lower/Sticks.h"
 
-#include "nn/Lanes.h"
-#include "nn/Tensors.h"
-#include "nnpa/Views.h"
-#include "nnpa/zlow/Ops.h"
+#include "dialect/zlow/Ops.h"
+#include "ir/Expr.h"
+#include "ir/Tensors.h"
+#include "ir/Views.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 
 namespace stickle::nnpa {
 namespace {
 
-using nn::Lanes;
+using nn::Expr;
 
 /// Adds zeros at the end of each axis.
-Value padTo(NodeBuilder &builder, Value tensor, ArrayRef<Size> shape) {
+Value padTo(ImplicitLocOpBuilder &builder, Value tensor, ArrayRef<Size> shape) {
   Shape high;
   for (auto [padded, size] : llvm::zip_equal(shape, nn::shapeOf(tensor)))
     high.push_back(padded - size);
@@ -25,14 +25,14 @@ Value padTo(NodeBuilder &builder, Value tensor, ArrayRef<Size> shape) {
 }
 
 /// Drops the end of each axis.
-Value cutTo(NodeBuilder &builder, Value tensor, ArrayRef<Size> shape) {
+Value cutTo(ImplicitLocOpBuilder &builder, Value tensor, ArrayRef<Size> shape) {
   if (llvm::equal(nn::shapeOf(tensor), shape))
     return tensor;
   return nn::slice(builder, tensor, Shape(shape.size(), 0), shape);
 }
 
 /// The tensor under its stick shape, whose gaps between gates hold zeros.
-Value spread(NodeBuilder &builder, Value tensor, Layout layout) {
+Value spread(ImplicitLocOpBuilder &builder, Value tensor, Layout layout) {
   Shape shape = nn::shapeOf(tensor), sticks = stickShapeOf(layout, shape);
   if (layout == ZDNN_NCHW)
     return transposed(builder, tensor, kToChannelsLast);
@@ -88,15 +88,17 @@ Value Sticker::unpack(Value physical, Layout layout, ArrayRef<Size> shape) {
 
 Value Sticker::encode(Value floats, bool saturating) {
   bool counted = saturating && !constants.isConstant(floats);
-  return nn::map(builder, floats, builder.getI16Type(), [&](NodeBuilder &inner, ValueRange x) {
-    return zlow::EncodeOp::create(inner, inner.getI16Type(), x[0], saturating, counted);
-  });
+  return nn::map(
+      builder, floats, builder.getI16Type(), [&](ImplicitLocOpBuilder &inner, ValueRange x) {
+        return zlow::EncodeOp::create(inner, inner.getI16Type(), x[0], saturating, counted);
+      });
 }
 
 Value Sticker::decode(Value codes) {
-  return nn::map(builder, codes, builder.getF32Type(), [](NodeBuilder &inner, ValueRange x) {
-    return zlow::DecodeOp::create(inner, inner.getF32Type(), x[0]);
-  });
+  return nn::map(builder, codes, builder.getF32Type(),
+                 [](ImplicitLocOpBuilder &inner, ValueRange x) {
+                   return zlow::DecodeOp::create(inner, inner.getF32Type(), x[0]);
+                 });
 }
 
 Value Sticker::stick(Value floats, Layout layout, bool saturating) {
@@ -121,13 +123,13 @@ Value Sticker::stickQuantized(Value data, Value recScale, Value offset, Layout l
                               Quantization quantization) {
   if (!holdsBytes(quantization))
     return stick(data, layout, true);
-  auto quantize = [](NodeBuilder &inner, ValueRange elements) -> Value {
+  auto quantize = [](ImplicitLocOpBuilder &inner, ValueRange elements) -> Value {
     // The accelerator sees the scale and the offset in DLFLOAT16.
     auto rounded = [&](Value number) {
       Value code = zlow::EncodeOp::create(inner, inner.getI16Type(), number, true, false);
-      return Lanes(inner, zlow::DecodeOp::create(inner, inner.getF32Type(), code));
+      return Expr(inner, zlow::DecodeOp::create(inner, inner.getF32Type(), code));
     };
-    Lanes level = Lanes(inner, elements[0]) * rounded(elements[1]) + rounded(elements[2]);
+    Expr level = Expr(inner, elements[0]) * rounded(elements[1]) + rounded(elements[2]);
     return clamp(level.apply<math::RoundOp>(), INT8_MIN, INT8_MAX).to(inner.getI8Type());
   };
   if (isa<FloatType>(getElementTypeOrSelf(data))) {
@@ -150,11 +152,12 @@ Type physicalElementOf(Builder &builder, Quantization quantization) {
   return builder.getIntegerType(holdsBytes(quantization) ? 8 : 16);
 }
 
-Value bitcast(NodeBuilder &builder, Value tensor, Type element) {
+Value bitcast(ImplicitLocOpBuilder &builder, Value tensor, Type element) {
   if (getElementTypeOrSelf(tensor) == element)
     return tensor;
-  return nn::map(builder, tensor, element,
-                 [&](NodeBuilder &inner, ValueRange x) { return Lanes(inner, x[0]).as(element); });
+  return nn::map(builder, tensor, element, [&](ImplicitLocOpBuilder &inner, ValueRange x) {
+    return Expr(inner, x[0]).as(element);
+  });
 }
 
 } // namespace stickle::nnpa

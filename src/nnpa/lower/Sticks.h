@@ -2,15 +2,15 @@
 // neighbours. A physical tensor holds DLFLOAT16 as i16, and int8 as i8.
 #pragma once
 
-#include "nn/Constants.h"
-#include "nnpa/Layout.h"
+#include "dialect/zhigh/Layout.h"
+#include "ir/Constants.h"
 
 namespace stickle::nnpa {
 
 /// Builds conversions. Those of constants are marked to be done at compile time.
 class Sticker {
 public:
-  explicit Sticker(NodeBuilder &builder) : builder(builder) {}
+  explicit Sticker(ImplicitLocOpBuilder &builder) : builder(builder) {}
 
   /// `floats` has the axes of `layout`, in its order.
   Value stick(Value floats, Layout layout, bool saturating);
@@ -31,12 +31,12 @@ public:
 private:
   Value precomputed(Value tensor);
 
-  NodeBuilder &builder;
+  ImplicitLocOpBuilder &builder;
   nn::ConstantAnalysis constants;
 };
 
 Type physicalElementOf(Builder &builder, Quantization quantization);
 /// The same bits under another element type of equal width.
-Value bitcast(NodeBuilder &builder, Value tensor, Type element);
+Value bitcast(ImplicitLocOpBuilder &builder, Value tensor, Type element);
 
 } // namespace stickle::nnpa

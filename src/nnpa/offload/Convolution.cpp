@@ -1,7 +1,7 @@
 #include "nnpa/offload/Convolution.h"
 
-#include "nn/Lanes.h"
-#include "nn/Tensors.h"
+#include "ir/Expr.h"
+#include "ir/Tensors.h"
 #include "nnpa/Costs.h"
 
 #include <numeric>
@@ -46,7 +46,7 @@ double Convolution::nanoseconds(Level level) const {
                             groupsPerBlock * filters, level);
 }
 
-Value Convolution::buildKernel(NodeBuilder &builder) const {
+Value Convolution::buildKernel(ImplicitLocOpBuilder &builder) const {
   auto [height, width] = image.kernel();
   Value weights =
       product.spread(builder, product.y, product.y.operand->get(),
@@ -56,12 +56,12 @@ Value Convolution::buildKernel(NodeBuilder &builder) const {
     // whose filters these are.
     Shape shape{height * width, groupsPerBlock, channels, groups, filters};
     AffineMap each = builder.getMultiDimIdentityMap(shape.size());
-    auto keepOwn = [&](NodeBuilder &inner, ValueRange x) -> Value {
+    auto keepOwn = [&](ImplicitLocOpBuilder &inner, ValueRange x) -> Value {
       Value place = arith::RemUIOp::create(inner, linalg::IndexOp::create(inner, 3),
                                            Size(groupsPerBlock).build(inner));
       Value isOwn = arith::CmpIOp::create(inner, arith::CmpIPredicate::eq, place,
                                           linalg::IndexOp::create(inner, 1));
-      return select(nn::Lanes(inner, isOwn), nn::Lanes(inner, x[0]), 0);
+      return select(nn::Expr(inner, isOwn), nn::Expr(inner, x[0]), 0);
     };
     weights = reshaped(builder, weights, {height * width, channels, groups, filters});
     weights =
@@ -72,7 +72,7 @@ Value Convolution::buildKernel(NodeBuilder &builder) const {
 }
 
 Value Convolution::build(Offloader &offloader) const {
-  NodeBuilder &builder = offloader.builder;
+  ImplicitLocOpBuilder &builder = offloader.builder;
   auto [input, attributes] = image.stick(offloader, 0.0);
   if (groupsPerBlock < groups)
     attributes.push_back(builder.getNamedAttr(

@@ -19,7 +19,7 @@ public:
 
 private:
   Convolution(const Product &product, const Image &image) : product(product), image(image) {}
-  Value buildKernel(NodeBuilder &builder) const;
+  Value buildKernel(ImplicitLocOpBuilder &builder) const;
 
   const Product &product;
   Image image;

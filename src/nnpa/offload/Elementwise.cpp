@@ -1,13 +1,13 @@
 // Translates the body of an elementwise generic, step by step. It runs in the layout of an operand
 // that the accelerator already holds, if there is one. What varies only along that layout's last
 // axis is left to the CPU, and never broadcast.
-#include "nn/Generics.h"
-#include "nn/Lanes.h"
-#include "nn/Tensors.h"
+#include "dialect/zhigh/Shapes.h"
+#include "ir/Expr.h"
+#include "ir/Generics.h"
+#include "ir/Tensors.h"
+#include "lib/nnpa/DLFloat16.h"
 #include "nnpa/Costs.h"
 #include "nnpa/offload/Offer.h"
-#include "nnpa/zhigh/Shapes.h"
-#include "runtime/nnpa/DLFloat16.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -217,12 +217,12 @@ private:
       return nn::fill(builder, shape.back(), builder.clone(*step)->getResult(0));
     auto operands =
         llvm::map_to_vector(step->getOperands(), [&](Value x) { return computeRow(x); });
-    return rows[value] =
-               nn::map(builder, operands, value.getType(), [&](NodeBuilder &inner, ValueRange x) {
-                 Operation *copy = inner.clone(*step);
-                 copy->setOperands(x.drop_back());
-                 return copy->getResult(0);
-               });
+    return rows[value] = nn::map(builder, operands, value.getType(),
+                                 [&](ImplicitLocOpBuilder &inner, ValueRange x) {
+                                   Operation *copy = inner.clone(*step);
+                                   copy->setOperands(x.drop_back());
+                                   return copy->getResult(0);
+                                 });
   }
 
   Row rowOf(Value value) {
@@ -232,8 +232,8 @@ private:
       return *number;
     // A copy of our own, since views that go unused are swept away.
     return Row(nn::map(builder, computeRow(value), builder.getF32Type(),
-                       [](NodeBuilder &inner, ValueRange x) {
-                         return nn::Lanes(inner, x[0]).to(inner.getF32Type());
+                       [](ImplicitLocOpBuilder &inner, ValueRange x) {
+                         return nn::Expr(inner, x[0]).to(inner.getF32Type());
                        }));
   }
 
@@ -242,11 +242,11 @@ private:
     Row row = rowOf(value);
     if (!row.tensor)
       return reciprocal ? (row.number == 0 ? NAN : 1 / row.number) : -row.number;
-    return Row(
-        nn::map(builder, row.tensor, builder.getF32Type(), [&](NodeBuilder &inner, ValueRange x) {
-          nn::Lanes number(inner, x[0]);
-          return reciprocal ? select(number == 0, double(NAN), 1 / number) : -number;
-        }));
+    return Row(nn::map(builder, row.tensor, builder.getF32Type(),
+                       [&](ImplicitLocOpBuilder &inner, ValueRange x) {
+                         nn::Expr number(inner, x[0]);
+                         return reciprocal ? select(number == 0, double(NAN), 1 / number) : -number;
+                       }));
   }
 
   Value broadcast(const Row &row) {
@@ -360,7 +360,7 @@ private:
   linalg::GenericOp op;
   Level level;
   Offloader &offloader;
-  NodeBuilder &builder;
+  ImplicitLocOpBuilder &builder;
   Shape sizes;
   /// The loops in the order of the result's axes.
   SmallVector<unsigned> order;

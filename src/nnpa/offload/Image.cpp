@@ -1,8 +1,8 @@
 #include "nnpa/offload/Image.h"
 
-#include "nn/Tensors.h"
+#include "ir/Tensors.h"
+#include "lib/nnpa/DLFloat16.h"
 #include "nnpa/offload/Offer.h"
-#include "runtime/nnpa/DLFloat16.h"
 
 namespace stickle::nnpa {
 namespace {
@@ -15,7 +15,7 @@ bool fillsWith(tensor::PadOp pad, double number) {
 }
 
 /// A maximum's padding of -inf does no harm, and so must not be counted as saturating.
-Value bringPaddingIntoRange(NodeBuilder &builder, Value tensor) {
+Value bringPaddingIntoRange(ImplicitLocOpBuilder &builder, Value tensor) {
   View view(tensor);
   auto pad = view.source.getDefiningOp<tensor::PadOp>();
   if (!fillsWith(pad, -kDLFloat16Max))
@@ -118,7 +118,7 @@ std::optional<Image> Image::match(linalg::GenericOp op, OpOperand &input, bool i
   return image;
 }
 
-Value Image::mergeGroups(NodeBuilder &builder, Value tensor) const {
+Value Image::mergeGroups(ImplicitLocOpBuilder &builder, Value tensor) const {
   if (!splitsChannels)
     return tensor;
   Shape shape = nn::shapeOf(tensor);
@@ -128,7 +128,7 @@ Value Image::mergeGroups(NodeBuilder &builder, Value tensor) const {
   return reshaped(builder, tensor, shape);
 }
 
-Value Image::toChannelsLast(NodeBuilder &builder, Value tensor) const {
+Value Image::toChannelsLast(ImplicitLocOpBuilder &builder, Value tensor) const {
   Permutation permutation;
   Shape shape;
   for (const Axis &axis : axes) {
@@ -155,7 +155,7 @@ bool Image::padsAsSame(tensor::PadOp pad) const {
 
 std::pair<Value, SmallVector<NamedAttribute>> Image::stick(Offloader &offloader,
                                                            std::optional<double> neutral) const {
-  NodeBuilder &builder = offloader.builder;
+  ImplicitLocOpBuilder &builder = offloader.builder;
   Value tensor = mergeGroups(builder, input->get());
   auto pad = tensor.getDefiningOp<tensor::PadOp>();
   bool isSame = neutral && fillsWith(pad, *neutral) && padsAsSame(pad);

@@ -36,8 +36,8 @@ private:
 
   static std::optional<Axis> parse(linalg::GenericOp op, AffineExpr index, ArrayRef<Size> sizes);
   bool takeGroupedChannels(SmallVectorImpl<Axis> &all, unsigned groupLoop);
-  Value mergeGroups(NodeBuilder &builder, Value tensor) const;
-  Value toChannelsLast(NodeBuilder &builder, Value tensor) const;
+  Value mergeGroups(ImplicitLocOpBuilder &builder, Value tensor) const;
+  Value toChannelsLast(ImplicitLocOpBuilder &builder, Value tensor) const;
   bool padsAsSame(tensor::PadOp pad) const;
   Size windowCount(const Axis &axis) const { return axis.position ? sizes[*axis.position] : 1; }
 

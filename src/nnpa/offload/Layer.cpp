@@ -1,5 +1,5 @@
 // LSTM and GRU layers.
-#include "nn/Tensors.h"
+#include "ir/Tensors.h"
 #include "nnpa/Costs.h"
 #include "nnpa/offload/Offer.h"
 
@@ -78,7 +78,7 @@ private:
 
   nn::RecurrentOp op;
   Offloader &offloader;
-  NodeBuilder &builder;
+  ImplicitLocOpBuilder &builder;
   bool isLstm;
   /// [D, B, H]
   Shape state;

@@ -1,6 +1,6 @@
 #include "nnpa/offload/Offer.h"
 
-#include "nn/Generics.h"
+#include "ir/Generics.h"
 
 #include "mlir/IR/Matchers.h"
 

@@ -1,8 +1,8 @@
 #include "nnpa/offload/Offloader.h"
 
-#include "nn/Generics.h"
-#include "nn/Tensors.h"
-#include "runtime/nnpa/DLFloat16.h"
+#include "ir/Generics.h"
+#include "ir/Tensors.h"
+#include "lib/nnpa/DLFloat16.h"
 
 namespace stickle::nnpa {
 namespace {
@@ -114,9 +114,10 @@ Row Offloader::combine(const Row &lhs, const Row &rhs, const Size &length) {
   // Rounding as a float does lets a count and its reciprocal cancel.
   if (!lhs.tensor && !rhs.tensor)
     return static_cast<float>(kMultiplies ? lhs.number * rhs.number : lhs.number + rhs.number);
-  return Row(nn::map(
-      builder, {toTensor(lhs, length), toTensor(rhs, length)}, builder.getF32Type(),
-      [](NodeBuilder &inner, ValueRange x) { return ScalarOp::create(inner, x[0], x[1]); }));
+  return Row(nn::map(builder, {toTensor(lhs, length), toTensor(rhs, length)}, builder.getF32Type(),
+                     [](ImplicitLocOpBuilder &inner, ValueRange x) {
+                       return ScalarOp::create(inner, x[0], x[1]);
+                     }));
 }
 
 Scaled Offloader::times(Scaled scaled, const Row &factor) {

@@ -1,9 +1,9 @@
 // The vocabulary in which offers are built.
 #pragma once
 
-#include "nn/Constants.h"
-#include "nnpa/Views.h"
-#include "nnpa/zhigh/Ops.h"
+#include "dialect/zhigh/Ops.h"
+#include "ir/Constants.h"
+#include "ir/Views.h"
 
 namespace stickle::nnpa {
 
@@ -81,7 +81,7 @@ public:
   /// `tensor` holds the result of `op` with the axes of `loops`, in that order, under any shape.
   Value toResultOf(linalg::GenericOp op, Value tensor, ArrayRef<unsigned> loops);
 
-  NodeBuilder builder;
+  ImplicitLocOpBuilder builder;
 
 private:
   template <typename ScalarOp> Row combine(const Row &lhs, const Row &rhs, const Size &length);

@@ -143,12 +143,12 @@ Size Product::extent(const Loops &loops) const {
   return nn::product(llvm::map_to_vector<4>(loops, [&](unsigned loop) { return sizes[loop]; }));
 }
 
-Value Product::spread(NodeBuilder &builder, const nn::Factor &factor, Value tensor,
+Value Product::spread(ImplicitLocOpBuilder &builder, const nn::Factor &factor, Value tensor,
                       ArrayRef<Loops> groups) const {
   return arrange(builder, tensor, mapOf(op, factor), sizes, join(groups));
 }
 
-Value Product::merge(NodeBuilder &builder, const nn::Factor &factor, Value tensor,
+Value Product::merge(ImplicitLocOpBuilder &builder, const nn::Factor &factor, Value tensor,
                      ArrayRef<Loops> groups) const {
   return reshaped(
       builder, spread(builder, factor, tensor, groups),

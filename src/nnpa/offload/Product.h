@@ -1,7 +1,7 @@
 // A contraction seen as a stack of matrix products.
 #pragma once
 
-#include "nn/Generics.h"
+#include "ir/Generics.h"
 #include "nnpa/offload/Offer.h"
 
 namespace stickle::nnpa {
@@ -15,10 +15,10 @@ struct Product {
 
   Size extent(const Loops &loops) const;
   /// `tensor`, which is indexed as `factor` is, with an axis per loop of `groups`.
-  Value spread(NodeBuilder &builder, const nn::Factor &factor, Value tensor,
+  Value spread(ImplicitLocOpBuilder &builder, const nn::Factor &factor, Value tensor,
                ArrayRef<Loops> groups) const;
   /// The same with an axis per group.
-  Value merge(NodeBuilder &builder, const nn::Factor &factor, Value tensor,
+  Value merge(ImplicitLocOpBuilder &builder, const nn::Factor &factor, Value tensor,
               ArrayRef<Loops> groups) const;
   /// The groups of `x` and `y` as matrices or, if there is a stack, as stacks.
   SmallVector<Loops> groupsOfX() const { return stacked(rows, shared); }

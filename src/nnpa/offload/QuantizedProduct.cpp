@@ -3,8 +3,8 @@
 // The accelerator multiplies plain signed bytes and adds a bias. Zero points are left to the CPU,
 // since zDNN would subtract their share after rounding, from a number that can be far larger than
 // the result. So the bias takes that share out beforehand, as nearly as DLFLOAT16 can.
-#include "nn/Lanes.h"
-#include "nn/Tensors.h"
+#include "ir/Expr.h"
+#include "ir/Tensors.h"
 #include "nnpa/offload/Product.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -13,7 +13,7 @@ namespace stickle::nnpa {
 namespace {
 
 using namespace zhigh;
-using nn::Lanes;
+using nn::Expr;
 
 /// A factor as bytes minus a zero point.
 struct Bytes {
@@ -61,30 +61,30 @@ class Algebra {
 public:
   explicit Algebra(Offloader &offloader) : offloader(offloader), builder(offloader.builder) {}
 
-  Value map(ValueRange inputs, Type element, function_ref<Lanes(ArrayRef<Lanes>)> body) {
+  Value map(ValueRange inputs, Type element, function_ref<Expr(ArrayRef<Expr>)> body) {
     Shape shape = nn::shapeOf(inputs.front());
     SmallVector<AffineMap> maps;
     for (Value input : inputs)
       maps.push_back(broadcastMap(nn::shapeOf(input), shape.size()));
     maps.push_back(builder.getMultiDimIdentityMap(shape.size()));
-    return nn::generic(
-        builder, inputs, nn::empty(builder, shape, element), maps,
-        [&](NodeBuilder &inner, ValueRange x) {
-          return body(llvm::map_to_vector(x, [&](Value lane) { return Lanes(inner, lane); }));
-        });
+    return nn::generic(builder, inputs, nn::empty(builder, shape, element), maps,
+                       [&](ImplicitLocOpBuilder &inner, ValueRange x) {
+                         return body(
+                             llvm::map_to_vector(x, [&](Value lane) { return Expr(inner, lane); }));
+                       });
   }
 
   /// Folds an axis, counted from the end, to size 1, from a total of zero.
   Value reduce(Value tensor, int fromEnd, Type element,
-               function_ref<Lanes(const Lanes &total, const Lanes &x)> body) {
+               function_ref<Expr(const Expr &total, const Expr &x)> body) {
     Shape shape = nn::shapeOf(tensor), kept = shape;
     unsigned axis = shape.size() - fromEnd;
     kept.erase(kept.begin() + axis);
     AffineMap each = builder.getMultiDimIdentityMap(shape.size());
     Value totals =
         nn::generic(builder, tensor, nn::zeros(builder, kept, element),
-                    {each, each.dropResult(axis)}, [&](NodeBuilder &inner, ValueRange x) {
-                      return body(Lanes(inner, x[1]), Lanes(inner, x[0]).to(element));
+                    {each, each.dropResult(axis)}, [&](ImplicitLocOpBuilder &inner, ValueRange x) {
+                      return body(Expr(inner, x[1]), Expr(inner, x[0]).to(element));
                     });
     shape[axis] = 1;
     return nn::reshape(builder, totals, shape);
@@ -135,13 +135,13 @@ private:
   }
 
   Offloader &offloader;
-  NodeBuilder &builder;
+  ImplicitLocOpBuilder &builder;
 };
 
 /// A factor as signed bytes plus offsets, which have one position along the shared dimension.
 std::pair<Value, Value> separate(const Product &product, const nn::Factor &factor,
                                  Offloader &offloader) {
-  NodeBuilder &builder = offloader.builder;
+  ImplicitLocOpBuilder &builder = offloader.builder;
   Algebra algebra(offloader);
   Bytes match = *matchBytes(product, factor);
   Value bytes = match.view.source, offsets;
@@ -169,13 +169,13 @@ std::pair<Value, Value> separate(const Product &product, const nn::Factor &facto
   };
   int shift = match.isUnsigned ? 128 : 0;
   return {algebra.map(matrices(bytes), builder.getI8Type(),
-                      [&](ArrayRef<Lanes> x) { return x[0] ^ -shift; }),
+                      [&](ArrayRef<Expr> x) { return x[0] ^ -shift; }),
           algebra.map(algebra.first(matrices(offsets), isX ? 1 : 2), builder.getI32Type(),
-                      [&](ArrayRef<Lanes> x) { return x[0].to(builder.getI32Type()) + shift; })};
+                      [&](ArrayRef<Expr> x) { return x[0].to(builder.getI32Type()) + shift; })};
 }
 
 Value multiplyIntegers(const Product &product, Offloader &offloader) {
-  NodeBuilder &builder = offloader.builder;
+  ImplicitLocOpBuilder &builder = offloader.builder;
   Algebra algebra(offloader);
   Type integer = builder.getI32Type(), real = builder.getF32Type();
   auto [x, xOffsets] = separate(product, product.x, offloader);
@@ -183,21 +183,20 @@ Value multiplyIntegers(const Product &product, Offloader &offloader) {
   Value columnSums = algebra.sum(y, 2);
   Value rowSums =
       algebra.sum(algebra.map({x, xOffsets}, integer,
-                              [&](ArrayRef<Lanes> a) { return a[0].to(integer) + a[1]; }),
+                              [&](ArrayRef<Expr> a) { return a[0].to(integer) + a[1]; }),
                   1);
 
   Value bias =
       algebra.stickBias(algebra.map({columnSums, algebra.first(xOffsets, 2)}, real,
-                                    [&](ArrayRef<Lanes> a) { return (a[0] * a[1]).to(real); }));
+                                    [&](ArrayRef<Expr> a) { return (a[0] * a[1]).to(real); }));
   Value sums = offloader.unstick(algebra.multiply(algebra.stick(x, Quantization::Int8), y, bias));
   Value roundedBias = reshaped(builder, offloader.unstick(bias), nn::shapeOf(columnSums));
-  Value exact =
-      algebra.map({sums, roundedBias, xOffsets, columnSums, yOffsets, rowSums}, integer,
-                  [&](ArrayRef<Lanes> a) {
-                    // Rounding may carry a sum past the largest i32.
-                    Type wide = builder.getI64Type();
-                    return (a[0].to(wide) - a[1].to(wide)).to(integer) + a[2] * a[3] + a[4] * a[5];
-                  });
+  Value exact = algebra.map(
+      {sums, roundedBias, xOffsets, columnSums, yOffsets, rowSums}, integer, [&](ArrayRef<Expr> a) {
+        // Rounding may carry a sum past the largest i32.
+        Type wide = builder.getI64Type();
+        return (a[0].to(wide) - a[1].to(wide)).to(integer) + a[2] * a[3] + a[4] * a[5];
+      });
   return product.finish(offloader, exact);
 }
 
@@ -219,27 +218,27 @@ Offer examineIntegerProduct(const Product &product, Level level) {
 /// Each column of weights gets a scale of its own. The activations get one scale and offset, on
 /// every call.
 Value quantizeProduct(const Product &product, Offloader &offloader) {
-  NodeBuilder &builder = offloader.builder;
+  ImplicitLocOpBuilder &builder = offloader.builder;
   Algebra algebra(offloader);
   Type real = builder.getF32Type();
   auto matrix = [&](const nn::Factor &factor, ArrayRef<Loops> groups) {
     return converted(builder, product.merge(builder, factor, factor.operand->get(), groups), real);
   };
   Value weights = matrix(product.y, product.groupsOfY());
-  Value largest = algebra.reduce(weights, 2, real, [](const Lanes &total, const Lanes &weight) {
+  Value largest = algebra.reduce(weights, 2, real, [](const Expr &total, const Expr &weight) {
     return total.apply<arith::MaximumFOp>(abs(weight));
   });
-  Value bytes = algebra.map({weights, largest}, builder.getI8Type(), [&](ArrayRef<Lanes> a) {
-    Lanes level = select(a[1] == 0, 0, a[0] / a[1] * INT8_MAX);
+  Value bytes = algebra.map({weights, largest}, builder.getI8Type(), [&](ArrayRef<Expr> a) {
+    Expr level = select(a[1] == 0, 0, a[0] / a[1] * INT8_MAX);
     return level.apply<math::RoundEvenOp>().to(builder.getI8Type());
   });
 
   ValueRange x = algebra.stick(matrix(product.x, product.groupsOfX()), Quantization::Int8);
   Value bias = algebra.map({algebra.sum(bytes, 2), x[1], x[2]}, real,
-                           [&](ArrayRef<Lanes> a) { return -a[0].to(real) * a[2] / a[1]; });
+                           [&](ArrayRef<Expr> a) { return -a[0].to(real) * a[2] / a[1]; });
   Value sums = algebra.multiply(x, bytes, algebra.stickBias(bias));
   Value scales = algebra.map(reshaped(builder, largest, product.extent(product.columns)), real,
-                             [](ArrayRef<Lanes> a) { return a[0] / INT8_MAX; });
+                             [](ArrayRef<Expr> a) { return a[0] / INT8_MAX; });
   return product.finish(offloader, offloader.unstick(offloader.compute({sums, Row(scales)})));
 }
 

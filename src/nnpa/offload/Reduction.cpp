@@ -1,10 +1,10 @@
 // Pools and reductions. The accelerator averages and does not sum, so a sum is a mean times a
 // count; the division that usually follows cancels that again.
-#include "nn/Generics.h"
+#include "ir/Generics.h"
+#include "lib/nnpa/DLFloat16.h"
 #include "nnpa/Costs.h"
 #include "nnpa/offload/Image.h"
 #include "nnpa/offload/Offer.h"
-#include "runtime/nnpa/DLFloat16.h"
 
 namespace stickle::nnpa {
 namespace {

@@ -2,8 +2,8 @@
 // all of them, and the others fall out of use:
 //
 //   s = x - max(x);  s - log(sum(exp(s)))   →   zhigh.Softmax(x) {act_func = "ACT_LOG"}
-#include "nn/Generics.h"
-#include "nn/Nodes.h"
+#include "ir/Generics.h"
+#include "ir/Nodes.h"
 #include "nnpa/Costs.h"
 #include "nnpa/offload/Offer.h"
 
@@ -98,9 +98,9 @@ Offer examineSoftmax(linalg::SoftmaxOp op, Level level) {
 
 std::optional<Offer> examineLogSoftmax(GenericOp op, Level level) {
   // From the maximum to the result there are six steps and two reshapes.
-  constexpr size_t kMostLaterOps = 8;
+  constexpr size_t kMaxLaterOps = 8;
   SetVector<Operation *> later(llvm::from_range, ArrayRef<Operation *>(op.getOperation()));
-  for (size_t next = 0; next < std::min(later.size(), kMostLaterOps + 1); ++next) {
+  for (size_t next = 0; next < std::min(later.size(), kMaxLaterOps + 1); ++next) {
     if (std::optional<LogSoftmax> steps = LogSoftmax::endingIn(later[next]);
         steps && steps->has(op)) {
       if (op == steps->result)

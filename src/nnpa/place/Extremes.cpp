@@ -1,9 +1,9 @@
 #include "nnpa/place/Extremes.h"
 
-#include "nn/Generics.h"
-#include "nn/Ops.h"
-#include "nnpa/Views.h"
-#include "runtime/nnpa/DLFloat16.h"
+#include "dialect/nn/Ops.h"
+#include "ir/Generics.h"
+#include "ir/Views.h"
+#include "lib/nnpa/DLFloat16.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"

@@ -5,7 +5,7 @@
 // alike, so the ops from a mask to its softmax stay on the CPU.
 #pragma once
 
-#include "nn/Constants.h"
+#include "ir/Constants.h"
 
 namespace stickle::nnpa {
 

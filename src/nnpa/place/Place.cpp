@@ -1,8 +1,8 @@
 // Chooses a device for each of the user's nodes, and replaces the accelerator's ops by ZHigh.
 #include "nnpa/Passes.h"
 
-#include "nn/Generics.h"
-#include "nn/Tensors.h"
+#include "ir/Generics.h"
+#include "ir/Tensors.h"
 #include "nnpa/place/Fastest.h"
 #include "nnpa/place/Probes.h"
 
@@ -17,7 +17,7 @@ void detachStart(linalg::GenericOp op) {
   Value start = op.getOutputs()[0];
   if (numberIn(start) == 0 || !isa<FloatType>(getElementTypeOrSelf(start)))
     return;
-  NodeBuilder builder(op.getLoc(), op);
+  ImplicitLocOpBuilder builder(op.getLoc(), op);
   Shape shape = nn::shapeOf(start);
   Type element = getElementTypeOrSelf(start);
   op.setDpsInitOperand(0, castTo(builder, nn::zeros(builder, shape, element), start.getType()));
@@ -29,9 +29,10 @@ void detachStart(linalg::GenericOp op) {
     start = copy.getInputs()[0];
   }
   builder.setInsertionPointAfter(op);
-  Value sums = nn::generic(
-      builder, {op.getResult(0), start}, destination, {each, read, each},
-      [](NodeBuilder &inner, ValueRange x) { return arith::AddFOp::create(inner, x[0], x[1]); });
+  Value sums = nn::generic(builder, {op.getResult(0), start}, destination, {each, read, each},
+                           [](ImplicitLocOpBuilder &inner, ValueRange x) {
+                             return arith::AddFOp::create(inner, x[0], x[1]);
+                           });
   op.getResult(0).replaceAllUsesExcept(sums, sums.getDefiningOp());
 }
 

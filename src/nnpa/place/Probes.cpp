@@ -1,7 +1,7 @@
 #include "nnpa/place/Probes.h"
 
-#include "nn/Signature.h"
-#include "nn/Tensors.h"
+#include "ir/Signature.h"
+#include "ir/Tensors.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/IRMapping.h"
@@ -24,7 +24,7 @@ Value sourceOf(Value tensor) {
 }
 
 /// One of the functions in runtime/zdnn/Probes.cpp.
-nn::CallOp callProbe(NodeBuilder &builder, StringRef name, ValueRange inputs,
+nn::CallOp callProbe(ImplicitLocOpBuilder &builder, StringRef name, ValueRange inputs,
                      ValueRange outputs = {}) {
   return nn::CallOp::create(builder, outputs.getTypes(), ("stickleProbe" + name).str(),
                             sizeof(float), inputs, outputs);
@@ -129,7 +129,7 @@ private:
             .getResult(0);
     Value takesAccelerated = tensor::ExtractOp::create(builder, cell, ValueRange());
     Value chosen = nn::map(builder, {accelerated, onCpu}, getElementTypeOrSelf(onCpu),
-                           [&](NodeBuilder &inner, ValueRange x) {
+                           [&](ImplicitLocOpBuilder &inner, ValueRange x) {
                              return arith::SelectOp::create(inner, takesAccelerated, x[0], x[1]);
                            });
     chosen = castTo(builder, chosen, accelerated.getType());
@@ -140,7 +140,7 @@ private:
   const Candidate &candidate;
   size_t position;
   nn::ConstantAnalysis &constants;
-  NodeBuilder builder;
+  ImplicitLocOpBuilder builder;
   DenseSet<Operation *> ops;
   DenseMap<Value, Value> twins;
   DenseSet<Value> probedOperands;
@@ -153,7 +153,7 @@ void insertProbes(ModuleOp module, ArrayRef<Candidate> candidates) {
   for (auto [position, candidate] : llvm::enumerate(candidates))
     Prober(candidate, position, constants).run();
   func::FuncOp main = nn::mainOf(module);
-  auto builder = NodeBuilder::atBlockBegin(main.getLoc(), &main.front());
+  auto builder = ImplicitLocOpBuilder::atBlockBegin(main.getLoc(), &main.front());
   callProbe(builder, "Start", {});
 }
 

@@ -15,7 +15,7 @@ namespace json = llvm::json;
 
 constexpr int64_t kFormatVersion = 1;
 /// LLVM's parser recurses without a limit of its own.
-constexpr int kMostNesting = 16;
+constexpr int kMaxNesting = 16;
 /// A rule has one of these. The earlier ones win over the later.
 constexpr StringRef kSelectors[] = {"id", "node", "op"};
 
@@ -130,8 +130,8 @@ File parse(StringRef text) {
   Outline outline(text);
   if (text.trim().empty())
     refuse("it is empty");
-  if (outline.nesting > kMostNesting)
-    refuse("its brackets nest more than {0} deep", kMostNesting);
+  if (outline.nesting > kMaxNesting)
+    refuse("its brackets nest more than {0} deep", kMaxNesting);
   llvm::Expected<json::Value> parsed = json::parse(text);
   if (!parsed)
     refuse("it is not valid JSON: {0}", toString(parsed.takeError()));

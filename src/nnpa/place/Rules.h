@@ -1,7 +1,7 @@
 // What `--placement` asks for: a mode, and perhaps a file's rules. docs/nnpa.md has the format.
 #pragma once
 
-#include "nn/Nodes.h"
+#include "ir/Nodes.h"
 
 namespace stickle::nnpa {
 

@@ -1,9 +1,9 @@
 // Places the ZHigh and ZLow ops that the user wrote by hand.
 #include "nnpa/Passes.h"
 
-#include "nnpa/zhigh/Ops.h"
-#include "nnpa/zlow/Buffers.h"
-#include "nnpa/zlow/Ops.h"
+#include "dialect/zhigh/Ops.h"
+#include "dialect/zlow/Buffers.h"
+#include "dialect/zlow/Ops.h"
 
 namespace stickle::nnpa {
 namespace {

@@ -2,7 +2,7 @@
 // by experiment: offload the nodes in order, and see which one makes the gates fail.
 #include "tools/stickle/check/Fault.h"
 
-#include "runtime/nnpa/DLFloat16.h"
+#include "lib/nnpa/DLFloat16.h"
 #include "tools/stickle/check/Bisect.h"
 #include "tools/stickle/check/Wording.h"
 
@@ -14,7 +14,7 @@ namespace {
 /// Rounding two operands and a result gives about 7e-4. Past this, something else is at work.
 constexpr double kOrdinaryError = 5e-3;
 /// A node magnifies error if it has this many times that of any node before it.
-constexpr double kLeastGain = 8;
+constexpr double kMinGain = 8;
 /// Softmaxes and trained weights have a few tiny elements, which do no harm.
 constexpr double kHarmlessUnderflowShare = 0.01;
 
@@ -117,7 +117,7 @@ private:
       if (!node || !(partial[*node].error > before))
         continue;
       double inherited = partial[*node].inheritedError;
-      if (source && inherited > kLeastGain * before && inherited > reached / kLeastGain)
+      if (source && inherited > kMinGain * before && inherited > reached / kMinGain)
         return Fault{*node, "amplification",
                      concat("it turns an error of ", spellError(before), " in ",
                             plan.nodes[*source].label(), " into ", spellError(inherited),

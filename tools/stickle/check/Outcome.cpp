@@ -8,7 +8,7 @@ namespace stickle::cli::check {
 namespace {
 
 /// What a failed call or an infinite error counts as.
-constexpr double kMostDamage = 1e6;
+constexpr double kMaxDamage = 1e6;
 
 std::vector<int64_t> delinearize(int64_t position, const std::vector<int64_t> &shape) {
   std::vector<int64_t> index(shape.size());
@@ -53,7 +53,7 @@ template <typename Number> struct Comparison {
   }
 
   void flip(int64_t position, const std::vector<int64_t> &shape, double onCpu, double accelerated) {
-    if (figures.flips++ < OutputFigures::kMostListedFlips)
+    if (figures.flips++ < OutputFigures::kMaxListedFlips)
       figures.listedFlips.push_back({sample, delinearize(position, shape), onCpu, accelerated});
   }
 
@@ -119,7 +119,7 @@ void merge(OutputFigures &all, const OutputFigures &more) {
   all.decisions += more.decisions;
   all.flips += more.flips;
   for (const Flip &flip : more.listedFlips)
-    if (all.listedFlips.size() < OutputFigures::kMostListedFlips)
+    if (all.listedFlips.size() < OutputFigures::kMaxListedFlips)
       all.listedFlips.push_back(flip);
 }
 
@@ -144,11 +144,11 @@ std::string findExcess(const OutputFigures &output, const Gates &gates) {
 
 /// The relative error always counts, since it stands in for flips, which come in steps.
 double damageOf(const OutputFigures &output, const Gates &gates) {
-  constexpr double kLeastLimit = 1e-7;
-  double damage = output.relativeError / std::clamp(gates.maxRelativeError, kLeastLimit, 1.);
+  constexpr double kMinLimit = 1e-7;
+  double damage = output.relativeError / std::clamp(gates.maxRelativeError, kMinLimit, 1.);
   if (gates.maxAbsoluteError && output.absoluteError > 0)
-    damage = std::max(damage, output.absoluteError / (*gates.maxAbsoluteError + kLeastLimit));
-  return std::min(damage, kMostDamage);
+    damage = std::max(damage, output.absoluteError / (*gates.maxAbsoluteError + kMinLimit));
+  return std::min(damage, kMaxDamage);
 }
 
 void applyGates(Outcome &outcome, const Gates &gates) {
@@ -185,7 +185,7 @@ Outcome compareSample(const Runner &run, const Sample &sample, const Gates &gate
   } catch (const Failure &failure) {
     return {.stop = toValidUtf8(failure.what()),
             .failures = {concat("the run on ", sample.name, " stops at ", abridge(failure.what()))},
-            .damage = kMostDamage};
+            .damage = kMaxDamage};
   }
   Outcome outcome;
   for (const Tensor &expected : sample.expected.load())

@@ -25,7 +25,7 @@ struct Flip {
 
 /// Errors and the cosine are those of the worst sample, and counts are of all samples.
 struct OutputFigures {
-  static constexpr size_t kMostListedFlips = 1000;
+  static constexpr size_t kMaxListedFlips = 1000;
 
   std::string name;
   bool holdsLabels = false, passed = true;

@@ -1,7 +1,7 @@
 #include "tools/stickle/check/ProbedModel.h"
 
+#include "lib/nnpa/DLFloat16.h"
 #include "runtime/Observer.h"
-#include "runtime/nnpa/DLFloat16.h"
 #include "tools/stickle/Terminal.h"
 #include "tools/stickle/check/Distance.h"
 #include "tools/stickle/check/Sketch.h"

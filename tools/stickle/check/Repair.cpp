@@ -17,7 +17,7 @@ namespace {
 /// The number of trials follows from the model's size, never from the clock, so that a search
 /// repeats. This is about a minute's work for one core.
 constexpr double kSearchFlops = 2e12, kFlopsOfNode = 1e6;
-constexpr double kFewestTrials = 40, kMostTrials = 600;
+constexpr double kMinTrials = 40, kMaxTrials = 600;
 
 /// Prints whole lines, so that a log shows them too, but few, and none in a short search.
 class Ticker {
@@ -69,7 +69,7 @@ private:
   int countTrials() const {
     const std::vector<double> &flops = evidence.estimate.flops;
     double each = std::reduce(flops.begin(), flops.end(), kFlopsOfNode * (flops.size() + 1));
-    return std::clamp(kSearchFlops / each / evidence.samples.size(), kFewestTrials, kMostTrials);
+    return std::clamp(kSearchFlops / each / evidence.samples.size(), kMinTrials, kMaxTrials);
   }
 
   std::vector<Suspect> findSuspects(const Placement &placement) const {

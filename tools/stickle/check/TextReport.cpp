@@ -9,8 +9,7 @@ namespace stickle::cli::check {
 namespace {
 
 constexpr size_t kColumns = 100, kNameBytes = 34;
-constexpr size_t kMostFailures = 3, kMostOutputs = 4, kMostFlips = 4, kMostNodes = 5,
-                 kMostCpuGroups = 3;
+constexpr size_t kMaxFailures = 3, kMaxOutputs = 4, kMaxFlips = 4, kMaxNodes = 5, kMaxCpuGroups = 3;
 
 /// Wraps at spaces. Later lines are indented further.
 void printWrapped(std::string_view text, size_t indent = 0) {
@@ -46,9 +45,9 @@ void printRemainder(size_t all, size_t shown, std::string_view noun) {
 void printVerdict(const Report &report) {
   const std::vector<std::string> &failures = report.outcome.failures;
   printWrapped((failures.empty() ? "PASS: " : "FAIL: ") + report.describeSubject());
-  for (size_t index = 0; index < std::min(failures.size(), kMostFailures); ++index)
+  for (size_t index = 0; index < std::min(failures.size(), kMaxFailures); ++index)
     printWrapped(failures[index], 2);
-  printRemainder(failures.size(), kMostFailures, "failure");
+  printRemainder(failures.size(), kMaxFailures, "failure");
   if (!report.fault)
     return;
   const NodeReport &node = report.nodes[report.fault->node];
@@ -61,12 +60,12 @@ void printOutputs(const Report &report) {
   if (outputs.empty())
     return;
   std::vector<std::vector<std::string>> rows = report.tabulateOutputs();
-  rows.resize(std::min(rows.size(), 1 + kMostOutputs));
+  rows.resize(std::min(rows.size(), 1 + kMaxOutputs));
   for (std::vector<std::string> &row : rows)
     row.front() = shorten(row.front());
   std::cout << '\n';
   printTable(rows, "lrrrrrl");
-  printRemainder(outputs.size(), kMostOutputs, "output");
+  printRemainder(outputs.size(), kMaxOutputs, "output");
 
   // Not every float output holds class scores, so flips are listed for those who ask about them.
   if (report.gates.thresholds.empty() && !report.gates.maxFlips)
@@ -75,10 +74,10 @@ void printOutputs(const Report &report) {
   for (const OutputFigures &output : outputs) {
     flips += output.flips;
     for (const Flip &flip : output.listedFlips)
-      if (shown++ < kMostFlips)
+      if (shown++ < kMaxFlips)
         printWrapped(report.describeFlip(output, flip), 2);
   }
-  printRemainder(flips, kMostFlips, "flip");
+  printRemainder(flips, kMaxFlips, "flip");
 }
 
 /// The node at fault, and those that add the most error, in the order in which they run.
@@ -90,7 +89,7 @@ void printNodes(const Report &report) {
   std::vector<size_t> chosen = report.order;
   std::erase_if(chosen, [&](size_t node) { return interest(node) == std::pair(false, 0.); });
   std::ranges::sort(chosen, std::greater(), interest);
-  chosen.resize(std::min(chosen.size(), kMostNodes));
+  chosen.resize(std::min(chosen.size(), kMaxNodes));
   if (chosen.empty())
     return;
 
@@ -116,13 +115,13 @@ void printOffload(const Report &report) {
   std::vector<CpuGroup> groups = report.findHeavyCpuGroups();
   printWrapped(concat(spellShare(report.offloadedShare), " of flops are offloaded.",
                       groups.empty() ? "" : " On the CPU:"));
-  for (size_t index = 0; index < std::min(groups.size(), kMostCpuGroups); ++index) {
+  for (size_t index = 0; index < std::min(groups.size(), kMaxCpuGroups); ++index) {
     const CpuGroup &group = groups[index];
     printWrapped(concat(spellShare(group.shareOfFlops), " in ", group.subject, ", as ",
                         group.reason, ". To move: ", group.remedy, '.'),
                  2);
   }
-  printRemainder(groups.size(), kMostCpuGroups, "kind");
+  printRemainder(groups.size(), kMaxCpuGroups, "kind");
   printSentences(report.describeTime());
 }
 

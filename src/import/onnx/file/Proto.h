@@ -1,7 +1,7 @@
 // The parts of onnx.proto that bear on a model's meaning. Names and data are views into the file.
 #pragma once
 
-#include "nn/Mlir.h"
+#include "Mlir.h"
 
 #include <map>
 #include <memory>
@@ -85,7 +85,7 @@ struct ModelProto {
 };
 
 /// In the file, and again with its functions inlined.
-constexpr int64_t kMostNodes = 250'000;
+constexpr int64_t kMaxNodes = 250'000;
 
 /// Rejects a file that is no ONNX model, saying what it is if that can be told.
 ModelProto readModel(StringRef file);

@@ -15,7 +15,7 @@ namespace {
 using protozero::pbf_wire_type;
 
 /// A message of two bytes takes a hundred times that in memory, so their number is bounded.
-constexpr int64_t kMostMessages = 2'000'000;
+constexpr int64_t kMaxMessages = 2'000'000;
 
 /// The value of one field. A field of the wrong wire type means that the file is damaged.
 class Field {
@@ -92,8 +92,8 @@ public:
 
 private:
   void forEachField(StringRef message, function_ref<void(unsigned, const Field &)> visit) {
-    if (++messages > kMostMessages)
-      reject("it has more than {0} nodes, attributes and tensors", kMostMessages);
+    if (++messages > kMaxMessages)
+      reject("it has more than {0} nodes, attributes and tensors", kMaxMessages);
     for (protozero::pbf_reader reader(message.data(), message.size()); reader.next();) {
       unsigned number = reader.tag();
       visit(number, Field(reader));
@@ -208,8 +208,8 @@ private:
   }
 
   NodeProto node(StringRef message) {
-    if (++nodes > kMostNodes)
-      reject("it has more than {0} nodes", kMostNodes);
+    if (++nodes > kMaxNodes)
+      reject("it has more than {0} nodes", kMaxNodes);
     NodeProto node;
     forEachField(message, [&](unsigned number, const Field &field) {
       // clang-format off
@@ -263,8 +263,8 @@ private:
 
   GraphProto graph(StringRef message) {
     llvm::SaveAndRestore nested(depth, depth + 1);
-    if (depth > kMostNesting)
-      reject("its subgraphs nest more than {0} deep", kMostNesting);
+    if (depth > kMaxNesting)
+      reject("its subgraphs nest more than {0} deep", kMaxNesting);
     GraphProto graph;
     forEachField(message, [&](unsigned number, const Field &field) {
       // clang-format off

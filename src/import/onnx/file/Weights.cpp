@@ -2,7 +2,7 @@
 
 #include "import/FileKind.h"
 #include "import/onnx/values/Loops.h"
-#include "nn/Constants.h"
+#include "ir/Constants.h"
 
 #include "llvm/Support/LEB128.h"
 #include "llvm/Support/Path.h"
@@ -72,11 +72,11 @@ Weights::Bytes Weights::externalBytes(const TensorProto &proto, uint64_t expecte
     reject("its data is {0} bytes at offset {1} of '{2}', which has only {3}", length, offset,
            location, file->getBufferSize());
   // Tied weights share their bytes, but each use may take room in the library.
-  constexpr uint64_t kMostUses = 64, kSpareBytes = 64 << 20;
+  constexpr uint64_t kMaxUses = 64, kSpareBytes = 64 << 20;
   claimedBytes += length;
-  if (claimedBytes > kMostUses * file->getBufferSize() + kSpareBytes)
+  if (claimedBytes > kMaxUses * file->getBufferSize() + kSpareBytes)
     reject("the model's tensors use the bytes of '{0}' more than {1} times over", location,
-           kMostUses);
+           kMaxUses);
   return {file->getBuffer().substr(offset, length), file};
 }
 
@@ -122,8 +122,8 @@ Tensor Weights::loadDense(const TensorProto &proto) {
   Bytes bytes = wholeBytes(proto, element);
   Shape shape = toShape(proto.dims);
   // Long lists of integers may still be sizes, as Split's are.
-  constexpr int64_t kLongestSizeList = 1024;
-  if (element == Element::Int64 && shape.size() == 1 && proto.dims[0] <= kLongestSizeList) {
+  constexpr int64_t kMaxSizeListLength = 1024;
+  if (element == Element::Int64 && shape.size() == 1 && proto.dims[0] <= kMaxSizeListLength) {
     Scalars elements;
     for (int64_t position : llvm::seq(proto.dims[0]))
       elements.push_back(llvm::support::endian::read64le(bytes.contents.data() + 8 * position));

@@ -146,7 +146,7 @@ void requireWithin(const Tensor &numbers, const Size &least, const Size &most, S
     require(low >= least && high <= most, what + " {} is outside the range [{}, {}]",
             {select(low < least, low, high).size(), least, most});
   };
-  if (numbers.isKnown() && numbers.count().constant() <= kMostKnownElements) {
+  if (numbers.isKnown() && numbers.count().constant() <= kMaxKnownElements) {
     for (const Scalar &number : numbers.elements())
       check(number.to(Element::Index), number.to(Element::Index));
     return;

@@ -134,9 +134,9 @@ Tensor scaleOfProduct(const Tensor &input, const Tensor &weights, int64_t output
   if (!input.quantized || !weights.quantized || input.quantized->scale.count() != 1)
     return {};
   // This many terms of 255 × 255 fit in int32.
-  constexpr int64_t kMostTerms = 33'000;
+  constexpr int64_t kMaxTerms = 33'000;
   Tensor scale = weights.quantized->scale;
-  if (scale.count() != scale.dim(outputAxis) || terms.constant().value_or(INT64_MAX) > kMostTerms)
+  if (scale.count() != scale.dim(outputAxis) || terms.constant().value_or(INT64_MAX) > kMaxTerms)
     return {};
   return scale.flatten() * input.quantized->scale.reshape({});
 }

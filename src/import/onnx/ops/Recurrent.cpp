@@ -1,7 +1,7 @@
 // RNN, GRU and LSTM. The plain forms become nn.recurrent, and the others its time loop at once.
 #include "import/onnx/ops/Families.h"
 #include "import/onnx/ops/Indexing.h"
-#include "nn/Recurrence.h"
+#include "ir/Recurrence.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 
@@ -128,7 +128,7 @@ template <Kind kind> Tensors recurrent(Node &node) {
   SmallVector<StringRef> defaults = defaultActivations(kind, layer.directions());
   SmallVector<Activation> activations = readActivations(node, defaults);
   double limit = node.real("clip", HUGE_VAL);
-  auto activate = [&](NodeBuilder &inner, unsigned direction, unsigned role, Value input) {
+  auto activate = [&](ImplicitLocOpBuilder &inner, unsigned direction, unsigned role, Value input) {
     BuilderScope scope(inner);
     const Activation &own = activations[direction * defaults.size() / layer.directions() + role];
     Scalar x(input, element);

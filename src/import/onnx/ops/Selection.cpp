@@ -58,8 +58,8 @@ Tensor sortedPositions(const Size &rows, const Size &length, const Size &wanted,
   };
   Tensors buffers{empty({rows, wanted}, Element::Int64), empty({2, length}, Element::Int64)};
   return sequentially(buffers, [&](Buffers &out) {
-    constexpr int64_t kMostPasses = 48;
-    Scalar passes = accumulate(kMostPasses, {0}, [&](X pass, const Scalars &count) {
+    constexpr int64_t kMaxPasses = 48;
+    Scalar passes = accumulate(kMaxPasses, {0}, [&](X pass, const Scalars &count) {
       return Scalars{count[0] + select((1 << pass) < length, 1, 0)};
     })[0];
     forEach(rows, [&](X row) {
@@ -128,9 +128,9 @@ Tensors topK(Node &node) {
   auto precedes = [&](X row, X i, X j) {
     return isLess(rows.at({row, largest ? j : i}), rows.at({row, largest ? i : j}));
   };
-  constexpr int64_t kMostInserted = 64;
+  constexpr int64_t kMaxInserted = 64;
   Tensor order = branch(
-      Scalar(k) <= kMostInserted,
+      Scalar(k) <= kMaxInserted,
       [&] { return Tensors{leadingPositions(rows.dim(0), rows.dim(1), k, precedes)}; },
       [&] { return Tensors{sortedPositions(rows.dim(0), rows.dim(1), k, precedes)}; })[0];
   Tensor values =

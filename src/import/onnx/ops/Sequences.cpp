@@ -54,7 +54,7 @@ Item splitToSequence(Node &node) {
   };
   Item parts;
   Size taken;
-  if (count.constant() && *count.constant() <= kLongestList) {
+  if (count.constant() && *count.constant() <= kMaxListLength) {
     Tensors list;
     for (int64_t position : llvm::seq(*count.constant()))
       list.push_back(cut(position, taken));

@@ -1,7 +1,7 @@
 // Scalar's operators. Each picks the op for its operands' type, unless size expressions decide it.
 #include "import/onnx/values/Scalar.h"
 
-#include "nn/Ops.h"
+#include "dialect/nn/Ops.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 

@@ -1,8 +1,8 @@
 #include "import/onnx/values/Control.h"
 
+#include "dialect/nn/Ops.h"
 #include "import/onnx/values/Draft.h"
-#include "nn/Ops.h"
-#include "nn/Tensors.h"
+#include "ir/Tensors.h"
 
 namespace stickle::onnx {
 namespace {

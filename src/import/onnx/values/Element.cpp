@@ -47,7 +47,7 @@ constexpr Traits kTraits[] = {
 
 const Traits *findTraits(int64_t code) { return std::ranges::find(kTraits, code, &Traits::code); }
 
-thread_local NodeBuilder *currentBuilder = nullptr;
+thread_local ImplicitLocOpBuilder *currentBuilder = nullptr;
 
 } // namespace
 
@@ -76,9 +76,10 @@ Type Element::type() const {
   return builder().getIntegerType(isBool() ? 1 : std::max(bits(), 8U));
 }
 
-NodeBuilder &builder() { return *currentBuilder; }
+ImplicitLocOpBuilder &builder() { return *currentBuilder; }
 
-BuilderScope::BuilderScope(NodeBuilder &builder) : outer(std::exchange(currentBuilder, &builder)) {
+BuilderScope::BuilderScope(ImplicitLocOpBuilder &builder)
+    : outer(std::exchange(currentBuilder, &builder)) {
   if (outer)
     builder.setListener(outer->getListener());
 }

@@ -2,7 +2,7 @@
 // the integers that are narrower than a byte.
 #pragma once
 
-#include "nn/Mlir.h"
+#include "Mlir.h"
 
 namespace stickle::onnx {
 
@@ -61,18 +61,18 @@ private:
 };
 
 /// Where operators put their ops. It is implicit so that formulas can be written as `a * x + b`.
-NodeBuilder &builder();
+ImplicitLocOpBuilder &builder();
 
 /// Makes a builder the current thread's, with its predecessor's listener, for as long as this
 /// lives.
 class BuilderScope {
 public:
-  explicit BuilderScope(NodeBuilder &builder);
+  explicit BuilderScope(ImplicitLocOpBuilder &builder);
   BuilderScope(const BuilderScope &) = delete;
   ~BuilderScope();
 
 private:
-  NodeBuilder *outer;
+  ImplicitLocOpBuilder *outer;
 };
 
 } // namespace stickle::onnx

@@ -1,7 +1,7 @@
 #include "import/onnx/values/Iteration.h"
 
 #include "import/onnx/values/Draft.h"
-#include "nn/Generics.h"
+#include "ir/Generics.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 
@@ -151,8 +151,8 @@ Subscripts chain(std::initializer_list<Subscripts> parts) {
 
 bool isWorthComputing(ArrayRef<Size> shape, Element element) {
   // The floats that bear on shapes are scales and regions: two for each axis at most.
-  constexpr int64_t kMostKnownFloats = 12;
-  int64_t limit = element.isFloat() ? kMostKnownFloats : kMostKnownElements, count = 1;
+  constexpr int64_t kMaxKnownFloats = 12;
+  int64_t limit = element.isFloat() ? kMaxKnownFloats : kMaxKnownElements, count = 1;
   for (const Size &size : shape) {
     int64_t fixed = size.constant().value_or(0);
     if (fixed < 1 || fixed > limit || count * fixed > limit)

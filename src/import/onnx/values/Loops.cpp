@@ -1,7 +1,7 @@
 #include "import/onnx/values/Loops.h"
 
+#include "dialect/nn/Ops.h"
 #include "import/onnx/values/Iteration.h"
-#include "nn/Ops.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -44,7 +44,7 @@ void Buffer::set(ArrayRef<Scalar> indices, const Scalar &number) const {
 
 Tensors sequentially(ArrayRef<Tensor> destinations, function_ref<void(Buffers &)> body) {
   auto outputs = llvm::map_to_vector(destinations, std::mem_fn(&Tensor::value));
-  auto buildBody = [&](NodeBuilder &inner, ValueRange memrefs) {
+  auto buildBody = [&](ImplicitLocOpBuilder &inner, ValueRange memrefs) {
     BuilderScope scope(inner);
     SmallVector<Buffer> buffers;
     for (auto [memref, tensor] : llvm::zip_equal(memrefs, destinations))

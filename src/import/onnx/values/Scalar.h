@@ -1,12 +1,12 @@
 // One number, with C++'s operators. An operation on numbers that are known while importing gives a
 // known number, or a size expression; any other builds ops. So one formula serves both as the body
-// of a loop and to resolve the small tensors that describe shapes. nn::Lanes looks alike,
+// of a loop and to resolve the small tensors that describe shapes. nn::Expr looks alike,
 // but serves the later stages: it may be a vector, and knows neither signedness nor constants.
 #pragma once
 
 #include "import/onnx/Rejection.h"
 #include "import/onnx/values/Element.h"
-#include "nn/Size.h"
+#include "size/Size.h"
 
 #include <variant>
 

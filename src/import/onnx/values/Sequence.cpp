@@ -86,7 +86,7 @@ Tensor Sequence::at(const Size &position) const {
 }
 
 Sequence Sequence::insert(const Size &position, const Tensor &tensor) const {
-  if (!stored && position.constant() && list.size() < kLongestList) {
+  if (!stored && position.constant() && list.size() < kMaxListLength) {
     Sequence longer = *this;
     longer.list.insert(longer.list.begin() + *position.constant(),
                        std::make_shared<Tensor>(tensor));

@@ -8,7 +8,7 @@
 namespace stickle::onnx {
 
 /// Past this length, sequences are stored.
-constexpr int64_t kLongestList = 4096;
+constexpr int64_t kMaxListLength = 4096;
 
 class Sequence {
 public:

@@ -20,7 +20,7 @@ Shape replaceAxes(const Shape &shape, int64_t first, int64_t count, ArrayRef<Siz
 
 /// Whether to move a tensor's elements now, rather than build an op that does.
 bool isWorthResolving(const Tensor &tensor) {
-  return tensor.isKnown() && tensor.count().constant() <= kMostKnownElements;
+  return tensor.isKnown() && tensor.count().constant() <= kMaxKnownElements;
 }
 
 } // namespace
@@ -35,8 +35,8 @@ Shape join(std::initializer_list<Shape> parts) {
 }
 
 void expectPossibleShape(ArrayRef<Size> shape) {
-  if (shape.size() > kMostRank)
-    reject("a tensor has {0} dimensions, and the limit is {1}", shape.size(), kMostRank);
+  if (shape.size() > kMaxRank)
+    reject("a tensor has {0} dimensions, and the limit is {1}", shape.size(), kMaxRank);
   uint64_t count = 1;
   for (const Size &size : shape) {
     int64_t fixed = size.constant().value_or(1);
@@ -44,7 +44,7 @@ void expectPossibleShape(ArrayRef<Size> shape) {
       reject("a dimension cannot be {0}", fixed);
     count = llvm::SaturatingMultiply<uint64_t>(count, std::max<int64_t>(fixed, 1));
   }
-  if (count > kMostElements)
+  if (count > kMaxElements)
     reject("a tensor has more than 2^48 elements");
 }
 
@@ -52,7 +52,7 @@ Size checkedSize(const Scalar &number, StringRef role) {
   Size size = number.size();
   if (number.isKnownNonNegative())
     return size;
-  require(Scalar(size) >= 0 && Scalar(size) <= kMostElements, role + " cannot be {}", size);
+  require(Scalar(size) >= 0 && Scalar(size) <= kMaxElements, role + " cannot be {}", size);
   return Size::max(size, 0);
 }
 
@@ -181,12 +181,12 @@ Scalar Tensor::at(ArrayRef<Scalar> indices) const {
 Scalars Tensor::elements() const {
   if (known)
     return *known;
-  constexpr int64_t kMostListed = 4096;
+  constexpr int64_t kMaxListed = 4096;
   std::optional<int64_t> length = count().constant();
-  if (!length || *length > kMostListed)
+  if (!length || *length > kMaxListed)
     reject("the length of a list of sizes, axes or the like must be known at compile time, and at "
            "most {0}",
-           kMostListed);
+           kMaxListed);
   Scalars all;
   for (int64_t position : llvm::seq(*length))
     all.push_back(at(llvm::to_vector_of<Scalar>(nn::delinearize(position, sizes))));
@@ -230,7 +230,7 @@ Tensor Tensor::reshapeChecked(ArrayRef<Size> shape) const {
     Scalar magnitude = Scalar(1).to(Element::Float64);
     for (const Size &size : shape)
       magnitude = magnitude * size;
-    require(magnitude <= kMostElements, "the shape has more than 2^48 elements");
+    require(magnitude <= kMaxElements, "the shape has more than 2^48 elements");
   }
   require(Scalar(count()) == wanted, "cannot arrange {} elements in a shape that holds {}",
           {count(), wanted});

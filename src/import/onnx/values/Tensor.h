@@ -3,7 +3,7 @@
 #pragma once
 
 #include "import/onnx/values/Scalar.h"
-#include "nn/Tensors.h"
+#include "ir/Tensors.h"
 
 namespace stickle::onnx {
 
@@ -97,7 +97,7 @@ private:
 };
 
 /// How many elements the importer computes itself; the back end evaluates larger constants.
-constexpr int64_t kMostKnownElements = 64;
+constexpr int64_t kMaxKnownElements = 64;
 
 Shape toShape(ArrayRef<int64_t> sizes);
 Shape join(std::initializer_list<Shape> parts);

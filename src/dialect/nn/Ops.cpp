@@ -1,0 +1,74 @@
+#include "dialect/nn/Ops.h"
+
+#include "size/SizeInterface.h"
+
+#include "mlir/IR/DialectImplementation.h"
+#include "mlir/IR/Matchers.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+#include "dialect/nn/Dialect.cpp.inc"
+#include "dialect/nn/Enums.cpp.inc"
+#define GET_ATTRDEF_CLASSES
+#include "dialect/nn/Attributes.cpp.inc"
+#define GET_OP_CLASSES
+#include "dialect/nn/Ops.cpp.inc"
+
+namespace stickle::nn {
+namespace {
+
+struct Sizes : SizeInterface {
+  using SizeInterface::SizeInterface;
+  std::optional<Size> sizeOf(OpResult result, unsigned axis) const override {
+    return TypeSwitch<Operation *, std::optional<Size>>(result.getOwner())
+        .Case<ReshapeOp, ViewOp>(
+            [&](auto op) { return Size::of(op.getSizes()[op.getType().getDynamicDimIndex(axis)]); })
+        .Default(std::nullopt);
+  }
+};
+
+} // namespace
+
+void NNDialect::initialize() {
+  addInterfaces<Sizes>();
+  addAttributes<NodeLocAttr>();
+  addOperations<
+#define GET_OP_LIST
+#include "dialect/nn/Ops.cpp.inc"
+      >();
+}
+
+LogicalResult ReshapeOp::verify() {
+  RankedTensorType from = getSource().getType(), to = getType();
+  if (to.getNumDynamicDims() != getSizes().size())
+    return emitOpError("needs one size per dynamic dimension of its result");
+  if (from.getElementType() != to.getElementType())
+    return emitOpError("cannot change the element type");
+  if (from.hasStaticShape() && to.hasStaticShape() && from.getNumElements() != to.getNumElements())
+    return emitOpError("cannot change the number of elements");
+  return success();
+}
+
+OpFoldResult ReshapeOp::fold(FoldAdaptor) {
+  if (getSource().getType() == getType() && shapeOf(getSource()) == shapeOf(getResult()) &&
+      !endsLongChain(getSource()))
+    return getSource();
+  auto earlier = getSource().getDefiningOp<ReshapeOp>();
+  if (!earlier)
+    return {};
+  // Only a check at run time may tie the two counts together. Without the reshape between them, a
+  // constant would be evaluated in a shape that it does not fill.
+  if (Size count = product(shapeOf(earlier.getSource()));
+      count.constant() && count != product(shapeOf(getResult())))
+    return {};
+  getSourceMutable().assign(earlier.getSource());
+  return getResult();
+}
+
+LogicalResult CheckOp::canonicalize(CheckOp op, PatternRewriter &rewriter) {
+  if (!matchPattern(op.getCondition(), m_One()))
+    return rewriter.notifyMatchFailure(op, "not known to hold");
+  rewriter.eraseOp(op);
+  return success();
+}
+
+} // namespace stickle::nn

@@ -1,0 +1,149 @@
+// ZHigh's canonical form:
+//
+//   Stick(Unstick(x))                →  x
+//   Stick(moves(Unstick(x), ...))    →  Pack(moves(Unpack(x), ...))     on 16-bit codes
+//   Relu(Conv2D(...))                →  Conv2D {act_func = "ACT_RELU"}
+//   Log(Softmax(x))                  →  Softmax {act_func = "ACT_LOG"}
+//
+// Unstick(Stick(x)) stays, because it rounds.
+#include "dialect/zhigh/Ops.h"
+#include "ir/Tensors.h"
+#include "ir/Views.h"
+#include "lib/nnpa/DLFloat16.h"
+
+#include "mlir/IR/Matchers.h"
+#include "mlir/IR/PatternMatch.h"
+
+namespace stickle::zhigh {
+namespace {
+
+/// Redoes the data movement after some Unstick ops on the codes that they would convert.
+class CodeMover {
+public:
+  static bool canMove(Value floats) {
+    SetVector<Value> reached(llvm::from_range, ArrayRef(floats));
+    for (size_t next = 0; next < reached.size(); ++next) {
+      Operation *op = reached[next].getDefiningOp();
+      if (isa_and_nonnull<UnstickOp>(op) && isa<RankedTensorType>(op->getOperand(0).getType()))
+        continue;
+      auto pad = dyn_cast_or_null<tensor::PadOp>(op);
+      if (!nnpa::movesData(op) || (pad && !findCode(pad)))
+        return false;
+      reached.insert_range(sourcesOf(op));
+    }
+    return true;
+  }
+
+  Value move(ImplicitLocOpBuilder &builder, Value floats) {
+    if (Value known = moved.lookup(floats))
+      return known;
+    Operation *op = floats.getDefiningOp();
+    return moved[floats] =
+               isa<UnstickOp>(op) ? unpack(builder, op->getOperand(0)) : redo(builder, op);
+  }
+
+private:
+  /// Nothing if the padding is unknown, or out of range and so left for the Stick to count.
+  static std::optional<int16_t> findCode(tensor::PadOp pad) {
+    FloatAttr filler;
+    if (!matchPattern(pad.getConstantPaddingValue(), m_Constant(&filler)) ||
+        !(std::abs(filler.getValueAsDouble()) <= nnpa::kDLFloat16Max))
+      return std::nullopt;
+    return nnpa::toDLFloat16(filler.getValue().convertToFloat());
+  }
+
+  static OperandRange sourcesOf(Operation *op) {
+    return isa<tensor::ConcatOp>(op) ? op->getOperands() : op->getOperands().take_front();
+  }
+
+  static Value unpack(ImplicitLocOpBuilder &builder, Value sticks) {
+    Value codes = build<UnpackOp>(builder, sticks);
+    return layoutOf(sticks) == ZDNN_NHWC ? nnpa::transposed(builder, codes, nnpa::kToChannelsFirst)
+                                         : codes;
+  }
+
+  Value redo(ImplicitLocOpBuilder &builder, Operation *op) {
+    SmallVector<Value> sources;
+    for (Value source : sourcesOf(op))
+      sources.push_back(move(builder, source));
+    nn::Shape shape = nn::shapeOf(op->getResult(0));
+    if (isa<nn::ReshapeOp>(op))
+      return nnpa::reshaped(builder, sources[0], shape);
+    if (std::optional<nnpa::Permutation> permutation = nnpa::permutationOf(op))
+      return nnpa::transposed(builder, sources[0], *permutation);
+    if (auto slice = dyn_cast<tensor::ExtractSliceOp>(op))
+      return nnpa::reshaped(builder,
+                            nn::slice(builder, sources[0], nn::toShape(slice.getMixedOffsets()),
+                                      nn::toShape(slice.getMixedSizes()),
+                                      nn::toShape(slice.getMixedStrides())),
+                            shape);
+    if (auto concat = dyn_cast<tensor::ConcatOp>(op))
+      return tensor::ConcatOp::create(builder, concat.getDim(), sources);
+    if (auto pad = dyn_cast<tensor::PadOp>(op))
+      return nn::pad(builder, sources[0], nn::toShape(pad.getMixedLowPad()),
+                     nn::toShape(pad.getMixedHighPad()),
+                     arith::ConstantOp::create(builder, builder.getI16IntegerAttr(*findCode(pad))));
+    return nn::generic(builder, sources, nn::empty(builder, shape, builder.getI16Type()),
+                       cast<linalg::GenericOp>(op).getIndexingMapsArray(),
+                       [](ImplicitLocOpBuilder &, ValueRange elements) { return elements[0]; });
+  }
+
+  DenseMap<Value, Value> moved;
+};
+
+LogicalResult keepSixteenBits(StickOp op, PatternRewriter &rewriter) {
+  if (!layoutOf(op.getType()) || !CodeMover::canMove(op.getIn()))
+    return rewriter.notifyMatchFailure(op, "the CPU computes the input");
+  ImplicitLocOpBuilder builder(op.getLoc(), rewriter);
+  nnpa::Layout layout = layoutOf(op.getResult());
+  Value codes = CodeMover().move(builder, op.getIn());
+  if (layout == ZDNN_NHWC)
+    codes = nnpa::transposed(builder, codes, nnpa::kToChannelsLast);
+  rewriter.replaceOpWithNewOp<PackOp>(op, op.getType(), codes, nnpa::nameOf(layout));
+  return success();
+}
+
+LogicalResult dropRepacking(PackOp op, PatternRewriter &rewriter) {
+  auto unpack = op.getIn().getDefiningOp<UnpackOp>();
+  if (!unpack || unpack.getIn().getType() != op.getType())
+    return rewriter.notifyMatchFailure(op, "the layout changes");
+  rewriter.replaceOp(op, unpack.getIn());
+  return success();
+}
+
+LogicalResult dropAbsentStick(StickOp op, PatternRewriter &rewriter) {
+  if (!isAbsent(op.getIn()))
+    return rewriter.notifyMatchFailure(op, "has an input");
+  rewriter.replaceOp(op, op.getIn());
+  return success();
+}
+
+template <typename ProducerOp>
+LogicalResult fuseActivation(Operation *op, StringRef activation, PatternRewriter &rewriter) {
+  auto producer = op->getOperand(0).getDefiningOp<ProducerOp>();
+  if (!producer || !producer->hasOneUse() || producer.getActFunc() != "ACT_NONE" ||
+      producer.getType() != op->getResult(0).getType())
+    return rewriter.notifyMatchFailure(op, "no producer can apply it");
+  rewriter.modifyOpInPlace(producer, [&] {
+    producer.setActFunc(activation);
+    producer->setLoc(rewriter.getFusedLoc({producer.getLoc(), op->getLoc()}));
+  });
+  rewriter.replaceOp(op, producer);
+  return success();
+}
+
+LogicalResult fuseRelu(ReluOp op, PatternRewriter &rewriter) {
+  return fuseActivation<Conv2DOp>(op, "ACT_RELU", rewriter);
+}
+
+LogicalResult fuseLog(LogOp op, PatternRewriter &rewriter) {
+  return fuseActivation<SoftmaxOp>(op, "ACT_LOG", rewriter);
+}
+
+} // namespace
+
+void ZHighDialect::getCanonicalizationPatterns(RewritePatternSet &patterns) const {
+  patterns.add(keepSixteenBits).add(dropRepacking).add(dropAbsentStick).add(fuseRelu).add(fuseLog);
+}
+
+} // namespace stickle::zhigh

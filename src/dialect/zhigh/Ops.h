@@ -1,0 +1,40 @@
+// The ZHigh dialect. Ops.td describes each op.
+#pragma once
+
+#include "dialect/nn/Ops.h"
+#include "dialect/zhigh/Layout.h"
+
+#include "mlir/Dialect/UB/IR/UBOps.h"
+
+#include "dialect/zhigh/Dialect.h.inc"
+#define GET_ATTRDEF_CLASSES
+#include "dialect/zhigh/Attributes.h.inc"
+#define GET_OP_CLASSES
+#include "dialect/zhigh/Ops.h.inc"
+
+namespace stickle::zhigh {
+
+/// Null unless the type is that of a stickified tensor.
+LayoutAttr layoutOf(Type type);
+inline nnpa::Layout layoutOf(Value sticks) { return layoutOf(sticks.getType()).getDataLayout(); }
+inline nnpa::Quantization quantizationOf(Value sticks) {
+  return layoutOf(sticks.getType()).getQuantizedType();
+}
+inline int64_t rankOf(Value tensor) { return cast<RankedTensorType>(tensor.getType()).getRank(); }
+
+inline bool isAbsent(Value operand) { return isa<NoneType>(operand.getType()); }
+Value absent(ImplicitLocOpBuilder &builder);
+
+/// Builds the op of this name, and infers the types of its results.
+Operation *build(ImplicitLocOpBuilder &builder, StringRef name, ValueRange operands,
+                 ArrayRef<NamedAttribute> attributes = {});
+template <typename OpType>
+OpType build(ImplicitLocOpBuilder &builder, ValueRange operands,
+             ArrayRef<NamedAttribute> attributes = {}) {
+  return cast<OpType>(build(builder, OpType::getOperationName(), operands, attributes));
+}
+
+NamedAttribute layoutAttribute(Builder &builder, nnpa::Layout layout);
+NamedAttribute flagAttribute(Builder &builder, StringRef name, bool value = true);
+
+} // namespace stickle::zhigh

@@ -1,0 +1,196 @@
+#include "dialect/zhigh/Verify.h"
+
+#include "dialect/zhigh/Ops.h"
+#include "dialect/zhigh/Shapes.h"
+
+#include "mlir/IR/DialectResourceBlobManager.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace stickle::zhigh {
+namespace {
+
+using nnpa::Quantization;
+
+bool hasRank(Value operand, int64_t rank) { return isAbsent(operand) || rankOf(operand) == rank; }
+
+/// Keeps the first rule that an op breaks.
+class Rules {
+public:
+  explicit Rules(Operation *op) : op(op) {}
+  bool require(bool holds, const Twine &message) {
+    if (!holds && succeeded(outcome))
+      outcome = op->emitOpError(message);
+    return holds;
+  }
+  LogicalResult outcome = success();
+
+private:
+  Operation *op;
+};
+
+void verifyNamedLayout(Rules &rules, Operation *op, int64_t rank) {
+  auto name = op->getAttrOfType<StringAttr>("layout");
+  std::optional<nnpa::Layout> layout = name ? nnpa::parseLayout(name) : nnpa::layoutForRank(rank);
+  rules.require(layout && nnpa::admitsRank(*layout, rank),
+                "cannot give a tensor of rank " + Twine(rank) + " " +
+                    (name ? "the layout " + name.str() : "any layout"));
+}
+
+void verifyConstant(Rules &rules, StickifiedConstantOp op) {
+  auto type = dyn_cast<RankedTensorType>(op.getType());
+  if (!rules.require(type && type.hasStaticShape(), "needs a static shape") || !op.getValue())
+    return;
+  auto value = dyn_cast<ElementsAttr>(*op.getValue());
+  if (!rules.require(
+          isa<DenseElementsAttr, DenseResourceElementsAttr>(*op.getValue()) &&
+              (value.getElementType().isSignlessInteger(8) ||
+               (type.getElementType().isF16() && value.getElementType().isSignlessInteger(16))),
+          "needs a dense value of i8 bytes, or of i16 codes for DLFLOAT16"))
+    return;
+  nn::Shape sticks = nnpa::stickShapeOf(layoutOf(op.getResult()), nn::shapeOf(op));
+  int64_t bytes = nn::product(nnpa::physicalShapeOf(sticks, quantizationOf(op))).estimate() *
+                  type.getElementTypeBitWidth() / 8;
+  int64_t given = value.getNumElements() * value.getElementType().getIntOrFloatBitWidth() / 8;
+  if (auto resource = dyn_cast<DenseResourceElementsAttr>(value))
+    given = given == bytes ? resource.getData().size() : given;
+  rules.require(given == bytes,
+                "has a value of " + Twine(given) + " bytes, but its type takes " + Twine(bytes));
+}
+
+void verifyQuantizedProduct(Rules &rules, QuantizedMatMulOp op) {
+  rules.require(rankOf(op.getX()) >= rankOf(op.getY()), "cannot broadcast X over a stack");
+  rules.require(quantizationOf(op.getX()) != Quantization::Weights, "cannot take weights as X");
+  rules.require(quantizationOf(op.getY()) == Quantization::Weights,
+                "needs Y to have the quantized type WEIGHTS");
+  rules.require(getElementTypeOrSelf(op.getOut()).isF16(), "always gives DLFLOAT16");
+  if (!isAbsent(op.getB()))
+    rules.require(op.getPreComputedBias() ? !nnpa::holdsBytes(quantizationOf(op.getB()))
+                                          : quantizationOf(op.getB()) == Quantization::Int8,
+                  "needs B in DLFLOAT16 with PreComputedBias, and in INT8 without");
+}
+
+/// What must hold before sizes can be compared.
+LogicalResult verifyOperands(Operation *op) {
+  Rules rules(op);
+  TypeSwitch<Operation *>(op)
+      .Case<StickOp, PackOp, QuantizedStickOp>([&](auto stick) {
+        if (!isAbsent(stick.getIn()))
+          verifyNamedLayout(rules, op, rankOf(stick.getIn()));
+        if (auto quantized = dyn_cast<QuantizedStickOp>(op))
+          rules.require(isAbsent(quantized.getInRecScale()) == isAbsent(quantized.getInOffset()),
+                        "needs both InRecScale and InOffset, or neither");
+      })
+      .Case([&](StickifiedConstantOp constant) { verifyConstant(rules, constant); })
+      .Case([&](StickifiedConstantOfShapeOp constant) {
+        TensorType shape = constant.getShape().getType();
+        if (rules.require(shape.getRank() == 1 && shape.hasStaticShape(),
+                          "needs a list of sizes whose length is known"))
+          verifyNamedLayout(rules, op, shape.getDimSize(0));
+      })
+      .Case<StickForLSTMOp, StickForGRUOp>([&](auto) {
+        for (Value gate : op->getOperands())
+          rules.require(hasRank(gate, rankOf(op->getOperand(0))) &&
+                            nnpa::admitsRank(ZDNN_FICO, rankOf(gate)),
+                        "needs gates that are all of rank 2 or all of rank 3");
+      })
+      .Case<FixGRUYOp, FixGRUYhOp>([&](auto fix) {
+        rules.require(hasRank(fix.getY(), 4) && hasRank(fix.getSequenceLens(), 1),
+                      "needs Y of rank 4 and sequence_lens of rank 1");
+        if (auto all = dyn_cast<FixGRUYOp>(op); all && !isAbsent(all.getInitialH()))
+          rules.require(hasRank(all.getInitialH(), 3) && getElementTypeOrSelf(all.getInitialH()) ==
+                                                             getElementTypeOrSelf(all.getY()),
+                        "needs initial_h of rank 3, with Y's element type");
+      })
+      .Case<AddOp, SubOp, MulOp, DivOp, MinOp, MaxOp>([&](auto binary) {
+        rules.require(layoutOf(binary.getX()) == layoutOf(binary.getY()) &&
+                          hasRank(binary.getY(), rankOf(binary.getX())),
+                      "needs operands of one layout and rank");
+      })
+      .Case<ReduceMaxOp, ReduceMinOp>([&](auto reduce) {
+        nnpa::Layout layout = layoutOf(reduce.getData());
+        rules.require(layout != ZDNN_NCHW && !nnpa::gatesOf(layout),
+                      "cannot reduce " + nnpa::nameOf(layout) +
+                          ", whose last axis is not what the accelerator reduces");
+      })
+      .Case<MatMulOp, QuantizedMatMulOp>([&](auto product) {
+        rules.require(hasRank(product.getB(), rankOf(product.getY()) - 1),
+                      "needs B in 1D with Y in 2D, and in 2DS with Y in 3DS");
+        if (auto quantized = dyn_cast<QuantizedMatMulOp>(op))
+          verifyQuantizedProduct(rules, quantized);
+      })
+      .Case<LSTMOp, GRUOp>([&](auto layer) {
+        rules.require(hasRank(layer.getInputWeights(), 3) && hasRank(layer.getHiddenWeights(), 3) &&
+                          hasRank(layer.getInputBias(), 2) && hasRank(layer.getHiddenBias(), 2),
+                      "needs weights of rank 3 and biases of rank 2");
+        rules.require(layer.getHiddenSize() > 0, "needs a positive hidden_size");
+      });
+  return rules.outcome;
+}
+
+LogicalResult verifyResult(OpResult result) {
+  Operation *op = result.getOwner();
+  if (op->getNumOperands() == 0)
+    return success();
+  if (isAbsent(result) != (result.getResultNumber() == 0 && isAbsent(op->getOperand(0))))
+    return op->emitOpError("gives none exactly when its first operand is none");
+  if (isAbsent(result))
+    return success();
+  auto inferred = cast<RankedTensorType>(inferType(result));
+  if (llvm::any_of(inferred.getShape(),
+                   [](int64_t size) { return ShapedType::isStatic(size) && size < 0; }))
+    return op->emitOpError("would give a negative size");
+  auto declared = cast<TensorType>(result.getType());
+  LayoutAttr ours = layoutOf(inferred), theirs = layoutOf(declared);
+  // DLFLOAT16 with a scale and without one are the same bytes.
+  auto bytesOf = [](LayoutAttr layout) {
+    Quantization type = layout.getQuantizedType();
+    return std::pair(layout.getDataLayout(), nnpa::holdsBytes(type) ? type : Quantization{});
+  };
+  if (declared.getElementType() == inferred.getElementType() &&
+      (!declared.hasRank() ||
+       (declared.getRank() == inferred.getRank() && (!ours || bytesOf(ours) == bytesOf(theirs)))))
+    return success();
+  return op->emitOpError("gives ") << inferred << ", not " << declared;
+}
+
+} // namespace
+
+LogicalResult verifyAttributes(Operation *op) {
+  Rules rules(op);
+  rules.require(!op->hasAttr("no_saturation"),
+                "does not take 'no_saturation'; it saturates only with 'saturation = -1 : si64'");
+  if (auto alpha = op->getAttrOfType<FloatAttr>("alpha"))
+    rules.require(alpha.getValueAsDouble() >= 0 && alpha.getValueAsDouble() <= 1,
+                  "needs an alpha from 0 to 1");
+  if (auto window = op->getAttrOfType<ArrayAttr>("kernel_shape");
+      window && op->getInherentAttr("kernel_shape")) {
+    auto kernel = extractFromIntegerArrayAttr<int64_t>(window);
+    auto strides = extractFromIntegerArrayAttr<int64_t>(op->getAttr("strides"));
+    rules.require(kernel[0] > 0 && kernel[1] > 0, "needs a positive kernel_shape");
+    rules.require((strides[0] > 0 && strides[1] > 0) || (strides[0] == 0 && strides[1] == 0),
+                  "needs strides that are both positive or both zero");
+  }
+  if (Attribute block = op->getInherentAttr("block").value_or(nullptr))
+    for (int64_t size : extractFromIntegerArrayAttr<int64_t>(block))
+      rules.require(size > 0 && size % nnpa::kStickElements == 0, "needs a block of whole sticks");
+  return rules.outcome;
+}
+
+LogicalResult verifyOp(Operation *op) {
+  if (failed(verifyAttributes(op)))
+    return failure();
+  if (!hasKnownRanks(op))
+    return success();
+  if (failed(verifyOperands(op)))
+    return failure();
+  for (OpResult result : op->getResults())
+    if (failed(verifyResult(result)))
+      return failure();
+  for (const auto &[actual, expected, what] : agreementsOf(op))
+    if (actual.constant() && expected.constant() && actual != expected)
+      return op->emitOpError("needs ")
+             << what << " to be " << *expected.constant() << ", but it is " << *actual.constant();
+  return success();
+}
+
+} // namespace stickle::zhigh

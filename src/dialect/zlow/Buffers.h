@@ -1,0 +1,27 @@
+// How ZLow's ops, which work on buffers, take their place in a program on tensors.
+#pragma once
+
+#include "Mlir.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace stickle::zlow {
+
+/// Gives each allocation whose type has a stick map the plain shape that the map leads into, and
+/// spells conversions of vectors lane by lane.
+LogicalResult normalize(func::FuncOp function);
+
+/// Whether this is a ZLow op that reads and writes memrefs.
+bool usesBuffers(Operation *op);
+/// The operand that lists an op's sizes; null for the ops that the CPU runs.
+Value shapeOperandOf(Operation *op);
+
+/// Builds a `zlow.buffers` that does what `op` does. `tensors` has the contents of each memref
+/// operand, and the others as they are. Returns that list as it is after the op.
+SmallVector<Value> callOnTensors(ImplicitLocOpBuilder &builder, Operation *op,
+                                 ArrayRef<Value> tensors);
+/// The same for a new op. Tensors of i16 are lent as memrefs of DLFLOAT16.
+SmallVector<Value> callOnTensors(ImplicitLocOpBuilder &builder, StringRef name,
+                                 ArrayRef<Value> operands, ArrayRef<NamedAttribute> attributes);
+
+} // namespace stickle::zlow

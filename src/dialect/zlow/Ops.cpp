@@ -1,0 +1,122 @@
+#include "dialect/zlow/Ops.h"
+
+#include "dialect/zhigh/Verify.h"
+#include "dialect/zlow/Buffers.h"
+
+#include "mlir/Transforms/InliningUtils.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace stickle::zlow {
+namespace {
+
+using nnpa::Quantization;
+
+int64_t rankOf(Value buffer) { return cast<MemRefType>(buffer.getType()).getRank(); }
+
+template <typename OpType> LogicalResult verifyLength(OpType op, ArrayRef<int64_t> lengths) {
+  if (llvm::is_contained(lengths, op.getShape().getType().getDimSize(0)))
+    return success();
+  InFlightDiagnostic error = op.emitOpError("needs a shape of ");
+  llvm::interleave(lengths, error, " or ");
+  return error << " sizes";
+}
+
+LogicalResult verifyLayout(Operation *op, int64_t rank) {
+  auto name = op->getAttrOfType<StringAttr>("layout");
+  std::optional<nnpa::Layout> layout = name ? nnpa::parseLayout(name) : nnpa::layoutForRank(rank);
+  if (!layout || !nnpa::admitsRank(*layout, rank))
+    return op->emitOpError("has no layout that fits its number of sizes");
+  if (isa<ReduceMaxOp, ReduceMinOp, StickOp, UnstickOp, QuantizedStickOp>(op) &&
+      nnpa::gatesOf(*layout))
+    return op->emitOpError("cannot take the gates of a recurrent layer");
+  return success();
+}
+
+LogicalResult verifyElement(Operation *op, Value buffer, StringRef quantization) {
+  if (nnpa::holdsBytes(*nnpa::parseQuantization(quantization)) ==
+      getElementTypeOrSelf(buffer).isInteger(8))
+    return success();
+  return op->emitOpError("cannot hold ") << quantization << " in " << buffer.getType();
+}
+
+LogicalResult verifyQuantizedProduct(QuantizedMatMulOp op) {
+  if (nnpa::parseQuantization(op.getYQType()) != Quantization::Weights ||
+      nnpa::parseQuantization(op.getXQType()) == Quantization::Weights ||
+      nnpa::parseQuantization(op.getBiasQType()) == Quantization::Weights)
+    return op.emitOpError("needs Y, and only Y, to have the type WEIGHTS");
+  if (getElementTypeOrSelf(op.getBias()).isF16() != (op.getPreComputedBias() != 0))
+    return op.emitOpError("needs Bias in DLFLOAT16 with pre_computed_bias, and in INT8 without");
+  if (!getElementTypeOrSelf(op.getOut()).isF16())
+    return op.emitOpError("always gives DLFLOAT16");
+  return success(succeeded(verifyElement(op, op.getX(), op.getXQType())) &&
+                 succeeded(verifyElement(op, op.getY(), op.getYQType())) &&
+                 succeeded(verifyElement(op, op.getBias(), op.getBiasQType())) &&
+                 succeeded(verifyLength(op, {3, 4})));
+}
+
+LogicalResult verifyGates(Operation *op) {
+  auto first = cast<MemRefType>(op->getOperand(0).getType());
+  for (Value gate : op->getOperands().drop_back())
+    if (!nnpa::admitsRank(ZDNN_FICO, rankOf(gate)) ||
+        failed(verifyCompatibleShape(first, gate.getType())))
+      return op->emitOpError("needs gates of one shape, of rank 2 or 3");
+  return success();
+}
+
+/// The verifier of every op on buffers.
+LogicalResult verifyOp(Operation *op) {
+  if (failed(zhigh::verifyAttributes(op)))
+    return failure();
+  return TypeSwitch<Operation *, LogicalResult>(op)
+      .Case([&](StickOp stick) { return verifyLayout(op, rankOf(stick.getX())); })
+      .Case([&](UnstickOp unstick) { return verifyLayout(op, rankOf(unstick.getOut())); })
+      .Case([&](QuantizedStickOp stick) {
+        return success(succeeded(verifyLayout(op, rankOf(stick.getX()))) &&
+                       succeeded(verifyElement(op, stick.getOut(), stick.getQType())));
+      })
+      .Case<StickForLSTMOp, StickForGRUOp>(verifyGates)
+      .Case<BatchNormOp, MeanReduce2DOp>([](auto image) { return verifyLength(image, 4); })
+      .Case([](SoftmaxOp softmax) { return verifyLength(softmax, 3); })
+      .Case([](MatMulOp product) { return verifyLength(product, {3, 4}); })
+      .Case([](QuantizedMatMulOp product) { return verifyQuantizedProduct(product); })
+      .Case([](Conv2DOp conv) { return verifyLength(conv, 7); })
+      .Case<MaxPool2DOp, AvgPool2DOp>([](auto pool) { return verifyLength(pool, 6); })
+      .Case<LSTMOp, GRUOp>([](auto layer) { return verifyLength(layer, 5); })
+      .Default([](Operation *op) {
+        return verifyLayout(op, cast<MemRefType>(shapeOperandOf(op).getType()).getDimSize(0));
+      });
+}
+
+struct Inliner : DialectInlinerInterface {
+  using DialectInlinerInterface::DialectInlinerInterface;
+  bool isLegalToInline(Operation *, Region *, bool, IRMapping &) const override { return true; }
+};
+
+} // namespace
+} // namespace stickle::zlow
+
+#include "dialect/zlow/Dialect.cpp.inc"
+#define GET_OP_CLASSES
+#include "dialect/zlow/Ops.cpp.inc"
+
+namespace stickle::zlow {
+
+void ZLowDialect::initialize() {
+  addInterfaces<Inliner>();
+  addOperations<
+#define GET_OP_LIST
+#include "dialect/zlow/Ops.cpp.inc"
+      >();
+}
+
+OpFoldResult DummyOp::fold(FoldAdaptor) { return getInput(); }
+
+LogicalResult BuffersOp::verify() {
+  Block *body = getBody();
+  if (!llvm::hasSingleElement(*body) || !usesBuffers(getBorrower()) ||
+      body->getNumArguments() != getNumOperands())
+    return emitOpError("needs one ZLow op, and an argument per operand");
+  return success();
+}
+
+} // namespace stickle::zlow

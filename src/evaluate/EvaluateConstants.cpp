@@ -1,0 +1,260 @@
+// Replaces tensors that depend on constants alone by their values:
+//
+//   %packed = linalg.generic ins(%weights)      =>      %packed = arith.constant dense_resource<..>
+//
+// Their ops are cloned into a model of its own, which our back end compiles and runs on the host.
+#include "evaluate/EvaluateConstants.h"
+
+#include "dialect/nn/Ops.h"
+#include "evaluate/RunOnHost.h"
+#include "ir/Constants.h"
+#include "ir/Nodes.h"
+#include "ir/Tensors.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/Transforms/RegionUtils.h"
+
+namespace stickle {
+namespace {
+
+/// So that a small file can neither keep the compiler busy nor fill its memory, what lies past its
+/// budget is left to run time. The budget grows with the bytes of the model's own constants.
+struct Budget {
+  explicit Budget(uint64_t constantBytes)
+      : storedBytes((256 << 20) + 8 * constantBytes),
+        computedBytes((320 << 20) + 128 * constantBytes),
+        flops((uint64_t{1} << 33) + 512 * constantBytes) {}
+
+  /// Of the results that reach the library.
+  uint64_t storedBytes;
+  /// Of all results on the way there.
+  uint64_t computedBytes;
+  uint64_t flops;
+};
+
+/// What a sort or a scatter is taken to cost, for want of a count.
+constexpr uint64_t kSequentialFlopsPerByte = 256;
+/// Conversions to a wider type are the largest growth that is not mere repetition.
+constexpr uint64_t kWidestGrowth = 8;
+/// A computed table up to this size, such as a mask or a position encoding, is quicker to read.
+constexpr uint64_t kTableBytes = 4 << 20;
+
+/// Saturated for a tensor that is too large, or whose size is unknown.
+uint64_t countBytes(ValueRange values) {
+  uint64_t total = 0;
+  for (Value value : values) {
+    auto type = dyn_cast<RankedTensorType>(value.getType());
+    if (!type)
+      continue;
+    uint64_t bytes = nn::storageBytes(type.getElementType());
+    for (const nn::Size &size : nn::shapeOf(value))
+      bytes = llvm::SaturatingMultiply<uint64_t>(bytes, size.constant().value_or(-1));
+    total = llvm::SaturatingAdd(total, bytes);
+  }
+  return total;
+}
+
+SetVector<Value> inputsOf(Operation *op) {
+  SetVector<Value> inputs(op->operand_begin(), op->operand_end());
+  getUsedValuesDefinedAbove(op->getRegions(), inputs);
+  return inputs;
+}
+
+uint64_t countConstantBytes(ModuleOp module) {
+  uint64_t total = 0;
+  module.walk([&](arith::ConstantOp op) {
+    // One repeated value takes no room in the model's file, whatever its size.
+    if (!isa<SplatElementsAttr>(op.getValue()))
+      total += countBytes(op.getResult());
+  });
+  return total;
+}
+
+bool canRunNow(Operation *op) {
+  if (isa<nn::ReshapeOp, nn::LoopsOp, nn::CheckOp>(op))
+    return true;
+  // A loop in a body might never end.
+  return isa<arith::ArithDialect, linalg::LinalgDialect, math::MathDialect, tensor::TensorDialect>(
+             op->getDialect()) &&
+         !op->walk([](LoopLikeOpInterface) { return WalkResult::interrupt(); }).wasInterrupted();
+}
+
+/// Whether the op's results have no elements to compute.
+bool isFree(Operation *op) {
+  return isa<arith::ConstantOp, tensor::EmptyOp, linalg::FillOp, nn::ReshapeOp>(op);
+}
+
+/// Chooses what to compute now.
+class Selection {
+public:
+  explicit Selection(ModuleOp module) : budget(countConstantBytes(module)) {
+    for (auto function : module.getOps<func::FuncOp>())
+      if (function.isPublic())
+        findCandidates(function.front());
+    choose();
+  }
+
+  /// The tensors to replace, and the ops that compute and check them, in order.
+  SmallVector<Value> results;
+  SmallVector<Operation *> ops;
+
+private:
+  struct Candidate {
+    bool worthStoring;
+    /// What the library must hold to have this op's results: they themselves, or their sources.
+    uint64_t storedBytes;
+  };
+
+  static bool isWorthStoring(Operation *op, uint64_t bytes, uint64_t sourceBytes) {
+    if (op->hasAttr(nn::kPrecomputeAttr))
+      return true;
+    if (isFree(op) || llvm::none_of(op->getResultTypes(), llvm::IsaPred<TensorType>))
+      return false;
+    if (bytes <= sourceBytes)
+      return true;
+    return bytes <= kTableBytes && (nn::countFlops(op) > 0 || bytes <= kWidestGrowth * sourceBytes);
+  }
+
+  std::optional<Candidate> consider(Operation *op) {
+    if (!canRunNow(op))
+      return std::nullopt;
+    uint64_t sourceBytes = 0;
+    for (Value input : inputsOf(op)) {
+      auto *source = candidates.find(input.getDefiningOp());
+      if (source == candidates.end())
+        return std::nullopt;
+      sourceBytes = std::min(sourceBytes + source->second.storedBytes, budget.storedBytes);
+    }
+    uint64_t bytes = countBytes(op->getResults()), computedBytes = isFree(op) ? 0 : bytes;
+    if (bytes > budget.storedBytes || computedBytes > budget.computedBytes)
+      return std::nullopt;
+    uint64_t flops = isa<nn::LoopsOp>(op)
+                         ? kSequentialFlopsPerByte * countBytes(inputsOf(op).getArrayRef())
+                         : nn::countFlops(op);
+    if (flops > budget.flops)
+      return std::nullopt;
+    budget.computedBytes -= computedBytes;
+    budget.flops -= flops;
+    bool worthStoring = isWorthStoring(op, bytes, sourceBytes);
+    return Candidate{worthStoring,
+                     worthStoring || isa<arith::ConstantOp>(op) ? bytes : sourceBytes};
+  }
+
+  void findCandidates(Block &block) {
+    for (Operation &op : block) {
+      auto check = dyn_cast<nn::CheckOp>(op);
+      // What follows a failing check never runs, and may not be safe to.
+      if (check && matchPattern(check.getCondition(), m_Zero()))
+        return;
+      if (isa<scf::SCFDialect>(op.getDialect())) {
+        neededAtRunTime.insert_range(op.getOperands());
+        for (Region &region : op.getRegions())
+          for (Block &nested : region)
+            findCandidates(nested);
+      } else if (std::optional<Candidate> candidate = consider(&op)) {
+        candidates[&op] = *candidate;
+      } else {
+        neededAtRunTime.insert_range(inputsOf(&op));
+      }
+    }
+  }
+
+  /// Works back from what run time needs, to the last tensors that are worth storing.
+  void choose() {
+    DenseSet<Value> neededNow;
+    for (auto [op, candidate] : llvm::reverse(candidates)) {
+      for (Value result : op->getResults()) {
+        if (!neededAtRunTime.contains(result))
+          continue;
+        if (uint64_t bytes = countBytes(result);
+            candidate.worthStoring && bytes <= budget.storedBytes) {
+          budget.storedBytes -= bytes;
+          results.push_back(result);
+          neededNow.insert(result);
+        } else {
+          neededAtRunTime.insert_range(inputsOf(op));
+        }
+      }
+      if (isa<nn::CheckOp>(op) || llvm::any_of(op->getResults(), [&](Value result) {
+            return neededNow.contains(result);
+          })) {
+        ops.push_back(op);
+        neededNow.insert_range(inputsOf(op));
+      }
+    }
+    std::ranges::reverse(ops);
+    std::ranges::reverse(results);
+  }
+
+  llvm::MapVector<Operation *, Candidate> candidates;
+  DenseSet<Value> neededAtRunTime;
+  Budget budget;
+};
+
+/// A model that takes the large constants as arguments, which it adds to `arguments`.
+OwningOpRef<ModuleOp> buildModel(Location loc, const Selection &selection,
+                                 SmallVectorImpl<DenseResourceElementsAttr> &arguments) {
+  OwningOpRef<ModuleOp> model = ModuleOp::create(loc);
+  auto builder = ImplicitLocOpBuilder::atBlockEnd(loc, model->getBody());
+  auto main = func::FuncOp::create(builder, "main", builder.getFunctionType({}, {}));
+  Block *body = main.addEntryBlock();
+  builder.setInsertionPointToEnd(body);
+
+  IRMapping mapping;
+  for (Operation *op : selection.ops) {
+    if (DenseResourceElementsAttr weights; matchPattern(op, m_Constant(&weights))) {
+      arguments.push_back(weights);
+      mapping.map(op->getResult(0), body->addArgument(weights.getType(), op->getLoc()));
+    } else {
+      builder.clone(*op, mapping)->removeAttr(nn::kPrecomputeAttr);
+    }
+  }
+  SmallVector<Value> results;
+  for (Value result : selection.results)
+    results.push_back(
+        nn::reshape(builder, mapping.lookup(result), nn::product(nn::shapeOf(result))));
+  func::ReturnOp::create(builder, results);
+  main.setType(builder.getFunctionType(body->getArgumentTypes(), ValueRange(results).getTypes()));
+  return model;
+}
+
+void replaceByConstant(Value tensor, const std::shared_ptr<char> &bytes) {
+  ImplicitLocOpBuilder builder(tensor.getLoc(), tensor.getDefiningOp());
+  RankedTensorType type = nn::tensorType(nn::shapeOf(tensor), getElementTypeOrSelf(tensor));
+  Value constant = nn::constantFromBytes(builder, type, {bytes.get(), countBytes(tensor)}, bytes);
+  tensor.replaceAllUsesWith(nn::reshapeLike(builder, constant, tensor));
+}
+
+} // namespace
+
+LogicalResult evaluateConstants(ModuleOp module, LowerToKernels lower) {
+  Selection selection(module);
+  if (selection.ops.empty())
+    return success();
+  SmallVector<DenseResourceElementsAttr> arguments;
+  OwningOpRef<ModuleOp> model = buildModel(module.getLoc(), selection, arguments);
+  FailureOr<HostOutcome> outcome = runOnHost(*model, arguments, lower);
+  if (failed(outcome))
+    return failure();
+
+  auto checks = llvm::make_filter_range(selection.ops, llvm::IsaPred<nn::CheckOp>);
+  if (!outcome->failedCheck.empty()) {
+    // A check in a branch may never be reached. Then it is run time that has to find out.
+    if (llvm::any_of(checks, [](Operation *op) { return !isa<func::FuncOp>(op->getParentOp()); }))
+      return success();
+    return emitError(UnknownLoc::get(module.getContext())) << outcome->failedCheck;
+  }
+  for (auto [tensor, bytes] : llvm::zip_equal(selection.results, outcome->results))
+    replaceByConstant(tensor, bytes);
+  for (Operation *op : llvm::reverse(selection.ops))
+    if (op->use_empty())
+      op->erase();
+  return success();
+}
+
+} // namespace stickle

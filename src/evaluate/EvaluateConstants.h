@@ -1,0 +1,14 @@
+// Work that depends on constants alone is done once, at compile time.
+#pragma once
+
+#include "Mlir.h"
+#include "target/Target.h"
+
+namespace stickle {
+
+/// The steps of the pipeline that make a module in the hub's form ready for emit::writeLibrary.
+using LowerToKernels = function_ref<LogicalResult(ModuleOp, const Target &)>;
+
+LogicalResult evaluateConstants(ModuleOp module, LowerToKernels lower);
+
+} // namespace stickle

@@ -1,0 +1,19 @@
+// Compiles a model for this machine and runs it inside the compiler.
+#pragma once
+
+#include "evaluate/EvaluateConstants.h"
+
+namespace stickle {
+
+struct HostOutcome {
+  /// The elements of each result, in the host's byte order.
+  std::vector<std::shared_ptr<char>> results;
+  /// If not empty, the message of a check that stopped the model.
+  std::string failedCheck;
+};
+
+/// `model` is in the hub's form, takes tensors of fixed sizes, and returns 1-D ones. It is used up.
+FailureOr<HostOutcome> runOnHost(ModuleOp model, ArrayRef<DenseResourceElementsAttr> arguments,
+                                 LowerToKernels lower);
+
+} // namespace stickle

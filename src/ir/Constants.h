@@ -1,0 +1,30 @@
+// Tensors whose contents are known at compile time.
+#pragma once
+
+#include "Mlir.h"
+
+namespace stickle::nn {
+
+/// A unit attribute on an op that is worth evaluating at compile time even if its result is larger
+/// than its inputs, as packed and stickified weights are.
+constexpr StringLiteral kPrecomputeAttr = "nn.precompute";
+
+/// The bytes that an element takes in any buffer: a whole power of two, so bool and the sub-byte
+/// types take one each.
+unsigned storageBytes(Type element);
+
+/// A constant that reads `bytes`, in the host's order and with any alignment, where they lie.
+/// `owner` keeps them alive. Small tensors are copied, so that folders can see their elements.
+Value constantFromBytes(ImplicitLocOpBuilder &builder, RankedTensorType type, ArrayRef<char> bytes,
+                        std::shared_ptr<const void> owner);
+
+/// Tells which values depend on constants alone, and remembers its answers.
+class ConstantAnalysis {
+public:
+  bool isConstant(Value value);
+
+private:
+  DenseMap<Operation *, bool> known;
+};
+
+} // namespace stickle::nn

@@ -1,0 +1,98 @@
+#include "ir/Nodes.h"
+
+#include "dialect/nn/Ops.h"
+#include "ir/Constants.h"
+#include "size/Size.h"
+
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "llvm/Support/FormatVariadic.h"
+
+namespace stickle::nn {
+namespace {
+
+SetVector<NodeLocAttr> nodesAt(Location loc) {
+  SetVector<NodeLocAttr> nodes;
+  loc->walk([&](Location part) {
+    if (auto node = dyn_cast<NodeLocAttr>(LocationAttr(part)))
+      nodes.insert(node);
+    return WalkResult::advance();
+  });
+  return nodes;
+}
+
+} // namespace
+
+Size countFlopsOfOneRun(Operation *op) {
+  if (auto structured = dyn_cast<linalg::LinalgOp>(op)) {
+    int64_t perElement =
+        llvm::count_if(structured.getBlock()->without_terminator(), [](auto &step) {
+          return !isa<arith::ConstantOp, CastOpInterface, linalg::IndexOp, tensor::ExtractOp>(
+                     step) &&
+                 step.getNumResults() > 0 && !step.getResult(0).getType().isIndex();
+        });
+    return product(loopSizesOf(op)) * perElement;
+  }
+  if (auto layer = dyn_cast<RecurrentOp>(op)) {
+    Shape x = shapeOf(layer.getX());
+    return x[0] * x[1] * 2 *
+           (product(shapeOf(layer.getWeights())) + product(shapeOf(layer.getHiddenWeights())));
+  }
+  // Maximum, difference, exponential, sum and quotient.
+  if (auto softmax = dyn_cast<linalg::SoftmaxOp>(op))
+    return product(shapeOf(softmax.getInput())) * 5;
+  return 0;
+}
+
+Location nodeLocation(MLIRContext *context, unsigned id, StringRef name, StringRef op) {
+  return NodeLocAttr::get(context, id, StringAttr::get(context, name),
+                          StringAttr::get(context, op));
+}
+
+SmallVector<unsigned> nodeIdsAt(Location loc) {
+  return llvm::map_to_vector(nodesAt(loc), [](NodeLocAttr node) { return node.getId(); });
+}
+
+std::string describeNode(Location loc) {
+  SetVector<NodeLocAttr> nodes = nodesAt(loc);
+  if (nodes.empty())
+    return {};
+  return llvm::formatv("{0} '{1}'", nodes[0].getOp().strref(), nodes[0].getName().strref());
+}
+
+Size countRuns(Operation *op) {
+  Size runs = 1;
+  while ((op = op->getParentOp())) {
+    if (auto loop = dyn_cast<scf::ForOp>(op))
+      runs *= (Size::of(loop.getUpperBound()) - Size::of(loop.getLowerBound()))
+                  .ceilDiv(Size::of(loop.getStep()));
+    else if (isa<scf::WhileOp>(op))
+      runs *= Size::kAssumed;
+  }
+  return runs;
+}
+
+int64_t countFlops(Operation *op) {
+  return std::max<int64_t>((countFlopsOfOneRun(op) * countRuns(op)).estimate(), 0);
+}
+
+NodeTable collectNodes(ModuleOp module) {
+  NodeTable table;
+  ConstantAnalysis constants;
+  module.walk([&](Operation *op) {
+    if (op->getNumResults() == 0 || !isa<TensorType>(op->getResultTypes().front()) ||
+        isa<tensor::EmptyOp, tensor::CastOp, ReshapeOp>(op) ||
+        constants.isConstant(op->getResult(0)))
+      return;
+    SetVector<NodeLocAttr> nodes = nodesAt(op->getLoc());
+    if (nodes.empty())
+      return;
+    NodeLocAttr node = nodes.front();
+    auto entry = table.try_emplace(node.getId(),
+                                   Node{node.getId(), node.getName().str(), node.getOp().str()});
+    entry.first->second.flops += countFlops(op);
+  });
+  return table;
+}
+
+} // namespace stickle::nn

@@ -1,0 +1,199 @@
+#include "ir/Views.h"
+
+#include "dialect/nn/Ops.h"
+#include "ir/Expr.h"
+#include "ir/Generics.h"
+#include "ir/Tensors.h"
+
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+
+namespace stickle::nnpa {
+
+bool isCopy(Operation *op) {
+  auto generic = dyn_cast_or_null<linalg::GenericOp>(op);
+  return generic && nn::isCopy(generic);
+}
+
+bool movesData(Operation *op) {
+  if (auto pad = dyn_cast_or_null<tensor::PadOp>(op))
+    return pad.getConstantPaddingValue() != nullptr;
+  return isa_and_nonnull<nn::ReshapeOp, tensor::ExtractSliceOp, tensor::ConcatOp>(op) || isCopy(op);
+}
+
+SmallVector<Operation *> readersOf(Value tensor) {
+  SetVector<Operation *> users(llvm::from_range, tensor.getUsers());
+  for (size_t next = 0; next < users.size(); ++next)
+    if (movesData(users[next]))
+      users.insert_range(users[next]->getUsers());
+  return llvm::filter_to_vector(users, std::not_fn(movesData));
+}
+
+std::optional<Permutation> permutationOf(Operation *op) {
+  if (!isCopy(op))
+    return std::nullopt;
+  SmallVector<AffineMap> maps = cast<linalg::GenericOp>(op).getIndexingMapsArray();
+  if (!maps[0].isPermutation())
+    return std::nullopt;
+  Permutation permutation;
+  for (AffineExpr loop : maps[1].getResults())
+    permutation.push_back(*maps[0].getResultPosition(loop));
+  return permutation;
+}
+
+View::View(Value tensor) : source(tensor) {
+  while (Operation *op = source.getDefiningOp()) {
+    if (!isa<nn::ReshapeOp>(op) && !permutationOf(op))
+      break;
+    steps.insert(steps.begin(), op);
+    source = op->getOperand(0);
+  }
+}
+
+Value View::apply(ImplicitLocOpBuilder &builder, Value likeSource) const {
+  Value tensor = likeSource;
+  for (Operation *step : steps) {
+    std::optional<Permutation> permutation = permutationOf(step);
+    tensor = permutation ? transposed(builder, tensor, *permutation)
+                         : reshaped(builder, tensor, nn::shapeOf(step->getResult(0)));
+  }
+  return tensor;
+}
+
+Value View::undo(ImplicitLocOpBuilder &builder, Value likeResult) const {
+  Value tensor = likeResult;
+  for (Operation *step : llvm::reverse(steps)) {
+    std::optional<Permutation> permutation = permutationOf(step);
+    tensor = permutation ? transposed(builder, tensor, invertPermutationVector(*permutation))
+                         : reshaped(builder, tensor, nn::shapeOf(step->getOperand(0)));
+  }
+  return tensor;
+}
+
+std::optional<unsigned> View::follow(unsigned axis) const {
+  for (Operation *step : steps) {
+    if (std::optional<Permutation> permutation = permutationOf(step)) {
+      axis = invertPermutationVector(*permutation)[axis];
+      continue;
+    }
+    Shape from = nn::shapeOf(step->getOperand(0)), to = nn::shapeOf(step->getResult(0));
+    Size stride = nn::product(ArrayRef(from).drop_front(axis + 1));
+    const Size *same = llvm::find_if(to, [&](const Size &size) {
+      return size == from[axis] && nn::product(ArrayRef<Size>(&size + 1, to.end())) == stride;
+    });
+    if (same == to.end())
+      return std::nullopt;
+    axis = same - to.begin();
+  }
+  return axis;
+}
+
+bool View::isExclusive() const {
+  return source.hasOneUse() && llvm::all_of(steps, [](Operation *op) { return op->hasOneUse(); });
+}
+
+Value reshaped(ImplicitLocOpBuilder &builder, Value tensor, ArrayRef<Size> shape) {
+  while (auto earlier = tensor.getDefiningOp<nn::ReshapeOp>()) {
+    // This may be the op that binds a tensor to its sizes.
+    if (llvm::equal(nn::shapeOf(tensor), shape) &&
+        !llvm::equal(nn::shapeOf(earlier.getSource()), shape) &&
+        !earlier.getSource().getDefiningOp<nn::ReshapeOp>())
+      return tensor;
+    tensor = earlier.getSource();
+  }
+  return nn::reshape(builder, tensor, shape);
+}
+
+Value transposed(ImplicitLocOpBuilder &builder, Value tensor, ArrayRef<int64_t> permutation) {
+  Permutation whole(permutation);
+  while (std::optional<Permutation> earlier = permutationOf(tensor.getDefiningOp())) {
+    whole = applyPermutation(*earlier, whole);
+    tensor = tensor.getDefiningOp()->getOperand(0);
+  }
+  Shape shape = nn::shapeOf(tensor);
+  auto moved = llvm::filter_to_vector(whole, [&](int64_t axis) { return shape[axis] != 1; });
+  if (llvm::is_sorted(moved))
+    return reshaped(builder, tensor, applyPermutation(shape, whole));
+  return nn::transpose(builder, tensor, whole);
+}
+
+Value arrange(ImplicitLocOpBuilder &builder, Value tensor, AffineMap map, ArrayRef<Size> loopSizes,
+              ArrayRef<unsigned> order) {
+  Shape shape;
+  SmallVector<AffineExpr> renamed(map.getNumDims(), builder.getAffineConstantExpr(0));
+  for (auto [axis, loop] : llvm::enumerate(order)) {
+    shape.push_back(loopSizes[loop]);
+    if (shape.back() != 1)
+      renamed[loop] = builder.getAffineDimExpr(axis);
+  }
+  AffineMap read = map.replaceDimsAndSymbols(renamed, {}, order.size(), 0);
+
+  auto axisOf = [&](AffineMap indices, unsigned loop) -> int64_t {
+    std::optional<unsigned> axis = indices.getResultPosition(builder.getAffineDimExpr(loop));
+    return axis ? int64_t{*axis} : -1;
+  };
+  // If each element is read once, this is a transpose, give or take axes of size 1.
+  Shape source = nn::shapeOf(tensor);
+  // Windows of one tap need not reach the end of their axis.
+  for (auto [size, index, original] : llvm::zip_equal(source, read.getResults(), map.getResults()))
+    if (isa<AffineDimExpr>(index) && !isa<AffineDimExpr>(original))
+      size = nn::evaluate(index, shape);
+  if (source != nn::shapeOf(tensor))
+    tensor = nn::slice(builder, tensor, Shape(source.size(), 0), source);
+  SmallVector<int64_t> wide;
+  for (auto [axis, size] : llvm::enumerate(shape))
+    if (size != 1)
+      wide.push_back(axisOf(read, axis));
+  Permutation permutation;
+  const int64_t *next = wide.begin();
+  bool readsEachOnce = !llvm::is_contained(wide, -1);
+  for (auto [axis, size] : llvm::enumerate(source)) {
+    bool isRead = llvm::is_contained(wide, axis);
+    readsEachOnce &= isRead || size == 1;
+    permutation.push_back(isRead ? *next++ : axis);
+  }
+  if (!readsEachOnce)
+    return nn::generic(builder, tensor, nn::empty(builder, shape, getElementTypeOrSelf(tensor)),
+                       {read, builder.getMultiDimIdentityMap(shape.size())},
+                       [](ImplicitLocOpBuilder &, ValueRange elements) { return elements[0]; });
+
+  // Axes of size 1 move with the others where they can, so that this may undo another transpose.
+  if (map.isProjectedPermutation() && source.size() == order.size()) {
+    Permutation exact;
+    for (unsigned loop : order)
+      exact.push_back(axisOf(map, loop));
+    if (!llvm::is_contained(exact, -1))
+      permutation = exact;
+  }
+  return reshaped(builder, transposed(builder, tensor, permutation), shape);
+}
+
+Value castTo(ImplicitLocOpBuilder &builder, Value tensor, Type type) {
+  if (tensor.getType() == type)
+    return tensor;
+  return nn::ReshapeOp::create(builder, type, tensor,
+                               nn::buildDynamicSizes(builder, type, nn::shapeOf(tensor)));
+}
+
+Value converted(ImplicitLocOpBuilder &builder, Value tensor, Type element) {
+  if (getElementTypeOrSelf(tensor) == element)
+    return tensor;
+  return nn::map(builder, tensor, element, [&](ImplicitLocOpBuilder &inner, ValueRange x) {
+    return nn::Expr(inner, x[0]).to(element);
+  });
+}
+
+Value scalarTensor(ImplicitLocOpBuilder &builder, float number) {
+  auto type = RankedTensorType::get({}, builder.getF32Type());
+  return arith::ConstantOp::create(builder, DenseElementsAttr::get(type, number));
+}
+
+void checkSizes(ImplicitLocOpBuilder &builder, const Size &lhs, arith::CmpIPredicate predicate,
+                const Size &rhs, const Twine &message) {
+  if (lhs == rhs && arith::applyCmpPredicate(predicate, APInt(), APInt()))
+    return;
+  Value left = lhs.build(builder), right = rhs.build(builder);
+  nn::CheckOp::create(builder, arith::CmpIOp::create(builder, predicate, left, right),
+                      message.str(), ValueRange{left, right});
+}
+
+} // namespace stickle::nnpa
