@@ -7,8 +7,7 @@ endif()
 set_target_properties(stickle PROPERTIES INSTALL_RPATH "$ORIGIN/../lib;${LLVM_LIBRARY_DIR}")
 install(TARGETS stickle DESTINATION ${root}bin)
 install(TARGETS zdnn-sim DESTINATION ${root}lib)
-install(DIRECTORY runtime/include/ lib/nnpa/include/ simulator/include/
-        DESTINATION ${root}include)
+install(DIRECTORY runtime/include/ lib/nnpa/include/ DESTINATION ${root}include)
 
 if(SKBUILD)
   set_target_properties(StickleNative PROPERTIES INSTALL_RPATH $ORIGIN/lib)

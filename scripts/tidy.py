@@ -10,8 +10,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 PLUGIN = ROOT / "build/lib/libtidy-own-code.so"
 # A file that CMake does not compile borrows a neighbour's flags, which may lack these.
-FOLDERS = ("", "runtime/include", "lib/nnpa/include", "simulator/include")
-INCLUDES = [f"--extra-arg=-I{ROOT / name}" for name in FOLDERS]
+INCLUDES = [f"--extra-arg=-I{ROOT / name}" for name in ("", "runtime/include", "lib/nnpa/include")]
 
 
 def tidy(file: str) -> bool:

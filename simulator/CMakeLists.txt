@@ -4,7 +4,6 @@ find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 # Whole models run here, so every kind of build optimizes it.
 add_library(SimulatorOptions INTERFACE)
 target_link_libraries(SimulatorOptions INTERFACE ZdnnHeaders Eigen3::Eigen)
-target_include_directories(SimulatorOptions INTERFACE include)
 target_compile_options(SimulatorOptions INTERFACE -O2 -fno-math-errno)
 target_compile_definitions(SimulatorOptions INTERFACE EIGEN_NO_DEBUG EIGEN_MPL2_ONLY)
 
@@ -14,7 +13,6 @@ function(add_simulator target)
     Contraction.cpp Descriptors.cpp Elementwise.cpp Kernels.cpp Machine.cpp MatMul.cpp
     Operation.cpp QuantizedMatMul.cpp Recurrent.cpp Reductions.cpp Status.cpp Sticks.cpp
     Tensors.cpp Transforms.cpp UserData.cpp Windows.cpp)
-  target_include_directories(${target} PUBLIC include)
   target_link_libraries(${target} PUBLIC ZdnnHeaders PRIVATE SimulatorOptions)
   target_link_options(${target} PRIVATE LINKER:--version-script=${exports})
   set_target_properties(${target} PROPERTIES OUTPUT_NAME zdnn-sim LINK_DEPENDS ${exports})
