@@ -8,7 +8,7 @@ stickle_layer(target)
 stickle_layer(size)
 stickle_layer(dialect/nn DEPENDS size TABLEGEN Dialect Enums Attributes Ops)
 stickle_layer(ir DEPENDS dialect/nn)
-stickle_layer(dialect/cpu DEPENDS ir TABLEGEN Dialect Ops)
+stickle_layer(dialect/cpu DEPENDS ir TABLEGEN Dialect Attributes Ops)
 stickle_layer(dialect/zhigh DEPENDS ir TABLEGEN Dialect Attributes Ops)
 stickle_layer(dialect/zlow DEPENDS dialect/zhigh TABLEGEN Dialect Ops)
 
@@ -17,12 +17,18 @@ stickle_layer(simplify DEPENDS ir)
 
 stickle_layer(nnpa DEPENDS dialect/zlow target)
 
-stickle_layer(cpu DEPENDS dialect/cpu target)
+stickle_layer(cpu/math DEPENDS ir target)
+stickle_layer(cpu/codegen DEPENDS ir target)
+stickle_layer(cpu/microkernel DEPENDS cpu/codegen dialect/cpu)
+stickle_layer(cpu/select DEPENDS cpu/microkernel)
+stickle_layer(cpu/fuse DEPENDS cpu/codegen)
+stickle_layer(cpu/schedule DEPENDS cpu/fuse cpu/microkernel)
 
 stickle_layer(memory DEPENDS ir)
 stickle_layer(emit DEPENDS memory target LINKS lldELF lldCommon)
 stickle_embed_runtime(stickle-emit)
 stickle_layer(evaluate DEPENDS emit LINKS StickleLoader)
 
-stickle_layer(driver DEPENDS import simplify nnpa cpu evaluate LINKS OpenSSL::Crypto)
+stickle_layer(driver DEPENDS import simplify nnpa cpu/math cpu/select cpu/schedule evaluate
+              LINKS OpenSSL::Crypto)
 configure_file(driver/Version.h.in driver/Version.h)

@@ -1,7 +1,9 @@
 #include "driver/Pipeline.h"
 
-#include "cpu/Passes.h"
-#include "cpu/math/ExpandMath.h"
+#include "cpu/fuse/Passes.h"
+#include "cpu/math/Passes.h"
+#include "cpu/schedule/Passes.h"
+#include "cpu/select/Passes.h"
 #include "driver/CheckPorts.h"
 #include "evaluate/EvaluateConstants.h"
 #include "ir/Recurrence.h"
@@ -66,6 +68,12 @@ LogicalResult lowerToKernels(ModuleOp module, const Target &target) {
 
 LogicalResult evaluate(Job &job) { return evaluateConstants(job.module, lowerToKernels); }
 
+LogicalResult selectMicroKernels(Job &job) {
+  return cpu::selectMicroKernels(job.module, job.target, [&](ArrayRef<Value> tensors) {
+    return evaluateTensors(job.module, tensors, lowerToKernels);
+  });
+}
+
 /// Spares a model for the CPU alone the time.
 LogicalResult cleanUpIfOffloaded(Job &job) {
   return levelOf(job) ? simplify::cleanUp(job.module) : success();
@@ -108,19 +116,19 @@ ArrayRef<Stage> pipeline() {
        {
            {"lower-to-calls", lowerToCalls},
            {"expand-recurrent", plain<nn::expandRecurrent>},
-           {"use-winograd", forTarget<cpu::useWinograd>},
            kCleanUp,
-           {"pack-weights", forTarget<cpu::packWeights>},
+           {"select-microkernels", selectMicroKernels},
+           {"align-constants", plain<cpu::alignConstants>},
            kCleanUp,
        }},
       {"evaluate",
        {
            {"evaluate-constants", evaluate},
-           {"use-bytes", forTarget<cpu::useBytes>},
            kCleanUp,
        }},
       {"kernels",
        {
+           {"select-unpacked", forTarget<cpu::selectUnpacked>},
            {"decompose", plain<cpu::decompose>},
            {"outline-kernels", forTarget<cpu::outlineKernels>},
            {"guard-divisions", plain<cpu::guardDivisions>},

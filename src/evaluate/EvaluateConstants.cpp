@@ -92,10 +92,14 @@ bool isFree(Operation *op) {
 /// Chooses what to compute now.
 class Selection {
 public:
-  explicit Selection(ModuleOp module) : budget(countConstantBytes(module)) {
+  /// Without `wanted`, it works back from all that run time needs.
+  explicit Selection(ModuleOp module, ArrayRef<Value> wanted = {})
+      : budget(countConstantBytes(module)) {
     for (auto function : module.getOps<func::FuncOp>())
       if (function.isPublic())
         findCandidates(function.front());
+    if (!wanted.empty())
+      neededAtRunTime = {wanted.begin(), wanted.end()};
     choose();
   }
 
@@ -255,6 +259,24 @@ LogicalResult evaluateConstants(ModuleOp module, LowerToKernels lower) {
     if (op->use_empty())
       op->erase();
   return success();
+}
+
+FailureOr<std::vector<std::shared_ptr<char>>>
+evaluateTensors(ModuleOp module, ArrayRef<Value> tensors, LowerToKernels lower) {
+  Selection selection(module, tensors);
+  SmallVector<DenseResourceElementsAttr> arguments;
+  OwningOpRef<ModuleOp> model = buildModel(module.getLoc(), selection, arguments);
+  FailureOr<HostOutcome> outcome = runOnHost(*model, arguments, lower);
+  if (failed(outcome))
+    return failure();
+  // A check that fails leaves no results, and evaluateConstants will report it.
+  DenseMap<Value, std::shared_ptr<char>> values;
+  for (auto [tensor, bytes] : llvm::zip(selection.results, outcome->results))
+    values[tensor] = bytes;
+  std::vector<std::shared_ptr<char>> results;
+  for (Value tensor : tensors)
+    results.push_back(values.lookup(tensor));
+  return results;
 }
 
 } // namespace stickle

@@ -52,13 +52,13 @@ SmallVector<unsigned> dropUnitLoops(SmallVector<unsigned> loops, ArrayRef<Size> 
   return loops;
 }
 
-SmallVector<unsigned> reductionLoopsOf(linalg::GenericOp op, AffineMap order) {
+SmallVector<unsigned> reductionLoopsOf(AffineMap result, AffineMap order) {
   SmallVector<unsigned> loops;
-  for (unsigned loop : llvm::seq(op.getNumLoops()))
+  for (unsigned loop : llvm::seq(result.getNumDims()))
     if (!order.isFunctionOfDim(loop))
       loops.push_back(loop);
   loops.append(loopsOf(order));
-  llvm::erase_if(loops, [&](unsigned loop) { return resultMapOf(op).isFunctionOfDim(loop); });
+  llvm::erase_if(loops, [&](unsigned loop) { return result.isFunctionOfDim(loop); });
   return loops;
 }
 

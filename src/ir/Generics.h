@@ -26,7 +26,7 @@ SmallVector<unsigned> loopsOf(AffineMap map);
 /// Leaves out the loops that have one iteration.
 SmallVector<unsigned> dropUnitLoops(SmallVector<unsigned> loops, ArrayRef<Size> loopSizes);
 /// The loops that the result's map leaves out, in the order that walks `order`'s operand best.
-SmallVector<unsigned> reductionLoopsOf(linalg::GenericOp op, AffineMap order);
+SmallVector<unsigned> reductionLoopsOf(AffineMap result, AffineMap order);
 
 /// The two values of the body that a contraction multiplies.
 struct Factor {

@@ -1,8 +1,13 @@
-"""Chains that the back end fuses, at sizes on both sides of a vector and of a work item."""
+"""Chains that the back end fuses, at sizes on both sides of a vector and of a work item.
+
+Each test says how many kernels its chain may take, so that it fails if the ops stay apart.
+"""
 
 import numpy as np
+import pytest
 
-from oracle import check, parse, random, run_onnxruntime
+from oracle import check, parse, random, run_onnxruntime, run_reference
+from stages import count_launches
 
 SIZES = [(1, 1), (3, 7), (2, 8), (5, 33), (2, 4099), (700, 3)]
 
@@ -11,16 +16,29 @@ def ints(*values):
     return np.array(values, np.int64)
 
 
-def test_elementwise_with_broadcasts_and_a_shared_value():
+@pytest.fixture
+def check_fused(tmp_path):
+    def compare(model, *input_sets, kernels, oracle=run_reference):
+        assert count_launches(model, tmp_path) == kernels
+        compiled = check(model, *input_sets, oracle=oracle)
+        # One wrong element at an edge would hardly move a whole tensor's norm.
+        for inputs in input_sets:
+            for ours, theirs in zip(compiled.run(inputs), oracle(model, inputs), strict=True):
+                np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-5)
+
+    return compare
+
+
+def test_elementwise_with_broadcasts_and_a_shared_value(check_fused):
     model = parse(
         """(float[M,N] x, float[M,1] column, float[N] row) => (y, z) {
           a = Add(x, column)  b = Mul(a, row)  y = Tanh(b)  c = Sub(b, a)  z = Relu(c)
         }"""
     )
-    check(model, *[{"x": random(m, n), "column": random(m, 1), "row": random(n)} for m, n in SIZES])
+    check_fused(model, *[{"x": random(m, n), "column": random(m, 1), "row": random(n)} for m, n in SIZES], kernels=4)
 
 
-def test_reductions_along_each_axis():
+def test_reductions_along_each_axis(check_fused):
     model = parse(
         """(float[M,N] x) => (rows, columns, whole, across, along) {
           e = Mul(x, x)
@@ -33,10 +51,10 @@ def test_reductions_along_each_axis():
         zero=ints(0),
         one=ints(1),
     )
-    check(model, *[{"x": random(m, n)} for m, n in SIZES])
+    check_fused(model, *[{"x": random(m, n)} for m, n in SIZES], kernels=9)
 
 
-def test_normalization_keeps_each_row_apart():
+def test_normalization_keeps_each_row_apart(check_fused):
     model = parse(
         """(float[B,S,50] x, float[B,S,50] skip) => (y, sum) {
           sum = Add(x, skip)
@@ -46,10 +64,10 @@ def test_normalization_keeps_each_row_apart():
         scale=random(50),
         bias=random(50),
     )
-    check(model, *[{"x": random(b, s, 50), "skip": random(b, s, 50)} for b, s in [(1, 1), (3, 41)]])
+    check_fused(model, *[{"x": random(b, s, 50), "skip": random(b, s, 50)} for b, s in [(1, 1), (3, 41)]], kernels=2)
 
 
-def test_a_row_statistic_read_by_other_rows():
+def test_a_row_statistic_read_by_other_rows(check_fused):
     model = parse(
         """(float[12,12] x) => (transposed, shifted) {
           s = ReduceSum<keepdims=0>(x, one)
@@ -61,10 +79,10 @@ def test_a_row_statistic_read_by_other_rows():
         one=ints(1),
         pads=ints(1, 0, -1, 0),
     )
-    check(model, {"x": random(12, 12)}, oracle=run_onnxruntime)
+    check_fused(model, {"x": random(12, 12)}, oracle=run_onnxruntime, kernels=4)
 
 
-def test_views_of_views():
+def test_views_of_views(check_fused):
     model = parse(
         """(float[N,6,10] x) => (y, z) {
           e = Sigmoid(x)
@@ -83,7 +101,7 @@ def test_views_of_views():
         steps=ints(-2, 2),
         pads=ints(1, 0, 2, 0, 3, 9),
     )
-    check(model, *[{"x": random(n, 6, 10)} for n in (1, 4, 37)])
+    check_fused(model, *[{"x": random(n, 6, 10)} for n in (1, 4, 37)], kernels=5)
 
 
 def test_integer_division_never_traps():
@@ -96,7 +114,7 @@ def test_integer_division_never_traps():
     check(model, inputs, oracle=lambda *_: [np.array([3, -3, least, 0, -9], np.int32)])
 
 
-def test_transposes_and_strides_at_the_edges_of_a_square():
+def test_transposes_and_strides_at_the_edges_of_a_square(check_fused):
     model = parse(
         """(float[B,M,N] x, float[B,N,M] other, int8[M,N] small) => (y, odd, flipped) {
           t = Transpose<perm=[0,2,1]>(x)
@@ -112,4 +130,31 @@ def test_transposes_and_strides_at_the_edges_of_a_square():
         {"x": random(b, m, n), "other": random(b, n, m), "small": random(m, n, dtype=np.int8)}
         for b, m, n in [(1, 1, 1), (2, 8, 8), (1, 7, 32), (3, 41, 19), (1, 600, 530)]
     ]
-    check(model, *inputs)
+    check_fused(model, *inputs, kernels=3)
+
+
+@pytest.mark.parametrize("columns", [16, 37, 300])
+def test_a_bias_an_activation_and_a_residual_are_the_epilogue_of_a_product(check_fused, columns):
+    model = parse(
+        f"""(float[M,40] x, float[M,{columns}] skip) => (y) {{
+          p = MatMul(x, w)  b = Add(p, bias)  a = Relu(b)  y = Add(a, skip)
+        }}""",
+        w=random(40, columns),
+        bias=random(columns),
+    )
+    inputs = [{"x": random(m, 40), "skip": random(m, columns)} for m in (1, 6, 7, 150)]
+    check_fused(model, *inputs, kernels=1)
+
+
+def test_attention_is_one_kernel(check_fused):
+    model = parse(
+        """(float[3,Q,16] q, float[3,K,16] k, float[3,K,24] v, float[Q,K] mask) => (y) {
+          t = Transpose<perm=[0,2,1]>(k)
+          s = MatMul(q, t)  m = Add(s, mask)  w = Softmax(m)  y = MatMul(w, v)
+        }"""
+    )
+    inputs = [
+        {"q": random(3, q, 16), "k": random(3, k, 16), "v": random(3, k, 24), "mask": random(q, k)}
+        for q, k in [(1, 1), (1, 40), (7, 17), (160, 130)]
+    ]
+    check_fused(model, *inputs, kernels=1)

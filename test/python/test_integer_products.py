@@ -62,7 +62,7 @@ def products(data, draw_weights):
 
 
 def count_byte_products(model, tmp_path, target):
-    return emit(model, tmp_path, "evaluate", target).read_text().count("cpu.patched")
+    return emit(model, tmp_path, "evaluate", target).read_text().count("right = i8,")
 
 
 @pytest.mark.parametrize("data", [np.uint8, np.int8])
@@ -82,13 +82,13 @@ def test_such_weights_stay_bytes(target, tmp_path):
 
 
 @on_x86
-@pytest.mark.parametrize(("largest", "narrow_steps"), [(16, 4), (64, 1)])
-def test_sums_at_the_edge_of_sixteen_bits(largest, narrow_steps, tmp_path):
+@pytest.mark.parametrize(("largest", "kernel"), [(16, "u8i8_pmaddubsw_by4"), (64, "u8i8_pmaddubsw")])
+def test_sums_at_the_edge_of_sixteen_bits(largest, kernel, tmp_path):
     weights = np.tile(np.int8([largest, -largest]), (403, 20))
     weights[5, :2] += np.int8([1, -1])
     model = parse("(uint8[M,403] x) => (y) { y = MatMulInteger(x, w) }", w=weights)
     text = emit(model, tmp_path, "evaluate", "x86-64-v3").read_text()
-    assert f"narrow_steps = {narrow_steps}" in text
+    assert f'name = "{kernel}"' in text and " patches(" in text
     check(model, *[{"x": np.full((rows, 403), 255, np.uint8)} for rows in (1, 2, 3, 9)])
 
 

@@ -121,7 +121,7 @@ def test_trained_fraud_model(test_data, name, input_name):
 @pytest.mark.parametrize(
     ("flags", "product", "weights_at"),
     [
-        (["--nnpa=off"], r'"reduction"\]} ins\((.*?) :', 1),
+        (["--nnpa=off"], r"cpu\.gemm ins\((.*?) :", 1),
         (["--nnpa=z16", "--placement=all"], r'"stickleZdnnMatMul" ins\((.*?) :', -2),
     ],
     ids=["packed", "stickified"],

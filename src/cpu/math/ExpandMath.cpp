@@ -1,7 +1,7 @@
 // Replaces one op at a time, and looks again at the ops that replace it:
 //
 //   math.tanh on bf16  →  arith.extf, math.tanh on f32, arith.truncf  →  arith and math.fma
-#include "cpu/math/ExpandMath.h"
+#include "cpu/math/Passes.h"
 
 #include "cpu/math/Functions.h"
 #include "dialect/nn/Ops.h"

@@ -1,3 +1,4 @@
+include "mlir/IR/AttrTypeBase.td"
 include "mlir/IR/OpBase.td"
 include "mlir/Interfaces/DestinationStyleOpInterface.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
@@ -5,12 +6,82 @@ include "mlir/Interfaces/SideEffectInterfaces.td"
 def Cpu_Dialect : Dialect {
   let name = "cpu";
   let cppNamespace = "::stickle::cpu";
-  let summary = "Algorithms that the CPU back end has a schedule of its own for";
+  let summary = "Contractions, once the algorithm that computes them on a CPU is chosen";
+  let useDefaultAttributePrinterParser = 1;
 }
 
-def Cpu_WinogradOp : Op<Cpu_Dialect, "winograd", [Pure, DestinationStyleOpInterface,
-                                                  AllTypesMatch<["init", "result"]>]> {
-  let summary = "Adds a 3×3 convolution of stride 1 to `init`, through Winograd's F(4×4, 3×3)";
+def Cpu_MicroKernelAttr : AttrDef<Cpu_Dialect, "MicroKernel"> {
+  let mnemonic = "microkernel";
+  let summary = "A row of the table of micro-kernels, and the shape of its register tile";
+  let description = [{
+    The tile holds `rows` × `columns` sums. One step adds `depth` products to each, and reads
+    `step_bytes` of a panel, which is a strip of the right operand as wide as the tile.
+  }];
+  let parameters = (ins StringRefParameter<>:$name, "::mlir::Type":$left, "::mlir::Type":$right,
+      "::mlir::Type":$accumulator, "int64_t":$rows, "int64_t":$columns, "int64_t":$depth,
+      "int64_t":$step_bytes);
+  let assemblyFormat = "`<` struct(params) `>`";
+  let genVerifyDecl = 1;
+}
+
+/// An op that adds to `init`.
+class Cpu_Op<string mnemonic, code declarations = "">
+    : Op<Cpu_Dialect, mnemonic,
+         [Pure, DestinationStyleOpInterface, AllTypesMatch<["init", "result"]>]> {
+  let results = (outs AnyRankedTensor:$result);
+  let hasVerifier = 1;
+  let extraClassDeclaration = declarations # [{
+    ::mlir::MutableOperandRange getDpsInitsMutable() { return getInitMutable(); }
+  }];
+}
+
+/// `init += left * right` under a linalg.generic's indexing maps, with each factor converted to the
+/// result's type. The op says which part each loop plays. Loops that it leaves out run once.
+class Cpu_ContractionOp<string mnemonic, dag ownArguments, string ownFormat>
+    : Cpu_Op<mnemonic, "Contraction getContraction();"> {
+  let arguments = !con((ins AnyRankedTensor:$left, AnyRankedTensor:$right, AnyRankedTensor:$init,
+      AffineMapArrayAttr:$indexing_maps, DenseI32ArrayAttr:$batch, DenseI32ArrayAttr:$rows,
+      I32Attr:$column, DenseI32ArrayAttr:$depth, UnitAttr:$left_unsigned,
+      UnitAttr:$right_unsigned), ownArguments);
+  let assemblyFormat = [{
+    `ins` `(` $left `,` $right `:` type($left) `,` type($right) `)`
+    `outs` `(` $init `:` type($init) `)`
+    `batch` `=` $batch `rows` `=` $rows `column` `=` $column `depth` `=` $depth
+  }] # ownFormat # " attr-dict";
+}
+
+def Cpu_GemmOp : Cpu_ContractionOp<"gemm",
+    (ins Cpu_MicroKernelAttr:$microkernel, OptionalAttr<DenseI64ArrayAttr>:$packed_from,
+         Variadic<StaticShapeTensorOf<[I32]>>:$patches),
+    "(`patches` `(` $patches^ `:` type($patches) `)`)?"> {
+  let summary = "A batch of matrix products, through a micro-kernel";
+  let description = [{
+    `result[batch, rows, column] += left[batch, rows, depth] * right[batch, depth, column]`, where a
+    convolution's pixels are rows and its filter's taps are part of the depth.
+
+    With `packed_from`, `right` holds the panels that the micro-kernel's pack function made from a
+    tensor of that shape, and the second map still describes that tensor. Without it, the kernel
+    packs panels as it runs.
+
+    `patches` is empty, or a list of starts and a table. A row of the table holds a position in the
+    depth, a column, and what to add to the packed weight there. Those of panel `p` are the rows
+    from `starts[p]` up to `starts[p + 1]`.
+  }];
+}
+
+def Cpu_DirectOp : Cpu_ContractionOp<"direct", (ins DenseI32ArrayAttr:$groups, UnitAttr:$slides),
+                                     "`groups` `=` $groups"> {
+  let summary = "A contraction that reads its data (`left`) and its weights where they lie";
+  let description = [{
+    This is for work that does too little with each element to repay packing it, as a depthwise
+    convolution does. The result's loops nest as batch, rows, groups and column, and a tile's rows
+    share their weights. With `slides`, the last loop of `depth` moves along the rows, so that they
+    also share data.
+  }];
+}
+
+def Cpu_WinogradOp : Cpu_Op<"winograd"> {
+  let summary = "A 3×3 convolution of stride 1, through Winograd's F(4×4, 3×3)";
   let description = [{
     `init` is [N, H, W, K]. A tile's pixels lie `dilation` apart. `input` is
     [N, H' + 2 · dilation, W' + 2 · dilation, C], where H' and W' are H and W rounded up to multiples
@@ -18,26 +89,10 @@ def Cpu_WinogradOp : Op<Cpu_Dialect, "winograd", [Pure, DestinationStyleOpInterf
     channels and each point of the transformed tile, a matrix stored in panels.
   }];
   let arguments = (ins 4DTensorOf<[F32]>:$input, 3DTensorOf<[F32]>:$filters,
-      4DTensorOf<[F32]>:$init, DefaultValuedAttr<ConfinedAttr<I64Attr, [IntPositive]>, "1">:$dilation);
-  let results = (outs 4DTensorOf<[F32]>:$result);
+      4DTensorOf<[F32]>:$init, Cpu_MicroKernelAttr:$microkernel,
+      DefaultValuedAttr<ConfinedAttr<I64Attr, [IntPositive]>, "1">:$dilation);
   let assemblyFormat = [{
     `ins` `(` $input `,` $filters `:` type($input) `,` type($filters) `)`
     `outs` `(` $init `:` type($init) `)` attr-dict
   }];
-  let extraClassDeclaration = [{
-    ::mlir::MutableOperandRange getDpsInitsMutable() { return getInitMutable(); }
-  }];
-}
-
-def Cpu_PatchedOp : Op<Cpu_Dialect, "patched", [Pure, AllShapesMatch<["bytes", "result"]>]> {
-  let summary = "Panels of 16-bit weights, stored as bytes and as patches for those that do not fit";
-  let description = [{
-    A row of `patches` holds a step of depth, a column, and what to add to the byte there. Those of
-    panel `p` are rows `starts[p]` to `starts[p + 1]`. Only a contraction's tile reads the result,
-    which never gets a buffer. It may sum in 16 bits over `narrow_steps` words of depth.
-  }];
-  let arguments = (ins StaticShapeTensorOf<[I8]>:$bytes, 1DTensorOf<[I32]>:$starts,
-      2DTensorOf<[I32]>:$patches, ConfinedAttr<I64Attr, [IntNonNegative]>:$narrow_steps);
-  let results = (outs StaticShapeTensorOf<[I16]>:$result);
-  let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
 }

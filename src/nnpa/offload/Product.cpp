@@ -136,7 +136,7 @@ Product::Product(linalg::GenericOp op, nn::ConstantAnalysis &constants)
     bool inX = mapOf(op, x).isFunctionOfDim(loop), inY = mapOf(op, y).isFunctionOfDim(loop);
     (inY && !inX ? columns : inY && sizes[loop] != 1 ? stack : rows).push_back(loop);
   }
-  shared = nn::reductionLoopsOf(op, mapOf(op, x));
+  shared = nn::reductionLoopsOf(nn::resultMapOf(op), mapOf(op, x));
 }
 
 Size Product::extent(const Loops &loops) const {

@@ -70,7 +70,7 @@ struct LogSoftmax {
 
   int64_t axis() {
     AffineMap read = sum.getIndexingMapsArray().front();
-    unsigned loop = nn::reductionLoopsOf(sum, read).front();
+    unsigned loop = nn::reductionLoopsOf(nn::resultMapOf(sum), read).front();
     return *read.getResultPosition(getAffineDimExpr(loop, sum.getContext()));
   }
 

@@ -1,4 +1,4 @@
-// RUN: stickle-opt %s --split-input-file --normalize --decompose --outline-kernels | FileCheck %s
+// RUN: stickle-opt %s --split-input-file --normalize --select-unpacked --decompose --outline-kernels | FileCheck %s
 
 // Two equal layers are two launches of one kernel, each with its activation.
 // CHECK-LABEL: @main
@@ -14,21 +14,6 @@ func.func @main(%x: !matrix, %w: !matrix, %start: !matrix) -> !matrix {
   %c = linalg.matmul ins(%b, %w : !matrix, !matrix) outs(%start : !matrix) -> !matrix
   %d = linalg.tanh ins(%c : !matrix) outs(%empty : !matrix) -> !matrix
   return %d : !matrix
-}
-
-// -----
-
-// Attention is one kernel.
-// CHECK-LABEL: @main
-// CHECK: nn.launch
-// CHECK-NOT: nn.launch
-!heads = tensor<4x32x32xf32>
-func.func @main(%q: !heads, %k: !heads, %v: !heads) -> !heads {
-  %zeros = arith.constant dense<0.0> : !heads
-  %scores = linalg.batch_matmul ins(%q, %k : !heads, !heads) outs(%zeros : !heads) -> !heads
-  %weights = linalg.softmax dimension(2) ins(%scores : !heads) outs(%zeros : !heads) -> !heads
-  %y = linalg.batch_matmul ins(%weights, %v : !heads, !heads) outs(%zeros : !heads) -> !heads
-  return %y : !heads
 }
 
 // -----

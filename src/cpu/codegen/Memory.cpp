@@ -1,0 +1,104 @@
+#include "cpu/codegen/Memory.h"
+
+#include "ir/Constants.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+
+namespace stickle::cpu {
+namespace {
+
+/// `element`, or a vector of it as long as `shape`.
+Type like(Type shape, Type element) {
+  auto vector = dyn_cast<VectorType>(shape);
+  return vector ? vector.clone(element) : element;
+}
+
+Type storageOf(Type type) {
+  Type element = getElementTypeOrSelf(type);
+  if (element.isF32() || element.isF64())
+    return type;
+  return like(type, IntegerType::get(type.getContext(), 8 * nn::storageBytes(element)));
+}
+
+Type bitsOf(Type type) {
+  return like(type, IntegerType::get(type.getContext(),
+                                     getElementTypeOrSelf(type).getIntOrFloatBitWidth()));
+}
+
+Value fromStorage(ImplicitLocOpBuilder &builder, Value stored, Type type) {
+  Type element = getElementTypeOrSelf(type);
+  if (element.isIndex())
+    return arith::IndexCastOp::create(builder, type, stored);
+  if (element.isInteger(1))
+    return arith::CmpIOp::create(builder, arith::CmpIPredicate::ne, stored,
+                                 zeroOf(builder, stored.getType()));
+  if (stored.getType() != type && stored.getType() != bitsOf(type))
+    stored = arith::TruncIOp::create(builder, bitsOf(type), stored);
+  return stored.getType() == type ? stored : arith::BitcastOp::create(builder, type, stored);
+}
+
+Value toStorage(ImplicitLocOpBuilder &builder, Value value) {
+  Type type = value.getType(), element = getElementTypeOrSelf(type), storage = storageOf(type);
+  if (type == storage)
+    return value;
+  if (element.isIndex())
+    return arith::IndexCastOp::create(builder, storage, value);
+  if (element.isInteger() && !element.isInteger(1))
+    return arith::ExtSIOp::create(builder, storage, value);
+  if (!element.isInteger())
+    value = arith::BitcastOp::create(builder, bitsOf(type), value);
+  return value.getType() == storage ? value : arith::ExtUIOp::create(builder, storage, value);
+}
+
+Value allLanes(ImplicitLocOpBuilder &builder, Type type) {
+  auto mask = cast<VectorType>(like(type, builder.getI1Type()));
+  return arith::ConstantOp::create(builder, DenseElementsAttr::get(mask, true));
+}
+
+} // namespace
+
+Value zeroOf(ImplicitLocOpBuilder &builder, Type type) {
+  return arith::ConstantOp::create(builder, builder.getZeroAttr(type));
+}
+
+Value advance(ImplicitLocOpBuilder &builder, Value pointer, Type element, Value offset) {
+  Value steps =
+      arith::IndexCastOp::create(builder, like(offset.getType(), builder.getI64Type()), offset);
+  return LLVM::GEPOp::create(builder, like(offset.getType(), pointer.getType()), storageOf(element),
+                             pointer, ValueRange(steps));
+}
+
+Value advance(ImplicitLocOpBuilder &builder, Value pointer, Type element, const nn::Size &offset) {
+  return offset == 0 ? pointer : advance(builder, pointer, element, offset.build(builder));
+}
+
+Value load(ImplicitLocOpBuilder &builder, Value pointer, Type type, Value mask) {
+  Type storage = storageOf(type);
+  uint32_t alignment = nn::storageBytes(getElementTypeOrSelf(type));
+  Value stored;
+  if (isa<VectorType>(pointer.getType()))
+    stored = LLVM::masked_gather::create(builder, storage, pointer,
+                                         mask ? mask : allLanes(builder, type),
+                                         zeroOf(builder, storage), alignment);
+  else if (mask)
+    stored = LLVM::MaskedLoadOp::create(builder, storage, pointer, mask, zeroOf(builder, storage),
+                                        alignment);
+  else
+    stored = LLVM::LoadOp::create(builder, storage, pointer, alignment);
+  return fromStorage(builder, stored, type);
+}
+
+void store(ImplicitLocOpBuilder &builder, Value value, Value pointer, Value mask) {
+  uint32_t alignment = nn::storageBytes(getElementTypeOrSelf(value));
+  Value stored = toStorage(builder, value);
+  if (isa<VectorType>(pointer.getType()))
+    LLVM::masked_scatter::create(builder, stored, pointer,
+                                 mask ? mask : allLanes(builder, value.getType()), alignment);
+  else if (mask)
+    LLVM::MaskedStoreOp::create(builder, stored, pointer, mask, alignment);
+  else
+    LLVM::StoreOp::create(builder, stored, pointer, alignment);
+}
+
+} // namespace stickle::cpu

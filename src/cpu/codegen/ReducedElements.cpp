@@ -1,0 +1,157 @@
+// Elements of reductions. Where lanes already run along the result, as in pooling over channels,
+// each lane keeps its own total. Otherwise they run along the innermost reduction loop, and the
+// lanes' totals are combined at the end.
+#include "cpu/codegen/ElementEmitter.h"
+
+#include "ir/Generics.h"
+
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+namespace stickle::cpu {
+namespace {
+
+/// Independent chains of additions that it takes to hide their latency.
+constexpr int64_t kChains = 4;
+/// Windows of up to this many elements are unrolled.
+constexpr int64_t kMaxUnrolledSteps = 9;
+
+/// For each result, the op that folds an element into it; empty if the order of elements matters.
+/// It does in a product of floats, where one lane may reach zero and another infinity.
+SmallVector<Operation *> findCombiners(linalg::GenericOp op) {
+  SmallVector<Operation *> combiners;
+  for (auto [accumulator, next] :
+       llvm::zip_equal(op.getRegionOutputArgs(), op.getBody()->getTerminator()->getOperands())) {
+    Operation *last = next.getDefiningOp();
+    if (!accumulator.hasOneUse() || *accumulator.user_begin() != last || !next.hasOneUse() ||
+        !arith::getNeutralElement(last) || isa<arith::MulFOp>(last))
+      return {};
+    combiners.push_back(last);
+  }
+  return combiners;
+}
+
+/// Folds a vector in halves. LLVM would take a floating-point maximum one lane at a time.
+Value combineLanes(ImplicitLocOpBuilder &builder, Operation &combiner, Value totals) {
+  for (int64_t half = cast<VectorType>(totals.getType()).getNumElements() / 2; half > 0;
+       half /= 2) {
+    auto part = [&](int64_t first) -> Value {
+      return vector::ShuffleOp::create(builder, totals, totals,
+                                       llvm::to_vector(llvm::seq(first, first + half)));
+    };
+    Operation *folded = VectorContext().apply(builder, combiner, {part(0), part(half)});
+    totals = folded->getResult(0);
+    totals.setType(folded->getOperand(0).getType());
+  }
+  return vector::ExtractOp::create(builder, totals, 0);
+}
+
+/// The map of the input that the reduction walks through: the first of the highest rank.
+AffineMap mainInputMap(linalg::GenericOp op) {
+  return *llvm::max_element(op.getIndexingMapsArray(), [](AffineMap a, AffineMap b) {
+    return nn::loopsOf(a).size() < nn::loopsOf(b).size();
+  });
+}
+
+/// Lets a sum of products round once per step, as the register tile does.
+void allowFusedMultiplyAdd(Value total) {
+  auto sum = total.getDefiningOp<arith::AddFOp>();
+  for (Value term : sum ? ValueRange(sum->getOperands()) : ValueRange()) {
+    if (auto product = term.getDefiningOp<arith::MulFOp>()) {
+      sum.setFastmath(sum.getFastmath() | arith::FastMathFlags::contract);
+      product.setFastmath(product.getFastmath() | arith::FastMathFlags::contract);
+    }
+  }
+}
+
+} // namespace
+
+Values ElementEmitter::reduce(linalg::GenericOp op, Shape loops) {
+  Shape sizes = nn::loopSizesOf(op);
+  SmallVector<unsigned> reduced =
+      nn::dropUnitLoops(nn::reductionLoopsOf(nn::resultMapOf(op), mainInputMap(op)), sizes);
+  if (trace && !reduced.empty())
+    trace->reduces = true;
+
+  Values initial;
+  for (OpOperand &init : op.getDpsInitsMutable())
+    initial.push_back(at(init.get(), nn::evaluate(op.getMatchingIndexingMap(&init), loops)));
+  if (llvm::any_of(loops, [&](const Size &index) { return lanes.varies(index); })) {
+    for (Value &value : initial)
+      value = lanes.broadcast(builder, value);
+    return reduceInOrder(op, loops, reduced, initial, 1);
+  }
+
+  ElementEmitter scalar = across({});
+  SmallVector<Operation *> combiners = findCombiners(op);
+  if (trace || !mayVectorize || reduced.empty() || combiners.empty())
+    return scalar.reduceInOrder(op, loops, reduced, initial, 1);
+  int64_t width = chooseWidth(sizes[reduced.back()], kernel.lanes(), kChains);
+  if (width == 1)
+    return scalar.reduceInOrder(op, loops, reduced, initial, 1);
+
+  Values totals;
+  for (Operation *combiner : combiners) {
+    TypedAttr neutral = *arith::getNeutralElement(combiner);
+    totals.push_back(arith::ConstantOp::create(
+        builder, DenseElementsAttr::get(VectorType::get(width, neutral.getType()), neutral)));
+  }
+  totals = scalar.reduceInOrder(op, loops, reduced, totals, width);
+  for (auto [total, start, combiner] : llvm::zip_equal(totals, initial, combiners)) {
+    Value all = combineLanes(builder, *combiner, total);
+    total = VectorContext().apply(builder, *combiner, {start, all})->getResult(0);
+  }
+  return totals;
+}
+
+Values ElementEmitter::addIteration(linalg::GenericOp op, ArrayRef<Size> loops,
+                                    ValueRange accumulators) {
+  Values next = yielded(op, loops, accumulators);
+  for (auto [value, accumulator] : llvm::zip_equal(next, accumulators)) {
+    allowFusedMultiplyAdd(value);
+    if (isa<VectorType>(accumulator.getType()))
+      value = lanes.broadcast(builder, value);
+  }
+  return next;
+}
+
+Values ElementEmitter::reduceInOrder(linalg::GenericOp op, Shape &loops,
+                                     ArrayRef<unsigned> remaining, ValueRange accumulators,
+                                     int64_t innermostWidth) {
+  if (remaining.empty())
+    return addIteration(op, loops, accumulators);
+
+  Shape sizes = nn::loopSizesOf(op);
+  unsigned loop = remaining.front();
+  auto step = [&](ElementEmitter inner, const Size &index, ValueRange carried) {
+    loops[loop] = index;
+    return inner.reduceInOrder(op, loops, remaining.drop_front(), carried, innermostWidth);
+  };
+  if (remaining.size() == 1 && innermostWidth > 1)
+    return buildVectorLoop(builder, 0, sizes[loop], innermostWidth, accumulators,
+                           [&](const VectorContext &along, ValueRange carried) {
+                             Values next = step(across(along), along.index(), carried);
+                             if (Value mask = along.activeMask())
+                               for (auto [value, before] : llvm::zip_equal(next, carried))
+                                 value = arith::SelectOp::create(builder, mask, value, before);
+                             return next;
+                           });
+
+  Size steps = 1;
+  for (unsigned inner : remaining)
+    steps *= sizes[inner];
+  if (!trace && innermostWidth == 1 && sizes[loop].constant() && steps.constant() &&
+      steps.estimate() <= kMaxUnrolledSteps && steps != 0) {
+    Values carried = accumulators;
+    for (int64_t index : llvm::seq(sizes[loop].estimate()))
+      carried = step(*this, index, carried);
+    return carried;
+  }
+  return buildLoop(builder, 0, sizes[loop], 1, accumulators,
+                   [&](Value counter, ValueRange carried) {
+                     ElementEmitter inner = *this;
+                     inner.reductionCounter = counter;
+                     return step(inner, Size::symbol(counter), carried);
+                   });
+}
+
+} // namespace stickle::cpu

@@ -1,0 +1,71 @@
+#include "cpu/fuse/AccessAnalysis.h"
+
+#include "cpu/codegen/Memory.h"
+
+#include "mlir/Dialect/UB/IR/UBOps.h"
+
+namespace stickle::cpu {
+
+AccessAnalysis::AccessAnalysis(const FusedGroup &group, const OpSet &inlined,
+                               KernelLibrary &library)
+    : kernel(library, group.root, group.root->getLoc()), domain(group.domain()) {
+  for (const Size &size : domain) {
+    counters.push_back(ub::PoisonOp::create(kernel.builder, kernel.builder.getIndexType()));
+    indices.push_back(size == 1 ? 0 : Size::symbol(counters.back()));
+  }
+  ElementEmitter elements(kernel, inlined, &trace);
+  if (group.schedule) {
+    Value sums = group.anchor->getResult(0);
+    elements.define(sums, zeroOf(kernel.builder, getElementTypeOrSelf(sums)));
+  }
+  group.write(elements, indices);
+}
+
+bool AccessAnalysis::prefersLanesInReduction() const {
+  auto innermost = llvm::find_if(llvm::reverse(indices), [](const Size &i) { return i != 0; });
+  if (innermost == indices.rend())
+    return trace.reduces;
+  Value counter = counters[indices.rend() - innermost - 1];
+  return llvm::any_of(trace.loads, [&](const Trace::Load &load) {
+    std::optional<Size> stride = load.position.strideAlong(counter);
+    // A window that only steps over a few elements is better off with lanes along the result.
+    bool isNear = stride && stride->constant() && stride->estimate() < 4;
+    return load.reductionCounter && !isNear &&
+           load.position.strideAlong(load.reductionCounter) == Size(1);
+  });
+}
+
+bool AccessAnalysis::canMerge(unsigned outer, unsigned inner, const Size &innerSize) const {
+  auto continues = [&](const Size &index) {
+    std::optional<Size> step = index.strideAlong(counters[inner]);
+    return step && !step->dependsOn(counters[outer]) &&
+           index.strideAlong(counters[outer]) == *step * innerSize;
+  };
+  return llvm::all_of(trace.indices, continues) &&
+         llvm::all_of(trace.loads,
+                      [&](const Trace::Load &load) { return continues(load.position); });
+}
+
+bool AccessAnalysis::readsTransposed(unsigned outer, unsigned inner) const {
+  return llvm::any_of(trace.loads, [&](const Trace::Load &load) {
+    return !load.indirect && load.position.strideAlong(counters[outer]) == Size(1) &&
+           load.position.dependsOn(counters[inner]);
+  });
+}
+
+bool AccessAnalysis::readsOwnRow(Value tensor, unsigned axes, const Size &rowLength) const {
+  Size start =
+      nn::linearize(ArrayRef(indices).take_front(axes), ArrayRef(domain).take_front(axes)) *
+      rowLength;
+  // Such a read is in bounds in the first row and in the last, so it cannot leave any row.
+  return llvm::all_of(trace.loads, [&](const Trace::Load &load) {
+    if (load.tensor != tensor)
+      return true;
+    Size within = load.position - start;
+    return !load.indirect && llvm::none_of(ArrayRef(counters).take_front(axes), [&](Value counter) {
+      return within.dependsOn(counter);
+    });
+  });
+}
+
+} // namespace stickle::cpu

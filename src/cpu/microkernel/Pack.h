@@ -1,0 +1,50 @@
+// The pack functions of the table of micro-kernels. Each stores constant weights in panels: for
+// each batch and each strip of columns as wide as the tile, everything that the steps read, in
+// order.
+#pragma once
+
+#include "dialect/cpu/Ops.h"
+
+namespace stickle::cpu {
+
+struct Tile;
+
+struct Weights {
+  /// Its right factor is the weights.
+  const Contraction &product;
+  /// What buildMatrices gives in 16-bit integers, for a micro-kernel without plain panels.
+  ArrayRef<int16_t> values;
+};
+
+struct PackedWeights {
+  Value panels;
+  /// As cpu.gemm takes them.
+  SmallVector<Value, 2> patches;
+  /// [batch..., columns]. Needed where the left operand's zero point moves behind the product.
+  Value columnSums;
+};
+
+/// Gives nothing, and builds nothing, if the weights do not suit the format.
+using PackFunction = std::optional<PackedWeights> (*)(ImplicitLocOpBuilder &, const Weights &,
+                                                      const Tile &);
+
+/// The right factor as [batch..., depth..., columns], converted to `element`.
+Value buildMatrices(ImplicitLocOpBuilder &builder, const Contraction &product, Type element);
+
+/// [batches, panels, steps, width, depth of a step], by ops that constant evaluation then runs.
+std::optional<PackedWeights> packPanels(ImplicitLocOpBuilder &builder, const Weights &weights,
+                                        const Tile &tile);
+
+/// The same layout in bytes, with patches for the few weights that do not fit. Whatever unsigned
+/// bytes they multiply, two neighbouring products then fit 16 bits when summed over `narrowSteps`
+/// steps. Declines if the patches would cost more than that saves.
+std::optional<PackedWeights> packBytes(ImplicitLocOpBuilder &builder, const Weights &weights,
+                                       const Tile &tile, int64_t narrowSteps);
+
+template <int64_t narrowSteps>
+std::optional<PackedWeights> packBytes(ImplicitLocOpBuilder &builder, const Weights &weights,
+                                       const Tile &tile) {
+  return packBytes(builder, weights, tile, narrowSteps);
+}
+
+} // namespace stickle::cpu

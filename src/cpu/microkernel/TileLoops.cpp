@@ -1,0 +1,246 @@
+// Two levels of generated functions:
+//
+//   multiply   for each slab of depth, for each panel: full tiles, then one for the rows left over
+//   tile_N     for each group of N rows: N × panel width accumulators, over the slab
+//
+// A slab of one panel stays in the first-level cache while rows stream past it, and the tiles
+// prefetch the slab that comes next, so that weights arrive from memory while this one is in use.
+#include "cpu/microkernel/TileLoops.h"
+
+#include "cpu/codegen/Memory.h"
+#include "ir/Expr.h"
+
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+namespace stickle::cpu {
+namespace {
+
+/// Prefetches in one pass, for each cache line in a line of the slab.
+constexpr int64_t kPrefetches = 2;
+
+class TileWriter {
+public:
+  TileWriter(KernelLibrary &library, const Tile &tile)
+      : library(library), tuning(library.target.tuning), tile(tile), word(tile.accumulator),
+        vector(tile.vector()), width(tile.width()),
+        stepBytes(tile.panelWordsPerStep() * tile.wordBytes()),
+        pointer(LLVM::LLVMPointerType::get(word.getContext())),
+        index(IndexType::get(word.getContext())) {}
+
+  /// Takes the fields of a BlockProduct and then the depth of a slab.
+  func::FuncOp multiply() {
+    return library.helper(
+        nameOf("multiply_" + Twine(tile.rows)),
+        {pointer, index, pointer, pointer, index, index, index, index, index},
+        [&](ImplicitLocOpBuilder &builder, ValueRange in) { writeMultiply(builder, in); });
+  }
+
+  int64_t deepestSlab() const { return tuning.residentWeightBytes() / stepBytes; }
+
+private:
+  /// The parameters of a tile function, in order.
+  enum { Left, LeftStride, Slab, Result, ResultStride, Tiles, Depth, Continues, Ahead, AheadStep };
+
+  /// Pointers for one tile.
+  struct Operands : TileOperands {
+    Value aheadStep;
+    Values results;
+  };
+
+  std::string nameOf(const Twine &stem) const {
+    return llvm::formatv("{0}x{1}_{2}", stem, width, tile.kernel->name);
+  }
+
+  func::FuncOp tileFunction(int64_t rows) {
+    Type flag = IntegerType::get(word.getContext(), 1);
+    return library.helper(
+        nameOf("tile_" + Twine(rows)),
+        {pointer, index, pointer, pointer, index, index, index, flag, pointer, index},
+        [&](ImplicitLocOpBuilder &builder, ValueRange in) { writeTiles(builder, rows, in); });
+  }
+
+  void writeMultiply(ImplicitLocOpBuilder &builder, ValueRange in) {
+    auto size = [&](unsigned position) { return Size::symbol(in[position]); };
+    Value left = in[0], panels = in[2], result = in[3];
+    Size leftStride = size(1), resultStride = size(4), rows = size(5), panelCount = size(6),
+         depth = size(7), slabDepth = size(8);
+    int64_t height = tile.rows;
+    Size tiles = materialize(builder, rows.floorDiv(height)),
+         rest = materialize(builder, rows - tiles * height);
+
+    // The tiles share the prefetching, each prefetch moving on by a line at most.
+    Value aheadStep = Size::min(Size(kUnrolledSteps * tuning.cacheLineBytes / kPrefetches)
+                                    .ceilDiv(rows.ceilDiv(height)),
+                                tuning.cacheLineBytes)
+                          .build(builder);
+    auto slabAt = [&](const Size &panel, const Size &start) {
+      return advance(builder, panels, word, (panel * depth + start) * tile.panelWordsPerStep());
+    };
+    auto isLess = [&](const Size &a, const Size &b) -> Value {
+      Value lhs = a.build(builder);
+      return arith::CmpIOp::create(builder, arith::CmpIPredicate::slt, lhs, b.build(builder));
+    };
+
+    // Even without depth there is one slab, which writes the zeros.
+    buildLoop(builder, 0, Size::max(depth, 1), slabDepth, {}, [&](Value counter, ValueRange) {
+      Size start = Size::symbol(counter);
+      Value length = Size::min(depth - start, slabDepth).build(builder);
+      Size aheadPerTile = materialize(
+          builder, Size::symbol(length).floorDiv(kUnrolledSteps) * Size::symbol(aheadStep) *
+                       (kPrefetches * stepBytes / tuning.cacheLineBytes));
+      Value continues = isLess(0, start), moreSlabs = isLess(start + slabDepth, depth);
+      Value deeper = slabAt(0, start + slabDepth);
+      Value afterLast = arith::SelectOp::create(builder, moreSlabs, deeper, slabAt(panelCount, 0));
+      buildLoop(builder, 0, panelCount, [&](const Size &panel) {
+        Value slab = slabAt(panel, start), beside = slabAt(panel + 1, start);
+        Value ahead =
+            arith::SelectOp::create(builder, isLess(panel + 1, panelCount), beside, afterLast);
+        auto callWhen = [&](Value condition, int64_t tileRows, const Size &firstRow,
+                            const Size &count) {
+          OpBuilder::InsertionGuard guard(builder);
+          builder.setInsertionPointToStart(scf::IfOp::create(builder, condition).thenBlock());
+          func::CallOp::create(
+              builder, tileFunction(tileRows),
+              ValueRange{advance(builder, left, word,
+                                 firstRow * leftStride + start * tile.leftWordsPerStep()),
+                         in[1], slab,
+                         advance(builder, result, word, firstRow * resultStride + panel * width),
+                         in[4], count.build(builder), length, continues,
+                         advance(builder, ahead, builder.getI8Type(),
+                                 firstRow.floorDiv(height) * aheadPerTile),
+                         aheadStep});
+        };
+        callWhen(isLess(0, tiles), height, 0, tiles);
+        for (int64_t tileRows : llvm::seq<int64_t>(1, height)) {
+          Value leftOver = rest.build(builder);
+          callWhen(arith::CmpIOp::create(builder, arith::CmpIPredicate::eq, leftOver,
+                                         Size(tileRows).build(builder)),
+                   tileRows, tiles * height, 1);
+        }
+      });
+      return Values();
+    });
+  }
+
+  void writeTiles(ImplicitLocOpBuilder &builder, int64_t rows, ValueRange in) {
+    auto size = [&](unsigned position) { return Size::symbol(in[position]); };
+    Size whole = materialize(builder, size(Depth) - size(Depth).mod(kUnrolledSteps));
+
+    buildLoop(builder, 0, size(Tiles), 1, in[Ahead], [&](Value counter, ValueRange ahead) {
+      Size firstRow = Size::symbol(counter) * rows;
+      Operands operands{{.tile = tile, .panel = in[Slab]}, in[AheadStep]};
+      for (int64_t row : llvm::seq(rows)) {
+        operands.leftRows.push_back(
+            advance(builder, in[Left], word, (firstRow + row) * size(LeftStride)));
+        for (int64_t column = 0; column < width; column += tile.lanes)
+          operands.results.push_back(
+              advance(builder, in[Result], word, (firstRow + row) * size(ResultStride) + column));
+      }
+
+      Values sums = startingSums(builder, in[Continues], operands.results);
+      Value nextAhead = tile.kernel->multiplyUnrolled
+                            ? sumInMemory(builder, operands, whole, ahead.front(), sums)
+                            : sumInRegisters(builder, operands, whole, ahead.front(), sums);
+      sums = buildLoop(builder, whole, size(Depth), 1, sums, [&](Value step, ValueRange carried) {
+        Values next = carried;
+        tile.kernel->multiply(builder, operands, Size::symbol(step), next);
+        return next;
+      });
+      for (auto [sum, result] : llvm::zip_equal(sums, operands.results))
+        store(builder, sum, result);
+      return Values{nextAhead};
+    });
+  }
+
+  /// Adds the steps before `end` to `sums`, and gives where prefetching has got to.
+  Value sumInRegisters(ImplicitLocOpBuilder &builder, const Operands &operands, const Size &end,
+                       Value ahead, Values &sums) const {
+    int64_t perSet = sums.size();
+    // A low tile has too few accumulators, so alternate steps get sets of their own.
+    int64_t sets = std::clamp<int64_t>(tuning.busyAccumulators / perSet, 1, kUnrolledSteps);
+    sums.resize(sets * perSet, zeroOf(builder, vector));
+    sums.push_back(ahead);
+    sums = buildLoop(builder, 0, end, kUnrolledSteps, sums, [&](Value step, ValueRange carried) {
+      Values next = carried;
+      next.back() = prefetch(builder, next.back(), operands.aheadStep);
+      for (int64_t offset : llvm::seq(kUnrolledSteps))
+        tile.kernel->multiply(builder, operands, Size::symbol(step) + offset,
+                              MutableArrayRef(next).slice(offset % sets * perSet, perSet));
+      return next;
+    });
+    ahead = sums.pop_back_val();
+    for (int64_t position : llvm::seq(perSet, sets * perSet))
+      sums[position % perSet] =
+          nn::Expr(builder, sums[position % perSet]) + nn::Expr(builder, sums[position]);
+    sums.resize(perSet);
+    return ahead;
+  }
+
+  /// The same for a micro-kernel that needs the registers, and leaves the sums to the result.
+  Value sumInMemory(ImplicitLocOpBuilder &builder, const Operands &operands, const Size &end,
+                    Value ahead, Values &sums) const {
+    for (auto [sum, result] : llvm::zip_equal(sums, operands.results))
+      store(builder, sum, result);
+    Values last =
+        buildLoop(builder, 0, end, kUnrolledSteps, ahead, [&](Value step, ValueRange carried) {
+          Values next{prefetch(builder, carried.front(), operands.aheadStep)};
+          tile.kernel->multiplyUnrolled(builder, operands, Size::symbol(step), operands.results);
+          return next;
+        });
+    for (auto [sum, result] : llvm::zip_equal(sums, operands.results))
+      sum = load(builder, result, vector);
+    return last.front();
+  }
+
+  /// What earlier slabs left in the result, or zeros.
+  Values startingSums(ImplicitLocOpBuilder &builder, Value continues, ValueRange results) const {
+    size_t count = results.size();
+    auto branch = scf::IfOp::create(builder, SmallVector<Type>(count, vector), continues, true);
+    OpBuilder::InsertionGuard guard(builder);
+    builder.setInsertionPointToStart(branch.thenBlock());
+    Values sums;
+    for (Value result : results)
+      sums.push_back(load(builder, result, vector));
+    scf::YieldOp::create(builder, sums);
+    builder.setInsertionPointToStart(branch.elseBlock());
+    scf::YieldOp::create(builder, Values(count, zeroOf(builder, vector)));
+    return branch.getResults();
+  }
+
+  Value prefetch(ImplicitLocOpBuilder &builder, Value ahead, Value aheadStep) const {
+    constexpr uint32_t kForReading = 0, kIntoSecondLevel = 2, kData = 1;
+    for (int64_t bytes = 0; bytes < kPrefetches * stepBytes; bytes += tuning.cacheLineBytes) {
+      LLVM::Prefetch::create(builder, ahead, kForReading, kIntoSecondLevel, kData);
+      ahead = advance(builder, ahead, builder.getI8Type(), aheadStep);
+    }
+    return ahead;
+  }
+
+  KernelLibrary &library;
+  const Tuning &tuning;
+  const Tile &tile;
+  Type word;
+  VectorType vector;
+  int64_t width, stepBytes;
+  Type pointer, index;
+};
+
+} // namespace
+
+void multiplyBlock(Kernel &kernel, const Tile &tile, const BlockProduct &product) {
+  TileWriter writer(kernel.library, tile);
+  // Slabs of equal depth, so that none is left too shallow to pay for its start.
+  Size slabs = product.steps.ceilDiv(writer.deepestSlab());
+  Size slabDepth = materialize(kernel.outside,
+                               Size::max(product.steps.ceilDiv(slabs), 1).roundUp(kUnrolledSteps));
+
+  ImplicitLocOpBuilder &builder = kernel.builder;
+  func::CallOp::create(builder, writer.multiply(),
+                       ValueRange{product.left, product.leftStride.build(builder), product.panels,
+                                  product.result, product.resultStride.build(builder),
+                                  product.rows.build(builder), product.panelCount.build(builder),
+                                  product.steps.build(builder), slabDepth.build(builder)});
+}
+
+} // namespace stickle::cpu

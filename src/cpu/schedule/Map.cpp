@@ -1,0 +1,159 @@
+// Loops for groups without a schedule. Axes that every access walks contiguously become one
+// loop, and lanes run along the innermost.
+#include "cpu/schedule/Schedules.h"
+
+#include "cpu/codegen/Blocking.h"
+
+namespace stickle::cpu {
+namespace {
+
+/// A transposing group is unrolled over a square of this side, unless it is long.
+constexpr int64_t kTransposedSide = 8, kMaxUnrolledMembers = 6;
+
+struct Loop {
+  /// The innermost of the axes that the loop covers; the others stay at 0.
+  unsigned axis;
+  Size size;
+};
+
+/// The loops over a group's domain from one axis on.
+class LoopNest {
+public:
+  LoopNest(Kernel &kernel, const FusedGroup &group, const OpSet &inlined, unsigned firstAxis)
+      : kernel(kernel), group(group), elements(kernel, inlined) {
+    AccessAnalysis accesses(group, inlined, kernel.library);
+    Shape domain = group.domain();
+    indices.resize(domain.size());
+    for (unsigned axis : llvm::reverse(llvm::seq<unsigned>(firstAxis, domain.size()))) {
+      if (domain[axis] == 1)
+        continue;
+      if (!loops.empty() && accesses.canMerge(axis, loops.front().axis, loops.front().size))
+        loops.front().size *= domain[axis];
+      else
+        loops.insert(loops.begin(), {axis, domain[axis]});
+    }
+
+    if (!accesses.isVectorizable())
+      elements.forbidVectors();
+    else if (!loops.empty() && !accesses.prefersLanesInReduction())
+      width = chooseWidth(loops.back().size, kernel.lanes(), accesses.reduces() ? 4 : 2);
+
+    if (loops.size() > 1 && width >= kTransposedSide && !accesses.reduces() &&
+        group.members.size() <= kMaxUnrolledMembers &&
+        accesses.readsTransposed(loops[loops.size() - 2].axis, loops.back().axis))
+      width = unrolledRows = kTransposedSide;
+  }
+
+  /// Writes the loops from `depth` on, the first of them over `count` indices from `begin`.
+  void write(unsigned depth, const Size &begin, const Size &count) {
+    Size unrolled = 0;
+    if (depth + 2 == loops.size() && unrolledRows > 1) {
+      unrolled = count - count.mod(unrolledRows);
+      writeSquares(begin, begin + unrolled);
+    }
+    if (unrolled == count)
+      return;
+    if (depth + 1 < loops.size())
+      return buildLoop(kernel.builder, begin + unrolled, begin + count, [&](const Size &index) {
+        indices[loops[depth].axis] = index;
+        write(depth + 1, 0, loops[depth + 1].size);
+      });
+    buildVectorMap(kernel.builder, begin, count, width, [&](const VectorContext &lanes) {
+      if (!loops.empty())
+        indices[loops[depth].axis] = lanes.index();
+      ElementEmitter inner = elements.across(lanes);
+      group.write(inner, indices);
+    });
+  }
+
+  /// The two innermost loops, a square at a time.
+  void writeSquares(const Size &begin, const Size &end) {
+    const Loop &outer = loops[loops.size() - 2], &inner = loops.back();
+    buildLoop(kernel.builder, begin, end, unrolledRows, {}, [&](Value counter, ValueRange) {
+      buildVectorMap(kernel.builder, 0, inner.size, width, [&](const VectorContext &lanes) {
+        indices[inner.axis] = lanes.index();
+        elements.across(lanes).unrollRows(counter, unrolledRows,
+                                          [&](ElementEmitter &row, const Size &index) {
+                                            indices[outer.axis] = index;
+                                            group.write(row, indices);
+                                          });
+      });
+      return Values();
+    });
+  }
+
+  void writeWhole() { write(0, 0, loops.empty() ? 1 : loops.front().size); }
+
+  Kernel &kernel;
+  const FusedGroup &group;
+  ElementEmitter elements;
+  Shape indices;
+  SmallVector<Loop> loops;
+  int64_t width = 1, unrolledRows = 1;
+};
+
+} // namespace
+
+Size writeMap(Kernel &kernel, const FusedGroup &group, const OpSet &inlined) {
+  LoopNest nest(kernel, group, inlined, 0);
+  if (nest.loops.empty()) {
+    nest.writeWhole();
+    return 1;
+  }
+
+  // Inner loops that are known to be short go into an item whole. The next one is cut into blocks.
+  int64_t points = std::max<int64_t>(nn::product(group.domain()).estimate(), 1);
+  double cyclesPerPoint = std::max(double(group.cycles().estimate()) / points, 0.5);
+  int64_t block = std::ceil(kernel.tuning().cyclesPerItem / cyclesPerPoint);
+  unsigned cut = nest.loops.size() - 1;
+  if (nest.unrolledRows > 1)
+    block = llvm::divideCeil(block, std::max<int64_t>(nest.loops[cut--].size.estimate(), 1));
+  for (; cut > 0; --cut) {
+    std::optional<int64_t> size = nest.loops[cut].size.constant();
+    if (!size || *size > std::max(block, 4 * nest.width))
+      break;
+    block = llvm::divideCeil(block, std::max<int64_t>(*size, 1));
+  }
+  int64_t unit = cut + 1 == nest.loops.size()   ? nest.width
+                 : cut + 2 == nest.loops.size() ? nest.unrolledRows
+                                                : 1;
+  block = llvm::alignTo(block, unit);
+
+  const Size &size = nest.loops[cut].size;
+  Shape grid;
+  for (const Loop &loop : ArrayRef(nest.loops).take_front(cut))
+    grid.push_back(loop.size);
+  grid.push_back(materialize(kernel.outside, size.ceilDiv(block)));
+  forEachItem(kernel, grid, [&](ArrayRef<Size> place) {
+    for (unsigned depth : llvm::seq(cut))
+      nest.indices[nest.loops[depth].axis] = place[depth];
+    if (grid.back() == 1)
+      return nest.write(cut, 0, size);
+    Size begin = materialize(kernel.builder, place.back() * block);
+    nest.write(cut, begin, countFrom(kernel.builder, begin, size, block, unit));
+  });
+  return nn::product(grid);
+}
+
+void writeRow(Kernel &kernel, ArrayRef<const FusedGroup *> groups, const OpSet &inlined,
+              const Size &rows, const Size &row) {
+  for (const FusedGroup *group : groups) {
+    Shape domain = group->domain();
+    unsigned axes = *countRowAxes(domain, rows);
+    if (group != groups.back()) {
+      Size length = nn::product(ArrayRef(domain).drop_front(axes));
+      kernel.addLocalRow(group->root->getResult(0), rows == 1 ? 0 : row * length, length);
+    }
+    LoopNest nest(kernel, *group, inlined, axes);
+    llvm::copy(nn::delinearize(row, ArrayRef(domain).take_front(axes)), nest.indices.begin());
+    nest.writeWhole();
+  }
+}
+
+Size writeRows(Kernel &kernel, const KernelPlan &plan, const OpSet &inlined) {
+  buildLoop(kernel.builder, kernel.begin(), kernel.end(),
+            [&](const Size &row) { writeRow(kernel, plan.groups, inlined, plan.rows, row); });
+  return plan.rows;
+}
+
+} // namespace stickle::cpu

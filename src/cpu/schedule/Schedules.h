@@ -1,0 +1,35 @@
+// The schedules. Each has a file in this folder, and one for an op is listed twice below.
+#pragma once
+
+#include "cpu/fuse/KernelPlanner.h"
+#include "dialect/cpu/Ops.h"
+#include "dialect/nn/Ops.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace stickle::cpu {
+
+std::unique_ptr<Schedule> scheduleOf(GemmOp op);
+std::unique_ptr<Schedule> scheduleOf(DirectOp op);
+std::unique_ptr<Schedule> scheduleOf(WinogradOp op);
+
+inline std::unique_ptr<Schedule> makeSchedule(Operation *op) {
+  return TypeSwitch<Operation *, std::unique_ptr<Schedule>>(op)
+      .Case<GemmOp, DirectOp, WinogradOp>([](auto own) { return scheduleOf(own); })
+      .Default(nullptr);
+}
+
+// The kernels that no such op drives. Each function gives its kernel's number of work items.
+
+/// An item is a block of the group's domain.
+Size writeMap(Kernel &kernel, const FusedGroup &group, const OpSet &inlined);
+/// An item is a row, taken through every group.
+Size writeRows(Kernel &kernel, const KernelPlan &plan, const OpSet &inlined);
+/// The one item is the op's own code.
+Size writeLoops(Kernel &kernel, nn::LoopsOp op);
+
+/// One of `rows` rows of each group. All but the last group keep theirs in scratch.
+void writeRow(Kernel &kernel, ArrayRef<const FusedGroup *> groups, const OpSet &inlined,
+              const Size &rows, const Size &row);
+
+} // namespace stickle::cpu

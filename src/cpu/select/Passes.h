@@ -1,0 +1,25 @@
+// The steps that decide how each contraction is computed, and how constants are stored.
+#pragma once
+
+#include "Mlir.h"
+#include "target/Target.h"
+
+#include <memory>
+
+namespace stickle::cpu {
+
+/// Computes constant tensors of the module now. One that is too costly gives null.
+using EvaluateTensors =
+    function_ref<FailureOr<std::vector<std::shared_ptr<char>>>(ArrayRef<Value> tensors)>;
+
+/// Turns contractions into cpu.winograd, cpu.direct and cpu.gemm, packs their constant weights,
+/// and explains each choice in remarks. A contraction of constants is left to their evaluation.
+LogicalResult selectMicroKernels(ModuleOp module, const Target &target, EvaluateTensors evaluate);
+
+/// The same once no more constants will be evaluated: it takes every contraction, and packs none.
+LogicalResult selectUnpacked(ModuleOp module, const Target &target);
+
+/// Transposes the constant operands of other generics into the order in which kernels read them.
+LogicalResult alignConstants(ModuleOp module);
+
+} // namespace stickle::cpu

@@ -1,0 +1,104 @@
+// Finds the contractions that do too little with each element to repay packing it for a
+// micro-kernel: depthwise convolutions, those with few result channels in a group, and products of
+// many rows with few weights.
+#include "cpu/select/Selection.h"
+
+namespace stickle::cpu {
+namespace {
+
+/// Gathering a window costs about as much as two columns of the product.
+constexpr int64_t kMaxWindowColumns = 16;
+/// Storing a sum and loading it again costs about as much as four steps of depth.
+constexpr int64_t kMaxShallowDepth = 32;
+/// Weights that stay in the L1 need no blocking, if the rows fill many tiles.
+constexpr int64_t kMinRows = 256;
+
+bool isContiguousInColumns(const Contraction &product, const Contraction::Factor &factor) {
+  SmallVector<unsigned> loops = product.walkedBy(factor.map);
+  return !loops.empty() && loops.back() == product.column;
+}
+
+bool shareAnIndex(AffineMap map, unsigned first, unsigned second) {
+  return llvm::any_of(map.getResults(), [&](AffineExpr index) {
+    return index.isFunctionOfDim(first) && index.isFunctionOfDim(second);
+  });
+}
+
+/// Empty if it pays off.
+StringRef findObjection(const DirectMatch &match, const Tuning &tuning) {
+  const Contraction &product = match.product;
+  if (product.left.uses(product.column))
+    return nn::hasWindow(product.left.map) && isContiguousInColumns(product, product.left)
+               ? ""
+               : "it is no depthwise convolution with its channels last";
+  std::optional<int64_t> columns = product.columns().constant();
+  std::optional<int64_t> depth = product.countOf(product.depth).constant();
+  if (!product.left.element().isF32() || !product.accumulator().isF32())
+    return "the data is not f32";
+  if (!columns || !depth || *columns < kMinColumns)
+    return "the depth or the columns are not fixed, or the columns are too few";
+  int64_t maxWeights = tuning.residentWeightBytes() / int64_t(sizeof(float));
+  if (match.slides)
+    return *columns <= kMaxWindowColumns ||
+                   (*depth <= kMaxShallowDepth && *depth * *columns <= maxWeights)
+               ? ""
+               : "it has enough channels to repay packing";
+  if (nn::product(nn::shapeOf(product.right.tensor)).constant().value_or(INT64_MAX) > maxWeights)
+    return "the weights may not fit the L1 cache";
+  return product.countOf(product.rows).estimate() >= kMinRows ? "" : "it has too few rows";
+}
+
+} // namespace
+
+std::optional<DirectMatch> matchDirect(Contraction product, const Tuning &tuning,
+                                       const Remarks &remarks) {
+  auto suitsWeights = [&](const Contraction::Factor &factor) {
+    return !nn::hasWindow(factor.map) && factor.uses(product.column);
+  };
+  if (!suitsWeights(product.right))
+    std::swap(product.left, product.right);
+
+  SmallVector<unsigned> loops = product.walkedBy(product.resultMap);
+  loops.pop_back();
+  while (!loops.empty() && product.right.uses(loops.back()))
+    product.groups.insert(product.groups.begin(), loops.pop_back_val());
+  if (!suitsWeights(product.right) || loops.empty())
+    return remarks.missed("direct", "no rows of the result share their weights");
+
+  AffineMap data = product.left.map;
+  product.depth =
+      nn::dropUnitLoops(nn::reductionLoopsOf(product.resultMap, data), product.loopSizes);
+  auto *tap = llvm::find_if(product.depth,
+                            [&](unsigned loop) { return shareAnIndex(data, loop, loops.back()); });
+  bool slides = tap != product.depth.end();
+  if (slides)
+    std::rotate(tap, tap + 1, product.depth.end());
+  do {
+    product.rows.insert(product.rows.begin(), loops.pop_back_val());
+  } while (!slides && !loops.empty() && !product.right.uses(loops.back()));
+  product.batch = loops;
+
+  DirectMatch match{std::move(product), slides};
+  if (StringRef objection = findObjection(match, tuning); !objection.empty())
+    return remarks.missed("direct", objection);
+  return match;
+}
+
+Value buildDirect(ImplicitLocOpBuilder &builder, DirectMatch match, bool areWeightsConstant,
+                  const Remarks &remarks) {
+  Contraction &product = match.product;
+  if (areWeightsConstant)
+    moveInnermost(builder, product.right, builder.getAffineDimExpr(product.column));
+  if (!isContiguousInColumns(product, product.right)) {
+    remarks.missed("direct", "the weights are not contiguous along the result's last axis");
+    return {};
+  }
+  remarks.chose("direct");
+  DirectOp::Properties properties = product.propertiesFor<DirectOp>(builder);
+  properties.groups = builder.getDenseI32ArrayAttr(llvm::to_vector_of<int32_t>(product.groups));
+  properties.slides = match.slides ? builder.getUnitAttr() : nullptr;
+  return DirectOp::create(builder, product.init.getType(),
+                          {product.left.tensor, product.right.tensor, product.init}, properties);
+}
+
+} // namespace stickle::cpu

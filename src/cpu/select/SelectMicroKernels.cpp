@@ -1,0 +1,209 @@
+// Decides how each contraction is computed, and writes that down as an op of the cpu dialect:
+//
+//   linalg.generic ins(%x, %w) { out + a * b }
+//   →   cpu.gemm ins(%x, %panels) {microkernel = #cpu.microkernel<name = "f32_fma", ...>}
+//
+// No later step asks again. What suits no algorithm stays a generic, and runs as a plain reduction.
+#include "cpu/select/Passes.h"
+
+#include "cpu/select/Selection.h"
+#include "ir/Constants.h"
+
+namespace stickle::cpu {
+namespace {
+
+/// Winograd's filters are four times as large, so a model may transform only so many elements.
+constexpr int64_t kMaxWinogradFilterElements = 48 << 20;
+
+/// Null if the body's cast is none that Factor::convert makes.
+std::optional<Contraction::Factor> readFactor(linalg::GenericOp op, const nn::Factor &factor) {
+  Operation *cast = factor.value.getDefiningOp();
+  Contraction::Factor read{factor.operand->get(), op.getMatchingIndexingMap(factor.operand),
+                           isa_and_present<arith::ExtUIOp, arith::UIToFPOp, arith::FPToUIOp>(cast)};
+  bool isSigned = isa_and_present<arith::ExtSIOp, arith::TruncIOp, arith::SIToFPOp, arith::FPToSIOp,
+                                  arith::ExtFOp, arith::TruncFOp>(cast) &&
+                  !read.element().isInteger(1);
+  if (cast && !read.isUnsigned && !isSigned)
+    return std::nullopt;
+  return read;
+}
+
+/// A generic whose body is `out + left * right`, with no loop but the column given a part yet.
+std::optional<Contraction> matchSumOfProducts(linalg::GenericOp op, const Remarks &remarks) {
+  auto factors = nn::matchMultiplyAdd(op);
+  if (!factors)
+    return std::nullopt;
+  auto left = readFactor(op, (*factors)[0]), right = readFactor(op, (*factors)[1]);
+  if (!left || !right)
+    return remarks.missed("every tile", "a factor's conversion is not that of a number");
+  Contraction product{*left, *right, op.getDpsInits().front(), nn::resultMapOf(op),
+                      nn::loopSizesOf(op)};
+  if (!product.resultMap.isProjectedPermutation(/*allowZeroInResults=*/true) ||
+      !product.indexesEveryLoop())
+    return remarks.missed("every tile", "a loop is no axis of the factors or the result");
+  SmallVector<unsigned> loops = product.walkedBy(product.resultMap);
+  if (loops.empty())
+    return remarks.missed("every tile", "the result is one number");
+  product.column = loops.back();
+  return product;
+}
+
+class Selector {
+public:
+  Selector(const Target &target, EvaluateTensors evaluate) : target(target), evaluate(evaluate) {}
+
+  LogicalResult run(ModuleOp module) {
+    module.walk([&](linalg::GenericOp op) {
+      if (op.getNumResults() == 1 && !(evaluate && constants.isConstant(op.getResult(0))))
+        select(op);
+    });
+    if (failed(packAll()))
+      return failure();
+    // Last, since a contraction that waited for its weights may read another's result.
+    for (auto [op, result] : replacements) {
+      op->getResult(0).replaceAllUsesWith(result);
+      op->erase();
+    }
+    return success();
+  }
+
+private:
+  /// A GEMM with constant weights. Some pack functions read their values, and it is far quicker to
+  /// evaluate those of all GEMMs at once.
+  struct Packing {
+    linalg::GenericOp op;
+    Contraction product;
+    SmallVector<Tile, 2> tiles;
+    /// Null if no pack function needs the values.
+    Value matrices;
+  };
+
+  bool canPrepare(const Contraction::Factor &weights) {
+    return evaluate && constants.isConstant(weights.tensor);
+  }
+  Remarks remarksOn(Operation *op) const {
+    return Remarks(evaluate ? LocationAttr(op->getLoc()) : LocationAttr());
+  }
+
+  void select(linalg::GenericOp op) {
+    Remarks remarks = remarksOn(op);
+    std::optional<Contraction> product = matchSumOfProducts(op, remarks);
+    if (!product)
+      return;
+    ImplicitLocOpBuilder builder(op.getLoc(), op);
+    std::optional<Contraction> gemm = matchGemm(*product, remarks);
+    bool hasWeights = gemm && canPrepare(gemm->right);
+    if (hasWeights)
+      if (Value result = tryWinograd(builder, *gemm, target, winogradBudget, remarks))
+        return replace(op, result);
+
+    std::optional<DirectMatch> direct = matchDirect(*product, target.tuning, remarks);
+    bool hasDirectWeights = direct && canPrepare(direct->product.right);
+    if (hasWeights && !hasDirectWeights && suitsPacking(*gemm))
+      return postpone(builder, op, *gemm);
+    if (direct)
+      if (Value result = buildDirect(builder, *direct, hasDirectWeights, remarks))
+        return replace(op, result);
+
+    if (!gemm || !suitsUnpacked(*gemm, remarks))
+      return remarks.chose("a plain reduction");
+    Tile tile = findTiles(*gemm, /*isPacked=*/false, target, remarks).front();
+    remarks.chose(describe(tile) + ", and packs its right operand in each call");
+    replace(op, buildGemm(builder, *gemm, tile, nullptr));
+  }
+
+  void replace(Operation *op, Value result) { replacements.emplace_back(op, result); }
+
+  static std::string describe(const Tile &tile) {
+    return llvm::formatv("gemm with the micro-kernel {0} on a tile of {1}x{2}", tile.kernel->name,
+                         tile.rows, tile.width());
+  }
+
+  void postpone(ImplicitLocOpBuilder &builder, linalg::GenericOp op, const Contraction &product) {
+    Packing &packing = packings.emplace_back(
+        Packing{op, product, findTiles(product, /*isPacked=*/true, target, remarksOn(op))});
+    if (packing.tiles.front().kernel->hasPlainPanels())
+      return;
+    // Contractions that read the same weights in the same way share them.
+    Value matrices = buildMatrices(builder, product, builder.getI16Type());
+    auto copy = matrices.getDefiningOp<linalg::GenericOp>();
+    copy->setAttr(nn::kPrecomputeAttr, builder.getUnitAttr());
+    packing.matrices = sharedMatrices
+                           .try_emplace({product.right.tensor, copy.getIndexingMaps(),
+                                         product.batch.size(), product.right.isUnsigned},
+                                        matrices)
+                           .first->second;
+  }
+
+  LogicalResult packAll() {
+    SetVector<Value> wanted;
+    for (const Packing &packing : packings)
+      if (packing.matrices)
+        wanted.insert(packing.matrices);
+    if (!wanted.empty()) {
+      auto evaluated = evaluate(wanted.getArrayRef());
+      if (failed(evaluated))
+        return failure();
+      for (auto [matrices, bytes] : llvm::zip_equal(wanted, *evaluated))
+        values[matrices] = bytes;
+    }
+    for (const Packing &packing : packings)
+      takeFirstThatPacks(packing);
+    return success();
+  }
+
+  void takeFirstThatPacks(const Packing &packing) {
+    Remarks remarks = remarksOn(packing.op);
+    for (const Tile &tile : packing.tiles) {
+      if (std::optional<PackedWeights> packed = pack(packing, tile, remarks)) {
+        ImplicitLocOpBuilder builder(packing.op->getLoc(), packing.op);
+        remarks.chose(describe(tile));
+        return replace(packing.op, buildGemm(builder, packing.product, tile, &*packed));
+      }
+    }
+  }
+
+  std::optional<PackedWeights> pack(const Packing &packing, const Tile &tile,
+                                    const Remarks &remarks) {
+    ImplicitLocOpBuilder builder(packing.op->getLoc(), packing.op);
+    const MicroKernel &kernel = *tile.kernel;
+    if (kernel.hasPlainPanels())
+      return kernel.pack(builder, {packing.product}, tile);
+    const auto *first = reinterpret_cast<const int16_t *>(values[packing.matrices].get());
+    if (!first)
+      return remarks.missed(kernel.name, "computing the weights would take the compiler too long");
+    auto [known, isNew] = sharedPanels.try_emplace({packing.matrices, &kernel});
+    if (isNew) {
+      // Before any branch or loop, since the next contraction to use them may be outside it.
+      builder.setInsertionPointToStart(&packing.op->getParentOfType<func::FuncOp>().front());
+      size_t count = nn::product(nn::shapeOf(packing.matrices)).estimate();
+      known->second = kernel.pack(builder, {packing.product, {first, count}}, tile);
+    }
+    if (!known->second)
+      return remarks.missed(kernel.name, "too many of the weights are too large for it");
+    return known->second;
+  }
+
+  const Target &target;
+  /// Null once constants have been evaluated.
+  EvaluateTensors evaluate;
+  nn::ConstantAnalysis constants;
+  int64_t winogradBudget = kMaxWinogradFilterElements;
+  std::vector<Packing> packings;
+  SmallVector<std::pair<Operation *, Value>> replacements;
+  DenseMap<std::tuple<Value, Attribute, size_t, unsigned>, Value> sharedMatrices;
+  DenseMap<Value, std::shared_ptr<char>> values;
+  DenseMap<std::pair<Value, const MicroKernel *>, std::optional<PackedWeights>> sharedPanels;
+};
+
+} // namespace
+
+LogicalResult selectMicroKernels(ModuleOp module, const Target &target, EvaluateTensors evaluate) {
+  return Selector(target, evaluate).run(module);
+}
+
+LogicalResult selectUnpacked(ModuleOp module, const Target &target) {
+  return Selector(target, nullptr).run(module);
+}
+
+} // namespace stickle::cpu

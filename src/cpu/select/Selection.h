@@ -1,0 +1,79 @@
+// What the parts of micro-kernel selection share. Each algorithm has a function that tells whether
+// it suits a contraction, and one that builds its op.
+#pragma once
+
+#include "cpu/microkernel/MicroKernel.h"
+
+namespace stickle::cpu {
+
+/// With fewer columns than this, vectors are better run along the depth.
+constexpr int64_t kMinColumns = 4;
+
+/// Says why a contraction takes the way that it does, as `stickle compile --remarks` prints.
+class Remarks {
+public:
+  /// Without a location it says nothing.
+  explicit Remarks(LocationAttr loc) : loc(loc) {}
+  std::nullopt_t missed(const Twine &what, const Twine &why) const {
+    if (loc)
+      emitRemark(loc) << "missed " << what << ": " << why;
+    return std::nullopt;
+  }
+  void chose(const Twine &what) const {
+    if (loc)
+      emitRemark(loc) << "uses " << what;
+  }
+
+private:
+  LocationAttr loc;
+};
+
+// SelectGemm.cpp
+
+/// Divides the loops of `product`, of which only the column is known, as a GEMM's.
+std::optional<Contraction> matchGemm(Contraction product, const Remarks &remarks);
+/// Whether the weights, which are constant, can be stored in panels and would gain from it.
+bool suitsPacking(const Contraction &product);
+/// Whether a tile repays packing its panels at run time.
+bool suitsUnpacked(const Contraction &product, const Remarks &remarks);
+/// The micro-kernels whose formats hold the operands, the fastest first. The last one takes any.
+SmallVector<Tile, 2> findTiles(const Contraction &product, bool isPacked, const Target &target,
+                               const Remarks &remarks);
+/// `packed` is null for a right operand that the kernel packs as it runs.
+Value buildGemm(ImplicitLocOpBuilder &builder, Contraction product, const Tile &tile,
+                const PackedWeights *packed);
+
+// ZeroPoints.cpp
+
+/// Whether the left factor is bytes less one zero point.
+bool isCentredBytes(const Contraction::Factor &factor);
+/// Makes the left factor those bytes themselves, and gives the zero point as an i32.
+Value dropZeroPoint(ImplicitLocOpBuilder &builder, Contraction::Factor &factor, bool asUnsigned);
+/// Takes the zero point's share out of the sums.
+Value subtractZeroPoint(ImplicitLocOpBuilder &builder, const Contraction &product, Value sums,
+                        Value zeroPoint, Value columnSums);
+
+// SelectDirect.cpp
+
+struct DirectMatch {
+  Contraction product;
+  bool slides;
+};
+std::optional<DirectMatch> matchDirect(Contraction product, const Tuning &tuning,
+                                       const Remarks &remarks);
+/// Null if vectors cannot be loaded from the weights.
+Value buildDirect(ImplicitLocOpBuilder &builder, DirectMatch match, bool areWeightsConstant,
+                  const Remarks &remarks);
+
+// SelectWinograd.cpp
+
+/// Null unless it suits. `filterBudget` counts the filters' elements that may still be transformed.
+Value tryWinograd(ImplicitLocOpBuilder &builder, const Contraction &gemm, const Target &target,
+                  int64_t &filterBudget, const Remarks &remarks);
+
+// AlignConstants.cpp
+
+/// Transposes a constant so that it is contiguous along `loop`, if it has such an axis.
+void moveInnermost(ImplicitLocOpBuilder &builder, Contraction::Factor &constant, AffineExpr loop);
+
+} // namespace stickle::cpu
