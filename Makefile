@@ -16,6 +16,7 @@ demo: build
 test: build .venv/requirements-alone.txt
 	/usr/lib/llvm-22/bin/lit -sv test/lit -Dbuild=build
 	ctest --test-dir build --output-on-failure -j $(shell nproc)
+	@sed -n '/: Skipped$$/,+1p' build/Testing/Temporary/LastTest.log
 	$(PYTEST)
 
 test-all: test .venv/requirements-models.txt
