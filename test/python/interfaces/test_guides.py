@@ -13,6 +13,8 @@ from .commands import BUILD, EXECUTABLE, REPOSITORY, execute, succeed
 
 DIGITS = REPOSITORY / "examples/digits"
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+# A block that shows parts of what `stickle compile` prints with these arguments.
+EXCERPT = re.compile(r"^<!-- ir: (.*?) -->\n+```\w*\n(.*?)^```", re.MULTILINE | re.DOTALL)
 PAGES = sorted(
     str(path.relative_to(REPOSITORY))
     for pattern in ("*.md", "docs/*.md", "examples/*.md", "bench/*.md")
@@ -28,7 +30,7 @@ def run_shell():
     shutil.copy(DIGITS / "digits.onnx", "model.onnx")
     for name in ("inputs.npz", "sample.npz"):
         shutil.copy(DIGITS / "held_out.npz", name)
-    for name in ("examples", "simulator", "test"):
+    for name in ("examples", "lib", "test"):
         Path(name).symlink_to(REPOSITORY / name)
     Path("build").symlink_to(BUILD)
     Path(".venv").symlink_to(sys.prefix)
@@ -48,7 +50,7 @@ def run_shell():
     "page", ["README.md", "examples/README.md", *(f"docs/{name}.md" for name in GUIDES)]
 )
 def test_the_examples_work(page, run_shell):
-    blocks = FENCE.findall((REPOSITORY / page).read_text())
+    blocks = FENCE.findall(EXCERPT.sub("", (REPOSITORY / page).read_text()))
     assert {"sh", "python"} & {language for language, _ in blocks}
     variables = {}
     for language, code in blocks:
@@ -59,6 +61,26 @@ def test_the_examples_work(page, run_shell):
         elif language == "mlir":
             Path("snippet.mlir").write_text(code)
             succeed("bench", "snippet.mlir", "--seconds=0")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "excerpt"),
+    [
+        pytest.param(*found, id=f"{page}: {found[0]}")
+        for page in PAGES
+        for found in EXCERPT.findall((REPOSITORY / page).read_text())
+    ],
+)
+def test_the_ir_shown_is_what_the_compiler_prints(arguments, excerpt):
+    """The excerpt's lines occur in order. `...` is any text, and a long line may be wrapped."""
+    model, *flags = arguments.split()
+    printed = "".join(succeed("compile", REPOSITORY / model, *flags, "-o", "-").split())
+    position = 0
+    for line in excerpt.splitlines():
+        for part in "".join(line.split()).split("..."):
+            position = printed.find(part, position)
+            assert position >= 0, line
+            position += len(part)
 
 
 def read_prose(path):
