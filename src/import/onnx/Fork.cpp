@@ -44,7 +44,7 @@ public:
   /// `nodes` are the rest of `graph`, from the If on.
   Fork(Scope &scope, const GraphProto &graph, ArrayRef<const NodeProto *> nodes)
       : scope(scope), graph(graph), nodes(nodes), name(nodes.front()->inputs.front()),
-        flag(std::get<Tensor>(scope.lookUp(name))), condition(flag.item().to(Element::Bool)) {}
+        flag(std::get<Tensor>(scope.lookUp(name))), condition(flag.item().to(DType::Bool)) {}
 
   /// Gives the number of nodes that it imported, or 0 if it made the condition a constant.
   size_t resolve(size_t most) {
@@ -69,7 +69,7 @@ public:
 
 private:
   void assume(Scope &where, bool taken) const {
-    where.items[name] = Tensor::of(truth(taken), Element::Bool, Shape(flag.rank(), 1));
+    where.items[name] = Tensor::of(truth(taken), DType::Bool, Shape(flag.rank(), 1));
   }
 
   Items importSide(bool taken, size_t count, ArrayRef<StringRef> results) {

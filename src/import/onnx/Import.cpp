@@ -22,7 +22,7 @@ std::string nameDimension(const ValueInfoProto &info, size_t axis) {
 nn::Port describeInput(const ValueInfoProto &info, const nn::ShapeOverrides &overrides) try {
   if (!info.container.empty())
     reject("its type is '{0}', and only tensors are supported", info.container);
-  nn::Port port{info.name.str(), Element::fromOnnx(info.type).name().str()};
+  nn::Port port{info.name.str(), DType::fromOnnx(info.type).name().str()};
   auto given = overrides.shapes.find(port.name);
   if (!info.shape && given == overrides.shapes.end())
     reject("its rank is unknown; give its shape with --shape");
@@ -37,7 +37,7 @@ nn::Port describeInput(const ValueInfoProto &info, const nn::ShapeOverrides &ove
   reject("input '{0}': {1}", info.name, rejection.what());
 }
 
-Type typeOf(const nn::Port &port, Element element) {
+Type typeOf(const nn::Port &port, DType dtype) {
   Integers sizes;
   Shape least;
   for (const nn::Dimension &dimension : port.shape) {
@@ -46,20 +46,20 @@ Type typeOf(const nn::Port &port, Element element) {
     least.push_back(fixed ? *fixed : 1);
   }
   expectPossibleShape(least);
-  return RankedTensorType::get(sizes, element.type());
+  return RankedTensorType::get(sizes, dtype.type());
 }
 
 /// A caller may leave anything in the unused bits of an integer that is narrower than its byte.
-Tensor acceptInput(Value argument, Element element) {
-  if (!element.isInteger() || element.bits() >= 8)
-    return {argument, element};
-  return Tensor(argument, Element::Int8).to(element);
+Tensor acceptInput(Value argument, DType dtype) {
+  if (!dtype.isInteger() || dtype.bits() >= 8)
+    return {argument, dtype};
+  return Tensor(argument, DType::Int8).to(dtype);
 }
 
 /// An output's dynamic size takes the name of an input's that it is known to equal.
 nn::Port describeOutput(const ValueInfoProto &info, const Tensor &result, ArrayRef<nn::Port> inputs,
                         ArrayRef<Item> arguments) {
-  nn::Port port{info.name.str(), result.element().name().str()};
+  nn::Port port{info.name.str(), result.dtype().name().str()};
   for (auto [axis, size] : llvm::enumerate(result.shape())) {
     nn::Dimension &dimension = port.shape.emplace_back(nameDimension(info, axis));
     for (auto [input, argument] : llvm::zip_equal(inputs, arguments))
@@ -87,13 +87,13 @@ LogicalResult buildMain(const ModelProto &proto, Model &model,
 
   SmallVector<Type> types;
   for (auto [port, parameter] : llvm::zip_equal(signature.inputs, parameters))
-    types.push_back(typeOf(port, Element::fromOnnx(parameter->type)));
+    types.push_back(typeOf(port, DType::fromOnnx(parameter->type)));
   auto main = func::FuncOp::create(builder(), "main", builder().getFunctionType(types, {}));
   builder().setInsertionPointToEnd(main.addEntryBlock());
   std::vector<Item> arguments;
   for (auto [argument, parameter] :
        llvm::zip_equal(nn::bindArguments(builder(), main, signature.inputs), parameters))
-    arguments.emplace_back(acceptInput(argument, Element::fromOnnx(parameter->type)));
+    arguments.emplace_back(acceptInput(argument, DType::fromOnnx(parameter->type)));
 
   if (proto.graph.outputs.empty())
     reject("the model has no outputs");

@@ -69,7 +69,7 @@ std::optional<Scalars> Node::list(StringRef name, size_t position, int64_t since
     return llvm::to_vector_of<Scalar, 4>(integers(name));
   if (!has(position))
     return std::nullopt;
-  auto toIndex = [](const Scalar &number) { return number.to(Element::Index); };
+  auto toIndex = [](const Scalar &number) { return number.to(DType::Index); };
   return llvm::map_to_vector<4>((*this)[position].expectIntegers(name).elements(), toIndex);
 }
 
@@ -128,9 +128,9 @@ StringRef Node::choice(StringRef name, ArrayRef<StringRef> options) {
   return chosen;
 }
 
-Element Node::element(StringRef name, std::optional<Element> fallback) {
+DType Node::dtype(StringRef name, std::optional<DType> fallback) {
   int64_t code = fallback ? integer(name, 0) : integer(name);
-  return code == 0 && fallback ? *fallback : Element::fromOnnx(code);
+  return code == 0 && fallback ? *fallback : DType::fromOnnx(code);
 }
 
 Integers Node::integers(StringRef name, std::optional<Integers> fallback) {

@@ -51,7 +51,7 @@ public:
   StringRef text(StringRef name);
   /// One of `options`, of which the first is the default.
   StringRef choice(StringRef name, ArrayRef<StringRef> options);
-  Element element(StringRef name, std::optional<Element> fallback = {});
+  DType dtype(StringRef name, std::optional<DType> fallback = {});
   Integers integers(StringRef name, std::optional<Integers> fallback = {});
   /// These two are empty if the attribute is absent.
   SmallVector<double> reals(StringRef name);

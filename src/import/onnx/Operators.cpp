@@ -20,8 +20,8 @@ const Table &table() {
   return kTable;
 }
 
-Scalar roundLike(Element input, const Scalar &result) {
-  return input.isFloat() && result.element().isFloat() ? result.to(input) : result;
+Scalar roundLike(DType input, const Scalar &result) {
+  return input.isFloat() && result.dtype().isFloat() ? result.to(input) : result;
 }
 
 } // namespace
@@ -46,7 +46,7 @@ Tensors importAs(StringRef name, Node &node, ArrayRef<Tensor> inputs) {
 }
 
 Tensor mapElements(const Tensor &input, function_ref<Scalar(const Scalar &)> body) {
-  return map(input, [&](const Scalar &x) { return roundLike(x.element(), body(x)); });
+  return map(input, [&](const Scalar &x) { return roundLike(x.dtype(), body(x)); });
 }
 
 Tensor mapPairs(Node &node, function_ref<Scalar(const Scalar &, const Scalar &)> body) {
@@ -57,7 +57,7 @@ Tensor mapPairs(Node &node, function_ref<Scalar(const Scalar &, const Scalar &)>
       rhs = rhs.alignAt(lhs.axis(node.integer("axis")), lhs.rank());
   }
   return map(lhs, rhs,
-             [&](const Scalar &x, const Scalar &y) { return roundLike(x.element(), body(x, y)); });
+             [&](const Scalar &x, const Scalar &y) { return roundLike(x.dtype(), body(x, y)); });
 }
 
 Items Operator::import(Node &node) const {

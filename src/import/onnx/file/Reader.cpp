@@ -56,7 +56,7 @@ public:
 
   template <typename List>
   void appendTo(List &list, pbf_wire_type encoding = pbf_wire_type::varint) const {
-    forEachWord(encoding, [&](uint64_t element) { list.push_back(element); });
+    forEachWord(encoding, [&](uint64_t dtype) { list.push_back(dtype); });
   }
 
 private:

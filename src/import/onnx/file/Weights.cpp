@@ -18,16 +18,16 @@ uint64_t countElements(const TensorProto &proto) {
 }
 
 /// Elements narrower than a byte share one, the first in the low bits.
-uint64_t packedBytes(uint64_t count, Element element) {
-  return element.isBool() ? count : llvm::divideCeil(count * element.bits(), 8);
+uint64_t packedBytes(uint64_t count, DType dtype) {
+  return dtype.isBool() ? count : llvm::divideCeil(count * dtype.bits(), 8);
 }
 
-std::string unpack(StringRef packed, uint64_t count, Element element) {
-  unsigned bits = element.bits();
+std::string unpack(StringRef packed, uint64_t count, DType dtype) {
+  unsigned bits = dtype.bits();
   std::string bytes(count, 0);
   for (uint64_t position : llvm::seq(count)) {
     uint64_t field = (uint8_t(packed[position * bits / 8]) >> (position * bits % 8)) % (1U << bits);
-    bytes[position] = element.isSigned() ? llvm::SignExtend64(field, bits) : field;
+    bytes[position] = dtype.isSigned() ? llvm::SignExtend64(field, bits) : field;
   }
   return bytes;
 }
@@ -80,13 +80,13 @@ Weights::Bytes Weights::externalBytes(const TensorProto &proto, uint64_t expecte
   return {file->getBuffer().substr(offset, length), file};
 }
 
-Weights::Bytes Weights::storedBytes(const TensorProto &proto, Element element) {
+Weights::Bytes Weights::storedBytes(const TensorProto &proto, DType dtype) {
   if (proto.isExternal)
-    return externalBytes(proto, packedBytes(countElements(proto), element));
+    return externalBytes(proto, packedBytes(countElements(proto), dtype));
   if (proto.varints.empty() && proto.words.empty())
     return {proto.raw, model};
   auto bytes = std::make_shared<std::string>(proto.raw);
-  auto append = [&, width = packedBytes(1, element)](uint64_t word) {
+  auto append = [&, width = packedBytes(1, dtype)](uint64_t word) {
     bytes->append(reinterpret_cast<const char *>(&word), width);
   };
   const char *damage = nullptr;
@@ -100,40 +100,40 @@ Weights::Bytes Weights::storedBytes(const TensorProto &proto, Element element) {
 }
 
 /// With at least a byte for each element.
-Weights::Bytes Weights::wholeBytes(const TensorProto &proto, Element element) {
+Weights::Bytes Weights::wholeBytes(const TensorProto &proto, DType dtype) {
   uint64_t count = countElements(proto);
-  Bytes bytes = storedBytes(proto, element);
-  if (bytes.contents.size() != packedBytes(count, element))
+  Bytes bytes = storedBytes(proto, dtype);
+  if (bytes.contents.size() != packedBytes(count, dtype))
     reject("it has {0} bytes of data, but {1} elements of {2} take {3}", bytes.contents.size(),
-           count, element.name(), packedBytes(count, element));
-  if (element.bits() >= 8)
+           count, dtype.name(), packedBytes(count, dtype));
+  if (dtype.bits() >= 8)
     return bytes;
-  auto whole = std::make_shared<std::string>(
-      element.isBool() ? bytes.contents.str() : unpack(bytes.contents, count, element));
-  if (element.isBool())
+  auto whole = std::make_shared<std::string>(dtype.isBool() ? bytes.contents.str()
+                                                            : unpack(bytes.contents, count, dtype));
+  if (dtype.isBool())
     llvm::transform(*whole, whole->begin(), [](char byte) { return byte != 0; });
   return {*whole, whole};
 }
 
 Tensor Weights::loadDense(const TensorProto &proto) {
-  Element element = Element::fromOnnx(proto.type);
+  DType dtype = DType::fromOnnx(proto.type);
   if (TypedAttr known = loaded.lookup(&proto))
-    return {arith::ConstantOp::create(builder(), known).getResult(), element};
-  Bytes bytes = wholeBytes(proto, element);
+    return {arith::ConstantOp::create(builder(), known).getResult(), dtype};
+  Bytes bytes = wholeBytes(proto, dtype);
   Shape shape = toShape(proto.dims);
   // Long lists of integers may still be sizes, as Split's are.
   constexpr int64_t kMaxSizeListLength = 1024;
-  if (element == Element::Int64 && shape.size() == 1 && proto.dims[0] <= kMaxSizeListLength) {
+  if (dtype == DType::Int64 && shape.size() == 1 && proto.dims[0] <= kMaxSizeListLength) {
     Scalars elements;
     for (int64_t position : llvm::seq(proto.dims[0]))
       elements.push_back(llvm::support::endian::read64le(bytes.contents.data() + 8 * position));
-    return Tensor::of(elements, element);
+    return Tensor::of(elements, dtype);
   }
   Value constant =
-      nn::constantFromBytes(builder(), nn::tensorType(shape, element.type()),
+      nn::constantFromBytes(builder(), nn::tensorType(shape, dtype.type()),
                             {bytes.contents.data(), bytes.contents.size()}, bytes.owner);
   loaded[&proto] = constant.getDefiningOp<arith::ConstantOp>().getValue();
-  return {constant, element};
+  return {constant, dtype};
 }
 
 Tensor Weights::load(const TensorProto &proto) {
@@ -148,7 +148,7 @@ Tensor Weights::load(const TensorProto &proto) {
   Size count = values.expectRank(1, "the values").dim(0), total = nn::product(shape);
   Shape extents = indices.rank() == 1 ? Shape{total} : shape;
   indices = indices.reshapeChecked({count, Size(extents.size())});
-  Tensor zeros = full({total}, Scalar(0).to(values.element()));
+  Tensor zeros = full({total}, Scalar(0).to(values.dtype()));
   return sequentially({zeros},
                       [&](Buffers &dense) {
                         forEach(count, [&](const Scalar &entry) {

@@ -27,9 +27,9 @@ private:
     uint64_t claimedBytes = 0;
   };
 
-  Bytes storedBytes(const TensorProto &proto, Element element);
+  Bytes storedBytes(const TensorProto &proto, DType dtype);
   Bytes externalBytes(const TensorProto &proto, uint64_t expected);
-  Bytes wholeBytes(const TensorProto &proto, Element element);
+  Bytes wholeBytes(const TensorProto &proto, DType dtype);
   Tensor loadDense(const TensorProto &proto);
 
   std::shared_ptr<llvm::MemoryBuffer> model;

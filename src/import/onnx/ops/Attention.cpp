@@ -30,10 +30,10 @@ Tensor applyGivenMask(const Tensor &scores, Tensor mask) {
   Shape none(mask.expectRankAtLeast(1, "the mask").rank(), 0), missing = none;
   if (mask.dim(-1) != 1)
     missing.back() = Size::max(scores.dim(3) - mask.dim(-1), 0);
-  bool isBool = mask.element().isBool();
-  mask = mask.pad(none, missing, isBool ? truth(false) : Scalar::lowest(mask.element()));
+  bool isBool = mask.dtype().isBool();
+  mask = mask.pad(none, missing, isBool ? truth(false) : Scalar::lowest(mask.dtype()));
   mask = broadcastOperand(mask, scores.shape()).tensor;
-  return isBool ? maskScores(scores, mask) : scores + mask.to(scores.element());
+  return isBool ? maskScores(scores, mask) : scores + mask.to(scores.dtype());
 }
 
 /// The keys that each query may see in a padded cache. ONNX's errata for opset 24 make causal
@@ -46,8 +46,8 @@ Tensor keysInCache(Node &node, const Tensor &scores) {
 }
 
 Tensor softmaxInPrecision(Node &node, const Tensor &scores) {
-  bool wantsDoubles = node.element("softmax_precision", Element::Float32) == Element::Float64;
-  return softmax(wantsDoubles ? scores.to(Element::Float64) : scores, 3).to(scores.element());
+  bool wantsDoubles = node.dtype("softmax_precision", DType::Float32) == DType::Float64;
+  return softmax(wantsDoubles ? scores.to(DType::Float64) : scores, 3).to(scores.dtype());
 }
 
 Tensors attention(Node &node) {
@@ -73,13 +73,13 @@ Tensors attention(Node &node) {
   uint64_t shown = node.integer("qk_matmul_output_mode", 0);
   if (shown >= stages.size())
     reject("attribute 'qk_matmul_output_mode' must be from 0 to 3");
-  return {(node[0].rank() == 3 ? mergeHeads(output) : output).to(queries.element()), keys, values,
-          stages[shown].to(queries.element())};
+  return {(node[0].rank() == 3 ? mergeHeads(output) : output).to(queries.dtype()), keys, values,
+          stages[shown].to(queries.dtype())};
 }
 
 Tensor flexAttention(Node &node) {
   Tensor scores = attentionScores(node[0].expectRank(4, "Q"), node[1], scaleOf(node));
-  Element precision = node.element("softmax_precision", scores.element());
+  DType precision = node.dtype("softmax_precision", scores.dtype());
   auto modify = [&](StringRef name, const Tensor &tensor) {
     if (!node.hasAttribute(name))
       return tensor;
@@ -87,10 +87,10 @@ Tensor flexAttention(Node &node) {
         expectTensors(node.call(node.graph(name), {tensor.to(precision)}), "its outputs");
     if (results.size() != 1)
       reject("'{0}' must have one output", name);
-    return results[0].expectShape(tensor.shape(), name).to(scores.element());
+    return results[0].expectShape(tensor.shape(), name).to(scores.dtype());
   };
   Tensor weights = modify("prob_mod", softmaxInPrecision(node, modify("score_mod", scores)));
-  return weighValues(weights, node[2]).to(node[2].element());
+  return weighValues(weights, node[2]).to(node[2].dtype());
 }
 
 Tensor rotaryEmbedding(Node &node) {
@@ -119,7 +119,7 @@ Tensors linearAttention(Node &node) {
   Tensor rates = rule.contains("delta") ? unpack(5, node[5].dim(-1)) : Tensor();
   Shape shape{batch, heads, keys.dim(3), values.dim(3)};
   Tensor initial =
-      node.has(3) ? node[3].expectShape(shape, "the past state") : zeros(shape, node[0].element());
+      node.has(3) ? node[3].expectShape(shape, "the past state") : zeros(shape, node[0].dtype());
   std::optional<double> scale = scaleOf(node);
 
   Tensors results = repeat(length, {initial.promoted()}, [&](const Size &t, const Tensors &before) {
@@ -131,8 +131,8 @@ Tensors linearAttention(Node &node) {
     state = state + column(keys) * value;
     return Step{{state}, {attentionScores(row(queries), state.moveAxis(2, 3), scale)}};
   });
-  return {results[1].moveAxis(0, 1).mergeAxes(2, 3).to(node[0].element()),
-          results[0].to(initial.element())};
+  return {results[1].moveAxis(0, 1).mergeAxes(2, 3).to(node[0].dtype()),
+          results[0].to(initial.dtype())};
 }
 
 } // namespace
@@ -152,7 +152,7 @@ Tensor afterPast(const Tensor &past, const Tensor &fresh) {
 Tensor attentionScores(const Tensor &queries, const Tensor &keys, std::optional<double> scale) {
   Tensor own = repeatHeads(keys.expectDim(0, queries.dim(0), "the keys"), queries.dim(1));
   Tensor products = matmul(queries, own, {.rhs = true});
-  return products * (scale ? *scale : 1 / sqrt(Scalar(queries.dim(3)).to(products.element())));
+  return products * (scale ? *scale : 1 / sqrt(Scalar(queries.dim(3)).to(products.dtype())));
 }
 
 Tensor weighValues(const Tensor &weights, const Tensor &values) {
@@ -170,7 +170,7 @@ Tensor positionsAlong(const Tensor &scores, int64_t axis) {
 
 Tensor maskScores(const Tensor &scores, const Tensor &allowed, double penalty) {
   return scores +
-         map(allowed, [&](X yes) { return select(yes, 0, Scalar(penalty).to(scores.element())); });
+         map(allowed, [&](X yes) { return select(yes, 0, Scalar(penalty).to(scores.dtype())); });
 }
 
 Tensor causalMask(const Tensor &scores, const Size &past) {
@@ -186,7 +186,7 @@ Tensor rotate(const Tensor &heads, const Tensor &cosines, const Tensor &sines, b
   Tensor c = broadcastOperand(cosines.unsqueeze(member), x.shape()).tensor;
   Tensor s = broadcastOperand(sines.unsqueeze(member), x.shape()).tensor;
   Tensor turned = concat({x * c - y * s, x * s + y * c}, member).mergeAxes(3, 2);
-  return concat({turned.to(heads.element()), heads.sliceAxis(3, 2 * pairs, rest)}, 3);
+  return concat({turned.to(heads.dtype()), heads.sliceAxis(3, 2 * pairs, rest)}, 3);
 }
 
 std::optional<double> scaleOf(Node &node) {

@@ -7,7 +7,7 @@ namespace {
 Items ifNode(Node &node) {
   const GraphProto &ifTrue = node.graph("then_branch"), &ifFalse = node.graph("else_branch");
   return branchOnItems(
-      node[0].item().to(Element::Bool), [&] { return node.call(ifTrue, {}); },
+      node[0].item().to(DType::Bool), [&] { return node.call(ifTrue, {}); },
       [&] { return node.call(ifFalse, {}); });
 }
 
@@ -20,7 +20,7 @@ StepOf<Items> splitStep(ArrayRef<Item> outputs, size_t stateCount) {
 
 Items loopNode(Node &node) {
   const GraphProto &body = node.graph("body");
-  Scalar most = max(node.scalar(0, INT64_MAX).to(Element::Index), 0);
+  Scalar most = max(node.scalar(0, INT64_MAX).to(DType::Index), 0);
   Size limit = select(node.scalar(1, truth(true)), most, 0).size();
   return repeatOnItems(limit, node.itemsFrom(2), [&](const Size &position, const Items &states) {
     Tensors counters{Tensor::scalar(Scalar::dimension(position)), Tensor::scalar(truth(true))};
@@ -34,7 +34,7 @@ Items loopNode(Node &node) {
     if (outputs.empty())
       reject("its body gives no condition");
     StepOf<Items> step = splitStep(ArrayRef(outputs).drop_front(), states.size());
-    step.continues = expectTensors(outputs.front(), "conditions")[0].item().to(Element::Bool);
+    step.continues = expectTensors(outputs.front(), "conditions")[0].item().to(DType::Bool);
     return step;
   });
 }

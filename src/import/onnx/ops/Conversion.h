@@ -6,6 +6,6 @@
 namespace stickle::onnx {
 
 /// Rounds to a float type. With `saturate`, the 8-bit ones take their largest value on overflow.
-Scalar toFloat(const Scalar &number, Element element, bool saturate);
+Scalar toFloat(const Scalar &number, DType dtype, bool saturate);
 
 } // namespace stickle::onnx

@@ -10,7 +10,7 @@ namespace {
 Tensor conv(Node &node) {
   Tensor sums =
       convolve(node[0], node[1], windowOfWeights(node, node[1]), node.positive("group", 1));
-  return addPerChannel(sums, node.optional(2)).to(node[0].element());
+  return addPerChannel(sums, node.optional(2)).to(node[0].dtype());
 }
 
 /// The transposed convolution before any cropping. Output position `q * stride + phase` gathers
@@ -72,7 +72,7 @@ Tensor convTranspose(Node &node) {
     low.push_back(0 - first);
     high.push_back(first + output - whole.dim(2 + axis));
   }
-  return addPerChannel(whole.pad(low, high, 0), node.optional(2)).to(input.element());
+  return addPerChannel(whole.pad(low, high, 0), node.optional(2)).to(input.dtype());
 }
 
 Tensor col2Im(Node &node) {
@@ -100,9 +100,9 @@ Tensor col2Im(Node &node) {
     }
     return select(exists, columns.at({at[0], row, column}), 0);
   };
-  return generateSum(join({{columns.dim(0), channels}, image}), window.kernel, columns.element(),
+  return generateSum(join({{columns.dim(0), channels}, image}), window.kernel, columns.dtype(),
                      term)
-      .to(columns.element());
+      .to(columns.dtype());
 }
 
 Tensors causalConvWithState(Node &node) {
@@ -110,12 +110,12 @@ Tensors causalConvWithState(Node &node) {
   Window window(weights.dims(2));
   Shape stateShape{input.dim(0), input.dim(1), weights.dim(2) - 1};
   Tensor past = node.has(3) ? node[3].expectShape(stateShape, "the past state")
-                            : zeros(stateShape, input.element());
+                            : zeros(stateShape, input.dtype());
   Tensor history = concat({past, input}, 2);
   Tensor output = addPerChannel(convolve(history, weights, window, input.dim(1)), node.optional(2));
   if (node.choice("activation", {"none", "silu", "swish"}) != "none")
     output = map(output, [](const Scalar &x) { return x * sigmoid(x); });
-  return {output.to(input.element()), history.sliceAxis(2, input.dim(2), stateShape[2])};
+  return {output.to(input.dtype()), history.sliceAxis(2, input.dim(2), stateShape[2])};
 }
 
 } // namespace
@@ -131,7 +131,7 @@ Window windowOfWeights(Node &node, const Tensor &weights) {
 Tensor convolve(const Tensor &input, const Tensor &weights, Window window, const Size &groups) {
   if (Tensor scale = scaleOfProduct(input, weights, 0, nn::product(weights.dims(1)))) {
     Tensor sums = convolve(input.quantized->steps, weights.quantized->steps, window, groups);
-    return sums.to(scale.element()) * scale.alignAt(1, sums.rank());
+    return sums.to(scale.dtype()) * scale.alignAt(1, sums.rank());
   }
   Size outputs =
       divideExactly(weights.dim(0), groups, "{} output channels do not divide into {} groups");

@@ -15,12 +15,12 @@ template <Operator::Binary combine> Tensor foldInputs(Node &node) {
   Tensor total = inputs.front();
   for (const Tensor &input : llvm::drop_begin(inputs))
     total = map(total, input, combine);
-  return total.to(inputs.front().element());
+  return total.to(inputs.front().dtype());
 }
 
 /// For the operators that are defined on integers by way of real numbers.
 Scalar viaFloats(X x, function_ref<Scalar(X)> function) {
-  return x.element().isFloat() ? function(x) : function(x.to(Element::Float64)).to(x.element());
+  return x.dtype().isFloat() ? function(x) : function(x.to(DType::Float64)).to(x.dtype());
 }
 
 Scalar power(X x, X y) {
@@ -30,12 +30,12 @@ Scalar power(X x, X y) {
     return x * x;
   if (y.real() == 3)
     return x * x * x;
-  if (x.element().isFloat() || y.element().isFloat())
-    return viaFloats(x, [&](X base) { return pow(base, y.to(base.element().promoted())); });
+  if (x.dtype().isFloat() || y.dtype().isFloat())
+    return viaFloats(x, [&](X base) { return pow(base, y.to(base.dtype().promoted())); });
   // Squaring stays exact past 2^53. A power whose exponent has a higher bit set overflows anyway,
   // unless its base is 0, 1 or -1.
   constexpr int kExponentBits = 6;
-  Scalar result = Scalar(1).to(x.element()), square = x;
+  Scalar result = Scalar(1).to(x.dtype()), square = x;
   for (int bit = 0; bit < kExponentBits; ++bit, square = square * square)
     result = select((y & 1 << bit) != 0, result * square, result);
   return select((y >> kExponentBits) == 0 || abs(x) == 1, result, 0);
@@ -49,7 +49,7 @@ Tensor mod(Node &node) {
 Tensor bitShift(Node &node) {
   bool left = node.choice("direction", {"LEFT", "RIGHT"}) == "LEFT";
   return mapPairs(
-      node, [&](X x, X y) { return select(y < x.element().bits(), left ? x << y : x >> y, 0); });
+      node, [&](X x, X y) { return select(y < x.dtype().bits(), left ? x << y : x >> y, 0); });
 }
 
 Tensor isInf(Node &node) {
@@ -67,7 +67,7 @@ Tensor where(Node &node) {
 Tensor clip(Node &node) {
   auto bound = [&](StringRef name, size_t position) -> std::optional<Scalar> {
     if (node.opset < 11 && node.hasAttribute(name))
-      return Scalar(node.real(name)).to(node[0].element());
+      return Scalar(node.real(name)).to(node[0].dtype());
     return node.has(position) ? std::optional(node[position].item()) : std::nullopt;
   };
   std::optional<Scalar> low = bound("min", 1), high = bound("max", 2);
@@ -81,7 +81,7 @@ Tensor prelu(Node &node) {
   Tensor input = node[0], slope = node[1];
   if (node.opset < 7 && slope.rank() == 1 && input.rank() > 1)
     slope = slope.alignAt(1, input.rank());
-  return map(input, slope, [](X x, X a) { return select(x < 0, a * x, x).to(x.element()); });
+  return map(input, slope, [](X x, X a) { return select(x < 0, a * x, x).to(x.dtype()); });
 }
 
 Tensor gelu(Node &node) {

@@ -61,7 +61,7 @@ Tensor gatherND(Node &node) {
 Tensor scatter(Node &node, const Tensor &updates, function_ref<Scalars(Scalars)> placeOf) {
   StringRef reduction = node.choice("reduction", {"none", "add", "mul", "max", "min"});
   auto combine = [&](X old, X fresh) {
-    if (reduction == "add" && !old.element().isBool())
+    if (reduction == "add" && !old.dtype().isBool())
       return old + fresh;
     if (reduction == "mul")
       return old * fresh;
@@ -101,7 +101,7 @@ Tensor tensorScatter(Node &node) {
   Shape shape = cache.shape();
   shape[axis] = length;
   Tensor starts = node.has(2) ? node[2].expectShape(cache.dim(0), "the write indices")
-                              : zeros(cache.dim(0), Element::Int64);
+                              : zeros(cache.dim(0), DType::Int64);
   bool wraps = node.choice("mode", {"linear", "circular"}) == "circular";
   require(Scalar(length) <= capacity, "{} new entries do not fit in {}", {length, capacity});
   if (!wraps)
@@ -113,9 +113,9 @@ Tensor tensorScatter(Node &node) {
 }
 
 Tensor oneHot(Node &node) {
-  Tensor indices = node[0].to(Element::Int64);
+  Tensor indices = node[0].to(DType::Int64);
   Tensor values = node[2].expectShape({2}, "the values");
-  Size depth = checkedSize(node[1].item().to(Element::Index), "the depth");
+  Size depth = checkedSize(node[1].item().to(DType::Index), "the depth");
   Tensor column = indices.unsqueeze(node.integer("axis", -1));
   int64_t axis = column.axis(node.integer("axis", -1));
   Tensor classes = iota(depth).alignAt(axis, column.rank());
@@ -148,12 +148,12 @@ void requireWithin(const Tensor &numbers, const Size &least, const Size &most, S
   };
   if (numbers.isKnown() && numbers.count().constant() <= kMaxKnownElements) {
     for (const Scalar &number : numbers.elements())
-      check(number.to(Element::Index), number.to(Element::Index));
+      check(number.to(DType::Index), number.to(DType::Index));
     return;
   }
-  Scalars initial{Scalar::highest(Element::Int64), Scalar::lowest(Element::Int64)};
+  Scalars initial{Scalar::highest(DType::Int64), Scalar::lowest(DType::Int64)};
   Tensors range = iterate(reductionOver(numbers, axesFrom(numbers), initial), [](const Point &p) {
-    Scalar number = p.elements[0].to(Element::Int64);
+    Scalar number = p.elements[0].to(DType::Int64);
     return Scalars{min(p.totals[0], number), max(p.totals[1], number)};
   });
   check(range[0].item().size(), range[1].item().size());
@@ -164,7 +164,7 @@ void requireIndices(const Tensor &indices, const Size &size) {
 }
 
 Scalar toPosition(const Scalar &index, const Size &size) {
-  Scalar position = index.to(Element::Index);
+  Scalar position = index.to(DType::Index);
   return clamp(select(position < 0, position + size, position), 0, size - 1);
 }
 
@@ -188,7 +188,7 @@ Tensor gather(const Tensor &data, const Tensor &indices, int64_t axis) {
   if (!indices.isKnown() || indices.count() != 1)
     return gatherWith(data.shape(), indices, axis, [&](const Scalars &at) { return data.at(at); });
   requireIndices(indices, data.dim(axis));
-  Scalar index = indices.item().to(Element::Index);
+  Scalar index = indices.item().to(DType::Index);
   return data.sliceAxis(axis, select(index < 0, index + data.dim(axis), index).size(), 1)
       .reshape(join({data.dims(0, axis), indices.shape(), data.dims(axis + 1)}));
 }

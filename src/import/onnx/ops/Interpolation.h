@@ -23,7 +23,7 @@ struct Filter {
 /// A whole float as an index. NaN and huge numbers become indices that are far out of any range.
 inline Scalar toIndex(const Scalar &whole) {
   constexpr double kFar = 0x1p30;
-  return select(whole > -kFar, min(whole, kFar), -kFar).to(Element::Int32).to(Element::Index);
+  return select(whole > -kFar, min(whole, kFar), -kFar).to(DType::Int32).to(DType::Index);
 }
 
 } // namespace stickle::onnx

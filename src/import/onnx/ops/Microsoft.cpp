@@ -15,7 +15,7 @@ Tensor plusOptional(const Tensor &tensor, const Tensor &term) {
 }
 
 template <typename Op> Tensor biasedGelu(Node &node) {
-  return map(plusOptional(node[0], node.optional(1)), apply<Op>).to(node[0].element());
+  return map(plusOptional(node[0], node.optional(1)), apply<Op>).to(node[0].dtype());
 }
 
 Tensor quickGelu(Node &node) {
@@ -29,7 +29,7 @@ Tensor fusedMatMul(Node &node) {
   };
   Tensor product = matmul(factor(0, "transBatchA"), factor(1, "transBatchB"),
                           {node.flag("transA"), node.flag("transB")});
-  return (product * node.real("alpha", 1)).to(node[0].element());
+  return (product * node.real("alpha", 1)).to(node[0].dtype());
 }
 
 /// The activation that FusedConv or FusedGemm names. Missing parameters are 0.
@@ -49,7 +49,7 @@ Tensor activate(Node &node, const Tensor &input, SmallVector<double> parameters)
 
 Tensor fusedConv(Node &node) {
   Tensor sums = plusOptional(importAs("Conv", node), node.optional(3));
-  return activate(node, sums, node.reals("activation_params")).to(node[0].element());
+  return activate(node, sums, node.reals("activation_params")).to(node[0].dtype());
 }
 
 Tensor fusedGemm(Node &node) {
@@ -62,14 +62,14 @@ constexpr double kEpsilon = 1e-12;
 Tensors skipLayerNormalization(Node &node) {
   Tensor total = plusOptional(node[0], node.optional(4)) + node[1];
   Standardized standard(total, total.axis(-1), node.real("epsilon", kEpsilon));
-  return {standard.rescale(node[2], node.optional(3)).to(node[0].element()), standard.average,
-          standard.inverseDeviation, total.to(node[0].element())};
+  return {standard.rescale(node[2], node.optional(3)).to(node[0].dtype()), standard.average,
+          standard.inverseDeviation, total.to(node[0].dtype())};
 }
 
 Tensors skipSimplifiedLayerNormalization(Node &node) {
   Tensor total = plusOptional(node[0], node.optional(3)) + node[1];
   Tensor output = divideByRms(total, total.axis(-1), node.real("epsilon", kEpsilon)) * node[2];
-  return {output.to(node[0].element()), {}, {}, total.to(node[0].element())};
+  return {output.to(node[0].dtype()), {}, {}, total.to(node[0].dtype())};
 }
 
 Tensors embedLayerNormalization(Node &node) {
@@ -81,12 +81,12 @@ Tensors embedLayerNormalization(Node &node) {
     total = total + gather(node[4], node[1].expectShape(ids.shape(), "segment_ids"), 0);
   Tensor output =
       Standardized(total, total.axis(-1), node.real("epsilon", kEpsilon)).rescale(node[5], node[6]);
-  Tensor lengths = zeros(ids.dim(0), Element::Int32);
+  Tensor lengths = zeros(ids.dim(0), DType::Int32);
   if (node.has(7)) {
     Tensor mask = node[7].expectShape(ids.shape(), "the mask");
-    lengths = sum(map(mask, [](X x) { return (x == 1).to(Element::Int32); }), 1).flatten();
+    lengths = sum(map(mask, [](X x) { return (x == 1).to(DType::Int32); }), 1).flatten();
   }
-  return {output.to(node[2].element()), lengths, total.to(node[2].element())};
+  return {output.to(node[2].dtype()), lengths, total.to(node[2].dtype())};
 }
 
 /// Which keys count. A list holds each sequence's end and perhaps then each one's start; any other
@@ -120,7 +120,7 @@ Tensor attend(Node &node, const Tensors &heads, const Tensor &mask, const Tensor
                         penalty);
   if (node.flag("unidirectional"))
     scores = maskScores(scores, causalMask(scores, scores.dim(3) - scores.dim(2)));
-  return mergeHeads(weighValues(softmax(scores, 3), heads[2])).to(heads[0].element());
+  return mergeHeads(weighValues(softmax(scores, 3), heads[2])).to(heads[0].dtype());
 }
 
 void rejectIfSet(Node &node, ArrayRef<StringRef> names) {
@@ -142,8 +142,8 @@ Tensors selfAttention(Node &node, const Tensor &mask, const Tensor &past, const 
   Size first;
   for (auto [count, own] : llvm::zip_equal(sizes, biases)) {
     Tensor sums = project(first, count);
-    Element element = node[0].element().isFloat() ? node[0].element() : sums.element();
-    heads.push_back(splitHeads(plusOptional(sums, own).to(element), node.positive("num_heads")));
+    DType dtype = node[0].dtype().isFloat() ? node[0].dtype() : sums.dtype();
+    heads.push_back(splitHeads(plusOptional(sums, own).to(dtype), node.positive("num_heads")));
     first += count;
   }
   if (past)
@@ -169,7 +169,7 @@ Tensors qAttention(Node &node) {
     };
     Tensor sums =
         integerMatmul(node[0], node.optional(6), columns(node[1]), columns(node.optional(7)));
-    return rescale(sums, columns(node[4]) * node[3].item()).to(node[3].element());
+    return rescale(sums, columns(node[4]) * node[3].item()).to(node[3].dtype());
   };
   return selfAttention(node, node.optional(5), node.optional(8), {}, project);
 }
@@ -186,9 +186,8 @@ Tensors multiHeadAttention(Node &node) {
   // Keys and values that come as heads already have their bias.
   for (auto [position, bias] : llvm::enumerate(biases)) {
     Tensor input = node[position];
-    heads.push_back(input.rank() == 4
-                        ? input
-                        : splitHeads(plusOptional(input, bias).to(input.element()), count));
+    heads.push_back(
+        input.rank() == 4 ? input : splitHeads(plusOptional(input, bias).to(input.dtype()), count));
   }
   heads[1] = afterPast(node.optional(6), heads[1]);
   heads[2] = afterPast(node.optional(7), heads[2]);
@@ -227,7 +226,7 @@ Tensors groupQueryAttention(Node &node) {
   Size batch = heads[0].dim(0), length = heads[0].dim(2), old = node.has(3) ? node[3].dim(2) : 0;
   require(Scalar(length) > 0, "there are no queries");
   // A first prompt may be padded at its end, and so be longer than the sequence that it holds.
-  Tensor totals = node[5].reshapeChecked(batch).to(Element::Int64) + 1;
+  Tensor totals = node[5].reshapeChecked(batch).to(DType::Int64) + 1;
   Tensor kept = map(totals, [&](X total) { return max(total - length, 0); });
   requireWithin(kept, 0, old, "past length");
   Tensor positions = kept.unsqueeze(1) + iota(length);
@@ -249,7 +248,7 @@ Tensors groupQueryAttention(Node &node) {
       map(positions.reshape({batch, 1, length, 1}), positionsAlong(scores, 3),
           [&](X own, X key) { return key <= own && (truth(window < 0) || own - key < window); });
   Tensor output = weighValues(softmax(maskScores(scores, allowed), 3), values);
-  return {mergeHeads(output).to(node[0].element()), keys, values};
+  return {mergeHeads(output).to(node[0].dtype()), keys, values};
 }
 
 Tensor rotaryEmbedding(Node &node) {

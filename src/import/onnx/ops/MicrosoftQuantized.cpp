@@ -14,19 +14,17 @@ Tensor loadTriple(Node &node, size_t first) {
                  perColumn(node[first + 1]));
 }
 
-Tensor storeByPair(Node &node, const Tensor &reals, size_t scale, Element element) {
+Tensor storeByPair(Node &node, const Tensor &reals, size_t scale, DType dtype) {
   Tensor zeroPoint = perColumn(node.optional(scale + 1));
-  return store(reals / perColumn(node[scale]), zeroPoint,
-               zeroPoint ? zeroPoint.element() : element);
+  return store(reals / perColumn(node[scale]), zeroPoint, zeroPoint ? zeroPoint.dtype() : dtype);
 }
 
 template <typename Combine> Tensor qLinearPair(Node &node) {
-  return storeByPair(node, Combine()(loadTriple(node, 0), loadTriple(node, 3)), 6,
-                     node[0].element());
+  return storeByPair(node, Combine()(loadTriple(node, 0), loadTriple(node, 3)), 6, node[0].dtype());
 }
 
 Tensor qLinear(Node &node, function_ref<Tensor(const Tensor &)> function) {
-  return storeByPair(node, function(loadTriple(node, 0)), 3, node[0].element());
+  return storeByPair(node, function(loadTriple(node, 0)), 3, node[0].dtype());
 }
 
 Tensor qLinearGlobalAveragePool(Node &node) {
@@ -68,7 +66,7 @@ Tensor nhwcMaxPool(Node &node) { return importInLayout("MaxPool", node, {node[0]
 
 Tensor qLinearWhere(Node &node) {
   Tensor reals = importAs("Where", node, {node[0], loadTriple(node, 1), loadTriple(node, 4)})[0];
-  return storeByPair(node, reals, 7, node[1].element());
+  return storeByPair(node, reals, 7, node[1].dtype());
 }
 
 Tensor qLinearSoftmax(Node &node) {
@@ -83,7 +81,7 @@ Tensor qLinearConcat(Node &node) {
   Tensors parts{loadTriple(node, 2)};
   for (size_t first = 5; first < node.inputCount(); first += 3)
     parts.push_back(loadTriple(node, first));
-  return storeByPair(node, concat(parts, node.integer("axis")), 0, node[2].element());
+  return storeByPair(node, concat(parts, node.integer("axis")), 0, node[2].dtype());
 }
 
 Tensor qGemm(Node &node) {
@@ -92,13 +90,13 @@ Tensor qGemm(Node &node) {
                        centreBytes(node[3], along(node[5], transposed.rhs ? 0 : 1, 2)), transposed);
   Tensor reals = rescale(node.has(6) ? sums + node[6] : sums,
                          node[4] * node[1].item() * node.real("alpha", 1));
-  return node.has(7) ? storeByPair(node, reals, 7, node[0].element()) : reals;
+  return node.has(7) ? storeByPair(node, reals, 7, node[0].dtype()) : reals;
 }
 
 Tensor matMulIntegerToFloat(Node &node) {
   Tensor reals = rescale(integerMatmul(node[0], node.optional(4), node[1], node.optional(5)),
                          perColumn(node[2]) * perColumn(node[3]));
-  return (node.has(6) ? reals + node[6] : reals).to(node[2].element());
+  return (node.has(6) ? reals + node[6] : reals).to(node[2].dtype());
 }
 
 Tensor dynamicQuantizeMatMul(Node &node) {
@@ -140,8 +138,8 @@ int64_t bitsPerWeight(Node &node) {
 /// Reads numbers that share bytes along the last axis, the first in the low bits.
 Scalar unpack(const Tensor &bytes, int64_t bits, Scalars at) {
   Scalar position = std::exchange(at.back(), at.back() / (8 / bits));
-  Scalar byte = bytes.at(at).to(Element::Int32);
-  return ((byte >> (position % (8 / bits) * bits)) & ((1 << bits) - 1)).to(Element::Float32);
+  Scalar byte = bytes.at(at).to(DType::Int32);
+  return ((byte >> (position % (8 / bits) * bits)) & ((1 << bits) - 1)).to(DType::Float32);
 }
 
 Tensor matMulNBits(Node &node) {
@@ -152,7 +150,7 @@ Tensor matMulNBits(Node &node) {
   Size k = node.positive("K"), n = node.positive("N"), blocks = k.ceilDiv(block);
   Tensor packed = node[1].reshapeChecked({n, blocks * (block * bits / 8)});
   Tensor scales = node[2].reshapeChecked({n, blocks}), zeroPoints = node.optional(3);
-  bool arePacked = zeroPoints && !zeroPoints.element().isFloat();
+  bool arePacked = zeroPoints && !zeroPoints.dtype().isFloat();
   if (zeroPoints)
     zeroPoints = zeroPoints.reshapeChecked({n, arePacked ? (blocks * bits).ceilDiv(8) : blocks});
   Tensor weights = generate({n, k}, [&](Scalars at) {
@@ -163,7 +161,7 @@ Tensor matMulNBits(Node &node) {
     return (unpack(packed, bits, at) - zero) * scales.at(own);
   });
   Tensor product = matmul(node[0], weights, {.rhs = true});
-  return (node.has(5) ? product + node[5] : product).to(node[0].element());
+  return (node.has(5) ? product + node[5] : product).to(node[0].dtype());
 }
 
 Tensor gatherBlockQuantized(Node &node) {
@@ -171,7 +169,7 @@ Tensor gatherBlockQuantized(Node &node) {
   int64_t axis = data.axis(node.integer("quantize_axis", 1));
   int64_t bits = bitsPerWeight(node), block = node.positive("block_size", 128);
   // The 4-bit types have an element for each number; bytes hold several.
-  bool isPacked = data.element() == Element::UInt8;
+  bool isPacked = data.dtype() == DType::UInt8;
   int64_t perElement = isPacked ? 8 / bits : 1;
   Shape shape = data.shape();
   shape.back() *= perElement;
@@ -182,13 +180,13 @@ Tensor gatherBlockQuantized(Node &node) {
   Tensor zeroPoints = node.has(3) ? node[3].expectShape(blocks, "the zero points") : Tensor();
 
   auto read = [&](const Tensor &stored, const Scalars &at) {
-    return isPacked ? unpack(stored, bits, at) : stored.at(at).to(Element::Float32);
+    return isPacked ? unpack(stored, bits, at) : stored.at(at).to(DType::Float32);
   };
   return gatherWith(shape, node[1], data.axis(node.integer("gather_axis", 0)), [&](Scalars at) {
     Scalar number = read(data, at);
     at[axis] = at[axis] / block;
     Scalar zero = zeroPoints ? read(zeroPoints, at) : isPacked ? 1 << (bits - 1) : 0;
-    return ((number - zero) * scales.at(at)).to(scales.element());
+    return ((number - zero) * scales.at(at)).to(scales.dtype());
   });
 }
 
@@ -205,14 +203,14 @@ Tensor matMulBnb4(Node &node) {
   Tensor packed = node[1].reshapeChecked((n * k).ceilDiv(2));
   Tensor scales = node[2].reshapeChecked((n * k).ceilDiv(block));
   Tensor book =
-      Tensor::of(llvm::to_vector_of<Scalar>(kCodeBooks[node.flag("quant_type")]), Element::Float32);
+      Tensor::of(llvm::to_vector_of<Scalar>(kCodeBooks[node.flag("quant_type")]), DType::Float32);
   Tensor weights = generate(n * k, [&](Scalars i) {
     // Here the first of a byte's two numbers is in the high bits.
-    Scalar byte = packed.at(i[0] / 2).to(Element::Int32);
+    Scalar byte = packed.at(i[0] / 2).to(DType::Int32);
     return book.at(select(i[0] % 2 == 0, byte >> 4, byte & 15)) * scales.at(i[0] / block);
   });
   return matmul(node[0], weights.reshape({n, k}), {.rhs = node.flag("transB", true)})
-      .to(node[0].element());
+      .to(node[0].dtype());
 }
 
 } // namespace

@@ -64,11 +64,11 @@ Tensors withKnownLengths(Node &node) {
       list = list.reshapeChecked(known->count());
     } else if (!node.has(3)) {
       // The axes that the lists do not reach are taken whole.
-      Scalar whole[] = {0, Scalar::highest(list.element()), 0, 1};
+      Scalar whole[] = {0, Scalar::highest(list.dtype()), 0, 1};
       require(Scalar(list.count()) == node[1].count(), "the lists differ in length");
       Size missing = node[0].rank() - list.count();
       require(Scalar(missing) >= 0, "there are more bounds than axes");
-      list = concat({list, full(missing, whole[position].to(list.element()))}, 0);
+      list = concat({list, full(missing, whole[position].to(list.dtype()))}, 0);
     }
   }
   return inputs;
@@ -190,9 +190,9 @@ Tensor tile(const Tensor &input, ArrayRef<Scalar> repeats) {
 }
 
 Tensor tileOneAxis(Node &node) {
-  Axes axis({node[2].item().to(Element::Index)}, node[0].rank());
-  return tile(node[0], axis.spread(node[1].item().to(Element::Index), Scalars(node[0].rank(), 1),
-                                   "repeats"));
+  Axes axis({node[2].item().to(DType::Index)}, node[0].rank());
+  return tile(node[0],
+              axis.spread(node[1].item().to(DType::Index), Scalars(node[0].rank(), 1), "repeats"));
 }
 
 Tensor depthToSpace(Node &node) {

@@ -12,8 +12,8 @@ Tensor inverseRoot(const Tensor &variance, double epsilon) {
 
 /// The first input in the type that its statistics are computed in. It is never narrowed.
 Tensor stashed(Node &node) {
-  bool wantsDoubles = node.element("stash_type", Element::Float32) == Element::Float64;
-  return wantsDoubles ? node[0].to(Element::Float64) : node[0];
+  bool wantsDoubles = node.dtype("stash_type", DType::Float32) == DType::Float64;
+  return wantsDoubles ? node[0].to(DType::Float64) : node[0];
 }
 
 Tensor perChannel(Node &node, size_t position, StringRef role) {
@@ -38,19 +38,19 @@ Tensors batchNormalization(Node &node) {
     average = centre.reshape(features);
     variance = mean(deviation * deviation, axes).reshape(features);
     for (const auto &[old, current] : {std::pair(node[3], average), std::pair(node[4], variance)})
-      results.push_back((old * momentum + current * (1 - momentum)).to(old.element()));
+      results.push_back((old * momentum + current * (1 - momentum)).to(old.dtype()));
   }
   Tensor factor = parameter(1) * inverseRoot(variance, epsilon);
   Tensor offset = parameter(2) - average * factor;
   Tensor output = input * factor.alignAt(1, input.rank()) + offset.alignAt(1, input.rank());
-  results[0] = output.to(input.element()).reshape(node[0].shape());
+  results[0] = output.to(input.dtype()).reshape(node[0].shape());
   return results;
 }
 
 Tensor instanceNormalization(Node &node) {
   return Standardized(node[0], axesFrom(node[0], 2), node.real("epsilon", 1e-5))
       .rescale(perChannel(node, 1, "the scale"), perChannel(node, 2, "the bias"))
-      .to(node[0].element());
+      .to(node[0].dtype());
 }
 
 Tensor groupNormalization(Node &node) {
@@ -69,7 +69,7 @@ Tensor groupNormalization(Node &node) {
   };
   return Standardized(grouped, axesFrom(grouped, 2), node.real("epsilon", 1e-5))
       .rescale(parameter(1, "the scale"), parameter(2, "the bias"))
-      .to(node[0].element())
+      .to(node[0].dtype())
       .reshape(input.shape());
 }
 
@@ -82,15 +82,15 @@ Tensors layerNormalization(Node &node) {
   Tensor input = boundToScale(node);
   Standardized standard(input, axesFrom(input, input.axis(node.integer("axis", -1))),
                         node.real("epsilon", 1e-5));
-  Element stash = node.element("stash_type", Element::Float32);
-  return {standard.rescale(node[1], node.optional(2)).to(node[0].element()),
+  DType stash = node.dtype("stash_type", DType::Float32);
+  return {standard.rescale(node[1], node.optional(2)).to(node[0].dtype()),
           standard.average.to(stash), standard.inverseDeviation.to(stash)};
 }
 
 Tensor rmsNormalization(Node &node) {
   Tensor input = boundToScale(node);
   Integers axes = axesFrom(input, input.axis(node.integer("axis", -1)));
-  return (divideByRms(input, axes, node.real("epsilon", 1e-5)) * node[1]).to(node[1].element());
+  return (divideByRms(input, axes, node.real("epsilon", 1e-5)) * node[1]).to(node[1].dtype());
 }
 
 Tensor meanVarianceNormalization(Node &node) {
@@ -99,7 +99,7 @@ Tensor meanVarianceNormalization(Node &node) {
   for (int64_t &axis : axes)
     axis = input.axis(axis);
   Tensor deviation = input - mean(input, axes);
-  return (deviation / (map(mean(deviation * deviation, axes), sqrt) + 1e-9)).to(input.element());
+  return (deviation / (map(mean(deviation * deviation, axes), sqrt) + 1e-9)).to(input.dtype());
 }
 
 Tensor lpNormalization(Node &node) {
@@ -109,7 +109,7 @@ Tensor lpNormalization(Node &node) {
     reject("attribute 'p' must be 1 or 2, not {0}", p);
   Tensor norm = p == 1 ? sum(map(input, abs), axis) : map(sum(input * input, axis), sqrt);
   return map(input, norm, [](const Scalar &x, const Scalar &length) {
-    return select(length == 0, 0, x / length).to(x.element());
+    return select(length == 0, 0, x / length).to(x.dtype());
   });
 }
 

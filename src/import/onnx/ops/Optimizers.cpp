@@ -19,13 +19,13 @@ Tensors optimize(Node &node, size_t stateCount, Update update) {
     Tensors states = llvm::map_to_vector<2>(llvm::seq<size_t>(2, 2 + stateCount), input);
     for (auto [group, next] :
          llvm::enumerate(update(input(0), input(0) * decay + input(1), states)))
-      results[group * count + own] = next.to(input(0).element());
+      results[group * count + own] = next.to(input(0).dtype());
   }
   return results;
 }
 
 Tensors adagrad(Node &node) {
-  Scalar step = node[1].item().to(Element::Float32);
+  Scalar step = node[1].item().to(DType::Float32);
   Scalar rate = node[0].item() / (1 + step * node.real("decay_factor", 0));
   double epsilon = node.real("epsilon", 1e-6);
   return optimize(node, 1, [&](const Tensor &x, const Tensor &gradient, Tensors states) {
@@ -37,7 +37,7 @@ Tensors adagrad(Node &node) {
 Tensors adam(Node &node) {
   double alpha = node.real("alpha", 0.9), beta = node.real("beta", 0.999);
   double epsilon = node.real("epsilon", 1e-6), kept = 1 - node.real("norm_coefficient_post", 0);
-  Scalar step = node[1].item().to(Element::Float32);
+  Scalar step = node[1].item().to(DType::Float32);
   Tensor rate = map(node[0], [&](X given) {
     return select(step > 0, given * sqrt(1 - pow(beta, step)) / (1 - pow(alpha, step)), given);
   });

@@ -50,7 +50,7 @@ struct Pool {
 /// The position in the whole input of the first maximum of each window.
 Tensor locateMaxima(const Pool &pool, const Tensor &input, const Tensor &padded, bool columnMajor) {
   const Window &window = pool.window;
-  Scalars initial{Scalar::lowest(input.element().promoted()), Scalar(-1).to(Element::Int64)};
+  Scalars initial{Scalar::lowest(input.dtype().promoted()), Scalar(-1).to(DType::Int64)};
   return iterate(pool.over(padded, initial), [&](const Point &point) {
     Scalar position = point.indices[0] * input.dim(1) + point.indices[1], inside = truth(true);
     for (int64_t step : llvm::seq(window.rank())) {
@@ -68,12 +68,12 @@ Tensor locateMaxima(const Pool &pool, const Tensor &input, const Tensor &padded,
 
 Tensors maxPool(Node &node) {
   Pool pool(node);
-  Tensor input = node[0], padded = pool.window.pad(input, Scalar::lowest(input.element()));
+  Tensor input = node[0], padded = pool.window.pad(input, Scalar::lowest(input.dtype()));
   bool columnMajor = node.flag("storage_order");
   Tensor maxima =
-      iterate(pool.over(padded, {Scalar::lowest(input.element().promoted())}),
+      iterate(pool.over(padded, {Scalar::lowest(input.dtype().promoted())}),
               [](const Point &p) { return Scalars{max(p.totals[0], p.elements[0])}; })[0];
-  return {maxima.to(input.element()),
+  return {maxima.to(input.dtype()),
           node.wants(1) ? locateMaxima(pool, input, padded, columnMajor) : Tensor()};
 }
 
@@ -87,9 +87,9 @@ Tensor averagePool(Node &node) {
     high[axis] = high[axis] - pool.statedHigh[axis];
   }
   if (join({low, high}) == Shape(2 * window.rank(), 0))
-    return (sums / nn::product(window.kernel)).to(input.element());
-  Tensor counts = pool.sum(full(counted, Scalar(1).to(sums.element())).pad(low, high, 0));
-  return (sums / counts).to(input.element());
+    return (sums / nn::product(window.kernel)).to(input.dtype());
+  Tensor counts = pool.sum(full(counted, Scalar(1).to(sums.dtype())).pad(low, high, 0));
+  return (sums / counts).to(input.dtype());
 }
 
 /// The p-norm of the groups of elements that `sumGroups` adds up.
@@ -97,7 +97,7 @@ Tensor norm(Node &node, function_ref<Tensor(const Tensor &)> sumGroups) {
   double p = node.opset < 2 ? node.real("p", 2) : node.positive("p", 2);
   Tensor powers = map(node[0], [&](const Scalar &x) { return p == 2 ? x * x : pow(abs(x), p); });
   return map(sumGroups(powers), [&](const Scalar &x) {
-    return (p == 2 ? sqrt(x) : pow(x, 1 / p)).to(node[0].element());
+    return (p == 2 ? sqrt(x) : pow(x, 1 / p)).to(node[0].dtype());
   });
 }
 
@@ -111,7 +111,7 @@ Tensor globalLpPool(Node &node) {
 }
 
 template <Tensor (*reduction)(const Tensor &, ArrayRef<int64_t>)> Tensor globalPool(Node &node) {
-  return reduction(node[0], axesFrom(node[0], 2)).to(node[0].element());
+  return reduction(node[0], axesFrom(node[0], 2)).to(node[0].dtype());
 }
 
 Tensor maxUnpool(Node &node) {
@@ -125,7 +125,7 @@ Tensor maxUnpool(Node &node) {
   Size total = nn::product(shape);
   requireWithin(indices, 0, total - 1, "index");
   Tensor values = input.flatten();
-  Tensor spread = update(zeros(total, input.element()), [&](const Buffer &out) {
+  Tensor spread = update(zeros(total, input.dtype()), [&](const Buffer &out) {
     forEach(values.count(), [&](X i) { out.set(toPosition(indices.at(i), total), values.at(i)); });
   });
   spread = spread.reshape(shape);
@@ -150,7 +150,7 @@ Tensor localResponseNormalization(Node &node) {
   squares.subscripts[1] = loop(1) + loop(input.rank());
   Tensor sums = sumOver(join({input.shape(), {size}}), squares, loopRange(0, input.rank()));
   return map(input, sums, [&](const Scalar &x, const Scalar &total) {
-    return (x / pow(bias + alpha / size * total, beta)).to(x.element());
+    return (x / pow(bias + alpha / size * total, beta)).to(x.dtype());
   });
 }
 

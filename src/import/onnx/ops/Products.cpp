@@ -9,9 +9,9 @@ namespace {
 
 /// Gemm's factors are floats even where its operands are integers.
 Tensor scaled(const Tensor &tensor, double factor) {
-  if (tensor.element().isFloat() || factor == 1)
+  if (tensor.dtype().isFloat() || factor == 1)
     return tensor * factor;
-  return (tensor.to(Element::Float64) * factor).to(tensor.element());
+  return (tensor.to(DType::Float64) * factor).to(tensor.dtype());
 }
 
 Tensor gemm(Node &node) {
@@ -21,7 +21,7 @@ Tensor gemm(Node &node) {
   result = scaled(result, node.real("alpha", 1));
   if (double beta = node.real("beta", 1); node.has(2) && beta != 0)
     result = result + broadcastOperand(scaled(node[2], beta), result.shape()).tensor;
-  return result.to(a.element());
+  return result.to(a.dtype());
 }
 
 /// An operand of Einsum with a label for each axis. The axes of an ellipsis get labels that come
@@ -110,10 +110,10 @@ Tensor einsum(Node &node) {
       if (llvm::is_contained(later, label) && !llvm::is_contained(kept, label))
         kept += label;
     terms[1] = combine(ArrayRef(terms).take_front(2), kept, sizes);
-    terms[1].tensor = terms[1].tensor.to(node[0].element());
+    terms[1].tensor = terms[1].tensor.to(node[0].dtype());
     terms.erase(terms.begin());
   }
-  return combine(terms, result, sizes).tensor.to(node[0].element());
+  return combine(terms, result, sizes).tensor.to(node[0].dtype());
 }
 
 /// Eliminates the entries below one pivot, and gives the factor that the determinant gains.
@@ -144,12 +144,12 @@ Tensor determinant(Node &node) {
   Size order = input.dim(-1), count = nn::product(input.dims(0, -2));
   Tensor work = input.expectDim(-2, order, "the input").reshape({count, order, order});
   Tensors results =
-      sequentially({work.to(Element::Float64), empty(count, input.element())}, [&](Buffers &out) {
+      sequentially({work.to(DType::Float64), empty(count, input.dtype())}, [&](Buffers &out) {
         forEach(count, [&](const Scalar &matrix) {
           auto step = [&](const Scalar &pivot, const Scalars &product) {
             return Scalars{product[0] * eliminate(out[0], matrix, pivot, order)};
           };
-          out[1].set(matrix, accumulate(order, {Scalar(1).to(Element::Float64)}, step)[0]);
+          out[1].set(matrix, accumulate(order, {Scalar(1).to(DType::Float64)}, step)[0]);
         });
       });
   return results[1].reshape(input.dims(0, -2));
@@ -168,8 +168,7 @@ Tensor matmul(const Tensor &lhs, const Tensor &rhs, Transposed transposed) {
 
   int64_t lhsInner = transposed.lhs ? -2 : -1, rhsInner = transposed.rhs ? -1 : -2;
   if (Tensor scale = scaleOfProduct(lhs, rhs, transposed.rhs ? -2 : -1, rhs.dim(rhsInner)))
-    return matmul(lhs.quantized->steps, rhs.quantized->steps, transposed).to(scale.element()) *
-           scale;
+    return matmul(lhs.quantized->steps, rhs.quantized->steps, transposed).to(scale.dtype()) * scale;
 
   Size left = lhs.dim(lhsInner), right = rhs.dim(rhsInner), inner = right.constant() ? right : left;
   require(Scalar(left) == right, "the inner sizes {} and {} differ", {left, right});
@@ -188,7 +187,7 @@ ArrayRef<Operator> productOperators() {
       {"Det", 11, determinant},
       {"Einsum", 12, einsum},
       {"Gemm", 1, gemm},
-      {"MatMul", 1, [](Node &node) { return matmul(node[0], node[1]).to(node[0].element()); }},
+      {"MatMul", 1, [](Node &node) { return matmul(node[0], node[1]).to(node[0].dtype()); }},
   };
   return kRows;
 }

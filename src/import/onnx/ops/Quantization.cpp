@@ -10,7 +10,7 @@ namespace stickle::onnx {
 namespace {
 
 bool isByte(const Tensor &tensor) {
-  return tensor.element().isInteger() && tensor.element().bits() <= 8;
+  return tensor.dtype().isInteger() && tensor.dtype().bits() <= 8;
 }
 
 /// QuantizeLinear's or DequantizeLinear's scale or zero point, made to broadcast to the input.
@@ -34,21 +34,21 @@ Tensor parameterOf(Node &node, size_t position) {
 
 Tensor quantizeLinear(Node &node) {
   Tensor scale = parameterOf(node, 1), zeroPoint = parameterOf(node, 2);
-  Element element = node.element("output_dtype", zeroPoint ? zeroPoint.element() : Element::UInt8);
-  Element precision = node.element(
-      "precision",
-      scale.element().isFloat() && scale.element().bits() > 8 ? scale.element() : Element::Float32);
+  DType dtype = node.dtype("output_dtype", zeroPoint ? zeroPoint.dtype() : DType::UInt8);
+  DType precision =
+      node.dtype("precision", scale.dtype().isFloat() && scale.dtype().bits() > 8 ? scale.dtype()
+                                                                                  : DType::Float32);
   Tensor steps = map(node[0], scale, [&](X x, X divisor) {
     return (x.to(precision) / divisor.to(precision)).to(precision);
   });
-  return store(steps, zeroPoint, element, node.flag("saturate", true));
+  return store(steps, zeroPoint, dtype, node.flag("saturate", true));
 }
 
 Tensor dequantizeLinear(Node &node) {
   Tensor scale = parameterOf(node, 1), steps = centre(node[0], parameterOf(node, 2));
-  Element element =
-      node.element("output_dtype", scale.element().bits() > 8 ? scale.element() : Element::Float32);
-  Tensor result = rescale(steps, scale).to(element);
+  DType dtype =
+      node.dtype("output_dtype", scale.dtype().bits() > 8 ? scale.dtype() : DType::Float32);
+  Tensor result = rescale(steps, scale).to(dtype);
   Shape fullRank = join({Shape(steps.rank() - scale.rank(), 1), scale.shape()});
   if (isByte(node[0]))
     result.quantized = std::make_shared<Quantized>(Quantized{steps, scale.reshape(fullRank)});
@@ -56,11 +56,11 @@ Tensor dequantizeLinear(Node &node) {
 }
 
 Tensor qLinearMatMul(Node &node) {
-  Tensor sums = node[0].element().isFloat()
+  Tensor sums = node[0].dtype().isFloat()
                     ? matmul(centre(node[0], perRow(node[2])), centre(node[3], perColumn(node[5])))
                     : integerMatmul(node[0], node[2], node[3], node[5]);
   Tensor scale = perRow(node[1]) * perColumn(node[4]) / perRow(node[6]);
-  return store(rescale(sums, scale), perRow(node[7]), node[7].element());
+  return store(rescale(sums, scale), perRow(node[7]), node[7].dtype());
 }
 
 Tensor integerConvolution(Node &node, size_t xZero, size_t w, size_t wZero) {
@@ -72,30 +72,30 @@ Tensor integerConvolution(Node &node, size_t xZero, size_t w, size_t wZero) {
 Tensor qLinearConv(Node &node) {
   Tensor sums = addPerChannel(integerConvolution(node, 2, 3, 5), node.optional(8));
   Tensor scale = along(node[4] * node[1].item() / node[6].item(), 1, sums.rank());
-  return store(rescale(sums, scale), Tensor::scalar(node[7].item()), node[7].element());
+  return store(rescale(sums, scale), Tensor::scalar(node[7].item()), node[7].dtype());
 }
 
 } // namespace
 
 Tensor centre(const Tensor &stored, const Tensor &zeroPoint) {
-  Element wide = stored.element().isFloat() ? Element::Float32
-                 : isByte(stored)           ? Element::Int16
-                                            : Element::Int32;
+  DType wide = stored.dtype().isFloat() ? DType::Float32
+               : isByte(stored)         ? DType::Int16
+                                        : DType::Int32;
   if (!zeroPoint)
     return stored.to(wide);
   return map(stored, zeroPoint, [&](X x, X zero) { return x.to(wide) - zero.to(wide); });
 }
 
 Tensor rescale(const Tensor &steps, const Tensor &scale) {
-  return map(steps, scale, [](X x, X factor) { return x.to(Element::Float32) * factor; });
+  return map(steps, scale, [](X x, X factor) { return x.to(DType::Float32) * factor; });
 }
 
-Tensor store(const Tensor &steps, const Tensor &zeroPoint, Element element, bool saturate) {
+Tensor store(const Tensor &steps, const Tensor &zeroPoint, DType dtype, bool saturate) {
   return map(steps, zeroPoint ? zeroPoint : Tensor::scalar(0), [&](X x, X zero) {
-    if (element.isFloat())
-      return toFloat(zero.real() == 0 ? x : x + zero.to(Element::Float32), element, saturate);
-    Scalar whole = round(x) + zero.to(Element::Float32), least = Scalar::lowest(element).size();
-    return select(whole > least, min(whole, Scalar::highest(element).size()), least).to(element);
+    if (dtype.isFloat())
+      return toFloat(zero.real() == 0 ? x : x + zero.to(DType::Float32), dtype, saturate);
+    Scalar whole = round(x) + zero.to(DType::Float32), least = Scalar::lowest(dtype).size();
+    return select(whole > least, min(whole, Scalar::highest(dtype).size()), least).to(dtype);
   });
 }
 
@@ -106,19 +106,19 @@ Tensor along(const Tensor &parameter, int64_t axis, int64_t rank) {
 }
 
 Tensors quantizeByRange(const Tensor &input) {
-  Scalar zero = Scalar(0).to(Element::Float32);
+  Scalar zero = Scalar(0).to(DType::Float32);
   Tensors range = iterate(reductionOver(input, axesFrom(input), {zero, zero}), [](const Point &p) {
     return Scalars{min(p.totals[0], p.elements[0]), max(p.totals[1], p.elements[0])};
   });
   Tensor scale = map(range[0], range[1],
                      [](X low, X high) { return select(low == high, 1, (high - low) / 255); });
-  Tensor zeroPoint = store(range[0] * -1 / scale, {}, Element::UInt8);
-  return {store(input / scale, zeroPoint, Element::UInt8), scale, zeroPoint};
+  Tensor zeroPoint = store(range[0] * -1 / scale, {}, DType::UInt8);
+  return {store(input / scale, zeroPoint, DType::UInt8), scale, zeroPoint};
 }
 
 Tensor centreBytes(const Tensor &stored, const Tensor &zeroPoint) {
   if (!isByte(stored))
-    reject("expected 8-bit integers, but found {0}", stored.element().name());
+    reject("expected 8-bit integers, but found {0}", stored.dtype().name());
   return centre(stored, zeroPoint);
 }
 

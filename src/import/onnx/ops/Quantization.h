@@ -24,7 +24,7 @@ Tensor centre(const Tensor &stored, const Tensor &zeroPoint);
 Tensor centreBytes(const Tensor &stored, const Tensor &zeroPoint);
 Tensor rescale(const Tensor &steps, const Tensor &scale);
 /// Stores numbers that are already divided by their scale.
-Tensor store(const Tensor &steps, const Tensor &zeroPoint, Element element, bool saturate = true);
+Tensor store(const Tensor &steps, const Tensor &zeroPoint, DType dtype, bool saturate = true);
 /// DynamicQuantizeLinear's bytes, scale and zero point.
 Tensors quantizeByRange(const Tensor &input);
 Tensor integerMatmul(const Tensor &a, const Tensor &aZero, const Tensor &b, const Tensor &bZero);

@@ -77,10 +77,10 @@ void readOperands(Node &node, bool batchFirst, nn::Recurrence &layer) {
   Size hidden = node.hasAttribute("hidden_size") ? node.positive("hidden_size") : node[2].dim(-1);
   Size features = node[1].dim(-1);
   auto operand = [&](size_t position, const Shape &shape, StringRef role) {
-    return node[position].expectShape(shape, role).to(x.element());
+    return node[position].expectShape(shape, role).to(x.dtype());
   };
   auto operandOrZeros = [&](size_t position, const Shape &shape, StringRef role) {
-    return node.has(position) ? operand(position, shape, role) : zeros(shape, x.element());
+    return node.has(position) ? operand(position, shape, role) : zeros(shape, x.dtype());
   };
   auto state = [&](size_t position, StringRef role) {
     return batchFirst ? operandOrZeros(position, {batch, directions, hidden}, role).moveAxis(0, 1)
@@ -94,7 +94,7 @@ void readOperands(Node &node, bool batchFirst, nn::Recurrence &layer) {
   if (node.has(4)) {
     Tensor lengths = node[4].expectShape(batch, "sequence_lens");
     requireWithin(lengths, 0, x.dim(0), "length");
-    layer.lengths = lengths.to(Element::Int32).value();
+    layer.lengths = lengths.to(DType::Int32).value();
   }
   if (layer.kind != Kind::Lstm)
     return;
@@ -103,10 +103,10 @@ void readOperands(Node &node, bool batchFirst, nn::Recurrence &layer) {
     layer.peepholes = operand(7, {directions, 3 * hidden}, "P").value();
 }
 
-SmallVector<Value> buildWhole(const nn::Recurrence &layer, Element element) {
+SmallVector<Value> buildWhole(const nn::Recurrence &layer, DType dtype) {
   Shape state = nn::shapeOf(layer.initialH);
-  SmallVector<Value> outputs{empty(join({{nn::sizeOf(layer.x, 0)}, state}), element).value()};
-  outputs.append(layer.initialC ? 2 : 1, empty(state, element).value());
+  SmallVector<Value> outputs{empty(join({{nn::sizeOf(layer.x, 0)}, state}), dtype).value()};
+  outputs.append(layer.initialC ? 2 : 1, empty(state, dtype).value());
   return nn::RecurrentOp::create(builder(), ValueRange(outputs).getTypes(),
                                  layer.initialC ? nn::Cell::Lstm : nn::Cell::Gru, layer.direction,
                                  layer.x, layer.weights, layer.hiddenWeights, layer.bias,
@@ -124,14 +124,14 @@ template <Kind kind> Tensors recurrent(Node &node) {
   bool batchFirst = node.flag("layout");
   readOperands(node, batchFirst, layer);
 
-  Element element = node[0].element().promoted();
+  DType dtype = node[0].dtype().promoted();
   SmallVector<StringRef> defaults = defaultActivations(kind, layer.directions());
   SmallVector<Activation> activations = readActivations(node, defaults);
   double limit = node.real("clip", HUGE_VAL);
   auto activate = [&](ImplicitLocOpBuilder &inner, unsigned direction, unsigned role, Value input) {
     BuilderScope scope(inner);
     const Activation &own = activations[direction * defaults.size() / layer.directions() + role];
-    Scalar x(input, element);
+    Scalar x(input, dtype);
     // The cell state is not a gate, and is not clipped.
     if (limit != HUGE_VAL && role != 2)
       x = clamp(x, -limit, limit);
@@ -142,9 +142,9 @@ template <Kind kind> Tensors recurrent(Node &node) {
                  std::ranges::equal(activations, defaults, {}, &Activation::name);
 
   Tensors results;
-  for (Value value : isPlain ? buildWhole(layer, element)
+  for (Value value : isPlain ? buildWhole(layer, dtype)
                              : nn::buildTimeLoop(builder(), layer, activate, node.wants(0))) {
-    Tensor result = value ? Tensor(value, element).to(node[0].element()) : Tensor();
+    Tensor result = value ? Tensor(value, dtype).to(node[0].dtype()) : Tensor();
     results.push_back(batchFirst && result ? result.moveAxis(-2, 0) : result);
   }
   return results;

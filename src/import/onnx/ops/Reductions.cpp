@@ -15,12 +15,12 @@ using Reduction = Tensor (*)(const Tensor &, Over);
 /// Applies a function that needs real numbers.
 Tensor onReals(const Tensor &x, Operator::Unary function) {
   return map(x, [&](X number) {
-    return function(number.element().isFloat() ? number : number.to(Element::Float64));
+    return function(number.dtype().isFloat() ? number : number.to(DType::Float64));
   });
 }
 
 Tensor product(const Tensor &x, Over axes) {
-  return reduce(x, axes, Scalar(1).to(x.element().promoted()), std::multiplies());
+  return reduce(x, axes, Scalar(1).to(x.dtype().promoted()), std::multiplies());
 }
 
 Tensor l1(const Tensor &x, Over axes) { return sum(map(x, abs), axes); }
@@ -29,7 +29,7 @@ Tensor l2(const Tensor &x, Over axes) { return onReals(sumSquare(x, axes), sqrt)
 Tensor logSum(const Tensor &x, Over axes) { return onReals(sum(x, axes), log); }
 
 Tensor logSumExp(const Tensor &x, Over axes) {
-  Tensor reals = x.element().isFloat() ? x : x.to(Element::Float64);
+  Tensor reals = x.dtype().isFloat() ? x : x.to(DType::Float64);
   Tensor shift =
       map(maximum(reals, axes), [](X top) { return select(abs(top) < HUGE_VAL, top, 0); });
   return logSum(map(reals - shift, exp), axes) + shift;
@@ -64,7 +64,7 @@ template <Reduction reduction, int64_t axesAreInputSince = 18> Tensor reduceNode
     result = reduction(separated, axesFrom(separated, input.rank()))
                  .reshape(separated.dims(0, input.rank()));
   }
-  result = result.to(input.element());
+  result = result.to(input.dtype());
   return node.flag("keepdims", true) ? result : result.reshape(axes.removeFrom(result.shape()));
 }
 
@@ -88,7 +88,7 @@ Tensor hardmax(const Tensor &x, int64_t axis) {
 using RowFunction = Tensor (*)(const Tensor &, int64_t axis);
 
 template <RowFunction function> Tensor alongAxis(Node &node) {
-  return function(node[0], node[0].axis(node.integer("axis", -1))).to(node[0].element());
+  return function(node[0], node[0].axis(node.integer("axis", -1))).to(node[0].dtype());
 }
 
 /// Before opset 13, all the axes from `axis` on count as one.
@@ -96,18 +96,18 @@ template <RowFunction function> Tensor alongTrailingAxes(Node &node) {
   Tensor input = node[0];
   int64_t axis = input.axis(node.integer("axis", input.rank() == 1 ? 0 : 1));
   return function(input.mergeAxes(axis, input.rank() - axis), axis)
-      .to(input.element())
+      .to(input.dtype())
       .reshape(input.shape());
 }
 
 template <typename Combine, int identity> Tensor cumulative(Node &node) {
   Tensor input = node[0];
-  Axes axis({node[1].item().to(Element::Index)}, input.rank());
+  Axes axis({node[1].item().to(DType::Index)}, input.rank());
   bool exclusive = node.flag("exclusive"), reverse = node.flag("reverse");
   Tensor rows = input.reshape(axis.around(input.shape()));
   Size length = rows.dim(1);
   auto scanRow = [&](const Buffer &out, const Scalars &row) {
-    Scalar first = Scalar(identity).to(input.element().promoted());
+    Scalar first = Scalar(identity).to(input.dtype().promoted());
     accumulate(length, {first}, [&](X step, const Scalars &before) {
       Scalars at{row[0], reverse ? length - 1 - step : step, row[1]};
       Scalar after = Combine()(before[0], rows.at(at));
@@ -115,7 +115,7 @@ template <typename Combine, int identity> Tensor cumulative(Node &node) {
       return Scalars{after};
     });
   };
-  Tensor totals = update(empty(rows.shape(), input.element()), [&](const Buffer &out) {
+  Tensor totals = update(empty(rows.shape(), input.dtype()), [&](const Buffer &out) {
     forEachIndex({rows.dim(0), rows.dim(2)}, [&](const Scalars &row) { scanRow(out, row); });
   });
   return totals.reshape(input.shape());
@@ -128,7 +128,7 @@ Tensor negativeLogLikelihood(Node &node, const Tensor &logProbabilities) {
   Tensor counts = full({}, truth(true));
   if (node.hasAttribute("ignore_index")) {
     int64_t ignored = node.integer("ignore_index");
-    counts = map(given, [&](X target) { return target.to(Element::Int64) != ignored; });
+    counts = map(given, [&](X target) { return target.to(DType::Int64) != ignored; });
   }
   Tensor targets = map(counts, given, [](X kept, X own) { return select(kept, own, 0); });
   requireIndices(targets, classes);
@@ -137,7 +137,7 @@ Tensor negativeLogLikelihood(Node &node, const Tensor &logProbabilities) {
     return scores.at(at);
   });
   Tensor weights = node.has(2) ? gather(node[2].expectShape(classes, "the weights"), targets, 0)
-                               : full(targets.shape(), Scalar(1).to(scores.element()));
+                               : full(targets.shape(), Scalar(1).to(scores.dtype()));
   auto unlessIgnored = [&](const Tensor &terms) {
     return map(counts, terms, [](X kept, X x) { return select(kept, x, 0); });
   };
@@ -147,25 +147,25 @@ Tensor negativeLogLikelihood(Node &node, const Tensor &logProbabilities) {
     loss = sum(loss, axesFrom(loss)).reshape({});
   if (reduction == "mean")
     loss = loss / sum(unlessIgnored(weights), axesFrom(weights)).reshape({});
-  return loss.to(node[0].element());
+  return loss.to(node[0].dtype());
 }
 
 Tensors softmaxCrossEntropy(Node &node) {
   Tensor logProbabilities = logSoftmax(node[0], node[0].axis(1));
-  return {negativeLogLikelihood(node, logProbabilities), logProbabilities.to(node[0].element())};
+  return {negativeLogLikelihood(node, logProbabilities), logProbabilities.to(node[0].dtype())};
 }
 
 } // namespace
 
 Tensor findExtreme(const Tensor &input, int64_t axis, Extreme wanted) {
-  Element element = input.element().promoted();
-  Scalars initial{wanted.isGreatest ? Scalar::lowest(element) : Scalar::highest(element),
-                  Scalar(0).to(Element::Int64)};
+  DType dtype = input.dtype().promoted();
+  Scalars initial{wanted.isGreatest ? Scalar::lowest(dtype) : Scalar::highest(dtype),
+                  Scalar(0).to(DType::Int64)};
   auto step = [&](const Point &point) {
     Scalar own = point.elements[0], best = point.totals[0];
     Scalar high = wanted.isGreatest ? own : best, low = wanted.isGreatest ? best : own;
     Scalar wins = wanted.takesLast ? high >= low : high > low;
-    if (element.isFloat())
+    if (dtype.isFloat())
       wins = wins || (isNaN(own) && (truth(wanted.takesLast) || !isNaN(best)));
     return Scalars{select(wins, own, best), select(wins, point.indices[axis], point.totals[1])};
   };

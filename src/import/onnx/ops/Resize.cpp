@@ -8,7 +8,7 @@
 namespace stickle::onnx {
 namespace {
 
-Scalar real(const Size &size) { return Scalar(size).to(Element::Float32); }
+Scalar real(const Size &size) { return Scalar(size).to(DType::Float32); }
 
 /// What happens to one axis.
 struct Stretch {
@@ -21,7 +21,7 @@ struct Stretch {
 
   /// The coordinate in the input that an index of the result stands for.
   Scalar source(StringRef mode, X index) const {
-    Scalar x = index.to(Element::Float32), last = real(from - 1), single = Scalar(to) == 1;
+    Scalar x = index.to(DType::Float32), last = real(from - 1), single = Scalar(to) == 1;
     Scalar centred = (x + 0.5) / scale - 0.5;
     if (mode == "half_pixel")
       return centred;
@@ -70,7 +70,7 @@ Tensor pickNearest(const Tensor &input, ArrayRef<Stretch> axes, const Method &me
   }
   return generate(shape, [&](Scalars at) {
     for (auto [index, table, axis] : llvm::zip_equal(at, tables, axes))
-      index = table ? table.at(index) : index / axis.scale.to(Element::Index);
+      index = table ? table.at(index) : index / axis.scale.to(DType::Index);
     return input.at(at);
   });
 }
@@ -103,7 +103,7 @@ Tensor interpolate(const Tensor &input, int64_t position, const Stretch &axis,
     return input.at(at) * weights.at(entry);
   };
   if (method.antialias)
-    return generateSum(shape, 2 * reach, input.element(), term);
+    return generateSum(shape, 2 * reach, input.dtype(), term);
   return generate(shape, [&](const Scalars &at) {
     Scalar total = term(at, {0});
     for (int64_t own : llvm::seq<int64_t>(1, 2 * method.filter.radius()))
@@ -115,19 +115,19 @@ Tensor interpolate(const Tensor &input, int64_t position, const Stretch &axis,
 Tensor resample(const Tensor &input, ArrayRef<Stretch> axes, const Method &method) {
   for (const Stretch &axis : axes)
     require(Scalar(axis.from) > 0 || Scalar(axis.to) == 0, "an empty axis cannot be enlarged");
-  Element element = input.element();
+  DType dtype = input.dtype();
   Tensor result = input;
   if (method.mode == "nearest") {
     result = pickNearest(input, axes, method);
   } else {
-    result = element.isFloat() ? input : input.to(Element::Float32);
+    result = dtype.isFloat() ? input : input.to(DType::Float32);
     for (auto [position, axis] : llvm::enumerate(axes))
       result = axis.isIdentity() ? result : interpolate(result, position, axis, method);
-    if (!element.isFloat())
+    if (!dtype.isFloat())
       result = map(result, [&](X x) {
-        return clamp(round(x), *Scalar::lowest(element).real(), *Scalar::highest(element).real());
+        return clamp(round(x), *Scalar::lowest(dtype).real(), *Scalar::highest(dtype).real());
       });
-    result = result.to(element);
+    result = result.to(dtype);
   }
   if (method.coordinates != "tf_crop_and_resize")
     return result;
@@ -137,7 +137,7 @@ Tensor resample(const Tensor &input, ArrayRef<Stretch> axes, const Method &metho
       Scalar x = axis.source(method.coordinates, index);
       outside = outside || (truth(!axis.isIdentity()) && (x < 0 || x > real(axis.from - 1)));
     }
-    return select(outside, Scalar(method.extrapolation).to(element), result.at(at));
+    return select(outside, Scalar(method.extrapolation).to(dtype), result.at(at));
   });
 }
 
@@ -158,7 +158,7 @@ SmallVector<Stretch, 0> stretchByScales(const Tensor &input, const Axes &axes,
   SmallVector<Stretch, 0> result;
   for (auto [size, given] :
        llvm::zip_equal(input.shape(), axes.spread(scales, Scalars(input.rank(), 1.0), "scales"))) {
-    Scalar scale = given.to(Element::Float32);
+    Scalar scale = given.to(DType::Float32);
     result.push_back({size, scaleSize(size, scale), scale, real(0), real(1)});
   }
   return result;
@@ -206,7 +206,7 @@ Tensor resize(Node &node) {
   auto stretches = isGiven(3) ? stretchToSizes(input, axes, node[3].elements(), policy)
                               : stretchByScales(input, axes, node[2].elements());
   if (method.coordinates == "tf_crop_and_resize" && isGiven(1)) {
-    Tensors region = node[1].to(Element::Float32).split(0, Shape(2, axes.size()));
+    Tensors region = node[1].to(DType::Float32).split(0, Shape(2, axes.size()));
     Scalars starts = axes.spread(region[0].elements(), Scalars(input.rank(), real(0)), "starts");
     Scalars ends = axes.spread(region[1].elements(), Scalars(input.rank(), real(1)), "ends");
     for (auto [axis, start, end] : llvm::zip_equal(stretches, starts, ends)) {

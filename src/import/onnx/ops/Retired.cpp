@@ -7,14 +7,14 @@ namespace stickle::onnx {
 namespace {
 
 Tensor affine(Node &node) {
-  return (node[0] * node.real("alpha", 1) + node.real("beta", 0)).to(node[0].element());
+  return (node[0] * node.real("alpha", 1) + node.real("beta", 0)).to(node[0].dtype());
 }
 
 Tensor imageScaler(Node &node) {
   Scalars bias = llvm::to_vector_of<Scalar, 4>(node.reals("bias"));
   return addPerChannel(node[0] * node.real("scale", 1),
-                       bias.empty() ? Tensor() : Tensor::of(bias, Element::Float32))
-      .to(node[0].element());
+                       bias.empty() ? Tensor() : Tensor::of(bias, DType::Float32))
+      .to(node[0].dtype());
 }
 
 Tensor crop(Node &node) {
@@ -34,7 +34,7 @@ Tensor constantFill(Node &node) {
     sizes = isShape ? node[0].elements() : dimensionsOf(node[0]);
   llvm::append_range(sizes, node.integers("extra_shape", Integers()));
   return full(checkedShape(sizes),
-              Scalar(node.real("value", 0)).to(node.element("dtype", Element::Float32)));
+              Scalar(node.real("value", 0)).to(node.dtype("dtype", DType::Float32)));
 }
 
 } // namespace

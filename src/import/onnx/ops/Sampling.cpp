@@ -28,7 +28,7 @@ Taps tapsAround(X x, const Filter &filter) {
 Scalars weigh(const Tensor &image, const Scalars &leading, ArrayRef<Taps> axes) {
   if (axes.empty()) {
     Scalar element = image.at(leading);
-    return {element.element().isFloat() ? element : element.to(Element::Float32)};
+    return {element.dtype().isFloat() ? element : element.to(DType::Float32)};
   }
   Scalars terms;
   const Size &size = image.dim(leading.size());
@@ -73,13 +73,13 @@ Tensor gridSample(Node &node) {
   Filter filter{mode.ends_with("cubic") ? std::optional(-0.75) : std::nullopt};
 
   auto tapsFor = [&](X normalized, const Size &size) {
-    Scalar n = normalized.promoted(), length = Scalar(size).to(n.element());
+    Scalar n = normalized.promoted(), length = Scalar(size).to(n.dtype());
     Scalar x = corners ? (n + 1) / 2 * (length - 1) : ((n + 1) * length - 1) / 2;
     Taps taps = mode == "nearest" ? Taps{{toIndex(round(x)), 1}} : tapsAround(x, filter);
     double margin = corners ? 0 : 0.5;
     for (Tap &tap : taps) {
       if (padding == "reflection")
-        tap.index = toIndex(reflect(tap.index.to(n.element()), -margin, length - 1 + margin));
+        tap.index = toIndex(reflect(tap.index.to(n.dtype()), -margin, length - 1 + margin));
       if (padding != "zeros")
         tap.index = clamp(tap.index, 0, size - 1);
     }
@@ -94,7 +94,7 @@ Tensor gridSample(Node &node) {
       entry.back() = rank - 1 - axis;
       axes.push_back(tapsFor(grid.at(entry), image.dim(2 + axis)));
     }
-    return total(weigh(image, {at[0], at[1]}, axes)).to(image.element());
+    return total(weigh(image, {at[0], at[1]}, axes)).to(image.dtype());
   });
 }
 
@@ -107,11 +107,11 @@ Tensor affineGrid(Node &node) {
   return generate(join({{sizes[0]}, image, {rank}}), [&](Scalars at) {
     Scalar result = theta.at({at[0], at.back(), rank});
     for (auto [axis, size] : llvm::enumerate(image)) {
-      Scalar i = at[1 + axis].to(theta.element().promoted());
+      Scalar i = at[1 + axis].to(theta.dtype().promoted());
       Scalar x = corners ? 2 * i / Size::max(size - 1, 1) - 1 : (2 * i + 1) / size - 1;
       result = result + x * theta.at({at[0], at.back(), rank - 1 - axis});
     }
-    return result.to(theta.element());
+    return result.to(theta.dtype());
   });
 }
 
@@ -143,7 +143,7 @@ Tensor roiAlign(Node &node) {
     Size count = nn::product(samples);
     Scalars leading{toPosition(owners.at(at[0]), image.dim(0)), at[1]};
     Scalar result = accumulate(
-        count, {Scalar(0).to(image.element().promoted())}, [&](X step, const Scalars &sofar) {
+        count, {Scalar(0).to(image.dtype().promoted())}, [&](X step, const Scalars &sofar) {
           Scalar inside = truth(true);
           SmallVector<Taps> axes;
           for (auto [axis, index] : llvm::enumerate(nn::delinearize(step.size(), samples))) {
@@ -157,7 +157,7 @@ Tensor roiAlign(Node &node) {
           Scalar top = select(inside, max(max(terms[0], terms[1]), max(terms[2], terms[3])), 0);
           return Scalars{select(step == 0, top, max(sofar[0], top))};
         })[0];
-    return (averages ? result / Size::max(count, 1) : result).to(image.element());
+    return (averages ? result / Size::max(count, 1) : result).to(image.dtype());
   });
 }
 
@@ -200,7 +200,7 @@ Tensor deformConv(Node &node) {
                        columns.reshape({batch, groups, terms, places}));
   return addPerChannel(sums.reshape(join({{batch, weights.dim(0)}, window.output})),
                        node.optional(3))
-      .to(image.element());
+      .to(image.dtype());
 }
 
 } // namespace

@@ -15,8 +15,8 @@ Tensor positionsOf(const Tensor &flags) {
         positions.push_back(position);
     return Tensor::of(positions);
   }
-  Size count = countFrom(sum(flags.to(Element::Int64), 0).item());
-  return update(empty(count, Element::Int64), [&](const Buffer &out) {
+  Size count = countFrom(sum(flags.to(DType::Int64), 0).item());
+  return update(empty(count, DType::Int64), [&](const Buffer &out) {
     accumulate(flags.count(), {0}, [&](X position, const Scalars &found) {
       Scalar flag = flags.at(position);
       when(flag, [&] { out.set(found[0], position); });
@@ -56,7 +56,7 @@ Tensor sortedPositions(const Size &rows, const Size &length, const Size &wanted,
       return Scalars{next[0] + select(takesRight, 0, 1), next[1] + select(takesRight, 1, 0)};
     });
   };
-  Tensors buffers{empty({rows, wanted}, Element::Int64), empty({2, length}, Element::Int64)};
+  Tensors buffers{empty({rows, wanted}, DType::Int64), empty({2, length}, DType::Int64)};
   return sequentially(buffers, [&](Buffers &out) {
     constexpr int64_t kMaxPasses = 48;
     Scalar passes = accumulate(kMaxPasses, {0}, [&](X pass, const Scalars &count) {
@@ -88,7 +88,7 @@ Tensor leadingPositions(const Size &rows, const Size &length, const Size &wanted
     })[0];
     list.set({row, slot}, newcomer);
   };
-  return update(zeros({rows, wanted}, Element::Int64), [&](const Buffer &out) {
+  return update(zeros({rows, wanted}, DType::Int64), [&](const Buffer &out) {
     forEachIndex({rows, Size::min(wanted, 1) * length}, [&](Scalars at) {
       when(at[1] < wanted || precedes(at[0], at[1], out.at({at[0], wanted - 1})),
            [&] { insert(out, at[0], at[1]); });
@@ -97,10 +97,10 @@ Tensor leadingPositions(const Size &rows, const Size &length, const Size &wanted
 }
 
 /// NaN counts as the greatest number, so that the order is total.
-Scalar isLess(X x, X y) { return x.element().isFloat() ? x < y || (isNaN(y) && !isNaN(x)) : x < y; }
+Scalar isLess(X x, X y) { return x.dtype().isFloat() ? x < y || (isNaN(y) && !isNaN(x)) : x < y; }
 
 Tensor nonZero(Node &node) {
-  Tensor input = node[0], positions = positionsOf(input.to(Element::Bool).flatten());
+  Tensor input = node[0], positions = positionsOf(input.to(DType::Bool).flatten());
   return generate({input.rank(), positions.count()}, [&](Scalars at) {
     Scalar coordinate = 0;
     for (auto [axis, index] :
@@ -113,7 +113,7 @@ Tensor nonZero(Node &node) {
 Tensor compress(Node &node) {
   Tensor input = node.hasAttribute("axis") ? node[0] : node[0].flatten();
   int64_t axis = input.axis(node.integer("axis", 0));
-  Tensor flags = node[1].expectRank(1, "the condition").to(Element::Bool);
+  Tensor flags = node[1].expectRank(1, "the condition").to(DType::Bool);
   return take(input, positionsOf(flags.sliceAxis(0, 0, Size::min(flags.count(), input.dim(axis)))),
               axis);
 }
@@ -170,7 +170,7 @@ Tensors unique(Node &node) {
     for (Tensor *list : {&starts, &firsts, &counts})
       *list = take(*list, appearance);
   }
-  Tensor inverse = update(empty(length, Element::Int64), [&](const Buffer &out) {
+  Tensor inverse = update(empty(length, DType::Int64), [&](const Buffer &out) {
     forEach(count, [&](X run) {
       forEach(counts.at(run).size(), [&](X i) { out.set(order.at(starts.at(run) + i), run); });
     });
@@ -211,7 +211,7 @@ Tensor nonMaxSuppression(Node &node) {
     return isLess(rows.at({row, j}), rows.at({row, i}));
   });
 
-  Tensors buffers{empty({rows.dim(0) * most, 3}, Element::Int64), zeros(Size(1), Element::Int64)};
+  Tensors buffers{empty({rows.dim(0) * most, 3}, DType::Int64), zeros(Size(1), DType::Int64)};
   Tensors results = sequentially(buffers, [&](Buffers &out) {
     forEachIndex({batches, classes}, [&](Scalars at) {
       Scalar row = at[0] * classes + at[1], first = out[1].at({0});

@@ -13,7 +13,7 @@ Tensor constant(Node &node) {
   if (node.hasAttribute("value_ints"))
     return Tensor::of(llvm::to_vector_of<Scalar>(node.integers("value_ints")));
   if (node.hasAttribute("value_floats"))
-    return Tensor::of(llvm::to_vector_of<Scalar>(node.reals("value_floats")), Element::Float32);
+    return Tensor::of(llvm::to_vector_of<Scalar>(node.reals("value_floats")), DType::Float32);
   if (node.hasAttribute("value_string") || node.hasAttribute("value_strings"))
     reject("tensors of strings are not supported");
   return node.tensor(node.hasAttribute("sparse_value") ? "sparse_value" : "value");
@@ -105,21 +105,21 @@ Tensor constantOfShape(Node &node) {
 }
 
 Tensor range(Node &node) {
-  Element element = node[0].element();
-  Element working = element.isFloat() ? element.promoted() : Element::Index;
-  if (node.element("stash_type", Element::Float32) == Element::Float64 && element.isFloat())
-    working = Element::Float64;
+  DType dtype = node[0].dtype();
+  DType working = dtype.isFloat() ? dtype.promoted() : DType::Index;
+  if (node.dtype("stash_type", DType::Float32) == DType::Float64 && dtype.isFloat())
+    working = DType::Float64;
   Scalar start = node[0].item().to(working), delta = node[2].item().to(working);
   Scalar limit = node[1].item().to(working), span = limit - start, count;
   require(delta != 0, "the step cannot be 0");
-  if (element.isFloat()) {
-    Scalar steps = ceil(span.to(Element::Float64) / delta.to(Element::Float64));
+  if (dtype.isFloat()) {
+    Scalar steps = ceil(span.to(DType::Float64) / delta.to(DType::Float64));
     require(steps < 0x1p48, "the range is too long");
-    count = max(steps, 0).to(Element::Index);
+    count = max(steps, 0).to(DType::Index);
   } else {
     bool areSizes = start.isKnownNonNegative() && limit.isKnownNonNegative() &&
                     llvm::isInt<32>(delta.integer().value_or(INT64_MAX));
-    auto real = [](X number) { return number.to(Element::Float64); };
+    auto real = [](X number) { return number.to(DType::Float64); };
     if (!areSizes)
       require(abs(real(limit) - real(start)) + abs(real(delta)) < 0x1p62,
               "the range or its step is too long");
@@ -128,14 +128,14 @@ Tensor range(Node &node) {
     length = max(select(delta < 0, -length, length), 0);
     count = length.size().ceilDiv(abs(delta).size());
   }
-  return generate(count.size(), [&](Scalars i) { return (start + i[0] * delta).to(element); });
+  return generate(count.size(), [&](Scalars i) { return (start + i[0] * delta).to(dtype); });
 }
 
 Tensor eyeLike(Node &node) {
   Tensor input = node[0].expectRank(2, "the input");
-  Element element = node.element("dtype", input.element());
+  DType dtype = node.dtype("dtype", input.dtype());
   int64_t k = node.integer("k", 0);
-  return generate(input.shape(), [&](Scalars i) { return (i[1] - i[0] == k).to(element); });
+  return generate(input.shape(), [&](Scalars i) { return (i[1] - i[0] == k).to(dtype); });
 }
 
 } // namespace

@@ -11,16 +11,16 @@ namespace {
 
 constexpr double kTurn = 2 * std::numbers::pi;
 
-Scalar exact(X number) { return number.to(Element::Float64); }
+Scalar exact(X number) { return number.to(DType::Float64); }
 
 /// a - b cos(t) + c cos(2t), over one turn.
 Tensor cosineWindow(Node &node, double a, double b, double c) {
   Size size = checkedSize(node[0].item(), "the size");
   Size period = node.flag("periodic", true) ? size : size - 1;
-  Element element = node.element("output_datatype", Element::Float32);
+  DType dtype = node.dtype("output_datatype", DType::Float32);
   return generate(size, [&](Scalars i) {
     Scalar angle = exact(i[0]) * kTurn / period;
-    return (a - b * cos(angle) + c * cos(2 * angle)).to(element);
+    return (a - b * cos(angle) + c * cos(2 * angle)).to(dtype);
   });
 }
 
@@ -46,7 +46,7 @@ struct Transform {
       // The frequencies that a one-sided spectrum leaves out mirror those that it has.
       if (givesReals())
         factor = select(at[0] == 0 || 2 * at[0] == length, factor, 2 * factor);
-      return (inverse ? factor / length : factor).to(signal.element().promoted());
+      return (inverse ? factor / length : factor).to(signal.dtype().promoted());
     });
     return matmul(signal.sliceAxis(-2, 0, read).mergeAxes(-2, 2), basis.flattenAt(2))
         .splitAxis(-1, result);
@@ -55,7 +55,7 @@ struct Transform {
 
 Tensor dft(Node &node) {
   Tensor input = node[0].expectRankAtLeast(2, "the input");
-  Scalar given = node.opset < 20 ? node.integer("axis", 1) : node.scalar(2, -2).to(Element::Index);
+  Scalar given = node.opset < 20 ? node.integer("axis", 1) : node.scalar(2, -2).to(DType::Index);
   require(given != -1, "the last axis holds the parts of complex numbers");
   Axes axis({select(given < 0, given + 1, given)}, input.rank() - 1);
   Shape around = axis.around(input.dims(0, -1));
@@ -67,7 +67,7 @@ Tensor dft(Node &node) {
   Scalars sizes = dimensionsOf(input);
   sizes.back() = result.dim(3);
   sizes = axis.spread(Scalar(result.dim(1)), sizes, "lengths");
-  return result.to(input.element()).reshape(llvm::map_to_vector(sizes, std::mem_fn(&Scalar::size)));
+  return result.to(input.dtype()).reshape(llvm::map_to_vector(sizes, std::mem_fn(&Scalar::size)));
 }
 
 Tensor stft(Node &node) {
@@ -83,7 +83,7 @@ Tensor stft(Node &node) {
     Scalar sample = signal.at({at[0], at[1] * step + at[2], at[3]});
     return node.has(2) ? sample * node[2].at(at[2]) : sample;
   });
-  return Transform{length, false, node.flag("onesided", true)}.apply(frames).to(signal.element());
+  return Transform{length, false, node.flag("onesided", true)}.apply(frames).to(signal.dtype());
 }
 
 Tensor melWeightMatrix(Node &node) {
@@ -95,12 +95,12 @@ Tensor melWeightMatrix(Node &node) {
     Scalar hertz = (700 + low) * pow((700 + high) / (700 + low), exact(i[0]) / (bands + 2)) - 700;
     return floor((length + 1) * hertz / rate);
   });
-  Element element = node.element("output_datatype", Element::Float32);
+  DType dtype = node.dtype("output_datatype", DType::Float32);
   return generate({length.floorDiv(2) + 1, bands}, [&](Scalars at) {
     Scalar bin = exact(at[0]), left = edges.at(at[1]), peak = edges.at(at[1] + 1);
     Scalar right = edges.at(at[1] + 2);
     Scalar slope = select(bin < peak, (bin - left) / (peak - left), (right - bin) / (right - peak));
-    return select(bin == peak, 1, max(slope, 0)).to(element);
+    return select(bin == peak, 1, max(slope, 0)).to(dtype);
   });
 }
 

@@ -16,10 +16,10 @@ Tensor countGrams(const Tensor &tokens, const Tensor &grams, const Size &skips) 
       Scalar token = tokens.at({at[0], min(start + word * gap, length - 1)});
       return Scalars{sofar[0] && token == grams.at({at[1], word})};
     };
-    return accumulate(order, {start + (order - 1) * gap < length}, compare)[0].to(Element::Float32);
+    return accumulate(order, {start + (order - 1) * gap < length}, compare)[0].to(DType::Float32);
   };
   Size gaps = order == 1 ? 1 : Size::min(skips, length) + 1;
-  return generateSum({tokens.dim(0), grams.dim(0)}, {gaps, length}, Element::Float32, occurs);
+  return generateSum({tokens.dim(0), grams.dim(0)}, {gaps, length}, DType::Float32, occurs);
 }
 
 /// The counts of all the pool's n-grams, which it lists by their length.
@@ -32,12 +32,12 @@ Tensor countPool(Node &node, const Tensor &tokens) {
     reject("attribute 'ngram_counts' must hold increasing positions in the pool");
   int64_t shortest = node.positive("min_gram_length"), longest = node.positive("max_gram_length");
   Size skips = checkedSize(node.integer("max_skip_count"), "attribute 'max_skip_count'");
-  Tensors counts{empty({tokens.dim(0), 0}, Element::Float32)};
+  Tensors counts{empty({tokens.dim(0), 0}, DType::Float32)};
   for (int64_t order : llvm::seq<int64_t>(1, bounds.size())) {
     ArrayRef<int64_t> words(pool.begin() + bounds[order - 1], pool.begin() + bounds[order]);
     Size count = divideExactly(words.size(), order, "{} words are no n-grams of length {}");
     counts.push_back(order < shortest || order > longest
-                         ? zeros({tokens.dim(0), count}, Element::Float32)
+                         ? zeros({tokens.dim(0), count}, DType::Float32)
                          : countGrams(tokens, listOf(words).reshape({count, order}), skips));
   }
   return concat(counts, 1);
@@ -50,18 +50,18 @@ Tensor weigh(Node &node, Tensor counts) {
   Scalars weights = llvm::to_vector_of<Scalar, 4>(node.reals("weights"));
   if (mode == "TF" || weights.empty())
     return counts;
-  return counts * Tensor::of(weights, Element::Float32).expectShape(counts.dim(1), "the weights");
+  return counts * Tensor::of(weights, DType::Float32).expectShape(counts.dim(1), "the weights");
 }
 
 Tensor tfIdfVectorizer(Node &node) {
   Tensor input = node[0].expectIntegers("the input").expectRankAtLeast(1, "the input");
-  Tensor counts = weigh(node, countPool(node, input.to(Element::Int64).flattenAt(-1)));
+  Tensor counts = weigh(node, countPool(node, input.to(DType::Int64).flattenAt(-1)));
   Integers places = node.integers("ngram_indexes");
   Tensor columns = listOf(places).expectShape(counts.dim(1), "attribute 'ngram_indexes'");
   Size width = places.empty() ? 0 : checkedSize(*llvm::max_element(places), "an index") + 1;
   if (llvm::any_of(places, [](int64_t place) { return place < 0; }))
     reject("attribute 'ngram_indexes' cannot hold a negative number");
-  Tensor result = update(zeros({counts.dim(0), width}, Element::Float32), [&](const Buffer &out) {
+  Tensor result = update(zeros({counts.dim(0), width}, DType::Float32), [&](const Buffer &out) {
     forEachIndex(counts.shape(), [&](Scalars at) {
       Scalars place{at[0], columns.at(at[1])};
       out.set(place, out.at(place) + counts.at(at));

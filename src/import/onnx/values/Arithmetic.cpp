@@ -8,29 +8,29 @@
 namespace stickle::onnx {
 namespace {
 
-Element commonElement(Element lhs, Element rhs) {
+DType commonDType(DType lhs, DType rhs) {
   if (lhs == rhs)
     return lhs;
-  if (lhs == Element::Index || rhs == Element::Index) {
-    Element other = lhs == Element::Index ? rhs : lhs;
+  if (lhs == DType::Index || rhs == DType::Index) {
+    DType other = lhs == DType::Index ? rhs : lhs;
     return other.stored();
   }
-  if (lhs == Element::Literal || rhs == Element::Literal) {
-    Element other = lhs == Element::Literal ? rhs : lhs;
+  if (lhs == DType::Literal || rhs == DType::Literal) {
+    DType other = lhs == DType::Literal ? rhs : lhs;
     if (!other.isFloat())
       reject("expected floats, but found {0}", other.name());
     return other.promoted();
   }
   if (!lhs.isFloat() || !rhs.isFloat())
     reject("cannot combine {0} with {1}", lhs.name(), rhs.name());
-  return lhs == Element::Float64 || rhs == Element::Float64 ? Element::Float64 : Element::Float32;
+  return lhs == DType::Float64 || rhs == DType::Float64 ? DType::Float64 : DType::Float32;
 }
 
 /// Two operands in the type that their operation is done in.
 struct Operands {
   Operands(const Scalar &left, const Scalar &right)
-      : element(commonElement(left.element(), right.element()).promoted()), lhs(left.to(element)),
-        rhs(right.to(element)) {}
+      : dtype(commonDType(left.dtype(), right.dtype()).promoted()), lhs(left.to(dtype)),
+        rhs(right.to(dtype)) {}
 
   bool areExpressions() const { return lhs.expression() && rhs.expression(); }
   bool areSizes() const {
@@ -40,36 +40,36 @@ struct Operands {
   /// An expression that is not negative if neither operand is.
   Scalar keepingSign(const Size &result) const {
     if (areSizes() && !result.constant())
-      return Scalar::dimension(result).to(element);
-    return {result, element};
+      return Scalar::dimension(result).to(dtype);
+    return {result, dtype};
   }
 
   template <typename Op> Scalar apply() const {
     Value left = lhs.value(), right = rhs.value();
-    return {builder().createOrFold<Op>(left, right), element};
+    return {builder().createOrFold<Op>(left, right), dtype};
   }
 
   template <typename SignedOp, typename UnsignedOp = SignedOp> Scalar applyInteger() const {
-    if (element.isFloat())
-      reject("expected integers or bools, but found {0}", element.name());
-    return element.isSigned() ? apply<SignedOp>() : apply<UnsignedOp>();
+    if (dtype.isFloat())
+      reject("expected integers or bools, but found {0}", dtype.name());
+    return dtype.isSigned() ? apply<SignedOp>() : apply<UnsignedOp>();
   }
 
   template <typename FloatOp, typename SignedOp, typename UnsignedOp = SignedOp>
   Scalar applyByType() const {
-    return element.isFloat() ? apply<FloatOp>() : applyInteger<SignedOp, UnsignedOp>();
+    return dtype.isFloat() ? apply<FloatOp>() : applyInteger<SignedOp, UnsignedOp>();
   }
 
   Scalar compare(arith::CmpFPredicate ofFloats, arith::CmpIPredicate ofSigned,
                  arith::CmpIPredicate ofUnsigned) const {
     Value left = lhs.value(), right = rhs.value();
-    if (element.isFloat())
-      return {builder().createOrFold<arith::CmpFOp>(ofFloats, left, right), Element::Bool};
-    arith::CmpIPredicate predicate = element.isSigned() ? ofSigned : ofUnsigned;
-    return {builder().createOrFold<arith::CmpIOp>(predicate, left, right), Element::Bool};
+    if (dtype.isFloat())
+      return {builder().createOrFold<arith::CmpFOp>(ofFloats, left, right), DType::Bool};
+    arith::CmpIPredicate predicate = dtype.isSigned() ? ofSigned : ofUnsigned;
+    return {builder().createOrFold<arith::CmpIOp>(predicate, left, right), DType::Bool};
   }
 
-  Element element;
+  DType dtype;
   Scalar lhs, rhs;
 };
 
@@ -103,7 +103,7 @@ Scalar operator+(const Scalar &lhs, const Scalar &rhs) {
 Scalar operator-(const Scalar &lhs, const Scalar &rhs) {
   Operands both(lhs, rhs);
   if (both.areExpressions())
-    return {lhs.size() - rhs.size(), both.element};
+    return {lhs.size() - rhs.size(), both.dtype};
   return both.applyByType<arith::SubFOp, arith::SubIOp>();
 }
 
@@ -126,33 +126,33 @@ Scalar operator%(const Scalar &lhs, const Scalar &rhs) {
   if (both.areSizes() && rhs.integer() != 0)
     return both.keepingSign(lhs.size().mod(rhs.size()));
   // The folder of arith.remf gives IEEE's remainder in some releases, where its lowering is fmod.
-  if (both.element.isFloat() && both.lhs.real() && both.rhs.real())
-    return Scalar(std::fmod(*both.lhs.real(), *both.rhs.real())).to(both.element);
+  if (both.dtype.isFloat() && both.lhs.real() && both.rhs.real())
+    return Scalar(std::fmod(*both.lhs.real(), *both.rhs.real())).to(both.dtype);
   return both.applyByType<arith::RemFOp, arith::RemSIOp, arith::RemUIOp>();
 }
 
 Scalar floorMod(const Scalar &dividend, const Scalar &divisor) {
   Operands both(dividend, divisor);
   if (both.areExpressions() && divisor.integer() > 0)
-    return Scalar::dimension(dividend.size().mod(divisor.size())).to(both.element);
+    return Scalar::dimension(dividend.size().mod(divisor.size())).to(both.dtype);
   Scalar rest = dividend % divisor;
-  if (both.element.isUnsigned() || both.areSizes())
+  if (both.dtype.isUnsigned() || both.areSizes())
     return rest;
   return select(rest != 0 && (rest < 0) != (divisor < 0), rest + divisor, rest);
 }
 
 Scalar operator-(const Scalar &operand) {
-  return operand.element().isFloat() ? apply<arith::NegFOp>(operand) : 0 - operand;
+  return operand.dtype().isFloat() ? apply<arith::NegFOp>(operand) : 0 - operand;
 }
 
 Scalar operator&(const Scalar &lhs, const Scalar &rhs) {
-  if (lhs.element().isBool() && rhs.element().isBool() && lhs.integer())
+  if (lhs.dtype().isBool() && rhs.dtype().isBool() && lhs.integer())
     return *lhs.integer() ? rhs : lhs;
   return Operands(lhs, rhs).applyInteger<arith::AndIOp>();
 }
 
 Scalar operator|(const Scalar &lhs, const Scalar &rhs) {
-  if (lhs.element().isBool() && rhs.element().isBool() && lhs.integer())
+  if (lhs.dtype().isBool() && rhs.dtype().isBool() && lhs.integer())
     return *lhs.integer() ? lhs : rhs;
   return Operands(lhs, rhs).applyInteger<arith::OrIOp>();
 }
@@ -170,8 +170,8 @@ Scalar operator>>(const Scalar &lhs, const Scalar &rhs) {
 }
 
 Scalar operator!(const Scalar &operand) {
-  return operand.element().isBool() && operand.integer() ? truth(!*operand.integer())
-                                                         : operand ^ truth(true);
+  return operand.dtype().isBool() && operand.integer() ? truth(!*operand.integer())
+                                                       : operand ^ truth(true);
 }
 
 Scalar operator==(const Scalar &lhs, const Scalar &rhs) {
@@ -209,16 +209,15 @@ Scalar operator<=(const Scalar &lhs, const Scalar &rhs) {
 }
 
 Scalar select(const Scalar &condition, const Scalar &ifTrue, const Scalar &ifFalse) {
-  if (!condition.element().isBool())
-    reject("a condition must be a bool, not {0}", condition.element().name());
-  Element element = commonElement(ifTrue.element(), ifFalse.element());
+  if (!condition.dtype().isBool())
+    reject("a condition must be a bool, not {0}", condition.dtype().name());
+  DType dtype = commonDType(ifTrue.dtype(), ifFalse.dtype());
   if (std::optional<int64_t> known = condition.integer())
-    return (*known ? ifTrue : ifFalse).to(element);
-  if (element == Element::Literal)
-    element = element.stored();
-  Value chosen = condition.value(), first = ifTrue.to(element).value();
-  return {builder().createOrFold<arith::SelectOp>(chosen, first, ifFalse.to(element).value()),
-          element};
+    return (*known ? ifTrue : ifFalse).to(dtype);
+  if (dtype == DType::Literal)
+    dtype = dtype.stored();
+  Value chosen = condition.value(), first = ifTrue.to(dtype).value();
+  return {builder().createOrFold<arith::SelectOp>(chosen, first, ifFalse.to(dtype).value()), dtype};
 }
 
 Scalar min(const Scalar &lhs, const Scalar &rhs) {
@@ -248,30 +247,30 @@ Scalar clamp(const Scalar &number, const Scalar &low, const Scalar &high) {
 }
 
 Scalar abs(const Scalar &number) {
-  if (number.element().isFloat())
+  if (number.dtype().isFloat())
     return apply<math::AbsFOp>(number);
-  return number.element().isSigned() ? max(number, -number) : number;
+  return number.dtype().isSigned() ? max(number, -number) : number;
 }
 
 Scalar pow(const Scalar &base, const Scalar &exponent) {
   Operands both(base, exponent);
-  if (!both.element.isFloat())
-    reject("expected floats, but found {0}", both.element.name());
+  if (!both.dtype.isFloat())
+    reject("expected floats, but found {0}", both.dtype.name());
   return both.apply<math::PowFOp>();
 }
 
 Scalar applyFloatOp(StringRef name, const Scalar &operand) {
-  if (!operand.element().isFloat())
-    reject("expected floats, but found {0}", operand.element().name());
+  if (!operand.dtype().isFloat())
+    reject("expected floats, but found {0}", operand.dtype().name());
   Scalar number = operand.promoted();
   Value value = number.value();
   Operation *op = builder().OpBuilder::create(builder().getLoc(), builder().getStringAttr(name),
                                               value, value.getType());
   SmallVector<Value> folded;
   if (failed(builder().tryFold(op, folded)) || folded.empty())
-    return {op->getResult(0), number.element()};
+    return {op->getResult(0), number.dtype()};
   op->erase();
-  return {folded.front(), number.element()};
+  return {folded.front(), number.dtype()};
 }
 
 Scalar exp(const Scalar &number) { return apply<math::ExpOp>(number); }

@@ -14,10 +14,10 @@ public:
 
   /// Makes room for `other`, and says whether anything had to change.
   bool admit(const Tensor &other) {
-    if (other.element() != first.element() || other.rank() != first.rank())
+    if (other.dtype() != first.dtype() || other.rank() != first.rank())
       throw Mismatch(
           llvm::formatv("a value is {0} of rank {1} on one path and {2} of rank {3} on another",
-                        first.element().name(), first.rank(), other.element().name(), other.rank())
+                        first.dtype().name(), first.rank(), other.dtype().name(), other.rank())
               .str());
     bool changed = false;
     for (auto [flag, own, size] : llvm::zip_equal(varies, first.shape(), other.shape()))
@@ -31,7 +31,7 @@ public:
     SmallVector<int64_t> sizes;
     for (auto [flag, size] : llvm::zip_equal(varies, first.shape()))
       sizes.push_back(flag ? ShapedType::kDynamic : size.constant().value_or(ShapedType::kDynamic));
-    return RankedTensorType::get(sizes, first.element().type());
+    return RankedTensorType::get(sizes, first.dtype().type());
   }
 
   /// `tensor` as a value of the common type.
@@ -48,10 +48,10 @@ public:
     for (auto [axis, size] : llvm::enumerate(shape))
       if (varies[axis])
         size = nn::sizeOf(value, axis);
-    Tensor tensor(value, first.element(), shape);
+    Tensor tensor(value, first.dtype(), shape);
     // Counters and flags are worked on as scalars.
-    bool isCounter = !tensor.element().isFloat() && tensor.count() == 1;
-    return isCounter ? Tensor::of(tensor.item(), tensor.element(), shape) : tensor;
+    bool isCounter = !tensor.dtype().isFloat() && tensor.count() == 1;
+    return isCounter ? Tensor::of(tensor.item(), tensor.dtype(), shape) : tensor;
   }
 
 private:
@@ -71,7 +71,7 @@ bool isComputedIn(Block &block, const Size &size) {
 Tensor makeRoom(const Tensor &stack, const Tensor &piece, const Size &step) {
   auto grow = [&] {
     constexpr int64_t kFirstRows = 16;
-    Tensor larger = empty(join({{2 * stack.dim(0) + kFirstRows}, piece.shape()}), piece.element());
+    Tensor larger = empty(join({{2 * stack.dim(0) + kFirstRows}, piece.shape()}), piece.dtype());
     return Tensors{larger.with(0, 0, stack)};
   };
   for (auto [own, size] : llvm::zip_equal(piece.shape(), stack.dims(1)))
@@ -110,7 +110,7 @@ public:
     else
       unknown.push_back(0);
     draft.buildOutside();
-    Tensor initial = empty(shape, piece.element());
+    Tensor initial = empty(shape, piece.dtype());
     draft.buildInside();
     Join common(initial);
     for (int64_t axis : unknown)

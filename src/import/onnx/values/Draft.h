@@ -1,7 +1,7 @@
 // Code that is built on trial.
 #pragma once
 
-#include "import/onnx/values/Element.h"
+#include "import/onnx/values/DType.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 

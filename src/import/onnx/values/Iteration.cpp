@@ -38,13 +38,13 @@ Scalars runBody(const LoopNest &nest, function_ref<Scalars(const Point &)> body,
                 const Point &point) {
   Scalars results = body(point);
   for (auto [position, result] : llvm::enumerate(results))
-    result = result.to((nest.initial.empty() ? result : nest.initial[position]).element().stored());
+    result = result.to((nest.initial.empty() ? result : nest.initial[position]).dtype().stored());
   return results;
 }
 
 /// Runs the loops now, if they are few and need nothing but scalars that are at hand.
 std::optional<Tensors> interpret(const LoopNest &nest, function_ref<Scalars(const Point &)> body) {
-  if (!isWorthComputing(nest.sizes, Element::Int64) ||
+  if (!isWorthComputing(nest.sizes, DType::Int64) ||
       !llvm::all_of(nest.inputs, [](const Operand &input) { return input.tensor.isKnown(); }))
     return std::nullopt;
 
@@ -62,7 +62,7 @@ std::optional<Tensors> interpret(const LoopNest &nest, function_ref<Scalars(cons
       for (const Operand &input : nest.inputs)
         point.elements.push_back(input.tensor.at(evaluate(input.subscripts, indices)));
       totals = runBody(nest, body, point);
-      if (!isWorthComputing(nest.sizes, totals[0].element()) ||
+      if (!isWorthComputing(nest.sizes, totals[0].dtype()) ||
           !llvm::all_of(draft.block(), suitsMain))
         return std::nullopt;
     }
@@ -72,7 +72,7 @@ std::optional<Tensors> interpret(const LoopNest &nest, function_ref<Scalars(cons
   Tensors results;
   for (auto [position, first] : llvm::enumerate(cells.front())) {
     auto column = llvm::map_to_vector(cells, [&](const Scalars &cell) { return cell[position]; });
-    results.push_back(Tensor::of(column, first.element(), shape));
+    results.push_back(Tensor::of(column, first.dtype(), shape));
   }
   return results;
 }
@@ -93,17 +93,16 @@ std::optional<Operand> operandForSizes(const LoopNest &nest, ArrayRef<Operand> i
   }
   if (loops.empty())
     return std::nullopt;
-  return Operand{empty(sizes, inputs.empty() ? Element::Float32 : inputs[0].tensor.element()),
-                 loops};
+  return Operand{empty(sizes, inputs.empty() ? DType::Float32 : inputs[0].tensor.dtype()), loops};
 }
 
 /// Builds the body of the generic in `region`, and gives the results' types.
-SmallVector<Element> buildBody(const LoopNest &nest, ArrayRef<Operand> operands, Region &region,
-                               function_ref<Scalars(const Point &)> body) {
+SmallVector<DType> buildBody(const LoopNest &nest, ArrayRef<Operand> operands, Region &region,
+                             function_ref<Scalars(const Point &)> body) {
   Draft draft;
   Block &block = draft.block();
-  auto addArgument = [&](Element element) {
-    return Scalar(Value(block.addArgument(element.type(), builder().getLoc())), element);
+  auto addArgument = [&](DType dtype) {
+    return Scalar(Value(block.addArgument(dtype.type(), builder().getLoc())), dtype);
   };
   Point point;
   for (size_t position : llvm::seq(nest.sizes.size()))
@@ -111,18 +110,18 @@ SmallVector<Element> buildBody(const LoopNest &nest, ArrayRef<Operand> operands,
         Scalar::dimension(Size::symbol(linalg::IndexOp::create(builder(), position))));
   for (const Operand &input : nest.inputs)
     point.elements.push_back(isScalarAtHand(input.tensor) ? input.tensor.item()
-                                                          : addArgument(input.tensor.element()));
+                                                          : addArgument(input.tensor.dtype()));
   if (block.getNumArguments() < operands.size())
-    addArgument(operands.back().tensor.element());
+    addArgument(operands.back().tensor.dtype());
   for (const Scalar &initial : nest.initial)
-    point.totals.push_back(addArgument(initial.element().stored()));
+    point.totals.push_back(addArgument(initial.dtype().stored()));
 
   Scalars results = runBody(nest, body, point);
   linalg::YieldOp::create(builder(), llvm::map_to_vector(results, std::mem_fn(&Scalar::value)));
   for (const Scalar &result : ArrayRef(results).drop_front(nest.initial.size()))
-    addArgument(result.element());
+    addArgument(result.dtype());
   region.takeBody(draft.region());
-  return llvm::to_vector(llvm::map_range(results, std::mem_fn(&Scalar::element)));
+  return llvm::to_vector(llvm::map_range(results, std::mem_fn(&Scalar::dtype)));
 }
 
 /// Whether a size that differs from the one it broadcasts to might do so by being 1.
@@ -149,10 +148,10 @@ Subscripts chain(std::initializer_list<Subscripts> parts) {
   return whole;
 }
 
-bool isWorthComputing(ArrayRef<Size> shape, Element element) {
+bool isWorthComputing(ArrayRef<Size> shape, DType dtype) {
   // The floats that bear on shapes are scales and regions: two for each axis at most.
   constexpr int64_t kMaxKnownFloats = 12;
-  int64_t limit = element.isFloat() ? kMaxKnownFloats : kMaxKnownElements, count = 1;
+  int64_t limit = dtype.isFloat() ? kMaxKnownFloats : kMaxKnownElements, count = 1;
   for (const Size &size : shape) {
     int64_t fixed = size.constant().value_or(0);
     if (fixed < 1 || fixed > limit || count * fixed > limit)
@@ -191,12 +190,12 @@ Tensors iterate(const LoopNest &nest, function_ref<Scalars(const Point &)> body)
     operands.push_back(*extra);
   Region region;
   Tensors results;
-  for (auto [position, element] : llvm::enumerate(buildBody(nest, operands, region, body)))
+  for (auto [position, dtype] : llvm::enumerate(buildBody(nest, operands, region, body)))
     results.push_back(
         nest.initial.empty() || nn::product(shape) == 0
-            ? empty(shape, element)
-            : Tensor(nn::fill(builder(), shape, nest.initial[position].to(element).value()),
-                     element, shape));
+            ? empty(shape, dtype)
+            : Tensor(nn::fill(builder(), shape, nest.initial[position].to(dtype).value()), dtype,
+                     shape));
   if (llvm::is_contained(nest.sizes, 0))
     return results;
 
@@ -214,7 +213,7 @@ Tensors iterate(const LoopNest &nest, function_ref<Scalars(const Point &)> body)
   op.getRegion().takeBody(region);
   hoistSizes(op);
   for (auto [result, value] : llvm::zip_equal(results, op.getResults()))
-    result = Tensor(value, result.element(), shape);
+    result = Tensor(value, result.dtype(), shape);
   return results;
 }
 
@@ -227,12 +226,12 @@ Tensor iota(const Size &count) {
   return generate(count, [](Scalars i) { return i[0]; });
 }
 
-Tensor generateSum(ArrayRef<Size> shape, ArrayRef<Size> terms, Element element,
+Tensor generateSum(ArrayRef<Size> shape, ArrayRef<Size> terms, DType dtype,
                    function_ref<Scalar(Scalars, Scalars)> body) {
   LoopNest nest{join({Shape(shape), Shape(terms)}),
                 {},
                 loopRange(0, shape.size()),
-                {Scalar(0).to(element.promoted())}};
+                {Scalar(0).to(dtype.promoted())}};
   return iterate(nest, [&](const Point &point) {
     ArrayRef<Scalar> all = point.indices;
     return Scalars{point.totals[0] + body(Scalars(all.take_front(shape.size())),
@@ -312,7 +311,7 @@ Tensor mapWithIndices(const Tensor &input, function_ref<Scalar(const Scalar &, S
 }
 
 Tensor sumOver(const Shape &sizes, const Operand &terms, const Subscripts &result) {
-  Scalar zero = Scalar(0).to(terms.tensor.element().promoted());
+  Scalar zero = Scalar(0).to(terms.tensor.dtype().promoted());
   return iterate({sizes, {terms}, result, {zero}}, [](const Point &point) {
     return Scalars{point.totals[0] + point.elements[0]};
   })[0];
@@ -336,7 +335,7 @@ Tensor reduce(const Tensor &input, ArrayRef<int64_t> axes, const Scalar &initial
 }
 
 Tensor sum(const Tensor &input, ArrayRef<int64_t> axes) {
-  return reduce(input, axes, Scalar(0).to(input.element().promoted()), std::plus());
+  return reduce(input, axes, Scalar(0).to(input.dtype().promoted()), std::plus());
 }
 
 Tensor mean(const Tensor &input, ArrayRef<int64_t> axes) {
@@ -347,21 +346,21 @@ Tensor mean(const Tensor &input, ArrayRef<int64_t> axes) {
 }
 
 Tensor maximum(const Tensor &input, ArrayRef<int64_t> axes) {
-  return reduce(input, axes, Scalar::lowest(input.element().promoted()), max);
+  return reduce(input, axes, Scalar::lowest(input.dtype().promoted()), max);
 }
 
 Tensor minimum(const Tensor &input, ArrayRef<int64_t> axes) {
-  return reduce(input, axes, Scalar::highest(input.element().promoted()), min);
+  return reduce(input, axes, Scalar::highest(input.dtype().promoted()), min);
 }
 
 Tensor softmax(const Tensor &input, int64_t axis) {
   Tensor wide = input.expectFloats("the input").promoted();
   if (wide.count() == 0)
     return wide;
-  Value output = empty(wide.shape(), wide.element()).value();
+  Value output = empty(wide.shape(), wide.dtype()).value();
   auto op =
       linalg::SoftmaxOp::create(builder(), output.getType(), wide.value(), output, wide.axis(axis));
-  return {op->getResult(0), wide.element(), wide.shape()};
+  return {op->getResult(0), wide.dtype(), wide.shape()};
 }
 
 SmallVector<int64_t> axesFrom(const Tensor &tensor, int64_t first) {
@@ -376,10 +375,10 @@ Shape withUnitAxes(Shape shape, ArrayRef<int64_t> axes) {
 
 Tensor contract(const Shape &sizes, const Operand &lhs, const Operand &rhs,
                 const Subscripts &result) {
-  Element element = lhs.tensor.element(), other = rhs.tensor.element();
-  if (element != other && (!element.isFloat() || element.promoted() != other.promoted()))
-    reject("cannot multiply {0} by {1}", element.name(), other.name());
-  Element total = !element.isFloat() && element.bits() < 32 ? Element::Int32 : element.promoted();
+  DType dtype = lhs.tensor.dtype(), other = rhs.tensor.dtype();
+  if (dtype != other && (!dtype.isFloat() || dtype.promoted() != other.promoted()))
+    reject("cannot multiply {0} by {1}", dtype.name(), other.name());
+  DType total = !dtype.isFloat() && dtype.bits() < 32 ? DType::Int32 : dtype.promoted();
   return iterate({sizes, {lhs, rhs}, result, {Scalar(0).to(total)}}, [&](const Point &point) {
     Scalar left = point.elements[0].to(total), right = point.elements[1].to(total);
     return Scalars{point.totals[0] + left * right};

@@ -39,14 +39,14 @@ struct LoopNest {
 /// The general form. The results have the types of the numbers that `body` gives.
 Tensors iterate(const LoopNest &nest, function_ref<Scalars(const Point &)> body);
 /// Whether a tensor of this kind is small enough for the importer to compute.
-bool isWorthComputing(ArrayRef<Size> shape, Element element);
+bool isWorthComputing(ArrayRef<Size> shape, DType dtype);
 
 /// Computes each element from its indices.
 Tensor generate(ArrayRef<Size> shape, function_ref<Scalar(Scalars indices)> body);
 /// 0, 1, ... as int64.
 Tensor iota(const Size &count);
 /// Each element is a sum over `terms`. `body` gets the element's indices and the term's.
-Tensor generateSum(ArrayRef<Size> shape, ArrayRef<Size> terms, Element element,
+Tensor generateSum(ArrayRef<Size> shape, ArrayRef<Size> terms, DType dtype,
                    function_ref<Scalar(Scalars indices, Scalars term)> body);
 /// Copies elements, with a loop per axis of the result.
 Tensor rearrange(ArrayRef<Size> shape, const Operand &source);

@@ -34,11 +34,11 @@ void passInputs(nn::LoopsOp op) {
 } // namespace
 
 Scalar Buffer::at(ArrayRef<Scalar> indices) const {
-  return {memref::LoadOp::create(builder(), memref, buildIndices(indices)).getResult(), element};
+  return {memref::LoadOp::create(builder(), memref, buildIndices(indices)).getResult(), dtype};
 }
 
 void Buffer::set(ArrayRef<Scalar> indices, const Scalar &number) const {
-  Value stored = number.to(element).value();
+  Value stored = number.to(dtype).value();
   memref::StoreOp::create(builder(), stored, memref, buildIndices(indices));
 }
 
@@ -48,7 +48,7 @@ Tensors sequentially(ArrayRef<Tensor> destinations, function_ref<void(Buffers &)
     BuilderScope scope(inner);
     SmallVector<Buffer> buffers;
     for (auto [memref, tensor] : llvm::zip_equal(memrefs, destinations))
-      buffers.emplace_back(memref, tensor.element());
+      buffers.emplace_back(memref, tensor.dtype());
     body(buffers);
   };
   auto op = nn::loops(builder(), {}, outputs, buildBody).front().getDefiningOp<nn::LoopsOp>();
@@ -56,7 +56,7 @@ Tensors sequentially(ArrayRef<Tensor> destinations, function_ref<void(Buffers &)
   passInputs(op);
   Tensors results;
   for (auto [result, tensor] : llvm::zip_equal(op.getResults(), destinations))
-    results.emplace_back(result, tensor.element(), tensor.shape());
+    results.emplace_back(result, tensor.dtype(), tensor.shape());
   return results;
 }
 
@@ -69,7 +69,7 @@ Scalars accumulate(const Size &count, const Scalars &initial,
   auto retype = [&](ValueRange values) {
     Scalars numbers;
     for (auto [value, first] : llvm::zip_equal(values, initial))
-      numbers.emplace_back(value, first.element());
+      numbers.emplace_back(value, first.dtype());
     return numbers;
   };
   SmallVector<Value> bounds = buildIndices({0, count, 1});
@@ -82,7 +82,7 @@ Scalars accumulate(const Size &count, const Scalars &initial,
       body(Scalar::dimension(Size::symbol(op.getInductionVar())), retype(op.getRegionIterArgs()));
   SmallVector<Value> yielded;
   for (auto [number, first] : llvm::zip_equal(next, initial))
-    yielded.push_back(number.to(first.element()).value());
+    yielded.push_back(number.to(first.dtype()).value());
   scf::YieldOp::create(builder(), yielded);
   return retype(op.getResults());
 }

@@ -8,13 +8,13 @@ namespace stickle::onnx {
 /// A tensor that is being written.
 class Buffer {
 public:
-  Buffer(Value memref, Element element) : memref(memref), element(element) {}
+  Buffer(Value memref, DType dtype) : memref(memref), dtype(dtype) {}
   Scalar at(ArrayRef<Scalar> indices) const;
   void set(ArrayRef<Scalar> indices, const Scalar &number) const;
 
 private:
   Value memref;
-  Element element;
+  DType dtype;
 };
 
 using Buffers = const SmallVector<Buffer>;

@@ -9,8 +9,8 @@
 namespace stickle::onnx {
 namespace {
 
-const llvm::fltSemantics &semanticsOf(Element element) {
-  return cast<FloatType>(element.type()).getFloatSemantics();
+const llvm::fltSemantics &semanticsOf(DType dtype) {
+  return cast<FloatType>(dtype.type()).getFloatSemantics();
 }
 
 APFloat convert(APFloat number, const llvm::fltSemantics &semantics) {
@@ -23,47 +23,47 @@ double toDouble(const APFloat &number) {
   return convert(number, APFloat::IEEEdouble()).convertToDouble();
 }
 
-int64_t wrap(int64_t number, Element element) {
-  return element.isSigned() ? llvm::SignExtend64(number, element.bits())
-                            : number & llvm::maskTrailingOnes<uint64_t>(element.bits());
+int64_t wrap(int64_t number, DType dtype) {
+  return dtype.isSigned() ? llvm::SignExtend64(number, dtype.bits())
+                          : number & llvm::maskTrailingOnes<uint64_t>(dtype.bits());
 }
 
-template <typename Op> Scalar convertWith(const Scalar &number, Element element) {
-  return {builder().createOrFold<Op>(element.type(), number.value()), element};
+template <typename Op> Scalar convertWith(const Scalar &number, DType dtype) {
+  return {builder().createOrFold<Op>(dtype.type(), number.value()), dtype};
 }
 
-Scalar resizeInteger(const Scalar &number, Element element) {
-  Element from = number.element();
-  if (from == Element::Index || element == Element::Index)
-    return from.isSigned() ? convertWith<arith::IndexCastOp>(number, element)
-                           : convertWith<arith::IndexCastUIOp>(number, element);
-  if (from.type() == element.type())
-    return {number.value(), element};
-  if (from.bits() > element.bits())
-    return convertWith<arith::TruncIOp>(number, element);
-  return from.isSigned() ? convertWith<arith::ExtSIOp>(number, element)
-                         : convertWith<arith::ExtUIOp>(number, element);
+Scalar resizeInteger(const Scalar &number, DType dtype) {
+  DType from = number.dtype();
+  if (from == DType::Index || dtype == DType::Index)
+    return from.isSigned() ? convertWith<arith::IndexCastOp>(number, dtype)
+                           : convertWith<arith::IndexCastUIOp>(number, dtype);
+  if (from.type() == dtype.type())
+    return {number.value(), dtype};
+  if (from.bits() > dtype.bits())
+    return convertWith<arith::TruncIOp>(number, dtype);
+  return from.isSigned() ? convertWith<arith::ExtSIOp>(number, dtype)
+                         : convertWith<arith::ExtUIOp>(number, dtype);
 }
 
 } // namespace
 
-Scalar::Scalar(const Size &size, Element element) : contents(size), type(element) {
+Scalar::Scalar(const Size &size, DType dtype) : contents(size), type(dtype) {
   if (std::optional<int64_t> fixed = size.constant())
-    contents = Size(wrap(*fixed, element));
+    contents = Size(wrap(*fixed, dtype));
 }
 
-Scalar::Scalar(TypedAttr constant, Element element) : type(element) {
+Scalar::Scalar(TypedAttr constant, DType dtype) : type(dtype) {
   if (auto real = dyn_cast<FloatAttr>(constant))
     contents = toDouble(real.getValue());
   else
-    contents = Size(wrap(cast<IntegerAttr>(constant).getValue().getSExtValue(), element));
+    contents = Size(wrap(cast<IntegerAttr>(constant).getValue().getSExtValue(), dtype));
 }
 
-Scalar::Scalar(Value value, Element element) : contents(value), type(element) {
+Scalar::Scalar(Value value, DType dtype) : contents(value), type(dtype) {
   TypedAttr constant;
   if (matchPattern(value, m_Constant(&constant)))
-    *this = Scalar(constant, element);
-  else if (element == Element::Index)
+    *this = Scalar(constant, dtype);
+  else if (dtype == DType::Index)
     contents = Size::of(value);
 }
 
@@ -73,19 +73,19 @@ Scalar Scalar::dimension(const Size &size) {
   return scalar;
 }
 
-Scalar Scalar::highest(Element element) {
-  if (!element.isFloat())
-    return {Size(llvm::maskTrailingOnes<uint64_t>(element.bits() - element.isSigned())), element};
-  const llvm::fltSemantics &semantics = semanticsOf(element);
+Scalar Scalar::highest(DType dtype) {
+  if (!dtype.isFloat())
+    return {Size(llvm::maskTrailingOnes<uint64_t>(dtype.bits() - dtype.isSigned())), dtype};
+  const llvm::fltSemantics &semantics = semanticsOf(dtype);
   APFloat limit = APFloat::semanticsHasInf(semantics) ? APFloat::getInf(semantics)
                                                       : APFloat::getLargest(semantics);
-  return Scalar(toDouble(limit)).to(element);
+  return Scalar(toDouble(limit)).to(dtype);
 }
 
-Scalar Scalar::lowest(Element element) {
-  if (element.isFloat())
-    return Scalar(-*highest(element).real()).to(element);
-  return {Size(element.isSigned() ? llvm::minIntN(element.bits()) : 0), element};
+Scalar Scalar::lowest(DType dtype) {
+  if (dtype.isFloat())
+    return Scalar(-*highest(dtype).real()).to(dtype);
+  return {Size(dtype.isSigned() ? llvm::minIntN(dtype.bits()) : 0), dtype};
 }
 
 TypedAttr Scalar::attribute() const {
@@ -104,13 +104,13 @@ Value Scalar::value() const {
   if (const auto *value = std::get_if<Value>(&contents))
     return *value;
   Value index = std::get<Size>(contents).build(builder());
-  return type == Element::Index ? index : arith::IndexCastOp::create(builder(), type.type(), index);
+  return type == DType::Index ? index : arith::IndexCastOp::create(builder(), type.type(), index);
 }
 
 Size Scalar::size() const {
   if (type.isFloat())
     reject("expected an integer, but found a {0}", type.name());
-  return std::get<Size>(to(Element::Index).contents);
+  return std::get<Size>(to(DType::Index).contents);
 }
 
 std::optional<int64_t> Scalar::integer() const {
@@ -130,72 +130,71 @@ bool Scalar::isKnownNonNegative() const {
   return isDimension || (expression() && expression()->isKnownNonNegative());
 }
 
-Scalar Scalar::convertConstant(Element element) const {
-  if (element.isFloat()) {
-    APFloat rounded = convert(APFloat(*real()), semanticsOf(element));
+Scalar Scalar::convertConstant(DType dtype) const {
+  if (dtype.isFloat()) {
+    APFloat rounded = convert(APFloat(*real()), semanticsOf(dtype));
     if (std::optional<int64_t> whole = integer())
       rounded.convertFromAPInt(APInt(64, *whole), type.isSigned(), APFloat::rmNearestTiesToEven);
-    return {FloatAttr::get(element.type(), rounded), element};
+    return {FloatAttr::get(dtype.type(), rounded), dtype};
   }
   if (std::optional<int64_t> whole = integer())
-    return {*whole, element};
-  llvm::APSInt truncated(64, /*isUnsigned=*/element == Element::UInt64);
+    return {*whole, dtype};
+  llvm::APSInt truncated(64, /*isUnsigned=*/dtype == DType::UInt64);
   bool exact = false;
   APFloat(*real()).convertToInteger(truncated, APFloat::rmTowardZero, &exact);
-  return {Size(truncated.getSExtValue()), element};
+  return {Size(truncated.getSExtValue()), dtype};
 }
 
-Scalar Scalar::to(Element element) const {
-  if (element == type)
+Scalar Scalar::to(DType dtype) const {
+  if (dtype == type)
     return *this;
-  if (element.isBool())
+  if (dtype.isBool())
     return *this != 0;
   // APFloat cannot round to the narrowest formats what they have no code for.
-  bool isTiny = element.isFloat() && element.bits() < 16;
-  if (real() && (!isTiny || (std::isfinite(*real()) && element != Element::Float8E8M0)))
-    return convertConstant(element);
+  bool isTiny = dtype.isFloat() && dtype.bits() < 16;
+  if (real() && (!isTiny || (std::isfinite(*real()) && dtype != DType::Float8E8M0)))
+    return convertConstant(dtype);
   // Exporters pass sizes through int32, and they stay expressions.
-  if (expression() && element.isSigned() && element.bits() >= 32) {
+  if (expression() && dtype.isSigned() && dtype.bits() >= 32) {
     Scalar same = *this;
-    same.type = element;
+    same.type = dtype;
     return same;
   }
 
-  if (element.isInteger() && element.bits() < 8) {
-    Element byte = element.isSigned() ? Element::Int8 : Element::UInt8;
-    unsigned unused = 8 - element.bits();
-    return {((to(byte) << unused) >> unused).value(), element};
+  if (dtype.isInteger() && dtype.bits() < 8) {
+    DType byte = dtype.isSigned() ? DType::Int8 : DType::UInt8;
+    unsigned unused = 8 - dtype.bits();
+    return {((to(byte) << unused) >> unused).value(), dtype};
   }
   if (type != type.promoted())
-    return convertWith<arith::ExtFOp>(*this, Element::Float32).to(element);
-  if (element != element.promoted())
+    return convertWith<arith::ExtFOp>(*this, DType::Float32).to(dtype);
+  if (dtype != dtype.promoted())
     return convertWith<arith::TruncFOp>(
-        type == Element::Float64 && !isTiny ? *this : to(Element::Float32), element);
-  if (type.isFloat() && element.isFloat())
-    return element.bits() > type.bits() ? convertWith<arith::ExtFOp>(*this, element)
-                                        : convertWith<arith::TruncFOp>(*this, element);
-  if (element.isFloat())
-    return type.isSigned() ? convertWith<arith::SIToFPOp>(to(type.stored()), element)
-                           : convertWith<arith::UIToFPOp>(*this, element);
+        type == DType::Float64 && !isTiny ? *this : to(DType::Float32), dtype);
+  if (type.isFloat() && dtype.isFloat())
+    return dtype.bits() > type.bits() ? convertWith<arith::ExtFOp>(*this, dtype)
+                                      : convertWith<arith::TruncFOp>(*this, dtype);
+  if (dtype.isFloat())
+    return type.isSigned() ? convertWith<arith::SIToFPOp>(to(type.stored()), dtype)
+                           : convertWith<arith::UIToFPOp>(*this, dtype);
   if (!type.isFloat())
-    return resizeInteger(*this, element);
-  if (element == Element::UInt64)
-    return convertWith<arith::FPToUIOp>(*this, element);
-  bool fitsInt32 = element.bits() < 32 || element == Element::Int32;
-  return convertWith<arith::FPToSIOp>(*this, fitsInt32 ? Element::Int32 : Element::Int64)
-      .to(element);
+    return resizeInteger(*this, dtype);
+  if (dtype == DType::UInt64)
+    return convertWith<arith::FPToUIOp>(*this, dtype);
+  bool fitsInt32 = dtype.bits() < 32 || dtype == DType::Int32;
+  return convertWith<arith::FPToSIOp>(*this, fitsInt32 ? DType::Int32 : DType::Int64).to(dtype);
 }
 
-Scalar Scalar::bitcast(Element element) const {
-  if (type.isBool() || element.isBool())
-    return to(element);
-  if (type.type().getIntOrFloatBitWidth() != element.type().getIntOrFloatBitWidth() ||
-      type.bits() != element.bits())
-    reject("{0} and {1} differ in width", type.name(), element.name());
+Scalar Scalar::bitcast(DType dtype) const {
+  if (type.isBool() || dtype.isBool())
+    return to(dtype);
+  if (type.type().getIntOrFloatBitWidth() != dtype.type().getIntOrFloatBitWidth() ||
+      type.bits() != dtype.bits())
+    reject("{0} and {1} differ in width", type.name(), dtype.name());
   // A constant is held as a double, which would not keep a NaN's bits.
   Scalar same;
-  same.contents = arith::BitcastOp::create(builder(), element.type(), value()).getResult();
-  same.type = element;
+  same.contents = arith::BitcastOp::create(builder(), dtype.type(), value()).getResult();
+  same.type = dtype;
   return same;
 }
 

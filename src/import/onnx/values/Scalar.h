@@ -5,7 +5,7 @@
 #pragma once
 
 #include "import/onnx/Rejection.h"
-#include "import/onnx/values/Element.h"
+#include "import/onnx/values/DType.h"
 #include "size/Size.h"
 
 #include <variant>
@@ -17,18 +17,18 @@ using nn::Size;
 
 class Scalar {
 public:
-  Scalar(const Size &size = 0, Element element = Element::Index);
+  Scalar(const Size &size = 0, DType dtype = DType::Index);
   Scalar(std::integral auto number) : Scalar(Size(number)) {}
-  Scalar(double number) : contents(number), type(Element::Literal) {}
-  Scalar(Value value, Element element);
-  Scalar(TypedAttr constant, Element element);
+  Scalar(double number) : contents(number), type(DType::Literal) {}
+  Scalar(Value value, DType dtype);
+  Scalar(TypedAttr constant, DType dtype);
   /// A tensor's dimension, which is not negative whatever its expression looks like.
   static Scalar dimension(const Size &size);
   /// The extremes of a type, infinite where it has infinities.
-  static Scalar lowest(Element element);
-  static Scalar highest(Element element);
+  static Scalar lowest(DType dtype);
+  static Scalar highest(DType dtype);
 
-  Element element() const { return type; }
+  DType dtype() const { return type; }
   Value value() const;
   /// Null unless this is a constant.
   TypedAttr attribute() const;
@@ -41,9 +41,9 @@ public:
   bool isKnownNonNegative() const;
 
   /// Converts as C does: integers wrap, and floats round to nearest or truncate to integers.
-  Scalar to(Element element) const;
+  Scalar to(DType dtype) const;
   Scalar promoted() const { return to(type.promoted()); }
-  Scalar bitcast(Element element) const;
+  Scalar bitcast(DType dtype) const;
 
   // Operands have one type, except that Index and Literal adapt and floats widen.
   friend Scalar operator+(const Scalar &lhs, const Scalar &rhs);
@@ -75,16 +75,16 @@ public:
   }
 
 private:
-  Scalar convertConstant(Element element) const;
+  Scalar convertConstant(DType dtype) const;
 
   std::variant<Size, double, Value> contents;
-  Element type;
+  DType type;
   bool isDimension = false;
 };
 
 using Scalars = SmallVector<Scalar, 4>;
 
-inline Scalar truth(bool value) { return {Size(value), Element::Bool}; }
+inline Scalar truth(bool value) { return {Size(value), DType::Bool}; }
 Scalar select(const Scalar &condition, const Scalar &ifTrue, const Scalar &ifFalse);
 /// These three pass NaN on.
 Scalar min(const Scalar &lhs, const Scalar &rhs);

@@ -7,8 +7,8 @@ namespace stickle::onnx {
 namespace {
 
 Sequence::Kind kindOf(const Tensor &tensor) {
-  auto type = nn::tensorType(tensor.shape(), tensor.element().type());
-  return {tensor.element(), llvm::to_vector(type.getShape())};
+  auto type = nn::tensorType(tensor.shape(), tensor.dtype().type());
+  return {tensor.dtype(), llvm::to_vector(type.getShape())};
 }
 
 /// The table's row for a tensor.
@@ -40,7 +40,7 @@ std::optional<Sequence::Kind> Sequence::Kind::common(std::optional<Kind> one,
                                                      const std::optional<Kind> &other) {
   if (!one || !other)
     return one ? one : other;
-  if (one->element != other->element || one->sizes.size() != other->sizes.size())
+  if (one->dtype != other->dtype || one->sizes.size() != other->sizes.size())
     reject("a sequence that changes at run time must hold tensors of one type and rank");
   for (auto [size, own] : llvm::zip_equal(one->sizes, other->sizes))
     size = size == own ? size : ShapedType::kDynamic;
@@ -64,8 +64,8 @@ std::optional<Sequence::Kind> Sequence::kind() const {
 Tensors Sequence::parts(const Kind &kind) const {
   if (stored)
     return tensors;
-  Tensors elements{empty({0}, kind.element)};
-  Tensors rows{empty({0, 1 + kind.sizes.size()}, Element::Int64)};
+  Tensors elements{empty({0}, kind.dtype)};
+  Tensors rows{empty({0, 1 + kind.sizes.size()}, DType::Int64)};
   Size used;
   for (const Tensor &tensor : llvm::make_pointee_range(list)) {
     elements.push_back(tensor.flatten());
@@ -95,9 +95,7 @@ Sequence Sequence::insert(const Size &position, const Tensor &tensor) const {
   Kind wider = *Kind::common(kind(), kindOf(tensor));
   Tensors old = parts(wider);
   Size used = countFrom(old[Used].item()), needed = used + tensor.count();
-  auto doubled = [&] {
-    return Tensors{empty(2 * needed, wider.element).with(0, 0, old[Elements])};
-  };
+  auto doubled = [&] { return Tensors{empty(2 * needed, wider.dtype).with(0, 0, old[Elements])}; };
   Tensor roomy = branch(
       Scalar(needed) <= old[Elements].count(), [&] { return Tensors{old[Elements]}; }, doubled)[0];
   return {{roomy.with(0, used, tensor.flatten()), Tensor::scalar(needed),
@@ -137,7 +135,7 @@ Tensor Sequence::concatenate(int64_t axis, bool isNewAxis) const {
     return Step{{states[0].with(axis, offset, next.expectShape(expected, "a part")),
                  Tensor::scalar(offset + next.dim(axis))}};
   };
-  return repeat(length(), {empty(shape, first.element()), Tensor::scalar(0)}, append)[0];
+  return repeat(length(), {empty(shape, first.dtype()), Tensor::scalar(0)}, append)[0];
 }
 
 } // namespace stickle::onnx

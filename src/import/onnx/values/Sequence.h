@@ -14,7 +14,7 @@ class Sequence {
 public:
   /// What the tensors of a sequence have in common.
   struct Kind {
-    Element element;
+    DType dtype;
     /// ShapedType::kDynamic unless all of them have the same constant.
     SmallVector<int64_t> sizes;
 

@@ -28,7 +28,7 @@ Tensor SizeNames::shorten(const Tensor &tensor) {
       changed = true;
     }
   }
-  return changed ? Tensor::of(elements, tensor.element(), tensor.shape()) : tensor;
+  return changed ? Tensor::of(elements, tensor.dtype(), tensor.shape()) : tensor;
 }
 
 } // namespace stickle::onnx

@@ -63,44 +63,44 @@ Size divideExactly(const Size &dividend, const Size &divisor, const Twine &messa
   return quotient;
 }
 
-Tensor::Tensor(Value value, Element element) : ir(value), type(element), sizes(nn::shapeOf(value)) {
+Tensor::Tensor(Value value, DType dtype) : ir(value), type(dtype), sizes(nn::shapeOf(value)) {
   expectPossibleShape(sizes);
   DenseElementsAttr constant;
   if (count() == 0 && cast<ShapedType>(value.getType()).hasStaticShape()) {
     known = std::make_shared<Scalars>();
   } else if (matchPattern(value, m_Constant(&constant))) {
-    auto read = [&](Attribute number) { return Scalar(cast<TypedAttr>(number), element); };
+    auto read = [&](Attribute number) { return Scalar(cast<TypedAttr>(number), dtype); };
     known =
         std::make_shared<Scalars>(llvm::map_to_vector<4>(constant.getValues<Attribute>(), read));
   }
 }
 
-Tensor::Tensor(Value value, Element element, ArrayRef<Size> shape)
-    : ir(value), type(element), sizes(shape) {
+Tensor::Tensor(Value value, DType dtype, ArrayRef<Size> shape)
+    : ir(value), type(dtype), sizes(shape) {
   expectPossibleShape(shape);
-  if (count() == 0 && nn::tensorType(shape, element.type()).hasStaticShape())
-    *this = of({}, element, shape);
-  else if (value.getType() != nn::tensorType(shape, element.type()) || nn::shapeOf(value) != sizes)
+  if (count() == 0 && nn::tensorType(shape, dtype.type()).hasStaticShape())
+    *this = of({}, dtype, shape);
+  else if (value.getType() != nn::tensorType(shape, dtype.type()) || nn::shapeOf(value) != sizes)
     ir = nn::reshape(builder(), value, shape);
 }
 
-Tensor Tensor::of(ArrayRef<Scalar> elements, Element element, ArrayRef<Size> shape) {
+Tensor Tensor::of(ArrayRef<Scalar> elements, DType dtype, ArrayRef<Size> shape) {
   expectPossibleShape(shape);
   auto known = std::make_shared<Scalars>();
   SmallVector<Attribute> constants;
   for (const Scalar &number : elements)
-    constants.push_back(known->emplace_back(number.to(element)).attribute());
+    constants.push_back(known->emplace_back(number.to(dtype)).attribute());
 
   Tensor tensor;
-  RankedTensorType type = nn::tensorType(shape, element.type());
+  RankedTensorType type = nn::tensorType(shape, dtype.type());
   if (elements.empty())
-    tensor.ir = nn::empty(builder(), shape, element.type());
+    tensor.ir = nn::empty(builder(), shape, dtype.type());
   else if (llvm::is_contained(constants, Attribute()))
     tensor.ir = tensor::FromElementsOp::create(
         builder(), type, llvm::map_to_vector(*known, std::mem_fn(&Scalar::value)));
   else
     tensor.ir = arith::ConstantOp::create(builder(), DenseElementsAttr::get(type, constants));
-  tensor.type = element;
+  tensor.type = dtype;
   tensor.sizes.assign(shape.begin(), shape.end());
   tensor.known = std::move(known);
   return tensor;
@@ -204,10 +204,10 @@ std::optional<SmallVector<int64_t>> Tensor::integers() const {
   return llvm::to_vector(llvm::map_range(*known, [](const Scalar &e) { return *e.integer(); }));
 }
 
-Tensor Tensor::to(Element element) const {
-  if (element == type)
+Tensor Tensor::to(DType dtype) const {
+  if (dtype == type)
     return *this;
-  return map(*this, [&](const Scalar &number) { return number.to(element); });
+  return map(*this, [&](const Scalar &number) { return number.to(dtype); });
 }
 
 Tensor Tensor::reshape(ArrayRef<Size> shape) const {
@@ -227,7 +227,7 @@ Tensor Tensor::reshapeChecked(ArrayRef<Size> shape) const {
   Size wanted = nn::product(shape);
   if (wanted != count()) {
     // Sizes that are data could wrap around to the right number.
-    Scalar magnitude = Scalar(1).to(Element::Float64);
+    Scalar magnitude = Scalar(1).to(DType::Float64);
     for (const Size &size : shape)
       magnitude = magnitude * size;
     require(magnitude <= kMaxElements, "the shape has more than 2^48 elements");
@@ -355,17 +355,17 @@ Tensor Tensor::broadcastTo(ArrayRef<Size> shape) const {
   return rearrange(shape, source);
 }
 
-Tensor empty(ArrayRef<Size> shape, Element element) {
+Tensor empty(ArrayRef<Size> shape, DType dtype) {
   expectPossibleShape(shape);
-  return {nn::empty(builder(), shape, element.type()), element, shape};
+  return {nn::empty(builder(), shape, dtype.type()), dtype, shape};
 }
 
 Tensor full(ArrayRef<Size> shape, const Scalar &number) {
   expectPossibleShape(shape);
-  Element element = number.element().stored();
-  if (isWorthComputing(shape, element))
-    return Tensor::of(Scalars(*nn::product(shape).constant(), number), element, shape);
-  return {nn::fill(builder(), shape, number.to(element).value()), element, shape};
+  DType dtype = number.dtype().stored();
+  if (isWorthComputing(shape, dtype))
+    return Tensor::of(Scalars(*nn::product(shape).constant(), number), dtype, shape);
+  return {nn::fill(builder(), shape, number.to(dtype).value()), dtype, shape};
 }
 
 Tensor concat(ArrayRef<Tensor> parts, int64_t axis) {
@@ -374,8 +374,8 @@ Tensor concat(ArrayRef<Tensor> parts, int64_t axis) {
   Shape shape = first.shape();
   shape[axis] = 0;
   for (const Tensor &part : parts) {
-    if (part.element() != first.element())
-      reject("cannot join {0} with {1}", first.element().name(), part.element().name());
+    if (part.dtype() != first.dtype())
+      reject("cannot join {0} with {1}", first.dtype().name(), part.dtype().name());
     part.expectRank(first.rank(), "each part");
     for (auto [index, size, own] : llvm::enumerate(shape, part.shape()))
       size = index == axis ? size + own : own.constant() && !size.constant() ? own : size;
@@ -385,13 +385,13 @@ Tensor concat(ArrayRef<Tensor> parts, int64_t axis) {
     if (part.dim(axis) != 0)
       filled.push_back(part.expectShape(replaceAxes(shape, axis, 1, part.dim(axis)), "a part"));
   if (nn::product(shape) == 0)
-    return empty(shape, first.element());
+    return empty(shape, first.dtype());
   if (filled.size() == 1)
     return filled.front();
 
   // A list of sizes keeps its known entries even if others are computed at run time.
   bool isList = first.rank() == 1 && llvm::any_of(filled, std::mem_fn(&Tensor::isKnown));
-  if (isWorthComputing(shape, first.element()) &&
+  if (isWorthComputing(shape, first.dtype()) &&
       (isList || llvm::all_of(filled, std::mem_fn(&Tensor::isKnown)))) {
     auto pieces = llvm::map_to_vector(filled, std::mem_fn(&Tensor::elements));
     size_t rows = *nn::product(ArrayRef(shape).take_front(axis)).constant();
@@ -399,11 +399,11 @@ Tensor concat(ArrayRef<Tensor> parts, int64_t axis) {
     for (size_t row : llvm::seq(rows))
       for (ArrayRef<Scalar> piece : pieces)
         llvm::append_range(all, piece.slice(row * piece.size() / rows, piece.size() / rows));
-    return Tensor::of(all, first.element(), shape);
+    return Tensor::of(all, first.dtype(), shape);
   }
   expectPossibleShape(shape);
   auto values = llvm::map_to_vector(filled, std::mem_fn(&Tensor::value));
-  return {nn::concat(builder(), values, axis), first.element(), shape};
+  return {nn::concat(builder(), values, axis), first.dtype(), shape};
 }
 
 Tensor operator+(const Tensor &lhs, const Tensor &rhs) { return map(lhs, rhs, std::plus()); }

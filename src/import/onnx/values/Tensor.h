@@ -15,20 +15,20 @@ class Tensor {
 public:
   /// An input or output that was left out.
   Tensor() = default;
-  Tensor(Value value, Element element);
+  Tensor(Value value, DType dtype);
   /// Binds `value` to sizes that are known to be its own.
-  Tensor(Value value, Element element, ArrayRef<Size> shape);
-  static Tensor of(ArrayRef<Scalar> elements, Element element, ArrayRef<Size> shape);
+  Tensor(Value value, DType dtype, ArrayRef<Size> shape);
+  static Tensor of(ArrayRef<Scalar> elements, DType dtype, ArrayRef<Size> shape);
   /// A list.
-  static Tensor of(ArrayRef<Scalar> elements, Element element = Element::Int64) {
-    return of(elements, element, Size(elements.size()));
+  static Tensor of(ArrayRef<Scalar> elements, DType dtype = DType::Int64) {
+    return of(elements, dtype, Size(elements.size()));
   }
   /// A tensor of rank 0.
-  static Tensor scalar(const Scalar &number) { return of(number, number.element().stored(), {}); }
+  static Tensor scalar(const Scalar &number) { return of(number, number.dtype().stored(), {}); }
 
   explicit operator bool() const { return bool(ir); }
   Value value() const { return ir; }
-  Element element() const { return type; }
+  DType dtype() const { return type; }
   const Shape &shape() const { return sizes; }
   int64_t rank() const { return sizes.size(); }
   Size count() const { return nn::product(sizes); }
@@ -59,7 +59,7 @@ public:
   /// The elements, if all are constant integers.
   std::optional<SmallVector<int64_t>> integers() const;
 
-  Tensor to(Element element) const;
+  Tensor to(DType dtype) const;
   Tensor promoted() const { return to(type.promoted()); }
   /// The caller knows that the number of elements stays.
   Tensor reshape(ArrayRef<Size> shape) const;
@@ -91,7 +91,7 @@ public:
 
 private:
   Value ir;
-  Element type;
+  DType type;
   Shape sizes;
   std::shared_ptr<const Scalars> known;
 };
@@ -111,11 +111,9 @@ inline Size countFrom(const Scalar &number) { return Size::max(number.size(), 0)
 Size divideExactly(const Size &dividend, const Size &divisor, const Twine &message);
 
 /// A tensor whose contents are yet to be written.
-Tensor empty(ArrayRef<Size> shape, Element element);
+Tensor empty(ArrayRef<Size> shape, DType dtype);
 Tensor full(ArrayRef<Size> shape, const Scalar &number);
-inline Tensor zeros(ArrayRef<Size> shape, Element element) {
-  return full(shape, Scalar(0).to(element));
-}
+inline Tensor zeros(ArrayRef<Size> shape, DType dtype) { return full(shape, Scalar(0).to(dtype)); }
 Tensor concat(ArrayRef<Tensor> parts, int64_t axis);
 
 // Elementwise, with NumPy's broadcasting and Scalar's types.

@@ -6,7 +6,7 @@
 
 namespace stickle::onnx {
 
-class Element {
+class DType {
 public:
   /// ONNX's codes, and two types that take on the type of whatever they are combined with.
   enum Code {
@@ -37,10 +37,10 @@ public:
     Int2,
   };
 
-  Element(Code code = Index) : code(code) {}
+  DType(Code code = Index) : code(code) {}
   /// Rejects strings, complex numbers and unknown codes.
-  static Element fromOnnx(int64_t code);
-  bool operator==(const Element &) const = default;
+  static DType fromOnnx(int64_t code);
+  bool operator==(const DType &) const = default;
 
   /// NumPy's name.
   StringRef name() const;
@@ -51,9 +51,9 @@ public:
   bool isInteger() const { return isSigned() || isUnsigned(); }
   bool isBool() const { return code == Bool; }
   /// The type in which arithmetic is done: float32 for the narrower floats.
-  Element promoted() const { return isFloat() && bits() < 32 ? Float32 : code; }
+  DType promoted() const { return isFloat() && bits() < 32 ? Float32 : code; }
   /// The type of a tensor that holds such numbers.
-  Element stored() const { return code == Literal ? Float32 : code == Index ? Int64 : code; }
+  DType stored() const { return code == Literal ? Float32 : code == Index ? Int64 : code; }
   Type type() const;
 
 private:
