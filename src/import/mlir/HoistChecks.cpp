@@ -3,7 +3,7 @@
 //
 //   generic(%ids) { cf.assert %id < 100; extract %table[%id, j] }
 //     →  nn.check all(%ids < 100);  generic(%ids) { extract %table[%id, j] }
-#include "import/mlir/Nest.h"
+#include "import/mlir/LoopNest.h"
 
 #include "import/Checks.h"
 #include "ir/Expr.h"
@@ -19,19 +19,19 @@ namespace {
 using nn::Expr;
 using nn::Size;
 
-bool isInvariant(const Nest &nest, Value value) {
+bool isInvariant(const LoopNest &nest, Value value) {
   return !nest.body->getParent()->isAncestor(value.getParentRegion());
 }
 
 /// A loop that runs no iteration asserts nothing.
-void requireUnlessEmpty(ImplicitLocOpBuilder &builder, const Nest &nest, Value holds,
+void requireUnlessEmpty(ImplicitLocOpBuilder &builder, const LoopNest &nest, Value holds,
                         const Twine &message, ArrayRef<Size> values = {}) {
   require(builder, either(builder, holds, isEqual(builder, nn::product(nest.loopSizes), 0)),
           message, values);
 }
 
 /// Whether a condition of the body holds in every iteration.
-Value holdsThroughout(ImplicitLocOpBuilder &builder, Nest &nest, Value condition) {
+Value holdsThroughout(ImplicitLocOpBuilder &builder, LoopNest &nest, Value condition) {
   if (isInvariant(nest, condition))
     return condition;
   if (!nest.sliceOf(condition).outputs.empty())
@@ -46,7 +46,7 @@ Value holdsThroughout(ImplicitLocOpBuilder &builder, Nest &nest, Value condition
 }
 
 /// The loop whose counter `index` is. PyTorch writes `size == 1 ? 0 : counter` to broadcast.
-std::optional<unsigned> loopOf(const Nest &nest, Value index) {
+std::optional<unsigned> loopOf(const LoopNest &nest, Value index) {
   if (auto counter = index.getDefiningOp<linalg::IndexOp>())
     return counter.getDim();
   auto choice = index.getDefiningOp<arith::SelectOp>();
@@ -62,7 +62,7 @@ std::optional<unsigned> loopOf(const Nest &nest, Value index) {
 }
 
 /// Makes an ordinary input of a tensor that is read along whole axes.
-bool readAsInput(ImplicitLocOpBuilder &builder, Nest &nest, tensor::ExtractOp extract) {
+bool readAsInput(ImplicitLocOpBuilder &builder, LoopNest &nest, tensor::ExtractOp extract) {
   SmallVector<AffineExpr> subscripts;
   for (auto [index, size] :
        llvm::zip_equal(extract.getIndices(), nn::shapeOf(extract.getTensor()))) {
@@ -79,7 +79,7 @@ bool readAsInput(ImplicitLocOpBuilder &builder, Nest &nest, tensor::ExtractOp ex
   return true;
 }
 
-void checkIndices(ImplicitLocOpBuilder &builder, Nest &nest, tensor::ExtractOp extract) {
+void checkIndices(ImplicitLocOpBuilder &builder, LoopNest &nest, tensor::ExtractOp extract) {
   ImplicitLocOpBuilder inner(extract.getLoc(), extract);
   for (auto [index, size] :
        llvm::zip_equal(extract.getIndices(), nn::shapeOf(extract.getTensor()))) {
@@ -109,7 +109,7 @@ void clampIndices(ImplicitLocOpBuilder &builder, tensor::ExtractOp extract) {
 
 } // namespace
 
-void hoistChecks(ImplicitLocOpBuilder &builder, Nest &nest) {
+void hoistChecks(ImplicitLocOpBuilder &builder, LoopNest &nest) {
   nest.body->walk([&](Operation *step) {
     bool isNested = step->getBlock() != nest.body;
     if (auto assertion = dyn_cast<cf::AssertOp>(step)) {

@@ -5,7 +5,7 @@
 #include "import/mlir/Lower.h"
 
 #include "dialect/nn/Ops.h"
-#include "import/mlir/Nest.h"
+#include "import/mlir/LoopNest.h"
 #include "ir/Expr.h"
 #include "ir/Tensors.h"
 
@@ -145,7 +145,7 @@ void dropFixedAxes(ImplicitLocOpBuilder &builder, Access &access) {
 bool isCast(Operation *op) { return isa<CastOpInterface>(op); }
 
 /// The product in `out + a * b`, or null.
-Operation *productIn(const Nest &nest, const Access &output, Value result) {
+Operation *productIn(const LoopNest &nest, const Access &output, Value result) {
   Operation *sum = result.getDefiningOp();
   if (!isa_and_present<arith::AddFOp, arith::AddIOp>(sum) || output.map.isPermutation() ||
       !llvm::is_contained(sum->getOperands(), output.element))
@@ -170,8 +170,8 @@ bool fitsIn16Bits(Value factor) {
 }
 
 /// Computes a factor beforehand, once for each element of the one input whose axes it varies along.
-void precomputeFactor(ImplicitLocOpBuilder &builder, Nest &nest, OpOperand &factor) {
-  Nest::Slice slice = nest.sliceOf(factor.get());
+void precomputeFactor(ImplicitLocOpBuilder &builder, LoopNest &nest, OpOperand &factor) {
+  LoopNest::Slice slice = nest.sliceOf(factor.get());
   if (llvm::all_of(slice.steps, isCast) || !llvm::all_of(slice.steps, [](Operation *step) {
         return OpTrait::hasElementwiseMappableTraits(step) && isPure(step);
       }))
@@ -188,7 +188,7 @@ void precomputeFactor(ImplicitLocOpBuilder &builder, Nest &nest, OpOperand &fact
   if (widest == slice.inputs.end())
     return;
 
-  Nest elementwise{nn::shapeOf(widest->tensor), slice.inputs, {}, nest.body};
+  LoopNest elementwise{nn::shapeOf(widest->tensor), slice.inputs, {}, nest.body};
   AffineMap identity = builder.getMultiDimIdentityMap(elementwise.loopSizes.size());
   for (Access &input : elementwise.inputs) {
     auto axes = llvm::map_to_vector(input.map.getResults(), [&](AffineExpr subscript) {
@@ -206,7 +206,7 @@ void precomputeFactor(ImplicitLocOpBuilder &builder, Nest &nest, OpOperand &fact
   nest.inputs.push_back({elementwise.build(builder, result, stored).front(), widest->map, stored});
 }
 
-Value buildContraction(ImplicitLocOpBuilder &builder, Nest &nest, Access output, Value result,
+Value buildContraction(ImplicitLocOpBuilder &builder, LoopNest &nest, Access output, Value result,
                        Operation *product) {
   for (OpOperand &factor : product->getOpOperands())
     precomputeFactor(builder, nest, factor);
@@ -226,7 +226,7 @@ Value buildContraction(ImplicitLocOpBuilder &builder, Nest &nest, Access output,
 }
 
 /// A result that has one iteration for each element.
-Value buildElementwise(ImplicitLocOpBuilder &builder, const Nest &nest, const Access &output,
+Value buildElementwise(ImplicitLocOpBuilder &builder, const LoopNest &nest, const Access &output,
                        Value result) {
   Shape shape = nn::shapeOf(output.tensor);
   if (result.getParentBlock() != nest.body)
@@ -249,11 +249,11 @@ Value buildElementwise(ImplicitLocOpBuilder &builder, const Nest &nest, const Ac
 }
 
 /// The result at `position`, along with the others that its iterations read.
-Value buildResult(ImplicitLocOpBuilder &builder, Nest &nest, unsigned position) {
+Value buildResult(ImplicitLocOpBuilder &builder, LoopNest &nest, unsigned position) {
   SmallVector<Access> outputs{nest.outputs[position]};
   SmallVector<Value> results{nest.body->back().getOperand(position)};
   if (llvm::all_of(nest.outputs, [](const Access &output) { return output.map.isPermutation(); })) {
-    Nest elementwise = nest;
+    LoopNest elementwise = nest;
     elementwise.inputs.append(nest.outputs);
     return buildElementwise(builder, elementwise, outputs[0], results[0]);
   }
@@ -268,7 +268,7 @@ Value buildResult(ImplicitLocOpBuilder &builder, Nest &nest, unsigned position) 
 } // namespace
 
 SmallVector<Value> lowerStructuredOp(ImplicitLocOpBuilder &builder, linalg::LinalgOp op) {
-  Nest nest{.loopSizes = chooseLoopSizes(op), .body = op.getBlock()};
+  LoopNest nest{.loopSizes = chooseLoopSizes(op), .body = op.getBlock()};
   for (OpOperand &operand : op->getOpOperands()) {
     Access access{operand.get(), op.getMatchingIndexingMap(&operand),
                   op.getMatchingBlockArgument(&operand)};

@@ -24,10 +24,10 @@ int64_t countEntries(const NodeProto &node) {
 }
 
 /// The tensors or elements that the importer holds one by one.
-int64_t countEntries(const Item &item) {
-  if (const auto *sequence = std::get_if<Sequence>(&item))
+int64_t countEntries(const GraphValue &value) {
+  if (const auto *sequence = std::get_if<Sequence>(&value))
     return sequence->listedCount();
-  const auto &tensor = std::get<Tensor>(item);
+  const auto &tensor = std::get<Tensor>(value);
   return tensor.isKnown() ? tensor.count().constant().value_or(0) : 0;
 }
 
@@ -40,9 +40,9 @@ void Budget::expectLeft() const {
            kFirstSteps, kStepsPerNode);
 }
 
-void Budget::charge(const NodeProto &node, ArrayRef<Item> results) {
+void Budget::charge(const NodeProto &node, ArrayRef<GraphValue> results) {
   int64_t entries = countEntries(node);
-  for (const Item &result : results)
+  for (const GraphValue &result : results)
     entries += countEntries(result);
   steps -= llvm::divideCeilSigned(entries, kEntriesPerStep);
   if (seen.insert(&node).second)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "import/onnx/file/Proto.h"
-#include "import/onnx/values/Items.h"
+#include "import/onnx/values/GraphValue.h"
 
 namespace stickle::onnx {
 
@@ -13,7 +13,7 @@ public:
   /// Rejects the model if the steps are used up.
   void expectLeft() const;
   /// For the work on a node that leaves no ops. The first time, a node also adds to the budget.
-  void charge(const NodeProto &node, ArrayRef<Item> results);
+  void charge(const NodeProto &node, ArrayRef<GraphValue> results);
 
 private:
   /// Exported models take from 7 to 60 steps for each node.

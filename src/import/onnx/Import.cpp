@@ -58,7 +58,7 @@ Tensor acceptInput(Value argument, DType dtype) {
 
 /// An output's dynamic size takes the name of an input's that it is known to equal.
 nn::Port describeOutput(const ValueInfoProto &info, const Tensor &result, ArrayRef<nn::Port> inputs,
-                        ArrayRef<Item> arguments) {
+                        ArrayRef<GraphValue> arguments) {
   nn::Port port{info.name.str(), result.dtype().name().str()};
   for (auto [axis, size] : llvm::enumerate(result.shape())) {
     nn::Dimension &dimension = port.shape.emplace_back(nameDimension(info, axis));
@@ -90,7 +90,7 @@ LogicalResult buildMain(const ModelProto &proto, Model &model,
     types.push_back(typeOf(port, DType::fromOnnx(parameter->type)));
   auto main = func::FuncOp::create(builder(), "main", builder().getFunctionType(types, {}));
   builder().setInsertionPointToEnd(main.addEntryBlock());
-  std::vector<Item> arguments;
+  std::vector<GraphValue> arguments;
   for (auto [argument, parameter] :
        llvm::zip_equal(nn::bindArguments(builder(), main, signature.inputs), parameters))
     arguments.emplace_back(acceptInput(argument, DType::fromOnnx(parameter->type)));
@@ -98,9 +98,9 @@ LogicalResult buildMain(const ModelProto &proto, Model &model,
   if (proto.graph.outputs.empty())
     reject("the model has no outputs");
   SmallVector<Value> results;
-  for (auto [output, item] :
+  for (auto [output, value] :
        llvm::zip_equal(proto.graph.outputs, Scope(model).importGraph(proto.graph, arguments))) {
-    const auto *result = std::get_if<Tensor>(&item);
+    const auto *result = std::get_if<Tensor>(&value);
     if (!result || !*result || !output.container.empty())
       reject("output '{0}' is not a tensor, and only tensors are supported", output.name);
     signature.outputs.push_back(describeOutput(output, *result, signature.inputs, arguments));

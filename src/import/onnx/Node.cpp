@@ -15,7 +15,7 @@ template <typename List> auto lastOrZero(const List &values) {
 Node::Node(const NodeProto &proto, int64_t opset, Scope &scope)
     : opset(opset), proto(proto), scope(scope) {
   for (StringRef name : proto.inputs)
-    items.push_back(scope.lookUp(name));
+    values.push_back(scope.lookUp(name));
   for (const AttributeProto &attribute : proto.attributes)
     if (const AttributeProto *resolved = scope.resolve(attribute))
       attributes[attribute.name] = resolved;
@@ -25,33 +25,33 @@ Node::Node(const NodeProto &proto, int64_t opset, Scope &scope)
 }
 
 bool Node::has(size_t position) const {
-  if (position >= items.size())
+  if (position >= values.size())
     return false;
-  const auto *tensor = std::get_if<Tensor>(&items[position]);
+  const auto *tensor = std::get_if<Tensor>(&values[position]);
   return !tensor || *tensor;
 }
 
-const Item &Node::item(size_t position) const {
+const GraphValue &Node::value(size_t position) const {
   if (!has(position))
     reject("input {0} is missing", position);
-  return items[position];
+  return values[position];
 }
 
 Tensor Node::operator[](size_t position) const {
-  if (const auto *tensor = std::get_if<Tensor>(&item(position)))
+  if (const auto *tensor = std::get_if<Tensor>(&value(position)))
     return *tensor;
   reject("input '{0}' must be a tensor, not a sequence", proto.inputs[position]);
 }
 
 const Sequence &Node::sequence(size_t position) const {
-  if (const auto *sequence = std::get_if<Sequence>(&item(position)))
+  if (const auto *sequence = std::get_if<Sequence>(&value(position)))
     return *sequence;
   reject("input '{0}' must be a sequence, not a tensor", proto.inputs[position]);
 }
 
 Tensors Node::inputs() const {
   Tensors all;
-  for (size_t position : llvm::seq(std::max<size_t>(items.size(), 1)))
+  for (size_t position : llvm::seq(std::max<size_t>(values.size(), 1)))
     all.push_back((*this)[position]);
   return all;
 }
@@ -167,7 +167,7 @@ void Node::rejectUnreadAttributes() const {
            llvm::join(llvm::make_first_range(unread), "', '"), opset);
 }
 
-Items Node::call(const GraphProto &graph, const Items &arguments) {
+GraphValues Node::call(const GraphProto &graph, const GraphValues &arguments) {
   return scope.enclosed().importGraph(graph, arguments);
 }
 

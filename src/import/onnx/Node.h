@@ -3,7 +3,7 @@
 #pragma once
 
 #include "import/onnx/file/Proto.h"
-#include "import/onnx/values/Items.h"
+#include "import/onnx/values/GraphValue.h"
 #include "import/onnx/values/Iteration.h"
 
 namespace stickle::onnx {
@@ -17,23 +17,23 @@ public:
   /// The version of the node's domain that the model uses.
   const int64_t opset;
 
-  size_t inputCount() const { return items.size(); }
+  size_t inputCount() const { return values.size(); }
   bool has(size_t position) const;
   Tensor operator[](size_t position) const;
   /// Null if the input is left out.
   Tensor optional(size_t position) const { return has(position) ? (*this)[position] : Tensor(); }
   /// All of at least one input.
   Tensors inputs() const;
-  const Item &item(size_t position) const;
+  const GraphValue &value(size_t position) const;
   const Sequence &sequence(size_t position) const;
   /// Null where left out.
   Tensors firstInputs(size_t count) const;
   /// Empty optionals included.
-  ArrayRef<Item> itemsFrom(size_t first) const {
-    return ArrayRef(items).drop_front(std::min(first, items.size()));
+  ArrayRef<GraphValue> valuesFrom(size_t first) const {
+    return ArrayRef(values).drop_front(std::min(first, values.size()));
   }
   /// For an operator that goes on as another one. Gives the inputs that it had.
-  Items replaceInputs(Items inputs) { return std::exchange(items, std::move(inputs)); }
+  GraphValues replaceInputs(GraphValues inputs) { return std::exchange(values, std::move(inputs)); }
   /// The one number in an input, or `fallback`.
   Scalar scalar(size_t position, const Scalar &fallback) const;
   /// A list that is an attribute before opset `since`, and then the input at `position`.
@@ -63,7 +63,7 @@ public:
   void rejectUnreadAttributes() const;
 
   /// Imports a subgraph, which sees the names around this node, at the builder's position.
-  Items call(const GraphProto &graph, const Items &arguments);
+  GraphValues call(const GraphProto &graph, const GraphValues &arguments);
 
 private:
   friend class Scope;
@@ -73,7 +73,7 @@ private:
 
   const NodeProto &proto;
   Scope &scope;
-  std::vector<Item> items;
+  std::vector<GraphValue> values;
   std::map<StringRef, const AttributeProto *> attributes, unread;
 };
 

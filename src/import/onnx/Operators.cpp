@@ -1,7 +1,7 @@
 #include "import/onnx/Operators.h"
 
 #include "import/onnx/OperatorTable.h"
-#include "import/onnx/ops/Families.h"
+#include "import/onnx/ops/OperatorTables.h"
 
 namespace stickle::onnx {
 namespace {
@@ -12,8 +12,8 @@ using Table = std::map<StringRef, std::map<int64_t, const Operator *>>;
 const Table &table() {
   static const Table kTable = [] {
     Table table;
-    for (auto *family : kFamilies)
-      for (const Operator &row : family())
+    for (auto *rowsOf : kOperatorTables)
+      for (const Operator &row : rowsOf())
         table[row.name][row.since] = &row;
     return table;
   }();
@@ -39,10 +39,11 @@ Tensor importAs(StringRef name, Node &node) {
 }
 
 Tensors importAs(StringRef name, Node &node, ArrayRef<Tensor> inputs) {
-  Items own = node.replaceInputs(itemsOf(inputs));
-  Items results = findOperator(name, kNewestOpset)->import(node);
+  GraphValues own = node.replaceInputs(valuesOf(inputs));
+  GraphValues results = findOperator(name, kNewestOpset)->import(node);
   node.replaceInputs(std::move(own));
-  return llvm::map_to_vector<2>(results, [](const Item &item) { return std::get<Tensor>(item); });
+  return llvm::map_to_vector<2>(results,
+                                [](const GraphValue &value) { return std::get<Tensor>(value); });
 }
 
 Tensor mapElements(const Tensor &input, function_ref<Scalar(const Scalar &)> body) {
@@ -60,13 +61,13 @@ Tensor mapPairs(Node &node, function_ref<Scalar(const Scalar &, const Scalar &)>
              [&](const Scalar &x, const Scalar &y) { return roundLike(x.dtype(), body(x, y)); });
 }
 
-Items Operator::import(Node &node) const {
+GraphValues Operator::import(Node &node) const {
   return std::visit(
-      llvm::makeVisitor([&](Unary body) { return Items{mapElements(node[0], body)}; },
-                        [&](Binary body) { return Items{mapPairs(node, body)}; },
-                        [&](Tensors (*import)(Node &)) { return itemsOf(import(node)); },
-                        [&](Items (*import)(Node &)) { return import(node); },
-                        [&](auto *import) { return Items{import(node)}; }),
+      llvm::makeVisitor([&](Unary body) { return GraphValues{mapElements(node[0], body)}; },
+                        [&](Binary body) { return GraphValues{mapPairs(node, body)}; },
+                        [&](Tensors (*import)(Node &)) { return valuesOf(import(node)); },
+                        [&](GraphValues (*import)(Node &)) { return import(node); },
+                        [&](auto *import) { return GraphValues{import(node)}; }),
       importer);
 }
 

@@ -20,13 +20,13 @@ struct Operator {
   /// The first opset that this row serves.
   int64_t since;
   /// A function of one or two scalars is applied to each element, with broadcasting.
-  std::variant<Tensor (*)(Node &), Tensors (*)(Node &), Item (*)(Node &), Items (*)(Node &), Unary,
-               Binary>
+  std::variant<Tensor (*)(Node &), Tensors (*)(Node &), GraphValue (*)(Node &),
+               GraphValues (*)(Node &), Unary, Binary>
       importer;
   /// What the specification allows and this row refuses, for the manual.
   StringRef limits;
 
-  Items import(Node &node) const;
+  GraphValues import(Node &node) const;
 };
 
 /// The newest row that is not above `opset`, or null.

@@ -13,7 +13,7 @@ struct Rejection : std::runtime_error {
 };
 
 /// Two paths that meet give values of different ranks or types.
-struct Mismatch : Rejection {
+struct TypeMismatch : Rejection {
   using Rejection::Rejection;
 };
 

@@ -14,7 +14,7 @@ namespace {
 /// A node in a function is named after its callers, so long names would be repeated often.
 constexpr size_t kMaxNamePartLength = 500;
 
-/// An If that needs a Fork.
+/// An If that needs tail duplication.
 struct UnequalBranches {
   explicit UnequalBranches(Location loc) : loc(loc) {}
   Location loc;
@@ -33,11 +33,11 @@ std::vector<const ValueInfoProto *> parametersOf(const GraphProto &graph) {
   return parameters;
 }
 
-Item Scope::lookUp(StringRef name) const {
+GraphValue Scope::lookUp(StringRef name) const {
   if (name.empty())
     return Tensor();
   for (const Scope *scope = this; scope; scope = scope->outer)
-    if (auto found = scope->items.find(name); found != scope->items.end())
+    if (auto found = scope->values.find(name); found != scope->values.end())
       return found->second;
   reject("'{0}' is not an input, an initializer or any node's output", name);
 }
@@ -68,10 +68,11 @@ Scope Scope::enclosed() const {
   return inner;
 }
 
-std::vector<Item> Scope::importGraph(const GraphProto &graph, ArrayRef<Item> arguments) {
+std::vector<GraphValue> Scope::importGraph(const GraphProto &graph,
+                                           ArrayRef<GraphValue> arguments) {
   for (const TensorProto &initializer : graph.initializers) {
     try {
-      items[initializer.name] = load(initializer);
+      values[initializer.name] = load(initializer);
     } catch (const Rejection &rejection) {
       reject("initializer '{0}': {1}", initializer.name, rejection.what());
     }
@@ -80,9 +81,9 @@ std::vector<Item> Scope::importGraph(const GraphProto &graph, ArrayRef<Item> arg
   if (parameters.size() != arguments.size())
     reject("its body takes {0} inputs, but is given {1}", parameters.size(), arguments.size());
   for (auto [parameter, argument] : llvm::zip_equal(parameters, arguments))
-    items[parameter->name] = argument;
+    values[parameter->name] = argument;
   importNodes(graph, sortNodes(graph), graph.nodes.size());
-  std::vector<Item> results;
+  std::vector<GraphValue> results;
   results.reserve(graph.outputs.size());
   for (const ValueInfoProto &output : graph.outputs)
     results.push_back(lookUp(output.name));
@@ -94,19 +95,20 @@ void Scope::importNodes(const GraphProto &graph, ArrayRef<const NodeProto *> nod
     try {
       importNode(*nodes[done]);
       ++done;
-    } catch (const UnequalBranches &fork) {
+    } catch (const UnequalBranches &branches) {
       llvm::scope_exit restore([around = builder().getLoc()] { builder().setLoc(around); });
-      builder().setLoc(fork.loc);
-      done += importFork(graph, nodes.drop_front(done), count - done);
+      builder().setLoc(branches.loc);
+      done += duplicateTail(graph, nodes.drop_front(done), count - done);
     }
   }
 }
 
-std::vector<Item> Scope::importCall(const FunctionProto &function, const Node &node, Call call) {
+std::vector<GraphValue> Scope::importCall(const FunctionProto &function, const Node &node,
+                                          Call call) {
   call.attributes = node.attributes;
   for (const AttributeProto &fallback : function.defaults)
     call.attributes.try_emplace(fallback.name, &fallback);
-  std::vector<Item> arguments = node.items;
+  std::vector<GraphValue> arguments = node.values;
   arguments.resize(std::max(arguments.size(), function.body.inputs.size()));
   Scope inner = nested();
   inner.opsets = model.opsetsWithin(function);
@@ -125,7 +127,7 @@ void Scope::importNode(const NodeProto &proto) {
   try {
     model.budget.expectLeft();
     Node node(proto, opsetOf(proto, opsets), *this);
-    std::vector<Item> results;
+    std::vector<GraphValue> results;
     if (const FunctionProto *function = model.findFunction(proto)) {
       results = importCall(*function, node, {id, name.substr(0, kMaxNamePartLength)});
     } else if (const Operator *row = findOperator(qualifiedName(proto), node.opset)) {
@@ -133,16 +135,16 @@ void Scope::importNode(const NodeProto &proto) {
       node.rejectUnreadAttributes();
     }
     model.budget.charge(proto, results);
-    for (Item &result : results)
+    for (GraphValue &result : results)
       if (auto *tensor = std::get_if<Tensor>(&result); tensor && *tensor)
         *tensor = sizeNames.shorten(*tensor);
     for (auto [position, output] : llvm::enumerate(proto.outputs)) {
       if (position < results.size())
-        items[output] = results[position];
+        values[output] = results[position];
       else if (!output.empty())
         reject("output {0} ('{1}') is not supported", position, output);
     }
-  } catch (const Mismatch &mismatch) {
+  } catch (const TypeMismatch &mismatch) {
     if (qualifiedName(proto) == "If" && !model.findFunction(proto))
       throw UnequalBranches(builder().getLoc());
     throw NodeRejection(builder().getLoc(), mismatch.what());

@@ -18,18 +18,18 @@ public:
   explicit Scope(Model &model) : model(model), opsets(model.proto.opsets) {}
 
   /// `arguments` are for the inputs that have no initializer.
-  std::vector<Item> importGraph(const GraphProto &graph, ArrayRef<Item> arguments);
+  std::vector<GraphValue> importGraph(const GraphProto &graph, ArrayRef<GraphValue> arguments);
   /// A scope for a subgraph, which sees this one's names.
   Scope enclosed() const;
 
   /// A null tensor for the empty name.
-  Item lookUp(StringRef name) const;
+  GraphValue lookUp(StringRef name) const;
   /// Follows a reference to an attribute of the enclosing call; null if the call has none.
   const AttributeProto *resolve(const AttributeProto &attribute) const;
   Tensor load(const TensorProto &tensor) { return model.weights.load(tensor); }
 
 private:
-  friend class Fork;
+  friend class TailDuplicator;
 
   struct Call {
     unsigned id;
@@ -40,10 +40,10 @@ private:
   Scope nested() const;
   /// Imports the first `count` of `nodes`, which are all that remain of `graph`.
   void importNodes(const GraphProto &graph, ArrayRef<const NodeProto *> nodes, size_t count);
-  /// See Fork.cpp. Gives the number of nodes that it imported.
-  size_t importFork(const GraphProto &graph, ArrayRef<const NodeProto *> nodes, size_t most);
+  /// See TailDuplication.cpp. Gives the number of nodes that it imported.
+  size_t duplicateTail(const GraphProto &graph, ArrayRef<const NodeProto *> nodes, size_t most);
   void importNode(const NodeProto &proto);
-  std::vector<Item> importCall(const FunctionProto &function, const Node &node, Call call);
+  std::vector<GraphValue> importCall(const FunctionProto &function, const Node &node, Call call);
 
   Model &model;
   Opsets opsets;
@@ -51,7 +51,7 @@ private:
   /// The graph around a subgraph. A function's body sees none.
   const Scope *outer = nullptr;
   const Call *call = nullptr;
-  llvm::StringMap<Item> items;
+  llvm::StringMap<GraphValue> values;
   SizeNames sizeNames;
 };
 

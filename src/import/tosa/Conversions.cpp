@@ -18,7 +18,7 @@ Expr toInteger(const Expr &x, Type type, bool isUnsigned) {
                 isUnsigned ? raised.toUnsigned(type) : raised.to(type));
 }
 
-Expr castElement(Node &node, Elements x) {
+Expr castElement(Node &node, Scalars x) {
   Type type = node.resultElement();
   if (type.isInteger(1))
     return x[0] != 0;
@@ -33,9 +33,7 @@ bool roundsTwice(const Node &node) {
          tosa::RoundingMode::DOUBLE_ROUND;
 }
 
-Expr scaleElement(Node &node, Elements x) {
-  return applyScale(x[0], x[1], x[2], roundsTwice(node));
-}
+Expr scaleElement(Node &node, Scalars x) { return applyScale(x[0], x[1], x[2], roundsTwice(node)); }
 
 Value rescale(Node &node) {
   Value input = node[0];
@@ -47,7 +45,7 @@ Value rescale(Node &node) {
     node.refuse("it needs integers, but has {0} and {1}", from, type);
   Value inputZero = node.scalar(3), outputZero = node.scalar(4);
   bool toUnsigned = node.flag("output_unsigned");
-  auto body = [&](Elements x) {
+  auto body = [&](Scalars x) {
     ImplicitLocOpBuilder &builder = x[0].builder();
     Type i32 = builder.getI32Type(), wide = x[0].bitWidth() > 32 ? builder.getI64Type() : i32;
     auto widen = [&](Value value, Type to, bool isUnsigned) {
@@ -89,7 +87,7 @@ Value withScales(Node &node, Value blocks, Value scales, Type element,
   scales = requireShape(node.builder, scales, ArrayRef(shape).drop_back(), "the scales");
   Type f32 = node.builder.getF32Type();
   Value result = node.map({blocks, nn::reshape(node.builder, scales, perBlock)}, element,
-                          [&](Elements x) { return combine(x[0].to(f32), x[1].to(f32)); });
+                          [&](Scalars x) { return combine(x[0].to(f32), x[1].to(f32)); });
   Size blockSize = shape.pop_back_val();
   shape.back() *= blockSize;
   return nn::reshape(node.builder, result, shape);
@@ -117,10 +115,10 @@ SmallVector<Value> castToBlockScaled(Node &node) {
   double steps = real ? std::ldexp(1, real.getFPMantissaWidth() - 1) : kMxInt8Unit;
   Value blocks = splitIntoBlocks(node, node[0]);
   Value zero = arith::ConstantOp::create(node.builder, node.builder.getZeroAttr(f32));
-  Value largest = node.reduce(blocks, nn::shapeOf(blocks).size() - 1, zero, [&](Elements x) {
+  Value largest = node.reduce(blocks, nn::shapeOf(blocks).size() - 1, zero, [&](Scalars x) {
     return abs(x[0].to(f32)).apply<arith::MaximumFOp>(x[1]);
   });
-  Value scales = node.map(largest, node.resultElement(1), [&](Elements x) {
+  Value scales = node.map(largest, node.resultElement(1), [&](Scalars x) {
     Expr exponent = x[0].bits() >> 23 & 255;
     Expr fraction = ((x[0].bits() & llvm::maxUIntN(23)) | x[0].like(1).bits()).as(f32);
     Expr overflows = (fraction * steps).apply<math::RoundEvenOp>() >

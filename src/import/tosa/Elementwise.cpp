@@ -24,30 +24,30 @@ Expr integral(Node &node, const Expr &x) {
   return x;
 }
 
-template <typename Op> Expr ofFloat(Node &node, Elements x) {
+template <typename Op> Expr ofFloat(Node &node, Scalars x) {
   return floating(node, x[0]).apply<Op>();
 }
-template <typename Op> Expr ofIntegers(Node &node, Elements x) {
+template <typename Op> Expr ofIntegers(Node &node, Scalars x) {
   return integral(node, x[0]).apply<Op>(x[1]);
 }
-template <Expr (*function)(const Expr &, const Expr &)> Expr binary(Node &, Elements x) {
+template <Expr (*function)(const Expr &, const Expr &)> Expr binary(Node &, Scalars x) {
   return function(x[0], x[1]);
 }
-template <bool isMaximum> Expr extremeOfTwo(Node &node, Elements x) {
+template <bool isMaximum> Expr extremeOfTwo(Node &node, Scalars x) {
   return extreme(node, x[0], x[1], isMaximum);
 }
 
-Expr absolute(Node &, Elements x) { return abs(x[0]); }
-Expr choose(Node &, Elements x) { return select(x[0], x[1], x[2]); }
-Expr invert(Node &node, Elements x) { return ~integral(node, x[0]); }
-Expr power(Node &node, Elements x) { return floating(node, x[0]).apply<math::PowFOp>(x[1]); }
-Expr reciprocal(Node &node, Elements x) { return 1 / floating(node, x[0]); }
+Expr absolute(Node &, Scalars x) { return abs(x[0]); }
+Expr choose(Node &, Scalars x) { return select(x[0], x[1], x[2]); }
+Expr invert(Node &node, Scalars x) { return ~integral(node, x[0]); }
+Expr power(Node &node, Scalars x) { return floating(node, x[0]).apply<math::PowFOp>(x[1]); }
+Expr reciprocal(Node &node, Scalars x) { return 1 / floating(node, x[0]); }
 
-Expr countLeadingZeros(Node &node, Elements x) {
+Expr countLeadingZeros(Node &node, Scalars x) {
   return integral(node, x[0]).apply<math::CountLeadingZerosOp>();
 }
 
-Expr clampBetween(Node &node, Elements x) {
+Expr clampBetween(Node &node, Scalars x) {
   auto bound = [&](StringRef name) -> Expr {
     if (auto real = node.op->getAttrOfType<FloatAttr>(name))
       return real.getValueAsDouble();
@@ -57,21 +57,21 @@ Expr clampBetween(Node &node, Elements x) {
   return extreme(node, raised, bound("max_val"), /*isMaximum=*/false);
 }
 
-Expr divide(Node &, Elements x) {
+Expr divide(Node &, Scalars x) {
   Expr overflows = (x[0] == llvm::minIntN(x[0].bitWidth())) & (x[1] == -1);
   cf::AssertOp::create(x[0].builder(), (x[1] != 0) & ~overflows,
                        "a divisor is zero, or a quotient overflows");
   return x[0] / x[1];
 }
 
-Expr multiply(Node &node, Elements x) {
+Expr multiply(Node &node, Scalars x) {
   Value shift = node.scalar(2);
   if (x[0].isFloat() || matchPattern(shift, m_Zero()))
     return x[0].to(node.resultElement()) * x[1].to(node.resultElement());
   return applyScale(x[0], x[1], Expr(x[0].builder(), shift));
 }
 
-Expr negate(Node &node, Elements x) {
+Expr negate(Node &node, Scalars x) {
   if (x[0].isFloat())
     return -x[0];
   ImplicitLocOpBuilder &builder = x[0].builder();
@@ -80,7 +80,7 @@ Expr negate(Node &node, Elements x) {
   return saturate(zeros - x[0].to(wide), x[0].element());
 }
 
-Expr shiftRight(Node &node, Elements x) {
+Expr shiftRight(Node &node, Scalars x) {
   Expr shifted = integral(node, x[0]) >> x[1];
   if (!node.flag("round"))
     return shifted;
@@ -88,7 +88,7 @@ Expr shiftRight(Node &node, Elements x) {
 }
 
 /// Bytes pick an entry; 16-bit inputs interpolate between two of 513, in steps of 1/128.
-Expr lookUp(Node &node, Elements x) {
+Expr lookUp(Node &node, Scalars x) {
   unsigned width = integral(node, x[0]).bitWidth();
   if (width != 8 && width != 16)
     node.refuse("it needs i8 or i16, but has {0}", x[0].element());

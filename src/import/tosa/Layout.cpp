@@ -115,7 +115,7 @@ Value scatter(Node &node) {
   Shape shape = nn::shapeOf(values);
   Value bound = std::exchange(shape[1], nn::sizeOf(indices, 1)).build(builder);
   indices = requireShape(builder, indices, ArrayRef(shape).drop_back(), "the indices");
-  Value rows = node.map(indices, builder.getIndexType(), [&](Elements x) {
+  Value rows = node.map(indices, builder.getIndexType(), [&](Scalars x) {
     ImplicitLocOpBuilder &inner = x[0].builder();
     Expr row = x[0].to(inner.getIndexType());
     cf::AssertOp::create(inner, (row >= 0) & (row < Expr(inner, bound)),

@@ -3,7 +3,7 @@
 namespace stickle::tosa_input {
 namespace {
 
-SmallVector<Expr> asLanes(ImplicitLocOpBuilder &builder, ValueRange values) {
+SmallVector<Expr> asExprs(ImplicitLocOpBuilder &builder, ValueRange values) {
   return llvm::map_to_vector(values, [&](Value value) { return Expr(builder, value); });
 }
 
@@ -61,7 +61,7 @@ bool Node::ignoresNan() const {
   return mode && mode.getValue() == tosa::NanPropagationMode::IGNORE;
 }
 
-Value Node::map(ArrayRef<Value> tensors, Type element, ElementsBody body) {
+Value Node::map(ArrayRef<Value> tensors, Type element, ScalarBody body) {
   Shape shape = nn::shapeOf(tensors.front());
   for (Value tensor : tensors) {
     if (nn::shapeOf(tensor).size() != shape.size())
@@ -82,7 +82,7 @@ Value Node::map(ArrayRef<Value> tensors, Type element, ElementsBody body) {
   maps.push_back(builder.getMultiDimIdentityMap(shape.size()));
   return nn::generic(builder, inputs, nn::empty(builder, shape, element), maps,
                      [&](ImplicitLocOpBuilder &inner, ValueRange elements) -> Value {
-                       return body(asLanes(inner, elements.drop_back())).to(element);
+                       return body(asExprs(inner, elements.drop_back())).to(element);
                      });
 }
 
@@ -94,14 +94,14 @@ Value Node::generate(ArrayRef<Size> shape, Type element,
       });
 }
 
-Value Node::reduce(Value tensor, unsigned axis, Value start, ElementsBody body) {
+Value Node::reduce(Value tensor, unsigned axis, Value start, ScalarBody body) {
   Shape shape = nn::shapeOf(tensor);
   AffineMap identity = builder.getMultiDimIdentityMap(shape.size());
   shape.erase(shape.begin() + axis);
   return nn::generic(builder, tensor, nn::fill(builder, shape, start),
                      {identity, identity.dropResult(axis)},
                      [&](ImplicitLocOpBuilder &inner, ValueRange elements) -> Value {
-                       return body(asLanes(inner, elements));
+                       return body(asExprs(inner, elements));
                      });
 }
 
@@ -109,7 +109,7 @@ Value Node::contract(Value lhs, Value rhs, ArrayRef<AffineMap> maps, ArrayRef<Si
                      Type accumulator) {
   return nn::generic(builder, {lhs, rhs}, nn::zeros(builder, shape, accumulator), maps,
                      [&](ImplicitLocOpBuilder &inner, ValueRange elements) -> Value {
-                       SmallVector<Expr> x = asLanes(inner, elements);
+                       SmallVector<Expr> x = asExprs(inner, elements);
                        return x[2] + x[0].to(accumulator) * x[1].to(accumulator);
                      });
 }

@@ -21,8 +21,8 @@ constexpr StringLiteral kUnsignedInputAttr = "nn.unsigned_input";
 constexpr StringLiteral kUnsignedOutputAttr = "nn.unsigned_output";
 
 /// One of each operand.
-using Elements = ArrayRef<Expr>;
-using ElementsBody = function_ref<Expr(Elements)>;
+using Scalars = ArrayRef<Expr>;
+using ScalarBody = function_ref<Expr(Scalars)>;
 
 class Node {
 public:
@@ -49,13 +49,13 @@ public:
   bool ignoresNan() const;
 
   /// Applies `body` to corresponding elements. Any size of 1 broadcasts, even a dynamic one.
-  Value map(ArrayRef<Value> tensors, Type element, ElementsBody body);
+  Value map(ArrayRef<Value> tensors, Type element, ScalarBody body);
   /// Computes each element from its indices.
   Value generate(ArrayRef<Size> shape, Type element,
                  function_ref<Value(ImplicitLocOpBuilder &, ArrayRef<Size>)> body);
   /// Folds one axis of `tensor` away, from `start` on. `body` gets the element and the result so
   /// far.
-  Value reduce(Value tensor, unsigned axis, Value start, ElementsBody body);
+  Value reduce(Value tensor, unsigned axis, Value start, ScalarBody body);
   /// The sums of products over the loops that `maps.back()` leaves out.
   Value contract(Value lhs, Value rhs, ArrayRef<AffineMap> maps, ArrayRef<Size> shape,
                  Type accumulator);

@@ -19,14 +19,14 @@ template <Expr (*combine)(const Expr &, const Expr &), int identity> Value accum
   Type wide = accumulatorFor(node.resultElement());
   Expr zero(node.builder, arith::ConstantOp::create(node.builder, node.builder.getZeroAttr(wide)));
   Value total = node.reduce(node[0], node.axis(), zero.like(identity),
-                            [&](Elements x) { return combine(x[1], x[0].to(wide)); });
+                            [&](Scalars x) { return combine(x[1], x[0].to(wide)); });
   return keepingAxis(node, node.convert(total, node.resultElement()));
 }
 
 Value extremeAlongAxis(Node &node, bool isMaximum) {
   Value start = identityOfExtreme(node, getElementTypeOrSelf(node[0]), isMaximum);
   return node.reduce(node[0], node.axis(), start,
-                     [&](Elements x) { return extreme(node, x[1], x[0], isMaximum); });
+                     [&](Scalars x) { return extreme(node, x[1], x[0], isMaximum); });
 }
 
 template <bool isMaximum> Value reduceToExtreme(Node &node) {
@@ -40,13 +40,13 @@ Value argmax(Node &node) {
     node.refuse("its result must hold integers");
   Value maxima = keepingAxis(node, extremeAlongAxis(node, /*isMaximum=*/true));
   Value none = identityOfExtreme(node, type, /*isMaximum=*/false);
-  Value candidates = node.map({node[0], maxima}, type, [&](Elements x) {
+  Value candidates = node.map({node[0], maxima}, type, [&](Scalars x) {
     ImplicitLocOpBuilder &builder = x[0].builder();
     Expr wins = x[0].isFloat() ? (x[0] == x[1]) | (isNan(x[0]) & isNan(x[1])) : x[0] == x[1];
     Expr index(builder, linalg::IndexOp::create(builder, node.axis()));
     return select(wins, index.to(type), Expr(builder, none));
   });
-  return node.reduce(candidates, node.axis(), none, [](Elements x) { return atMost(x[1], x[0]); });
+  return node.reduce(candidates, node.axis(), none, [](Scalars x) { return atMost(x[1], x[0]); });
 }
 
 struct Complex {
@@ -78,9 +78,9 @@ Complex multiply(Node &node, const Complex &x, const Complex &matrix, ArrayRef<A
   if (!x.imaginary)
     return result;
   return {node.map({result.real, product(x.imaginary, matrix.imaginary)}, element,
-                   [](Elements terms) { return terms[0] - terms[1]; }),
+                   [](Scalars terms) { return terms[0] - terms[1]; }),
           node.map({result.imaginary, product(x.imaginary, matrix.real)}, element,
-                   [](Elements terms) { return terms[0] + terms[1]; })};
+                   [](Scalars terms) { return terms[0] + terms[1]; })};
 }
 
 /// A matrix product along each axis, which the contraction tile makes fast at TOSA's sizes.

@@ -15,7 +15,7 @@ Value centered(Node &node, unsigned position, size_t rank, unsigned zeroPosition
     return tensor;
   Type wide = node.builder.getIntegerType(element.getIntOrFloatBitWidth() <= 8 ? 16 : 32);
   return node.map(tensor, wide,
-                  [&](Elements x) { return x[0].to(wide) - Expr(x[0].builder(), zero).to(wide); });
+                  [&](Scalars x) { return x[0].to(wide) - Expr(x[0].builder(), zero).to(wide); });
 }
 
 Value zeroOf(Node &node, Type element) {
@@ -87,7 +87,7 @@ Value addBias(Node &node, Value sums) {
   Shape shape(nn::shapeOf(sums).size(), 1);
   shape.back() = nn::sizeOf(bias, 0);
   return node.map({sums, nn::reshape(node.builder, bias, shape)}, node.resultElement(),
-                  [](Elements x) { return x[0] + x[1].to(x[0].element()); });
+                  [](Scalars x) { return x[0] + x[1].to(x[0].element()); });
 }
 
 /// `weights` are [output channel, taps..., input channel].
@@ -178,7 +178,7 @@ Value matmul(Node &node) {
 }
 
 /// Folds each window from `start` on. `body` gets an element and the result so far.
-Value pool(Node &node, Value input, Value start, Value filler, ElementsBody body) {
+Value pool(Node &node, Value input, Value start, Value filler, ScalarBody body) {
   Shape kernel = sizesIn(node, "kernel");
   Window window(node, input, kernel, sizesIn(node, "pad"), node.integers("stride"), {1, 1}, filler);
   return nn::generic(node.builder, {window.input, nn::empty(node.builder, kernel, start.getType())},
@@ -192,7 +192,7 @@ Value pool(Node &node, Value input, Value start, Value filler, ElementsBody body
 Value maxPool(Node &node) {
   Value start = identityOfExtreme(node, node.resultElement(), /*isMaximum=*/true);
   return pool(node, node.tensor(0, 4), start, start,
-              [&](Elements x) { return extreme(node, x[1], x[0], /*isMaximum=*/true); });
+              [&](Scalars x) { return extreme(node, x[1], x[0], /*isMaximum=*/true); });
 }
 
 /// How many elements of each window are not padding.
@@ -219,20 +219,20 @@ Value averagePool(Node &node) {
   Type element = node.resultElement();
   Type wide = element.isFloat() ? accumulatorFor(element) : node.builder.getI32Type();
   Value sums = pool(node, centered(node, 0, 4, 1), zeroOf(node, wide), nullptr,
-                    [&](Elements x) { return x[1] + x[0].to(wide); });
+                    [&](Scalars x) { return x[1] + x[0].to(wide); });
   Value counts = countTaps(node, nn::shapeOf(sums));
   if (element.isFloat())
-    return node.map({sums, counts}, element, [&](Elements x) { return x[0] / x[1].to(wide); });
+    return node.map({sums, counts}, element, [&](Scalars x) { return x[0] / x[1].to(wide); });
 
   // Integers are multiplied by a reciprocal of 31 bits.
   Type i64 = node.builder.getI64Type();
   Value shifts = node.map(
-      counts, i64, [](Elements x) { return 62 - (x[0] - 1).apply<math::CountLeadingZerosOp>(); });
-  Value multipliers = node.map({counts, shifts}, wide, [&](Elements x) {
+      counts, i64, [](Scalars x) { return 62 - (x[0] - 1).apply<math::CountLeadingZerosOp>(); });
+  Value multipliers = node.map({counts, shifts}, wide, [&](Scalars x) {
     return (((1 << 30) + 1) << (x[1] - 30)) / x[0].to(i64);
   });
   Value zero = node.scalar(2);
-  return node.map({sums, multipliers, shifts}, element, [&](Elements x) {
+  return node.map({sums, multipliers, shifts}, element, [&](Scalars x) {
     return saturate(applyScale(x[0], x[1], x[2]).to(wide) + Expr(x[0].builder(), zero).to(wide),
                     element);
   });

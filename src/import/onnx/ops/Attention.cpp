@@ -1,9 +1,9 @@
 #include "import/onnx/ops/Attention.h"
 
-#include "import/onnx/ops/Families.h"
 #include "import/onnx/ops/Indexing.h"
+#include "import/onnx/ops/OperatorTables.h"
 #include "import/onnx/ops/Products.h"
-#include "import/onnx/values/Control.h"
+#include "import/onnx/values/ControlFlow.h"
 
 namespace stickle::onnx {
 namespace {

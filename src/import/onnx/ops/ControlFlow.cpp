@@ -1,42 +1,43 @@
-// If, Loop and Scan. Fork.cpp takes an If whose branches give different ranks.
-#include "import/onnx/ops/Families.h"
+// If, Loop and Scan. TailDuplication.cpp takes an If whose branches give different ranks.
+#include "import/onnx/ops/OperatorTables.h"
 
 namespace stickle::onnx {
 namespace {
 
-Items ifNode(Node &node) {
+GraphValues ifNode(Node &node) {
   const GraphProto &ifTrue = node.graph("then_branch"), &ifFalse = node.graph("else_branch");
-  return branchOnItems(
+  return branchOnValues(
       node[0].item().to(DType::Bool), [&] { return node.call(ifTrue, {}); },
       [&] { return node.call(ifFalse, {}); });
 }
 
-StepOf<Items> splitStep(ArrayRef<Item> outputs, size_t stateCount) {
+StepOf<GraphValues> splitStep(ArrayRef<GraphValue> outputs, size_t stateCount) {
   if (outputs.size() < stateCount)
     reject("its body has too few outputs for {0} states", stateCount);
   return {outputs.take_front(stateCount).vec(),
           expectTensors(outputs.drop_front(stateCount), "the scan outputs")};
 }
 
-Items loopNode(Node &node) {
+GraphValues loopNode(Node &node) {
   const GraphProto &body = node.graph("body");
   Scalar most = max(node.scalar(0, INT64_MAX).to(DType::Index), 0);
   Size limit = select(node.scalar(1, truth(true)), most, 0).size();
-  return repeatOnItems(limit, node.itemsFrom(2), [&](const Size &position, const Items &states) {
-    Tensors counters{Tensor::scalar(Scalar::dimension(position)), Tensor::scalar(truth(true))};
-    // Some exporters declare these two as lists of one.
-    for (auto [counter, declared] : llvm::zip(counters, body.inputs))
-      if (declared.shape && declared.shape->size() == 1)
-        counter = counter.flatten();
-    Items arguments = itemsOf(counters);
-    llvm::append_range(arguments, states);
-    Items outputs = node.call(body, arguments);
-    if (outputs.empty())
-      reject("its body gives no condition");
-    StepOf<Items> step = splitStep(ArrayRef(outputs).drop_front(), states.size());
-    step.continues = expectTensors(outputs.front(), "conditions")[0].item().to(DType::Bool);
-    return step;
-  });
+  return repeatOnValues(
+      limit, node.valuesFrom(2), [&](const Size &position, const GraphValues &states) {
+        Tensors counters{Tensor::scalar(Scalar::dimension(position)), Tensor::scalar(truth(true))};
+        // Some exporters declare these two as lists of one.
+        for (auto [counter, declared] : llvm::zip(counters, body.inputs))
+          if (declared.shape && declared.shape->size() == 1)
+            counter = counter.flatten();
+        GraphValues arguments = valuesOf(counters);
+        llvm::append_range(arguments, states);
+        GraphValues outputs = node.call(body, arguments);
+        if (outputs.empty())
+          reject("its body gives no condition");
+        StepOf<GraphValues> step = splitStep(ArrayRef(outputs).drop_front(), states.size());
+        step.continues = expectTensors(outputs.front(), "conditions")[0].item().to(DType::Bool);
+        return step;
+      });
 }
 
 Tensor rowOf(const Tensor &tensor, const Size &row) {
@@ -66,8 +67,8 @@ Tensors scanOver(Node &node, ArrayRef<Tensor> inputs) {
       bool backwards = entry(node.opset < 9 ? "directions" : "scan_input_directions", position);
       arguments.push_back(rowOf(sequence, backwards ? length - 1 - step : step));
     }
-    StepOf<Items> next =
-        splitStep(node.call(node.graph("body"), itemsOf(arguments)), states.size());
+    StepOf<GraphValues> next =
+        splitStep(node.call(node.graph("body"), valuesOf(arguments)), states.size());
     return Step{expectTensors(next.states, "the states"), next.pieces};
   });
 
@@ -89,7 +90,7 @@ Tensors scanBatches(Node &node) {
     reject("`sequence_lens` is not supported");
   Size batch = node[1].dim(0);
   return repeat(batch, {}, [&](const Size &entry, const Tensors &) {
-    Tensors inputs = expectTensors(node.itemsFrom(1), "the inputs");
+    Tensors inputs = expectTensors(node.valuesFrom(1), "the inputs");
     for (Tensor &input : inputs)
       input = rowOf(input.expectDim(0, batch, "an input"), entry);
     return Step{.pieces = scanOver(node, inputs)};

@@ -1,6 +1,6 @@
 #include "import/onnx/ops/Conversion.h"
 
-#include "import/onnx/ops/Families.h"
+#include "import/onnx/ops/OperatorTables.h"
 
 namespace stickle::onnx {
 namespace {

@@ -1,7 +1,7 @@
 // Convolutions, each as one contraction over a padded input.
 #include "import/onnx/ops/Convolution.h"
 
-#include "import/onnx/ops/Families.h"
+#include "import/onnx/ops/OperatorTables.h"
 #include "import/onnx/ops/Quantization.h"
 
 namespace stickle::onnx {

@@ -1,4 +1,4 @@
-// The steps of a convolution, which its quantized, deformable and retired relatives share.
+// The steps of a convolution, which its quantized, deformable and deprecated relatives share.
 #pragma once
 
 #include "import/onnx/ops/Window.h"

@@ -1,6 +1,6 @@
 // Arithmetic, logic and activations.
 #include "dialect/nn/Ops.h"
-#include "import/onnx/ops/Families.h"
+#include "import/onnx/ops/OperatorTables.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 

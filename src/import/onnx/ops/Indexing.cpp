@@ -1,6 +1,6 @@
 #include "import/onnx/ops/Indexing.h"
 
-#include "import/onnx/ops/Families.h"
+#include "import/onnx/ops/OperatorTables.h"
 #include "import/onnx/values/Loops.h"
 
 namespace stickle::onnx {

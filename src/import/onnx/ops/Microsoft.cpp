@@ -1,9 +1,9 @@
 // The fused operators that ONNX Runtime's optimizers leave in files, taken apart again.
 #include "dialect/nn/Ops.h"
 #include "import/onnx/ops/Attention.h"
-#include "import/onnx/ops/Families.h"
 #include "import/onnx/ops/Indexing.h"
 #include "import/onnx/ops/Normalization.h"
+#include "import/onnx/ops/OperatorTables.h"
 #include "import/onnx/ops/Products.h"
 #include "import/onnx/ops/Quantization.h"
 

@@ -1,6 +1,6 @@
 // The quantized operators that ONNX Runtime's tools write.
-#include "import/onnx/ops/Families.h"
 #include "import/onnx/ops/Indexing.h"
+#include "import/onnx/ops/OperatorTables.h"
 #include "import/onnx/ops/Products.h"
 #include "import/onnx/ops/Quantization.h"
 

@@ -1,6 +1,6 @@
 // Operators that move elements to places that do not depend on the data.
 #include "import/onnx/ops/Axes.h"
-#include "import/onnx/ops/Families.h"
+#include "import/onnx/ops/OperatorTables.h"
 
 namespace stickle::onnx {
 namespace {
@@ -75,7 +75,7 @@ Tensors withKnownLengths(Node &node) {
 }
 
 Tensor slice(Node &node) {
-  node.replaceInputs(itemsOf(withKnownLengths(node)));
+  node.replaceInputs(valuesOf(withKnownLengths(node)));
   Tensor input = node[0];
   std::optional<Scalars> firsts = node.list("starts", 1, 10), lasts = node.list("ends", 2, 10);
   if (!firsts || !lasts)

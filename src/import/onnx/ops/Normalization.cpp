@@ -1,7 +1,7 @@
 // Normalizations, spelled out as reductions and elementwise steps.
 #include "import/onnx/ops/Normalization.h"
 
-#include "import/onnx/ops/Families.h"
+#include "import/onnx/ops/OperatorTables.h"
 
 namespace stickle::onnx {
 namespace {

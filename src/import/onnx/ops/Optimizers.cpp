@@ -1,6 +1,6 @@
 // One step of gradient descent. The inputs are the rate and the step's number; then the tensors,
 // their gradients and each kind of running state. The outputs leave out the gradients.
-#include "import/onnx/ops/Families.h"
+#include "import/onnx/ops/OperatorTables.h"
 
 namespace stickle::onnx {
 namespace {

@@ -1,6 +1,6 @@
 // Operators that combine the elements of a sliding window, without weights.
-#include "import/onnx/ops/Families.h"
 #include "import/onnx/ops/Indexing.h"
+#include "import/onnx/ops/OperatorTables.h"
 #include "import/onnx/ops/Window.h"
 #include "import/onnx/values/Loops.h"
 

@@ -1,6 +1,6 @@
 #include "import/onnx/ops/Products.h"
 
-#include "import/onnx/ops/Families.h"
+#include "import/onnx/ops/OperatorTables.h"
 #include "import/onnx/ops/Quantization.h"
 #include "import/onnx/values/Loops.h"
 

@@ -3,7 +3,7 @@
 
 #include "import/onnx/ops/Conversion.h"
 #include "import/onnx/ops/Convolution.h"
-#include "import/onnx/ops/Families.h"
+#include "import/onnx/ops/OperatorTables.h"
 #include "import/onnx/ops/Products.h"
 
 namespace stickle::onnx {

@@ -1,6 +1,6 @@
 // RNN, GRU and LSTM. The plain forms become nn.recurrent, and the others its time loop at once.
-#include "import/onnx/ops/Families.h"
 #include "import/onnx/ops/Indexing.h"
+#include "import/onnx/ops/OperatorTables.h"
 #include "ir/Recurrence.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"

@@ -2,8 +2,8 @@
 #include "import/onnx/ops/Reductions.h"
 
 #include "import/onnx/ops/Axes.h"
-#include "import/onnx/ops/Families.h"
 #include "import/onnx/ops/Indexing.h"
+#include "import/onnx/ops/OperatorTables.h"
 #include "import/onnx/values/Loops.h"
 
 namespace stickle::onnx {

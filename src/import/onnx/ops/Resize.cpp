@@ -2,8 +2,8 @@
 // constants when the sizes are.
 
 #include "import/onnx/ops/Axes.h"
-#include "import/onnx/ops/Families.h"
 #include "import/onnx/ops/Interpolation.h"
+#include "import/onnx/ops/OperatorTables.h"
 
 namespace stickle::onnx {
 namespace {

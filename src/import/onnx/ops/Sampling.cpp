@@ -1,9 +1,9 @@
 // Operators that read an image at coordinates that are data.
 #include "import/onnx/ops/Axes.h"
 #include "import/onnx/ops/Convolution.h"
-#include "import/onnx/ops/Families.h"
 #include "import/onnx/ops/Indexing.h"
 #include "import/onnx/ops/Interpolation.h"
+#include "import/onnx/ops/OperatorTables.h"
 #include "import/onnx/ops/Products.h"
 #include "import/onnx/values/Loops.h"
 

@@ -1,6 +1,6 @@
 // Operators that sort, or whose results' sizes depend on the data.
-#include "import/onnx/ops/Families.h"
-#include "import/onnx/values/Control.h"
+#include "import/onnx/ops/OperatorTables.h"
+#include "import/onnx/values/ControlFlow.h"
 #include "import/onnx/values/Loops.h"
 
 namespace stickle::onnx {

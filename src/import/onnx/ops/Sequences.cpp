@@ -1,5 +1,5 @@
 // Sequences and optionals inside a graph, which exporters use for Python's lists and None.
-#include "import/onnx/ops/Families.h"
+#include "import/onnx/ops/OperatorTables.h"
 
 namespace stickle::onnx {
 namespace {
@@ -14,11 +14,11 @@ Size positionIn(Node &node, size_t input, const Size &last) {
   return node.has(input) ? select(position < 0, position + length, position).size() : last;
 }
 
-Item sequenceInsert(Node &node) {
+GraphValue sequenceInsert(Node &node) {
   return node.sequence(0).insert(positionIn(node, 2, node.sequence(0).length()), node[1]);
 }
 
-Item sequenceErase(Node &node) {
+GraphValue sequenceErase(Node &node) {
   return node.sequence(0).erase(positionIn(node, 1, node.sequence(0).length() - 1));
 }
 
@@ -26,7 +26,7 @@ Tensor sequenceAt(Node &node) {
   return node.sequence(0).at(positionIn(node, 1, node.sequence(0).length() - 1));
 }
 
-Item splitToSequence(Node &node) {
+GraphValue splitToSequence(Node &node) {
   Tensor input = node[0];
   int64_t axis = input.axis(node.integer("axis", 0));
   // ONNX ignores `keepdims` once a size is given, but PyTorch writes `unbind` with a size of 1.
@@ -46,13 +46,13 @@ Item splitToSequence(Node &node) {
     Tensor part = input.sliceAxis(axis, std::exchange(offset, offset + size), size);
     return keepsAxis ? part : part.squeeze(axis);
   };
-  auto append = [&](const Size &position, const Items &states) {
+  auto append = [&](const Size &position, const GraphValues &states) {
     const auto &parts = std::get<Sequence>(states[0]);
     Size offset = countFrom(std::get<Tensor>(states[1]).item());
     Sequence longer = parts.insert(parts.length(), cut(position, offset));
-    return StepOf<Items>{{longer, Tensor::scalar(offset)}};
+    return StepOf<GraphValues>{{longer, Tensor::scalar(offset)}};
   };
-  Item parts;
+  GraphValue parts;
   Size taken;
   if (count.constant() && *count.constant() <= kMaxListLength) {
     Tensors list;
@@ -60,7 +60,7 @@ Item splitToSequence(Node &node) {
       list.push_back(cut(position, taken));
     parts = Sequence(list);
   } else {
-    Items last = repeatOnItems(count, {Sequence(), Tensor::scalar(0)}, append);
+    GraphValues last = repeatOnValues(count, {Sequence(), Tensor::scalar(0)}, append);
     parts = last[0];
     taken = std::get<Tensor>(last[1]).item().size();
   }
@@ -73,14 +73,14 @@ Tensor concatFromSequence(Node &node) {
   return node.sequence(0).concatenate(node.integer("axis"), node.flag("new_axis"));
 }
 
-Item sequenceEmpty(Node &node) {
+GraphValue sequenceEmpty(Node &node) {
   node.ignore({"dtype"});
   return Sequence();
 }
 
-Item optional(Node &node) {
+GraphValue optional(Node &node) {
   node.ignore({"type"});
-  return node.has(0) ? node.item(0) : Tensor();
+  return node.has(0) ? node.value(0) : Tensor();
 }
 
 } // namespace
@@ -89,10 +89,10 @@ ArrayRef<Operator> sequenceOperators() {
   static const Operator kRows[] = {
       {"ConcatFromSequence", 11, concatFromSequence},
       {"Optional", 15, optional},
-      {"OptionalGetElement", 15, [](Node &node) { return node.item(0); }},
+      {"OptionalGetElement", 15, [](Node &node) { return node.value(0); }},
       {"OptionalHasElement", 15, [](Node &node) { return Tensor::scalar(truth(node.has(0))); }},
       {"SequenceAt", 11, sequenceAt},
-      {"SequenceConstruct", 11, [](Node &node) { return Item(Sequence(node.inputs())); }},
+      {"SequenceConstruct", 11, [](Node &node) { return GraphValue(Sequence(node.inputs())); }},
       {"SequenceEmpty", 11, sequenceEmpty},
       {"SequenceErase", 11, sequenceErase},
       {"SequenceInsert", 11, sequenceInsert},

@@ -1,6 +1,6 @@
 // Operators that read or change shapes, or make a tensor from one.
 #include "import/onnx/ops/Axes.h"
-#include "import/onnx/ops/Families.h"
+#include "import/onnx/ops/OperatorTables.h"
 
 namespace stickle::onnx {
 namespace {
@@ -147,7 +147,7 @@ ArrayRef<Operator> shapeOperators() {
       {"Expand", 8, expand},
       {"EyeLike", 9, eyeLike},
       {"Flatten", 1, [](Node &node) { return node[0].flattenAt(node.integer("axis", 1)); }},
-      {"Identity", 1, [](Node &node) { return node.item(0); }},
+      {"Identity", 1, [](Node &node) { return node.value(0); }},
       {"Range", 11, range},
       {"Reshape", 1, reshape},
       {"Shape", 1, shape},

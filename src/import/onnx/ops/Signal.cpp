@@ -1,7 +1,7 @@
 // Windows and Fourier transforms. A transform is a product with a matrix of sines and cosines,
 // which suits the short frames of audio models.
 #include "import/onnx/ops/Axes.h"
-#include "import/onnx/ops/Families.h"
+#include "import/onnx/ops/OperatorTables.h"
 #include "import/onnx/ops/Products.h"
 
 #include <numbers>

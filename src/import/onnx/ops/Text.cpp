@@ -1,5 +1,5 @@
 // Counting the n-grams in rows of tokens.
-#include "import/onnx/ops/Families.h"
+#include "import/onnx/ops/OperatorTables.h"
 #include "import/onnx/values/Loops.h"
 
 namespace stickle::onnx {

@@ -1,6 +1,6 @@
 #include "import/onnx/values/Iteration.h"
 
-#include "import/onnx/values/Draft.h"
+#include "import/onnx/values/ScratchBlock.h"
 #include "ir/Generics.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -52,7 +52,7 @@ std::optional<Tensors> interpret(const LoopNest &nest, function_ref<Scalars(cons
   std::vector<Scalars> cells(*nn::product(shape).constant(), nest.initial);
 
   {
-    Draft draft;
+    ScratchBlock scratch;
     for (int64_t step : llvm::seq(*nn::product(nest.sizes).constant())) {
       Shape indices = nn::delinearize(step, nest.sizes), cell;
       for (AffineExpr axis : nest.result)
@@ -63,10 +63,10 @@ std::optional<Tensors> interpret(const LoopNest &nest, function_ref<Scalars(cons
         point.elements.push_back(input.tensor.at(evaluate(input.subscripts, indices)));
       totals = runBody(nest, body, point);
       if (!isWorthComputing(nest.sizes, totals[0].dtype()) ||
-          !llvm::all_of(draft.block(), suitsMain))
+          !llvm::all_of(scratch.block(), suitsMain))
         return std::nullopt;
     }
-    draft.keep();
+    scratch.keep();
   }
 
   Tensors results;
@@ -99,8 +99,8 @@ std::optional<Operand> operandForSizes(const LoopNest &nest, ArrayRef<Operand> i
 /// Builds the body of the generic in `region`, and gives the results' types.
 SmallVector<DType> buildBody(const LoopNest &nest, ArrayRef<Operand> operands, Region &region,
                              function_ref<Scalars(const Point &)> body) {
-  Draft draft;
-  Block &block = draft.block();
+  ScratchBlock scratch;
+  Block &block = scratch.block();
   auto addArgument = [&](DType dtype) {
     return Scalar(Value(block.addArgument(dtype.type(), builder().getLoc())), dtype);
   };
@@ -120,7 +120,7 @@ SmallVector<DType> buildBody(const LoopNest &nest, ArrayRef<Operand> operands, R
   linalg::YieldOp::create(builder(), llvm::map_to_vector(results, std::mem_fn(&Scalar::value)));
   for (const Scalar &result : ArrayRef(results).drop_front(nest.initial.size()))
     addArgument(result.dtype());
-  region.takeBody(draft.region());
+  region.takeBody(scratch.region());
   return llvm::to_vector(llvm::map_range(results, std::mem_fn(&Scalar::dtype)));
 }
 

@@ -1,6 +1,6 @@
 #include "import/onnx/values/Sequence.h"
 
-#include "import/onnx/values/Control.h"
+#include "import/onnx/values/ControlFlow.h"
 #include "import/onnx/values/Iteration.h"
 
 namespace stickle::onnx {

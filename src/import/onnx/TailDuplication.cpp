@@ -1,4 +1,5 @@
-// An If whose branches give different ranks, as PyTorch writes `squeeze` on a dynamic size:
+// Tail duplication of an If whose branches give different ranks, as PyTorch writes `squeeze` on a
+// dynamic size:
 //
 //   y = If(n == 1) {Squeeze(x)} else {x};  z = Reshape(y, [-1])
 //     →  z = If(n == 1) {Reshape(Squeeze(x), [-1])} else {Reshape(x, [-1])}
@@ -31,18 +32,18 @@ SmallVector<StringRef> namesLeaving(const GraphProto &graph, ArrayRef<const Node
 
 bool hasDeclaredRanks(const GraphProto &graph, const Scope &scope) {
   return llvm::all_of(graph.outputs, [&](const ValueInfoProto &output) {
-    Item item = scope.lookUp(output.name);
-    const auto *tensor = std::get_if<Tensor>(&item);
+    GraphValue value = scope.lookUp(output.name);
+    const auto *tensor = std::get_if<Tensor>(&value);
     return !tensor || !output.shape || output.shape->size() == tensor->rank();
   });
 }
 
 } // namespace
 
-class Fork {
+class TailDuplicator {
 public:
   /// `nodes` are the rest of `graph`, from the If on.
-  Fork(Scope &scope, const GraphProto &graph, ArrayRef<const NodeProto *> nodes)
+  TailDuplicator(Scope &scope, const GraphProto &graph, ArrayRef<const NodeProto *> nodes)
       : scope(scope), graph(graph), nodes(nodes), name(nodes.front()->inputs.front()),
         flag(std::get<Tensor>(scope.lookUp(name))), condition(flag.item().to(DType::Bool)) {}
 
@@ -53,44 +54,44 @@ public:
       try {
         importBoth(count);
         return count;
-      } catch (const Mismatch &) {
+      } catch (const TypeMismatch &) {
         continue;
       } catch (const NodeRejection &) {
         settleOn(!side);
         return 0;
       }
     }
-    // A fork around this one may yet draw in more nodes.
+    // An If around this one may yet draw in more nodes.
     if (most < nodes.size())
-      throw Mismatch("the branches give different ranks");
+      throw TypeMismatch("the branches give different ranks");
     settleOn(isAsDeclared[true] || !isAsDeclared[false]);
     return 0;
   }
 
 private:
   void assume(Scope &where, bool taken) const {
-    where.items[name] = Tensor::of(truth(taken), DType::Bool, Shape(flag.rank(), 1));
+    where.values[name] = Tensor::of(truth(taken), DType::Bool, Shape(flag.rank(), 1));
   }
 
-  Items importSide(bool taken, size_t count, ArrayRef<StringRef> results) {
+  GraphValues importSide(bool taken, size_t count, ArrayRef<StringRef> results) {
     side = taken;
     Scope inner = scope.enclosed();
     assume(inner, taken);
     inner.importNodes(graph, nodes, count);
     isAsDeclared[taken] = count == nodes.size() && hasDeclaredRanks(graph, inner);
-    Items items;
+    GraphValues values;
     for (StringRef result : results)
-      items.push_back(inner.lookUp(result));
-    return items;
+      values.push_back(inner.lookUp(result));
+    return values;
   }
 
   void importBoth(size_t count) {
     SmallVector<StringRef> names = namesLeaving(graph, nodes, count);
-    Items results = branchOnItems(
+    GraphValues results = branchOnValues(
         condition, [&] { return importSide(true, count, names); },
         [&] { return importSide(false, count, names); });
-    for (auto [result, item] : llvm::zip_equal(names, results))
-      scope.items[result] = item;
+    for (auto [result, value] : llvm::zip_equal(names, results))
+      scope.values[result] = value;
   }
 
   void settleOn(bool taken) {
@@ -112,8 +113,9 @@ private:
   std::array<bool, 2> isAsDeclared{};
 };
 
-size_t Scope::importFork(const GraphProto &graph, ArrayRef<const NodeProto *> nodes, size_t most) {
-  return Fork(*this, graph, nodes).resolve(most);
+size_t Scope::duplicateTail(const GraphProto &graph, ArrayRef<const NodeProto *> nodes,
+                            size_t most) {
+  return TailDuplicator(*this, graph, nodes).resolve(most);
 }
 
 } // namespace stickle::onnx

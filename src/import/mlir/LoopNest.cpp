@@ -1,4 +1,4 @@
-#include "import/mlir/Nest.h"
+#include "import/mlir/LoopNest.h"
 
 #include "import/Checks.h"
 #include "ir/Generics.h"
@@ -31,8 +31,8 @@ SmallVector<Value> replay(OpBuilder &builder, ArrayRef<Operation *> steps, IRMap
 }
 
 /// For results whose maps are not permutations, where several iterations may meet in one element.
-SmallVector<Value> buildSequential(ImplicitLocOpBuilder &builder, const Nest &nest,
-                                   const Nest::Slice &slice, ArrayRef<Access> results,
+SmallVector<Value> buildSequential(ImplicitLocOpBuilder &builder, const LoopNest &nest,
+                                   const LoopNest::Slice &slice, ArrayRef<Access> results,
                                    ValueRange values) {
   for (Operation *step : slice.steps)
     step->walk([](tensor::ExtractOp extract) {
@@ -86,7 +86,7 @@ AffineMap unsizedLoops(ArrayRef<Access> inputs, AffineMap written,
 
 } // namespace
 
-Nest::Slice Nest::sliceOf(ValueRange values) const {
+LoopNest::Slice LoopNest::sliceOf(ValueRange values) const {
   Slice slice{.loops = llvm::SmallBitVector(loopSizes.size())};
   DenseSet<Value> given, needed(values.begin(), values.end());
   for (const Access &input : inputs)
@@ -112,8 +112,8 @@ Nest::Slice Nest::sliceOf(ValueRange values) const {
   return slice;
 }
 
-SmallVector<Value> Nest::build(ImplicitLocOpBuilder &builder, ArrayRef<Access> results,
-                               ValueRange values, bool keepsAllLoops) const {
+SmallVector<Value> LoopNest::build(ImplicitLocOpBuilder &builder, ArrayRef<Access> results,
+                                   ValueRange values, bool keepsAllLoops) const {
   Slice slice = sliceOf(values);
   AffineMap written = results.front().map;
   if (!written.isProjectedPermutation() ||

@@ -1,7 +1,7 @@
-#include "import/onnx/values/Control.h"
+#include "import/onnx/values/ControlFlow.h"
 
 #include "dialect/nn/Ops.h"
-#include "import/onnx/values/Draft.h"
+#include "import/onnx/values/ScratchBlock.h"
 #include "ir/Tensors.h"
 
 namespace stickle::onnx {
@@ -15,7 +15,7 @@ public:
   /// Makes room for `other`, and says whether anything had to change.
   bool admit(const Tensor &other) {
     if (other.dtype() != first.dtype() || other.rank() != first.rank())
-      throw Mismatch(
+      throw TypeMismatch(
           llvm::formatv("a value is {0} of rank {1} on one path and {2} of rank {3} on another",
                         first.dtype().name(), first.rank(), other.dtype().name(), other.rank())
               .str());
@@ -82,16 +82,16 @@ Tensor makeRoom(const Tensor &stack, const Tensor &piece, const Size &step) {
 }
 
 /// One attempt at a loop. Its block takes the step, and then the tensors that are carried.
-class LoopDraft {
+class LoopAttempt {
 public:
-  LoopDraft() : step(draft.block().addArgument(builder().getIndexType(), builder().getLoc())) {}
+  LoopAttempt() : step(scratch.block().addArgument(builder().getIndexType(), builder().getLoc())) {}
 
   Size position() const { return Size::symbol(step); }
 
   Tensor carry(const Join &join, const Tensor &initial) {
     joins.push_back(join);
     starts.push_back(initial);
-    return join.leave(draft.block().addArgument(join.type(), builder().getLoc()));
+    return join.leave(scratch.block().addArgument(join.type(), builder().getLoc()));
   }
 
   /// Carries a stack for `piece`, and gives it with the piece added. `rows` is null if the number
@@ -100,7 +100,7 @@ public:
     Shape shape = join({{0}, piece.shape()});
     SmallVector<int64_t> unknown;
     for (auto [axis, size] : llvm::enumerate(shape)) {
-      if (isComputedIn(draft.block(), size)) {
+      if (isComputedIn(scratch.block(), size)) {
         unknown.push_back(axis);
         size = 0;
       }
@@ -109,9 +109,9 @@ public:
       shape[0] = *rows;
     else
       unknown.push_back(0);
-    draft.buildOutside();
+    scratch.buildOutside();
     Tensor initial = empty(shape, piece.dtype());
-    draft.buildInside();
+    scratch.buildInside();
     Join common(initial);
     for (int64_t axis : unknown)
       common.letVary(axis);
@@ -131,7 +131,7 @@ public:
     llvm::append_range(yielded, enterAll(next));
     scf::YieldOp::create(builder(), yielded);
 
-    draft.buildOutside();
+    scratch.buildOutside();
     SmallVector<Value> initial = enterAll(starts);
     ValueRange results = isCounted ? buildFor(limit, initial) : buildWhile(limit, initial);
     Tensors last;
@@ -152,7 +152,7 @@ private:
     Value zero = Scalar(0).value(), end = limit.build(builder()), one = Scalar(1).value();
     auto op = scf::ForOp::create(builder(), zero, end, one, initial,
                                  [](OpBuilder &, Location, Value, ValueRange) {});
-    draft.moveTo(*op.getBody());
+    scratch.moveTo(*op.getBody());
     return op.getResults();
   }
 
@@ -165,11 +165,11 @@ private:
           scf::ConditionOp::create(inner, loc, arguments.front(), arguments.drop_front());
         },
         [](OpBuilder &, Location, ValueRange) {});
-    draft.moveTo(*op.getAfterBody());
+    scratch.moveTo(*op.getAfterBody());
     return op.getResults();
   }
 
-  Draft draft;
+  ScratchBlock scratch;
   Value step;
   SmallVector<Join, 0> joins;
   Tensors starts;
@@ -181,10 +181,10 @@ Tensors branch(const Scalar &condition, function_ref<Tensors()> ifTrue,
                function_ref<Tensors()> ifFalse) {
   if (std::optional<int64_t> known = condition.integer())
     return *known ? ifTrue() : ifFalse();
-  Draft first;
+  ScratchBlock first;
   Tensors firstResults = ifTrue();
   first.buildOutside();
-  Draft second;
+  ScratchBlock second;
   Tensors secondResults = ifFalse();
   if (firstResults.size() != secondResults.size())
     reject("one branch has {0} outputs and the other {1}", firstResults.size(),
@@ -197,13 +197,13 @@ Tensors branch(const Scalar &condition, function_ref<Tensors()> ifTrue,
   auto types = llvm::to_vector_of<Type>(llvm::map_range(joins, std::mem_fn(&Join::type)));
   auto op = scf::IfOp::create(builder(), types, condition.value(), /*addThenBlock=*/true,
                               /*addElseBlock=*/true);
-  auto finish = [&](Draft &draft, const Tensors &results, Block &block) {
-    draft.buildInside();
+  auto finish = [&](ScratchBlock &scratch, const Tensors &results, Block &block) {
+    scratch.buildInside();
     SmallVector<Value> yielded;
     for (auto [common, result] : llvm::zip_equal(joins, results))
       yielded.push_back(common.enter(result));
     scf::YieldOp::create(builder(), yielded);
-    draft.moveTo(block);
+    scratch.moveTo(block);
   };
   finish(first, firstResults, *op.thenBlock());
   finish(second, secondResults, *op.elseBlock());
@@ -219,7 +219,7 @@ Tensors repeat(const Size &limit, const Tensors &initial, StepBuilder body) {
   // a loop as states, and this keeps them constants.
   std::vector<std::optional<Join>> changing(initial.size());
   while (true) {
-    LoopDraft loop;
+    LoopAttempt loop;
     Tensors states;
     for (auto [common, first] : llvm::zip_equal(changing, initial))
       states.push_back(common ? loop.carry(*common, first) : first);

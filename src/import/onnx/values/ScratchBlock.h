@@ -1,4 +1,4 @@
-// Code that is built on trial.
+// A temporary block, for ops that are built speculatively and may be thrown away.
 #pragma once
 
 #include "import/onnx/values/DType.h"
@@ -7,15 +7,15 @@
 
 namespace stickle::onnx {
 
-/// Sends the builder into a block of its own. Whatever is still there when the draft ends is
+/// Sends the builder into a block of its own. Whatever is still there when this object ends is
 /// dropped.
-class Draft {
+class ScratchBlock {
 public:
-  Draft() : holder(scf::ExecuteRegionOp::create(builder(), TypeRange())) {
+  ScratchBlock() : holder(scf::ExecuteRegionOp::create(builder(), TypeRange())) {
     builder().createBlock(&holder.getRegion());
   }
-  Draft(const Draft &) = delete;
-  ~Draft() {
+  ScratchBlock(const ScratchBlock &) = delete;
+  ~ScratchBlock() {
     builder().setInsertionPoint(holder->getBlock(), std::next(holder->getIterator()));
     holder.erase();
   }
@@ -23,13 +23,13 @@ public:
   Region &region() { return holder.getRegion(); }
   Block &block() { return region().front(); }
   void buildInside() { builder().setInsertionPointToEnd(&block()); }
-  /// Sends the builder to where the draft began.
+  /// Sends the builder to where this block was made.
   void buildOutside() { builder().setInsertionPoint(holder); }
-  /// Puts the ops where the draft began.
+  /// Puts the ops where this block was made.
   void keep() {
     holder->getBlock()->getOperations().splice(holder->getIterator(), block().getOperations());
   }
-  /// Makes the ops the body of `other`, whose arguments stand for the draft's.
+  /// Makes the ops the body of `other`, whose arguments stand for this block's.
   void moveTo(Block &other) {
     for (auto [own, replacement] : llvm::zip_equal(block().getArguments(), other.getArguments()))
       own.replaceAllUsesWith(replacement);

@@ -12,7 +12,7 @@ struct Access {
   Value element;
 };
 
-struct Nest {
+struct LoopNest {
   /// What some values of the body are computed from.
   struct Slice {
     /// In the body's order.
@@ -34,6 +34,6 @@ struct Nest {
 };
 
 /// Moves the body's assertions out before it, and adds those that its tensor.extract ops lack.
-void hoistChecks(ImplicitLocOpBuilder &builder, Nest &nest);
+void hoistChecks(ImplicitLocOpBuilder &builder, LoopNest &nest);
 
 } // namespace stickle::mlir_input

@@ -6,7 +6,7 @@
 namespace stickle::onnx {
 
 /// The results of one of two bodies. They may differ in sizes, but in rank or type that is a
-/// Mismatch.
+/// TypeMismatch.
 Tensors branch(const Scalar &condition, function_ref<Tensors()> ifTrue,
                function_ref<Tensors()> ifFalse);
 

@@ -1,7 +1,7 @@
 // Experimental operators that ONNX dropped at opset 10, and that models of that time still hold.
 #include "import/onnx/ops/Axes.h"
 #include "import/onnx/ops/Convolution.h"
-#include "import/onnx/ops/Families.h"
+#include "import/onnx/ops/OperatorTables.h"
 
 namespace stickle::onnx {
 namespace {
@@ -39,7 +39,7 @@ Tensor constantFill(Node &node) {
 
 } // namespace
 
-ArrayRef<Operator> retiredOperators() {
+ArrayRef<Operator> deprecatedOperators() {
   static const Operator kRows[] = {
       {"Affine", 1, affine},
       {"ConstantFill", 1, constantFill},

@@ -23,7 +23,7 @@ ArrayRef<Operator> randomOperators();
 ArrayRef<Operator> recurrentOperators();
 ArrayRef<Operator> reductionOperators();
 ArrayRef<Operator> resizeOperators();
-ArrayRef<Operator> retiredOperators();
+ArrayRef<Operator> deprecatedOperators();
 ArrayRef<Operator> samplingOperators();
 ArrayRef<Operator> selectionOperators();
 ArrayRef<Operator> sequenceOperators();
@@ -31,12 +31,12 @@ ArrayRef<Operator> shapeOperators();
 ArrayRef<Operator> signalOperators();
 ArrayRef<Operator> textOperators();
 
-constexpr ArrayRef<Operator> (*kFamilies[])() = {
+constexpr ArrayRef<Operator> (*kOperatorTables[])() = {
     attentionOperators,   controlFlowOperators,   conversionOperators, convolutionOperators,
     elementwiseOperators, indexingOperators,      microsoftOperators,  microsoftQuantizedOperators,
     movementOperators,    normalizationOperators, optimizerOperators,  poolingOperators,
     productOperators,     quantizationOperators,  randomOperators,     recurrentOperators,
-    reductionOperators,   resizeOperators,        retiredOperators,    samplingOperators,
+    reductionOperators,   resizeOperators,        deprecatedOperators, samplingOperators,
     selectionOperators,   sequenceOperators,      shapeOperators,      signalOperators,
     textOperators,
 };
