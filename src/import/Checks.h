@@ -2,22 +2,10 @@
 // otherwise with a check that runs on each call.
 #pragma once
 
+#include "import/Refusal.h"
 #include "size/Size.h"
 
-#include "llvm/Support/FormatVariadic.h"
-
 namespace stickle {
-
-/// Ends an import whose error has been reported.
-struct Refusal {};
-
-/// `format` is llvm::formatv's. MLIR is built without exceptions, so this must not be called from
-/// a pattern or pass that MLIR runs.
-template <typename... Arguments>
-[[noreturn]] void refuse(Location loc, const char *format, const Arguments &...arguments) {
-  emitError(loc) << llvm::formatv(format, arguments...).str();
-  throw Refusal();
-}
 
 /// An `i1`, which is a constant if the sizes' expressions decide it.
 Value isEqual(ImplicitLocOpBuilder &builder, const nn::Size &lhs, const nn::Size &rhs);

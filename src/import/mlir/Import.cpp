@@ -16,13 +16,13 @@ namespace stickle::mlir_input {
 namespace {
 
 /// The text as the parser takes it. Windows programs start UTF-8 with a mark, or write UTF-16.
-std::unique_ptr<llvm::MemoryBuffer> textOf(MLIRContext &context, const llvm::MemoryBuffer &file) {
+std::unique_ptr<llvm::MemoryBuffer> textOf(const llvm::MemoryBuffer &file) {
   StringRef text = file.getBuffer(), name = file.getBufferIdentifier();
   if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
-    refuse(UnknownLoc::get(&context), "cannot read '{0}': it is UTF-16; save it as UTF-8", name);
+    refuse("cannot read '{0}': it is UTF-16; save it as UTF-8", name);
   text.consume_front("\xef\xbb\xbf");
   if (text.trim().empty())
-    refuse(UnknownLoc::get(&context), "cannot read '{0}': it is empty", name);
+    refuse("cannot read '{0}': it is empty", name);
   if (std::optional<std::string> upgraded = tosa_input::upgradeText(text))
     return llvm::MemoryBuffer::getMemBufferCopy(*upgraded, name);
   return llvm::MemoryBuffer::getMemBuffer(text, name, /*RequiresNullTerminator=*/false);
@@ -31,7 +31,7 @@ std::unique_ptr<llvm::MemoryBuffer> textOf(MLIRContext &context, const llvm::Mem
 /// Does not verify, since older TOSA is upgraded first.
 OwningOpRef<ModuleOp> parse(MLIRContext &context, const std::shared_ptr<llvm::MemoryBuffer> &file) {
   std::unique_ptr<llvm::MemoryBuffer> view =
-      isBytecode(*file) ? llvm::MemoryBuffer::getMemBuffer(*file, false) : textOf(context, *file);
+      isBytecode(*file) ? llvm::MemoryBuffer::getMemBuffer(*file, false) : textOf(*file);
   // Bytecode's weights are read where they lie, and keep the sources alive.
   std::shared_ptr<llvm::SourceMgr> sources(new llvm::SourceMgr,
                                            [file](llvm::SourceMgr *done) { delete done; });
@@ -40,15 +40,14 @@ OwningOpRef<ModuleOp> parse(MLIRContext &context, const std::shared_ptr<llvm::Me
       parseSourceFile<ModuleOp>(sources, ParserConfig(&context, /*verifyAfterParse=*/false));
   if (module)
     return module;
-  Location nowhere = UnknownLoc::get(&context);
   StringRef name = file->getBufferIdentifier();
   // The bytecode reader does not always say why it stops.
   if (isBytecode(*file))
-    refuse(nowhere, "cannot read '{0}': it is damaged, or from a newer MLIR", name);
+    refuse("cannot read '{0}': it is damaged, or from a newer MLIR", name);
   if (StringRef kind = guessFileKind(file->getBuffer()); !kind.empty())
-    refuse(nowhere, "cannot read '{0}': it is not MLIR but {1}", name, kind);
+    refuse("cannot read '{0}': it is not MLIR but {1}", name, kind);
   tosa_input::explainParseFailure(context, file->getBuffer());
-  throw Refusal();
+  throw Refusal::alreadyReported();
 }
 
 OwningOpRef<ModuleOp> read(MLIRContext &context, const std::shared_ptr<llvm::MemoryBuffer> &file) {
@@ -59,7 +58,7 @@ OwningOpRef<ModuleOp> read(MLIRContext &context, const std::shared_ptr<llvm::Mem
     context.getOrLoadDialect(dialect);
   tosa_input::upgrade(*module);
   if (failed(verify(*module)))
-    throw Refusal();
+    throw Refusal::alreadyReported();
   return module;
 }
 
@@ -68,13 +67,13 @@ void convert(ModuleOp module, const nn::ShapeOverrides &overrides) {
   // Inlining nests regions and views deeper.
   enforceLimits(main);
   if (failed(zhigh::inferShapes(main)) || failed(zlow::normalize(main)))
-    throw Refusal();
+    throw Refusal::alreadyReported();
   labelNodes(main);
   tosa_input::validate(module);
 
   nn::Signature signature = openPorts(main);
   if (failed(nn::applyOverrides(main.getLoc(), signature.inputs, overrides)))
-    throw Refusal();
+    throw Refusal::alreadyReported();
   expandAffine(main);
   lowerVectors(main);
   tosa_input::noteUnsignedTypes(main);
@@ -100,7 +99,8 @@ OwningOpRef<ModuleOp> importModel(MLIRContext &context,
     OwningOpRef<ModuleOp> module = read(context, file);
     convert(*module, overrides);
     return module;
-  } catch (const Refusal &) {
+  } catch (const Refusal &refusal) {
+    refusal.report(context);
     return nullptr;
   }
 }

@@ -35,7 +35,7 @@ int64_t countEntries(const GraphValue &value) {
 
 void Budget::expectLeft() const {
   if (steps < 0)
-    reject("the model's functions, nested loops and sequences expand to more than {0} operations, "
+    refuse("the model's functions, nested loops and sequences expand to more than {0} operations, "
            "plus {1} for each of its nodes",
            kFirstSteps, kStepsPerNode);
 }

@@ -10,7 +10,7 @@ namespace stickle::onnx {
 /// Counts steps, of which each op that the builder makes is one.
 class Budget : public OpBuilder::Listener {
 public:
-  /// Rejects the model if the steps are used up.
+  /// Refuses the model if the steps are used up.
   void expectLeft() const;
   /// For the work on a node that leaves no ops. The first time, a node also adds to the budget.
   void charge(const NodeProto &node, ArrayRef<GraphValue> results);

@@ -21,11 +21,11 @@ std::string nameDimension(const ValueInfoProto &info, size_t axis) {
 
 nn::Port describeInput(const ValueInfoProto &info, const nn::ShapeOverrides &overrides) try {
   if (!info.container.empty())
-    reject("its type is '{0}', and only tensors are supported", info.container);
+    refuse("its type is '{0}', and only tensors are supported", info.container);
   nn::Port port{info.name.str(), DType::fromOnnx(info.type).name().str()};
   auto given = overrides.shapes.find(port.name);
   if (!info.shape && given == overrides.shapes.end())
-    reject("its rank is unknown; give its shape with --shape");
+    refuse("its rank is unknown; give its shape with --shape");
   for (size_t axis : llvm::seq(info.shape ? info.shape->size() : given->second.size())) {
     if (info.shape && (*info.shape)[axis].size >= 0)
       port.shape.emplace_back((*info.shape)[axis].size);
@@ -33,8 +33,8 @@ nn::Port describeInput(const ValueInfoProto &info, const nn::ShapeOverrides &ove
       port.shape.emplace_back(nameDimension(info, axis));
   }
   return port;
-} catch (const Rejection &rejection) {
-  reject("input '{0}': {1}", info.name, rejection.what());
+} catch (const Refusal &refusal) {
+  refuse("input '{0}': {1}", info.name, refusal.what());
 }
 
 Type typeOf(const nn::Port &port, DType dtype) {
@@ -79,7 +79,7 @@ LogicalResult buildMain(const ModelProto &proto, Model &model,
   llvm::StringSet<> names;
   for (const ValueInfoProto *parameter : parameters) {
     if (!names.insert(parameter->name).second)
-      reject("the model has two inputs named '{0}'", parameter->name);
+      refuse("the model has two inputs named '{0}'", parameter->name);
     signature.inputs.push_back(describeInput(*parameter, overrides));
   }
   if (failed(nn::applyOverrides(builder().getLoc(), signature.inputs, overrides)))
@@ -96,13 +96,13 @@ LogicalResult buildMain(const ModelProto &proto, Model &model,
     arguments.emplace_back(acceptInput(argument, DType::fromOnnx(parameter->type)));
 
   if (proto.graph.outputs.empty())
-    reject("the model has no outputs");
+    refuse("the model has no outputs");
   SmallVector<Value> results;
   for (auto [output, value] :
        llvm::zip_equal(proto.graph.outputs, Scope(model).importGraph(proto.graph, arguments))) {
     const auto *result = std::get_if<Tensor>(&value);
     if (!result || !*result || !output.container.empty())
-      reject("output '{0}' is not a tensor, and only tensors are supported", output.name);
+      refuse("output '{0}' is not a tensor, and only tensors are supported", output.name);
     signature.outputs.push_back(describeOutput(output, *result, signature.inputs, arguments));
     results.push_back(result->value());
   }
@@ -115,10 +115,10 @@ LogicalResult buildMain(const ModelProto &proto, Model &model,
 ModelProto read(const llvm::MemoryBuffer &file) try {
   ModelProto proto = readModel(file.getBuffer());
   if (proto.opsets.empty() && !proto.graph.nodes.empty())
-    reject("it names no opset, so it may be cut short");
+    refuse("it names no opset, so it may be cut short");
   return proto;
-} catch (const Rejection &rejection) {
-  reject("cannot read '{0}': {1}", file.getBufferIdentifier(), rejection.what());
+} catch (const Refusal &refusal) {
+  refuse("cannot read '{0}': {1}", file.getBufferIdentifier(), refusal.what());
 }
 
 } // namespace
@@ -133,15 +133,13 @@ OwningOpRef<ModuleOp> importModel(MLIRContext &context,
   try {
     ModelProto proto = read(*file);
     Model model(proto, file);
-    model.rejectUnsupportedNodes();
-    model.rejectTooManyNodes();
+    model.refuseUnsupportedNodes();
+    model.refuseTooManyNodes();
     moduleBuilder.setListener(&model.budget);
     if (succeeded(buildMain(proto, model, overrides)))
       return module;
-  } catch (const NodeRejection &rejection) {
-    emitError(rejection.loc, rejection.what());
-  } catch (const Rejection &rejection) {
-    emitError(nowhere, rejection.what());
+  } catch (const Refusal &refusal) {
+    refusal.report(context);
   }
   return nullptr;
 }

@@ -42,7 +42,7 @@ unsigned Model::idOf(const NodeProto &node, std::optional<unsigned> caller) {
   return ids.try_emplace({&node, caller}, ids.size()).first->second;
 }
 
-void Model::rejectUnsupportedNodes() const {
+void Model::refuseUnsupportedNodes() const {
   std::string lines;
   int64_t count = 0;
   DenseSet<const FunctionProto *> seen;
@@ -58,7 +58,7 @@ void Model::rejectUnsupportedNodes() const {
         if (seen.insert(function).second)
           graphs.emplace_back(&function->body, opsetsWithin(*function));
       } else if (node.domain.empty() && opset > kNewestOpset) {
-        reject("the model uses opset {0}, and the newest supported is {1}", opset, kNewestOpset);
+        refuse("the model uses opset {0}, and the newest supported is {1}", opset, kNewestOpset);
       } else if (!findOperator(qualifiedName(node), opset)) {
         lines +=
             llvm::formatv("\n  '{0}': {1}, opset {2}", nameOf(node), qualifiedName(node), opset);
@@ -70,7 +70,7 @@ void Model::rejectUnsupportedNodes() const {
     lines += "\nONNX Runtime lays out 'nchwc' weights for one CPU; save the model again with "
              "ORT_ENABLE_EXTENDED, or compile the original";
   if (count > 0)
-    reject("the model has {0} unsupported node{1}:{2}", count, count == 1 ? "" : "s", lines);
+    refuse("the model has {0} unsupported node{1}:{2}", count, count == 1 ? "" : "s", lines);
 }
 
 int64_t Model::countInlinedNodes(const GraphProto &graph, unsigned depth,
@@ -85,12 +85,12 @@ int64_t Model::countInlinedNodes(const GraphProto &graph, unsigned depth,
     for (const AttributeProto &attribute : node.attributes)
       count += attribute.graph ? countInlinedNodes(*attribute.graph, depth + 1, counts) : 0;
     if (count > kMaxNodes)
-      reject("the model has more than {0} nodes, with its functions inlined", kMaxNodes);
+      refuse("the model has more than {0} nodes, with its functions inlined", kMaxNodes);
   }
   return counts[&graph] = count;
 }
 
-void Model::rejectTooManyNodes() const {
+void Model::refuseTooManyNodes() const {
   NodeCounts counts;
   countInlinedNodes(proto.graph, 0, counts);
 }

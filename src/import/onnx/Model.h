@@ -11,8 +11,8 @@ public:
   Model(const ModelProto &proto, std::shared_ptr<llvm::MemoryBuffer> file);
 
   /// Names every node that no operator or function serves, in one message.
-  void rejectUnsupportedNodes() const;
-  void rejectTooManyNodes() const;
+  void refuseUnsupportedNodes() const;
+  void refuseTooManyNodes() const;
 
   const FunctionProto *findFunction(const NodeProto &node) const;
   Opsets opsetsWithin(const FunctionProto &function) const;

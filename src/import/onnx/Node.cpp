@@ -33,20 +33,20 @@ bool Node::has(size_t position) const {
 
 const GraphValue &Node::value(size_t position) const {
   if (!has(position))
-    reject("input {0} is missing", position);
+    refuse("input {0} is missing", position);
   return values[position];
 }
 
 Tensor Node::operator[](size_t position) const {
   if (const auto *tensor = std::get_if<Tensor>(&value(position)))
     return *tensor;
-  reject("input '{0}' must be a tensor, not a sequence", proto.inputs[position]);
+  refuse("input '{0}' must be a tensor, not a sequence", proto.inputs[position]);
 }
 
 const Sequence &Node::sequence(size_t position) const {
   if (const auto *sequence = std::get_if<Sequence>(&value(position)))
     return *sequence;
-  reject("input '{0}' must be a sequence, not a tensor", proto.inputs[position]);
+  refuse("input '{0}' must be a sequence, not a tensor", proto.inputs[position]);
 }
 
 Tensors Node::inputs() const {
@@ -81,7 +81,7 @@ const AttributeProto *Node::read(StringRef name, AttributeProto::Kind kind, bool
   auto found = attributes.find(name);
   if (found == attributes.end()) {
     if (isRequired)
-      reject("attribute '{0}' is missing", name);
+      refuse("attribute '{0}' is missing", name);
     return nullptr;
   }
   constexpr const char *kKindNames[] = {
@@ -91,7 +91,7 @@ const AttributeProto *Node::read(StringRef name, AttributeProto::Kind kind, bool
   bool isHollow = (kind == AttributeProto::Tensor && !attribute.tensor) ||
                   (kind == AttributeProto::Graph && !attribute.graph);
   if (attribute.kind != kind || isHollow)
-    reject("attribute '{0}' must be {1}", name, kKindNames[kind]);
+    refuse("attribute '{0}' must be {1}", name, kKindNames[kind]);
   unread.erase(name);
   return &attribute;
 }
@@ -104,7 +104,7 @@ int64_t Node::integer(StringRef name, std::optional<int64_t> fallback) {
 int64_t Node::positive(StringRef name, std::optional<int64_t> fallback) {
   int64_t number = integer(name, fallback);
   if (number < 1 || !llvm::isInt<32>(number))
-    reject("attribute '{0}' cannot be {1}", name, number);
+    refuse("attribute '{0}' cannot be {1}", name, number);
   return number;
 }
 
@@ -123,7 +123,7 @@ StringRef Node::choice(StringRef name, ArrayRef<StringRef> options) {
   if (chosen.empty())
     return options.front();
   if (!llvm::is_contained(options, chosen))
-    reject("attribute '{0}' is '{1}', but must be one of: {2}", name, chosen,
+    refuse("attribute '{0}' is '{1}', but must be one of: {2}", name, chosen,
            llvm::join(options, ", "));
   return chosen;
 }
@@ -161,9 +161,9 @@ void Node::ignore(ArrayRef<StringRef> names) {
     unread.erase(name);
 }
 
-void Node::rejectUnreadAttributes() const {
+void Node::refuseUnreadAttributes() const {
   if (!unread.empty())
-    reject("attribute '{0}' is not supported at opset {1}",
+    refuse("attribute '{0}' is not supported at opset {1}",
            llvm::join(llvm::make_first_range(unread), "', '"), opset);
 }
 

@@ -60,7 +60,7 @@ public:
   const GraphProto &graph(StringRef name);
   /// Accepts attributes that cannot affect the results.
   void ignore(ArrayRef<StringRef> names);
-  void rejectUnreadAttributes() const;
+  void refuseUnreadAttributes() const;
 
   /// Imports a subgraph, which sees the names around this node, at the builder's position.
   GraphValues call(const GraphProto &graph, const GraphValues &arguments);

@@ -1,6 +1,6 @@
 #include "import/onnx/NodeOrder.h"
 
-#include "import/onnx/Rejection.h"
+#include "import/Refusal.h"
 
 #include "llvm/ADT/StringSet.h"
 
@@ -32,7 +32,7 @@ std::vector<const NodeProto *> sortNodes(const GraphProto &graph) {
   for (const NodeProto &node : graph.nodes)
     for (StringRef name : node.outputs)
       if (!name.empty() && !producers.try_emplace(name, &node).second)
-        reject("'{0}' is the output of more than one node", name);
+        refuse("'{0}' is the output of more than one node", name);
 
   enum class State { New, Open, Done };
   DenseMap<const NodeProto *, State> states;
@@ -54,7 +54,7 @@ std::vector<const NodeProto *> sortNodes(const GraphProto &graph) {
     for (StringRef name : uses) {
       const NodeProto *producer = producers.lookup(name);
       if (producer && states.lookup(producer) == State::Open)
-        reject("the graph has a cycle through '{0}'", name);
+        refuse("the graph has a cycle through '{0}'", name);
       if (producer && states.lookup(producer) == State::New)
         pending.push_back(producer);
     }

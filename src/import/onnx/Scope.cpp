@@ -39,14 +39,14 @@ GraphValue Scope::lookUp(StringRef name) const {
   for (const Scope *scope = this; scope; scope = scope->outer)
     if (auto found = scope->values.find(name); found != scope->values.end())
       return found->second;
-  reject("'{0}' is not an input, an initializer or any node's output", name);
+  refuse("'{0}' is not an input, an initializer or any node's output", name);
 }
 
 const AttributeProto *Scope::resolve(const AttributeProto &attribute) const {
   if (attribute.reference.empty())
     return &attribute;
   if (!call)
-    reject("attribute '{0}' refers to a function's attribute, outside any function",
+    refuse("attribute '{0}' refers to a function's attribute, outside any function",
            attribute.name);
   auto found = call->attributes.find(attribute.reference);
   return found == call->attributes.end() ? nullptr : found->second;
@@ -54,7 +54,7 @@ const AttributeProto *Scope::resolve(const AttributeProto &attribute) const {
 
 Scope Scope::nested() const {
   if (depth == kMaxNesting)
-    reject("subgraphs and function calls nest more than {0} deep", kMaxNesting);
+    refuse("subgraphs and function calls nest more than {0} deep", kMaxNesting);
   Scope inner(model);
   inner.depth = depth + 1;
   return inner;
@@ -73,13 +73,13 @@ std::vector<GraphValue> Scope::importGraph(const GraphProto &graph,
   for (const TensorProto &initializer : graph.initializers) {
     try {
       values[initializer.name] = load(initializer);
-    } catch (const Rejection &rejection) {
-      reject("initializer '{0}': {1}", initializer.name, rejection.what());
+    } catch (const Refusal &refusal) {
+      refuse("initializer '{0}': {1}", initializer.name, refusal.what());
     }
   }
   std::vector<const ValueInfoProto *> parameters = parametersOf(graph);
   if (parameters.size() != arguments.size())
-    reject("its body takes {0} inputs, but is given {1}", parameters.size(), arguments.size());
+    refuse("its body takes {0} inputs, but is given {1}", parameters.size(), arguments.size());
   for (auto [parameter, argument] : llvm::zip_equal(parameters, arguments))
     values[parameter->name] = argument;
   importNodes(graph, sortNodes(graph), graph.nodes.size());
@@ -132,7 +132,7 @@ void Scope::importNode(const NodeProto &proto) {
       results = importCall(*function, node, {id, name.substr(0, kMaxNamePartLength)});
     } else if (const Operator *row = findOperator(qualifiedName(proto), node.opset)) {
       results = row->import(node);
-      node.rejectUnreadAttributes();
+      node.refuseUnreadAttributes();
     }
     model.budget.charge(proto, results);
     for (GraphValue &result : results)
@@ -142,14 +142,16 @@ void Scope::importNode(const NodeProto &proto) {
       if (position < results.size())
         values[output] = results[position];
       else if (!output.empty())
-        reject("output {0} ('{1}') is not supported", position, output);
+        refuse("output {0} ('{1}') is not supported", position, output);
     }
   } catch (const TypeMismatch &mismatch) {
     if (qualifiedName(proto) == "If" && !model.findFunction(proto))
       throw UnequalBranches(builder().getLoc());
-    throw NodeRejection(builder().getLoc(), mismatch.what());
-  } catch (const Rejection &rejection) {
-    throw NodeRejection(builder().getLoc(), rejection.what());
+    throw Refusal(mismatch.what(), builder().getLoc());
+  } catch (Refusal &refusal) {
+    if (!refusal.loc)
+      refusal.loc = builder().getLoc();
+    throw;
   }
 }
 

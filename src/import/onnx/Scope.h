@@ -7,12 +7,6 @@
 
 namespace stickle::onnx {
 
-/// A rejection that knows its node.
-struct NodeRejection : std::runtime_error {
-  NodeRejection(Location loc, const char *message) : std::runtime_error(message), loc(loc) {}
-  Location loc;
-};
-
 class Scope {
 public:
   explicit Scope(Model &model) : model(model), opsets(model.proto.opsets) {}

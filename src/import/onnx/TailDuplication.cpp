@@ -56,7 +56,10 @@ public:
         return count;
       } catch (const TypeMismatch &) {
         continue;
-      } catch (const NodeRejection &) {
+      } catch (const Refusal &refusal) {
+        // Only a node's refusal shows that a branch does not suit it.
+        if (!refusal.loc)
+          throw;
         settleOn(!side);
         return 0;
       }

@@ -154,7 +154,7 @@ void validate(ModuleOp module) {
   PassManager passes(module.getContext());
   passes.addPass(tosa::createTosaValidation({.strictOpSpecAlignment = true}));
   if (failed(passes.run(module)))
-    throw Refusal();
+    throw Refusal::alreadyReported();
 }
 
 } // namespace stickle::tosa_input

@@ -87,7 +87,7 @@ struct ModelProto {
 /// In the file, and again with its functions inlined.
 constexpr int64_t kMaxNodes = 250'000;
 
-/// Rejects a file that is no ONNX model, saying what it is if that can be told.
+/// Refuses a file that is no ONNX model, saying what it is if that can be told.
 ModelProto readModel(StringRef file);
 
 } // namespace stickle::onnx

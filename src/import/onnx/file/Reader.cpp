@@ -1,7 +1,7 @@
 // Reads onnx.proto's messages in place. The numbers in `case` labels are its field numbers.
 #include "import/FileKind.h"
 #include "import/Limits.h"
-#include "import/onnx/Rejection.h"
+#include "import/Refusal.h"
 #include "import/onnx/file/Proto.h"
 
 #include "llvm/Support/Endian.h"
@@ -86,14 +86,14 @@ public:
         model.functions.push_back(function(field.bytes()));
     });
     if (!hasGraph)
-      reject("it is not an ONNX model: it holds no graph");
+      refuse("it is not an ONNX model: it holds no graph");
     return model;
   }
 
 private:
   void forEachField(StringRef message, function_ref<void(unsigned, const Field &)> visit) {
     if (++messages > kMaxMessages)
-      reject("it has more than {0} nodes, attributes and tensors", kMaxMessages);
+      refuse("it has more than {0} nodes, attributes and tensors", kMaxMessages);
     for (protozero::pbf_reader reader(message.data(), message.size()); reader.next();) {
       unsigned number = reader.tag();
       visit(number, Field(reader));
@@ -209,7 +209,7 @@ private:
 
   NodeProto node(StringRef message) {
     if (++nodes > kMaxNodes)
-      reject("it has more than {0} nodes", kMaxNodes);
+      refuse("it has more than {0} nodes", kMaxNodes);
     NodeProto node;
     forEachField(message, [&](unsigned number, const Field &field) {
       // clang-format off
@@ -264,7 +264,7 @@ private:
   GraphProto graph(StringRef message) {
     llvm::SaveAndRestore nested(depth, depth + 1);
     if (depth > kMaxNesting)
-      reject("its subgraphs nest more than {0} deep", kMaxNesting);
+      refuse("its subgraphs nest more than {0} deep", kMaxNesting);
     GraphProto graph;
     forEachField(message, [&](unsigned number, const Field &field) {
       // clang-format off
@@ -311,20 +311,20 @@ ModelProto readModel(StringRef file) {
   std::string problem;
   try {
     return Reader().model(file);
-  } catch (const Rejection &rejection) {
-    problem = rejection.what();
+  } catch (const Refusal &refusal) {
+    problem = refusal.what();
   } catch (const protozero::end_of_buffer_exception &) {
     problem = "it is cut short, or is not an ONNX model";
   } catch (const protozero::exception &) {
     problem = "it is damaged, or is not an ONNX model";
   }
   if (file.empty())
-    reject("it is empty");
+    refuse("it is empty");
   if (StringRef kind = guessFileKind(file); !kind.empty())
-    reject("it is not an ONNX model but {0}", kind);
+    refuse("it is not an ONNX model but {0}", kind);
   if (file.starts_with("module") || file.starts_with("func.func"))
-    reject("it is not an ONNX model but MLIR text, whose name must end in .mlir");
-  throw Rejection(problem);
+    refuse("it is not an ONNX model but MLIR text, whose name must end in .mlir");
+  throw Refusal(problem);
 }
 
 } // namespace stickle::onnx

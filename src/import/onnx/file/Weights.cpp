@@ -40,7 +40,7 @@ SmallString<256> pathBeside(StringRef model, StringRef location) {
   if (location.empty() || location.contains('\0') || path::is_absolute(relative) ||
       path::is_absolute(relative, path::Style::windows) ||
       llvm::is_contained(llvm::split(relative, '/'), ".."))
-    reject("its data must be in a file within the model's folder, not at '{0}'", location);
+    refuse("its data must be in a file within the model's folder, not at '{0}'", location);
   SmallString<256> whole = path::parent_path(model);
   path::append(whole, relative);
   return whole;
@@ -53,29 +53,29 @@ Weights::Bytes Weights::externalBytes(const TensorProto &proto, uint64_t expecte
   SmallString<256> name = pathBeside(model->getBufferIdentifier(), location);
   llvm::sys::fs::file_status status;
   if (llvm::sys::fs::status(name, status) || !llvm::sys::fs::is_regular_file(status))
-    reject("its data is in '{0}', but there is no such file", name);
+    refuse("its data is in '{0}', but there is no such file", name);
   auto &[file, claimedBytes] = externalFiles[status.getUniqueID()];
   if (!file) {
     auto opened = llvm::MemoryBuffer::getFile(name, false, /*RequiresNullTerminator=*/false);
     if (!opened)
-      reject("cannot read its data from '{0}': {1}", name, opened.getError().message());
+      refuse("cannot read its data from '{0}': {1}", name, opened.getError().message());
     if (isLfsPointer((*opened)->getBuffer()))
-      reject("its data is in '{0}', which is a Git LFS pointer; `git lfs pull` fetches it", name);
+      refuse("its data is in '{0}', which is a Git LFS pointer; `git lfs pull` fetches it", name);
     file = std::move(*opened);
   }
 
   uint64_t offset = 0, length = expected;
   if ((!proto.offset.empty() && proto.offset.getAsInteger(10, offset)) ||
       (!proto.length.empty() && proto.length.getAsInteger(10, length)))
-    reject("the offset and length of its data must be whole numbers");
+    refuse("the offset and length of its data must be whole numbers");
   if (offset > file->getBufferSize() || length > file->getBufferSize() - offset)
-    reject("its data is {0} bytes at offset {1} of '{2}', which has only {3}", length, offset,
+    refuse("its data is {0} bytes at offset {1} of '{2}', which has only {3}", length, offset,
            location, file->getBufferSize());
   // Tied weights share their bytes, but each use may take room in the library.
   constexpr uint64_t kMaxUses = 64, kSpareBytes = 64 << 20;
   claimedBytes += length;
   if (claimedBytes > kMaxUses * file->getBufferSize() + kSpareBytes)
-    reject("the model's tensors use the bytes of '{0}' more than {1} times over", location,
+    refuse("the model's tensors use the bytes of '{0}' more than {1} times over", location,
            kMaxUses);
   return {file->getBuffer().substr(offset, length), file};
 }
@@ -93,7 +93,7 @@ Weights::Bytes Weights::storedBytes(const TensorProto &proto, DType dtype) {
   for (const uint8_t *next = proto.varints.bytes_begin(); next != proto.varints.bytes_end();) {
     append(llvm::decodeULEB128AndInc(next, proto.varints.bytes_end(), &damage));
     if (damage)
-      reject("its data is damaged");
+      refuse("its data is damaged");
   }
   llvm::for_each(proto.words, append);
   return {*bytes, bytes};
@@ -104,7 +104,7 @@ Weights::Bytes Weights::wholeBytes(const TensorProto &proto, DType dtype) {
   uint64_t count = countElements(proto);
   Bytes bytes = storedBytes(proto, dtype);
   if (bytes.contents.size() != packedBytes(count, dtype))
-    reject("it has {0} bytes of data, but {1} elements of {2} take {3}", bytes.contents.size(),
+    refuse("it has {0} bytes of data, but {1} elements of {2} take {3}", bytes.contents.size(),
            count, dtype.name(), packedBytes(count, dtype));
   if (dtype.bits() >= 8)
     return bytes;

@@ -72,7 +72,7 @@ Tensors attention(Node &node) {
   Tensors stages{products, capped, masked, weights};
   uint64_t shown = node.integer("qk_matmul_output_mode", 0);
   if (shown >= stages.size())
-    reject("attribute 'qk_matmul_output_mode' must be from 0 to 3");
+    refuse("attribute 'qk_matmul_output_mode' must be from 0 to 3");
   return {(node[0].rank() == 3 ? mergeHeads(output) : output).to(queries.dtype()), keys, values,
           stages[shown].to(queries.dtype())};
 }
@@ -86,7 +86,7 @@ Tensor flexAttention(Node &node) {
     Tensors results =
         expectTensors(node.call(node.graph(name), {tensor.to(precision)}), "its outputs");
     if (results.size() != 1)
-      reject("'{0}' must have one output", name);
+      refuse("'{0}' must have one output", name);
     return results[0].expectShape(tensor.shape(), name).to(scores.dtype());
   };
   Tensor weights = modify("prob_mod", softmaxInPrecision(node, modify("score_mod", scores)));

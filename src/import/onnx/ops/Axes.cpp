@@ -6,7 +6,7 @@ Axes::Axes(std::optional<Scalars> list, int64_t rank, int64_t count) : rank(rank
   if (!list)
     list = llvm::to_vector_of<Scalar, 4>(llvm::seq(count));
   if (list->size() > rank)
-    reject("{0} axes are given for a tensor of rank {1}", list->size(), rank);
+    refuse("{0} axes are given for a tensor of rank {1}", list->size(), rank);
   for (const Scalar &given : *list) {
     require(given >= -rank && given < rank, "a tensor of rank {} has no axis {}",
             {rank, given.size()});
@@ -36,7 +36,7 @@ Scalar Axes::contains(int64_t axis) const {
 
 Scalars Axes::spread(ArrayRef<Scalar> values, Scalars others, StringRef role) const {
   if (values.size() != axes.size())
-    reject("there are {0} {1} for {2} axes", values.size(), role, axes.size());
+    refuse("there are {0} {1} for {2} axes", values.size(), role, axes.size());
   for (auto [position, entry] : llvm::enumerate(others))
     for (auto [axis, value] : llvm::zip_equal(axes, values))
       entry = select(axis == position, value, entry);

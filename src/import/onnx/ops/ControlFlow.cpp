@@ -13,7 +13,7 @@ GraphValues ifNode(Node &node) {
 
 StepOf<GraphValues> splitStep(ArrayRef<GraphValue> outputs, size_t stateCount) {
   if (outputs.size() < stateCount)
-    reject("its body has too few outputs for {0} states", stateCount);
+    refuse("its body has too few outputs for {0} states", stateCount);
   return {outputs.take_front(stateCount).vec(),
           expectTensors(outputs.drop_front(stateCount), "the scan outputs")};
 }
@@ -33,7 +33,7 @@ GraphValues loopNode(Node &node) {
         llvm::append_range(arguments, states);
         GraphValues outputs = node.call(body, arguments);
         if (outputs.empty())
-          reject("its body gives no condition");
+          refuse("its body gives no condition");
         StepOf<GraphValues> step = splitStep(ArrayRef(outputs).drop_front(), states.size());
         step.continues = expectTensors(outputs.front(), "conditions")[0].item().to(DType::Bool);
         return step;
@@ -48,7 +48,7 @@ Tensor rowOf(const Tensor &tensor, const Size &row) {
 Tensors scanOver(Node &node, ArrayRef<Tensor> inputs) {
   size_t scanned = node.positive("num_scan_inputs");
   if (scanned > inputs.size())
-    reject("it scans {0} inputs, but has only {1}", scanned, inputs.size());
+    refuse("it scans {0} inputs, but has only {1}", scanned, inputs.size());
   auto entry = [&](StringRef name, size_t position) {
     Integers list = node.integers(name, Integers());
     return position < list.size() ? list[position] : 0;
@@ -87,7 +87,7 @@ Tensors scanOver(Node &node, ArrayRef<Tensor> inputs) {
 
 Tensors scanBatches(Node &node) {
   if (node.has(0))
-    reject("`sequence_lens` is not supported");
+    refuse("`sequence_lens` is not supported");
   Size batch = node[1].dim(0);
   return repeat(batch, {}, [&](const Size &entry, const Tensors &) {
     Tensors inputs = expectTensors(node.valuesFrom(1), "the inputs");

@@ -54,7 +54,7 @@ Tensor convTranspose(Node &node) {
   Integers extra = perAxis(node, "output_padding", window.rank(), 0);
   Integers wanted = node.integers("output_shape", Integers());
   if (!wanted.empty() && wanted.size() < window.rank())
-    reject("attribute 'output_shape' needs {0} entries", window.rank());
+    refuse("attribute 'output_shape' needs {0} entries", window.rank());
   Tensor whole = convolveByPhase(input, node[1], window, node.positive("group", 1));
 
   Shape low(2, 0), high(2, 0);
@@ -83,7 +83,7 @@ Tensor col2Im(Node &node) {
   Shape image = sizes(1);
   Window window(node, sizes(2));
   if (window.rank() != image.size())
-    reject("the image has {0} axes, but a block has {1}", image.size(), window.rank());
+    refuse("the image has {0} axes, but a block has {1}", image.size(), window.rank());
   window.slideOver(image);
   Tensor columns =
       node[0].expectRank(3, "the input").expectDim(2, nn::product(window.output), "the input");

@@ -96,7 +96,7 @@ Tensor keysInUse(const Tensor &scores, const Tensor &mask) {
   if (mask.rank() > 1) {
     Shape shape{mask.dim(0), 1, mask.rank() == 2 ? 1 : scores.dim(2), scores.dim(3)};
     if (mask.rank() > 3)
-      reject("a mask of rank {0} is not supported", mask.rank());
+      refuse("a mask of rank {0} is not supported", mask.rank());
     return map(mask.expectDim(-1, shape[3], "the mask").reshapeChecked(shape),
                [](X x) { return x > 0; });
   }
@@ -123,16 +123,16 @@ Tensor attend(Node &node, const Tensors &heads, const Tensor &mask, const Tensor
   return mergeHeads(weighValues(softmax(scores, 3), heads[2])).to(heads[0].dtype());
 }
 
-void rejectIfSet(Node &node, ArrayRef<StringRef> names) {
+void refuseIfSet(Node &node, ArrayRef<StringRef> names) {
   for (StringRef name : names)
     if (node.flag(name))
-      reject("attribute '{0}' is not supported", name);
+      refuse("attribute '{0}' is not supported", name);
 }
 
 /// Attention on one input, which `project` multiplies by a range of the weights' columns.
 Tensors selfAttention(Node &node, const Tensor &mask, const Tensor &past, const Tensor &bias,
                       function_ref<Tensor(const Size &first, const Size &count)> project) {
-  rejectIfSet(node, {"do_rotary", "past_present_share_buffer", "rotary_embedding_dim"});
+  refuseIfSet(node, {"do_rotary", "past_present_share_buffer", "rotary_embedding_dim"});
   Shape sizes = toShape(node.integers("qkv_hidden_sizes", Integers()));
   if (sizes.size() != 3)
     sizes.assign(3, node[1].dim(1).floorDiv(3));
@@ -176,7 +176,7 @@ Tensors qAttention(Node &node) {
 
 Tensors multiHeadAttention(Node &node) {
   if (node[0].rank() != 3 || !node.has(2) || node.has(8))
-    reject("packed inputs and shared caches are not supported");
+    refuse("packed inputs and shared caches are not supported");
   Size count = node.positive("num_heads");
   auto width = [&](size_t i) {
     return node[i].rank() == 3 ? node[i].dim(2) : count * node[i].dim(3);
@@ -221,7 +221,7 @@ Tensor updateCache(const Tensor &past, const Tensor &fresh, const Tensor &kept,
 
 Tensors groupQueryAttention(Node &node) {
   if (node.has(11) || node.integer("smooth_softmax", 0) == 1)
-    reject("attention sinks and smooth softmax are not supported");
+    refuse("attention sinks and smooth softmax are not supported");
   Tensors heads = groupedHeads(node);
   Size batch = heads[0].dim(0), length = heads[0].dim(2), old = node.has(3) ? node[3].dim(2) : 0;
   require(Scalar(length) > 0, "there are no queries");
@@ -252,9 +252,9 @@ Tensors groupQueryAttention(Node &node) {
 }
 
 Tensor rotaryEmbedding(Node &node) {
-  rejectIfSet(node, {"is_packed_batching"});
+  refuseIfSet(node, {"is_packed_batching"});
   if (node.real("scale", 1) != 1)
-    reject("attribute 'scale' is not supported");
+    refuse("attribute 'scale' is not supported");
   Tensor input = node[0], heads = input, positions = node[1];
   Size pairs = node[2].dim(1), count = node.integer("num_heads", 0);
   node.ignore({"rotary_embedding_dim"});

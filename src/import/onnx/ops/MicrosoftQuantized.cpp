@@ -131,7 +131,7 @@ Tensors qEmbedLayerNormalization(Node &node) {
 int64_t bitsPerWeight(Node &node) {
   int64_t bits = node.positive("bits", 4);
   if (8 % bits != 0)
-    reject("a byte does not hold a whole number of {0}-bit weights", bits);
+    refuse("a byte does not hold a whole number of {0}-bit weights", bits);
   return bits;
 }
 
@@ -146,7 +146,7 @@ Tensor matMulNBits(Node &node) {
   node.ignore({"accuracy_level"});
   int64_t bits = bitsPerWeight(node), block = node.positive("block_size");
   if (block * bits % 8 != 0 || node.has(4))
-    reject("only blocks of whole bytes without `g_idx` are supported");
+    refuse("only blocks of whole bytes without `g_idx` are supported");
   Size k = node.positive("K"), n = node.positive("N"), blocks = k.ceilDiv(block);
   Tensor packed = node[1].reshapeChecked({n, blocks * (block * bits / 8)});
   Tensor scales = node[2].reshapeChecked({n, blocks}), zeroPoints = node.optional(3);

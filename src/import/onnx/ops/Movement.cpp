@@ -23,7 +23,7 @@ Tensors split(Node &node) {
   const Size &total = input.dim(axis);
   int64_t count = node.positive("num_outputs", node.outputCount());
   if (count != node.outputCount())
-    reject("`num_outputs` is {0}, but there are {1} outputs", count, node.outputCount());
+    refuse("`num_outputs` is {0}, but there are {1} outputs", count, node.outputCount());
   Shape sizes;
   if (std::optional<Scalars> given = node.list("split", 1, 13); given && !given->empty()) {
     for (const Scalar &size : *given)
@@ -79,7 +79,7 @@ Tensor slice(Node &node) {
   Tensor input = node[0];
   std::optional<Scalars> firsts = node.list("starts", 1, 10), lasts = node.list("ends", 2, 10);
   if (!firsts || !lasts)
-    reject("the starts or the ends are missing");
+    refuse("the starts or the ends are missing");
   Axes axes(node.list("axes", 3, 10), input.rank(), firsts->size());
   Scalars sizes = dimensionsOf(input);
   Scalars starts = axes.spread(*firsts, Scalars(input.rank(), 0), "starts");
@@ -126,7 +126,7 @@ Tensor pad(Node &node) {
   Scalars pads = node.list(node.opset < 2 ? "paddings" : "pads", 1, 11).value_or(Scalars());
   Axes axes(node.list("axes", 3, 0), input.rank(), input.rank());
   if (pads.size() != 2 * axes.size())
-    reject("there are {0} pads for {1} axes", pads.size(), axes.size());
+    refuse("there are {0} pads for {1} axes", pads.size(), axes.size());
   for (const Scalar &amount : pads)
     require(amount > -kFarthest && amount < kFarthest, "a pad cannot be {}", amount.size());
   auto amounts = [&](ArrayRef<Scalar> half) {
@@ -176,7 +176,7 @@ Tensor centerCropPad(Node &node) {
 
 Tensor tile(const Tensor &input, ArrayRef<Scalar> repeats) {
   if (repeats.size() != input.rank())
-    reject("there are {0} repeats for {1} axes", repeats.size(), input.rank());
+    refuse("there are {0} repeats for {1} axes", repeats.size(), input.rank());
   Shape split, shape;
   Subscripts read;
   for (auto [size, count] : llvm::zip_equal(input.shape(), checkedShape(repeats))) {

@@ -106,7 +106,7 @@ Tensor lpNormalization(Node &node) {
   Tensor input = node[0];
   int64_t axis = input.axis(node.integer("axis", -1)), p = node.integer("p", 2);
   if (p != 1 && p != 2)
-    reject("attribute 'p' must be 1 or 2, not {0}", p);
+    refuse("attribute 'p' must be 1 or 2, not {0}", p);
   Tensor norm = p == 1 ? sum(map(input, abs), axis) : map(sum(input * input, axis), sqrt);
   return map(input, norm, [](const Scalar &x, const Scalar &length) {
     return select(length == 0, 0, x / length).to(x.dtype());

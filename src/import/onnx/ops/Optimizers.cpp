@@ -11,7 +11,7 @@ using Update = function_ref<Tensors(const Tensor &x, const Tensor &gradient, Ten
 Tensors optimize(Node &node, size_t stateCount, Update update) {
   size_t count = node.outputCount() / (1 + stateCount);
   if (node.inputCount() != 2 + count * (2 + stateCount))
-    reject("{0} inputs do not go with {1} outputs", node.inputCount(), node.outputCount());
+    refuse("{0} inputs do not go with {1} outputs", node.inputCount(), node.outputCount());
   double decay = node.real("norm_coefficient", 0);
   Tensors results(count * (1 + stateCount));
   for (size_t own : llvm::seq(count)) {

@@ -10,7 +10,7 @@ namespace {
 Window windowOfPool(Node &node) {
   int64_t rank = node[0].expectRankAtLeast(3, "the input").rank() - 2;
   if (node.integers("kernel_shape").empty())
-    reject("attribute 'kernel_shape' is empty");
+    refuse("attribute 'kernel_shape' is empty");
   return {node, toShape(perAxis(node, "kernel_shape", rank, 1))};
 }
 

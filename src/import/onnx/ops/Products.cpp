@@ -36,7 +36,7 @@ constexpr char kLastEllipsisLabel = 'A' - 1;
 std::string expandLabels(StringRef written, int64_t ellipsisRank) {
   auto [before, after] = written.split("...");
   if (!llvm::all_of((before + after).str(), llvm::isAlpha))
-    reject("'{0}' is not a term of an equation", written);
+    refuse("'{0}' is not a term of an equation", written);
   std::string labels = before.str();
   for (int64_t left = written.contains("...") ? ellipsisRank : 0; left > 0; --left)
     labels += char(kLastEllipsisLabel + 1 - left);
@@ -76,7 +76,7 @@ Tensor einsum(Node &node) {
   auto [inputs, output] = StringRef(equation).split("->");
   auto written = llvm::to_vector(llvm::split(inputs, ","));
   if (written.size() != node.inputCount())
-    reject("the equation has {0} terms for {1} inputs", written.size(), node.inputCount());
+    refuse("the equation has {0} terms for {1} inputs", written.size(), node.inputCount());
 
   SmallVector<Term> terms;
   std::map<char, Size> sizes;
@@ -100,7 +100,7 @@ Tensor einsum(Node &node) {
         result += label;
   for (char label : result)
     if (!sizes.contains(label) || llvm::count(result, label) > 1)
-      reject("the result's label '{0}' is repeated, or is in no input", label);
+      refuse("the result's label '{0}' is repeated, or is in no input", label);
 
   while (terms.size() > 2) {
     std::string later = result, kept;

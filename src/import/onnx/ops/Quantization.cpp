@@ -118,7 +118,7 @@ Tensors quantizeByRange(const Tensor &input) {
 
 Tensor centreBytes(const Tensor &stored, const Tensor &zeroPoint) {
   if (!isByte(stored))
-    reject("expected 8-bit integers, but found {0}", stored.dtype().name());
+    refuse("expected 8-bit integers, but found {0}", stored.dtype().name());
   return centre(stored, zeroPoint);
 }
 

@@ -47,7 +47,7 @@ SmallVector<Activation> readActivations(Node &node, ArrayRef<StringRef> defaults
   if (names.empty())
     names.assign(defaults.begin(), defaults.end());
   if (names.size() < defaults.size())
-    reject("there are {0} activations, but {1} are needed", names.size(), defaults.size());
+    refuse("there are {0} activations, but {1} are needed", names.size(), defaults.size());
   SmallVector<double> alphas = node.reals("activation_alpha"),
                       betas = node.reals("activation_beta");
   auto takeNext = [](std::optional<double> &parameter, SmallVector<double> &given) {
@@ -61,7 +61,7 @@ SmallVector<Activation> readActivations(Node &node, ArrayRef<StringRef> defaults
     const auto *known = llvm::find_if(
         kActivations, [&](const Activation &own) { return own.name.equals_insensitive(name); });
     if (known == std::end(kActivations))
-      reject("'{0}' is not an activation", name);
+      refuse("'{0}' is not an activation", name);
     chosen.push_back(*known);
     takeNext(chosen.back().alpha, alphas);
     takeNext(chosen.back().beta, betas);

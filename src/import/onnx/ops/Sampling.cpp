@@ -49,7 +49,7 @@ Scalar total(const Scalars &terms) {
 int64_t spatialRank(const Tensor &image) {
   int64_t rank = image.expectRankAtLeast(3, "the input").rank() - 2;
   if (rank > 3)
-    reject("at most 3 spatial axes are supported, not {0}", rank);
+    refuse("at most 3 spatial axes are supported, not {0}", rank);
   require(Scalar(nn::product(image.dims(2))) > 0, "the image is empty");
   return rank;
 }

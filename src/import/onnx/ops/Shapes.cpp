@@ -15,7 +15,7 @@ Tensor constant(Node &node) {
   if (node.hasAttribute("value_floats"))
     return Tensor::of(llvm::to_vector_of<Scalar>(node.reals("value_floats")), DType::Float32);
   if (node.hasAttribute("value_string") || node.hasAttribute("value_strings"))
-    reject("tensors of strings are not supported");
+    refuse("tensors of strings are not supported");
   return node.tensor(node.hasAttribute("sparse_value") ? "sparse_value" : "value");
 }
 
@@ -33,7 +33,7 @@ Tensor reshape(Node &node) {
   Tensor input = node[0];
   std::optional<Scalars> sizes = node.list("shape", 1, 5);
   if (!sizes)
-    reject("the shape is missing");
+    refuse("the shape is missing");
   expectPossibleShape(Shape(sizes->size(), 1));
   bool zeroCopies = !node.flag("allowzero");
   Scalar inferredCount = 0, ignoresCopy = truth(false), staysEmpty = truth(false);
@@ -84,7 +84,7 @@ Tensor unsqueeze(Node &node) {
   Tensor input = node[0];
   std::optional<Scalars> list = node.list("axes", 1, 13);
   if (!list)
-    reject("the axes are missing");
+    refuse("the axes are missing");
   expectPossibleShape(Shape(input.rank() + list->size(), 1));
   return input.reshape(Axes(*list, input.rank() + list->size()).insertInto(input.shape()));
 }

@@ -25,11 +25,11 @@ Tensor countGrams(const Tensor &tokens, const Tensor &grams, const Size &skips) 
 /// The counts of all the pool's n-grams, which it lists by their length.
 Tensor countPool(Node &node, const Tensor &tokens) {
   if (node.hasAttribute("pool_strings"))
-    reject("tensors of strings are not supported");
+    refuse("tensors of strings are not supported");
   Integers pool = node.integers("pool_int64s"), bounds = node.integers("ngram_counts");
   bounds.push_back(pool.size());
   if (bounds.front() < 0 || !llvm::is_sorted(bounds))
-    reject("attribute 'ngram_counts' must hold increasing positions in the pool");
+    refuse("attribute 'ngram_counts' must hold increasing positions in the pool");
   int64_t shortest = node.positive("min_gram_length"), longest = node.positive("max_gram_length");
   Size skips = checkedSize(node.integer("max_skip_count"), "attribute 'max_skip_count'");
   Tensors counts{empty({tokens.dim(0), 0}, DType::Float32)};
@@ -60,7 +60,7 @@ Tensor tfIdfVectorizer(Node &node) {
   Tensor columns = listOf(places).expectShape(counts.dim(1), "attribute 'ngram_indexes'");
   Size width = places.empty() ? 0 : checkedSize(*llvm::max_element(places), "an index") + 1;
   if (llvm::any_of(places, [](int64_t place) { return place < 0; }))
-    reject("attribute 'ngram_indexes' cannot hold a negative number");
+    refuse("attribute 'ngram_indexes' cannot hold a negative number");
   Tensor result = update(zeros({counts.dim(0), width}, DType::Float32), [&](const Buffer &out) {
     forEachIndex(counts.shape(), [&](Scalars at) {
       Scalars place{at[0], columns.at(at[1])};

@@ -7,10 +7,10 @@ Integers perAxis(Node &node, StringRef name, int64_t count, int64_t least) {
   if (numbers.empty())
     numbers.assign(count, least);
   if (numbers.size() != count)
-    reject("attribute '{0}' has {1} entries, but needs {2}", name, numbers.size(), count);
+    refuse("attribute '{0}' has {1} entries, but needs {2}", name, numbers.size(), count);
   for (int64_t number : numbers)
     if (number < least || !llvm::isInt<32>(number))
-      reject("attribute '{0}' cannot hold {1}", name, number);
+      refuse("attribute '{0}' cannot hold {1}", name, number);
   return numbers;
 }
 

@@ -18,11 +18,11 @@ DType commonDType(DType lhs, DType rhs) {
   if (lhs == DType::Literal || rhs == DType::Literal) {
     DType other = lhs == DType::Literal ? rhs : lhs;
     if (!other.isFloat())
-      reject("expected floats, but found {0}", other.name());
+      refuse("expected floats, but found {0}", other.name());
     return other.promoted();
   }
   if (!lhs.isFloat() || !rhs.isFloat())
-    reject("cannot combine {0} with {1}", lhs.name(), rhs.name());
+    refuse("cannot combine {0} with {1}", lhs.name(), rhs.name());
   return lhs == DType::Float64 || rhs == DType::Float64 ? DType::Float64 : DType::Float32;
 }
 
@@ -51,7 +51,7 @@ struct Operands {
 
   template <typename SignedOp, typename UnsignedOp = SignedOp> Scalar applyInteger() const {
     if (dtype.isFloat())
-      reject("expected integers or bools, but found {0}", dtype.name());
+      refuse("expected integers or bools, but found {0}", dtype.name());
     return dtype.isSigned() ? apply<SignedOp>() : apply<UnsignedOp>();
   }
 
@@ -210,7 +210,7 @@ Scalar operator<=(const Scalar &lhs, const Scalar &rhs) {
 
 Scalar select(const Scalar &condition, const Scalar &ifTrue, const Scalar &ifFalse) {
   if (!condition.dtype().isBool())
-    reject("a condition must be a bool, not {0}", condition.dtype().name());
+    refuse("a condition must be a bool, not {0}", condition.dtype().name());
   DType dtype = commonDType(ifTrue.dtype(), ifFalse.dtype());
   if (std::optional<int64_t> known = condition.integer())
     return (*known ? ifTrue : ifFalse).to(dtype);
@@ -255,13 +255,13 @@ Scalar abs(const Scalar &number) {
 Scalar pow(const Scalar &base, const Scalar &exponent) {
   Operands both(base, exponent);
   if (!both.dtype.isFloat())
-    reject("expected floats, but found {0}", both.dtype.name());
+    refuse("expected floats, but found {0}", both.dtype.name());
   return both.apply<math::PowFOp>();
 }
 
 Scalar applyFloatOp(StringRef name, const Scalar &operand) {
   if (!operand.dtype().isFloat())
-    reject("expected floats, but found {0}", operand.dtype().name());
+    refuse("expected floats, but found {0}", operand.dtype().name());
   Scalar number = operand.promoted();
   Value value = number.value();
   Operation *op = builder().OpBuilder::create(builder().getLoc(), builder().getStringAttr(name),

@@ -187,7 +187,7 @@ Tensors branch(const Scalar &condition, function_ref<Tensors()> ifTrue,
   ScratchBlock second;
   Tensors secondResults = ifFalse();
   if (firstResults.size() != secondResults.size())
-    reject("one branch has {0} outputs and the other {1}", firstResults.size(),
+    refuse("one branch has {0} outputs and the other {1}", firstResults.size(),
            secondResults.size());
 
   SmallVector<Join, 0> joins;

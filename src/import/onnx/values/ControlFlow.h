@@ -5,6 +5,11 @@
 
 namespace stickle::onnx {
 
+/// Two paths that meet give values of different ranks or types.
+struct TypeMismatch : Refusal {
+  using Refusal::Refusal;
+};
+
 /// The results of one of two bodies. They may differ in sizes, but in rank or type that is a
 /// TypeMismatch.
 Tensors branch(const Scalar &condition, function_ref<Tensors()> ifTrue,

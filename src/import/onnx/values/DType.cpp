@@ -1,6 +1,6 @@
 #include "import/onnx/values/DType.h"
 
-#include "import/onnx/Rejection.h"
+#include "import/Refusal.h"
 #include "runtime/ElementTypes.h"
 
 namespace stickle::onnx {
@@ -56,10 +56,10 @@ DType DType::fromOnnx(int64_t code) {
     return Code(code);
   constexpr int64_t kString = 8;
   if (code == kString)
-    reject("tensors of strings are not supported");
+    refuse("tensors of strings are not supported");
   if (const ElementType *type = findElementType(code))
-    reject("tensors of {0} are not supported", type->name);
-  reject("{0} is not an element type", code);
+    refuse("tensors of {0} are not supported", type->name);
+  refuse("{0} is not an element type", code);
 }
 
 StringRef DType::name() const { return findElementType(stored().code)->name; }

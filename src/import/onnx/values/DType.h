@@ -38,7 +38,7 @@ public:
   };
 
   DType(Code code = Index) : code(code) {}
-  /// Rejects strings, complex numbers and unknown codes.
+  /// Refuses strings, complex numbers and unknown codes.
   static DType fromOnnx(int64_t code);
   bool operator==(const DType &) const = default;
 

@@ -21,7 +21,7 @@ public:
     if (!slots)
       slots = llvm::map_to_vector<0>(values, slotFor);
     if (slots->size() != values.size())
-      reject("one path gives {0} values and another {1}", slots->size(), values.size());
+      refuse("one path gives {0} values and another {1}", slots->size(), values.size());
     bool isWider = false;
     for (auto [slot, value] : llvm::zip_equal(*slots, values))
       isWider |= widen(slot, slotFor(value));
@@ -85,7 +85,7 @@ Tensors expectTensors(ArrayRef<GraphValue> values, StringRef role) {
   return llvm::map_to_vector<2>(values, [&](const GraphValue &value) {
     const auto *tensor = std::get_if<Tensor>(&value);
     if (!tensor || !*tensor)
-      reject("{0} must be tensors", role);
+      refuse("{0} must be tensors", role);
     return *tensor;
   });
 }

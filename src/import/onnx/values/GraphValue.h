@@ -11,7 +11,7 @@ using GraphValue = std::variant<Tensor, Sequence>;
 using GraphValues = std::vector<GraphValue>;
 
 inline GraphValues valuesOf(ArrayRef<Tensor> tensors) { return {tensors.begin(), tensors.end()}; }
-/// Rejects any value that is no tensor. `role` names them all.
+/// Refuses any value that is no tensor. `role` names them all.
 Tensors expectTensors(ArrayRef<GraphValue> values, StringRef role);
 
 // These two are ControlFlow.h's, with sequences among the results and the states.

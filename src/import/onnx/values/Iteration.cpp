@@ -256,7 +256,7 @@ Shape broadcastShapes(ArrayRef<Size> lhs, ArrayRef<Size> rhs) {
 Operand broadcastOperand(const Tensor &tensor, ArrayRef<Size> shape, int64_t kept) {
   int64_t rank = tensor.rank() - kept, missing = int64_t(shape.size()) - rank;
   if (missing < 0)
-    reject("a tensor of rank {0} does not broadcast to rank {1}", rank, shape.size());
+    refuse("a tensor of rank {0} does not broadcast to rank {1}", rank, shape.size());
   Shape bound = tensor.shape();
   Subscripts subscripts;
   SmallVector<int64_t> stretched;
@@ -377,7 +377,7 @@ Tensor contract(const Shape &sizes, const Operand &lhs, const Operand &rhs,
                 const Subscripts &result) {
   DType dtype = lhs.tensor.dtype(), other = rhs.tensor.dtype();
   if (dtype != other && (!dtype.isFloat() || dtype.promoted() != other.promoted()))
-    reject("cannot multiply {0} by {1}", dtype.name(), other.name());
+    refuse("cannot multiply {0} by {1}", dtype.name(), other.name());
   DType total = !dtype.isFloat() && dtype.bits() < 32 ? DType::Int32 : dtype.promoted();
   return iterate({sizes, {lhs, rhs}, result, {Scalar(0).to(total)}}, [&](const Point &point) {
     Scalar left = point.elements[0].to(total), right = point.elements[1].to(total);

@@ -109,7 +109,7 @@ Value Scalar::value() const {
 
 Size Scalar::size() const {
   if (type.isFloat())
-    reject("expected an integer, but found a {0}", type.name());
+    refuse("expected an integer, but found a {0}", type.name());
   return std::get<Size>(to(DType::Index).contents);
 }
 
@@ -190,7 +190,7 @@ Scalar Scalar::bitcast(DType dtype) const {
     return to(dtype);
   if (type.type().getIntOrFloatBitWidth() != dtype.type().getIntOrFloatBitWidth() ||
       type.bits() != dtype.bits())
-    reject("{0} and {1} differ in width", type.name(), dtype.name());
+    refuse("{0} and {1} differ in width", type.name(), dtype.name());
   // A constant is held as a double, which would not keep a NaN's bits.
   Scalar same;
   same.contents = arith::BitcastOp::create(builder(), dtype.type(), value()).getResult();
@@ -202,7 +202,7 @@ void require(const Scalar &condition, const Twine &message, ArrayRef<Size> value
   if (condition.integer() == 1)
     return;
   if (condition.integer())
-    throw Rejection(withValues(message, values));
+    throw Refusal(withValues(message, values));
   stickle::require(builder(), condition.value(), message, values);
 }
 

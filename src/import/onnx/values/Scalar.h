@@ -4,7 +4,7 @@
 // but serves the later stages: it may be a vector, and knows neither signedness nor constants.
 #pragma once
 
-#include "import/onnx/Rejection.h"
+#include "import/Refusal.h"
 #include "import/onnx/values/DType.h"
 #include "size/Size.h"
 

@@ -41,7 +41,7 @@ std::optional<Sequence::Kind> Sequence::Kind::common(std::optional<Kind> one,
   if (!one || !other)
     return one ? one : other;
   if (one->dtype != other->dtype || one->sizes.size() != other->sizes.size())
-    reject("a sequence that changes at run time must hold tensors of one type and rank");
+    refuse("a sequence that changes at run time must hold tensors of one type and rank");
   for (auto [size, own] : llvm::zip_equal(one->sizes, other->sizes))
     size = size == own ? size : ShapedType::kDynamic;
   return one;

@@ -36,16 +36,16 @@ Shape join(std::initializer_list<Shape> parts) {
 
 void expectPossibleShape(ArrayRef<Size> shape) {
   if (shape.size() > kMaxRank)
-    reject("a tensor has {0} dimensions, and the limit is {1}", shape.size(), kMaxRank);
+    refuse("a tensor has {0} dimensions, and the limit is {1}", shape.size(), kMaxRank);
   uint64_t count = 1;
   for (const Size &size : shape) {
     int64_t fixed = size.constant().value_or(1);
     if (fixed < 0)
-      reject("a dimension cannot be {0}", fixed);
+      refuse("a dimension cannot be {0}", fixed);
     count = llvm::SaturatingMultiply<uint64_t>(count, std::max<int64_t>(fixed, 1));
   }
   if (count > kMaxElements)
-    reject("a tensor has more than 2^48 elements");
+    refuse("a tensor has more than 2^48 elements");
 }
 
 Size checkedSize(const Scalar &number, StringRef role) {
@@ -108,7 +108,7 @@ Tensor Tensor::of(ArrayRef<Scalar> elements, DType dtype, ArrayRef<Size> shape) 
 
 int64_t Tensor::axis(int64_t axis) const {
   if (axis < -rank() || axis >= rank())
-    reject("a tensor of rank {0} has no axis {1}", rank(), axis);
+    refuse("a tensor of rank {0} has no axis {1}", rank(), axis);
   return axis < 0 ? axis + rank() : axis;
 }
 
@@ -120,25 +120,25 @@ Shape Tensor::dims(int64_t first, std::optional<int64_t> last) const {
 
 const Tensor &Tensor::expectRank(int64_t wanted, StringRef role) const {
   if (rank() != wanted)
-    reject("{0} must have rank {1}, not {2}", role, wanted, rank());
+    refuse("{0} must have rank {1}, not {2}", role, wanted, rank());
   return *this;
 }
 
 const Tensor &Tensor::expectRankAtLeast(int64_t wanted, StringRef role) const {
   if (rank() < wanted)
-    reject("{0} must have rank {1} or more, not {2}", role, wanted, rank());
+    refuse("{0} must have rank {1} or more, not {2}", role, wanted, rank());
   return *this;
 }
 
 const Tensor &Tensor::expectIntegers(StringRef role) const {
   if (!type.isInteger())
-    reject("{0} must be integers, not {1}", role, type.name());
+    refuse("{0} must be integers, not {1}", role, type.name());
   return *this;
 }
 
 const Tensor &Tensor::expectFloats(StringRef role) const {
   if (!type.isFloat())
-    reject("{0} must be floats, not {1}", role, type.name());
+    refuse("{0} must be floats, not {1}", role, type.name());
   return *this;
 }
 
@@ -156,7 +156,7 @@ Tensor Tensor::expectDim(int64_t index, const Size &wanted, StringRef role) cons
 
 int64_t Tensor::fixedDim(int64_t index, StringRef role) const {
   if (!dim(index).constant())
-    reject("the size of axis {0} of {1} must be known at compile time", axis(index), role);
+    refuse("the size of axis {0} of {1} must be known at compile time", axis(index), role);
   return *dim(index).constant();
 }
 
@@ -184,7 +184,7 @@ Scalars Tensor::elements() const {
   constexpr int64_t kMaxListed = 4096;
   std::optional<int64_t> length = count().constant();
   if (!length || *length > kMaxListed)
-    reject("the length of a list of sizes, axes or the like must be known at compile time, and at "
+    refuse("the length of a list of sizes, axes or the like must be known at compile time, and at "
            "most {0}",
            kMaxListed);
   Scalars all;
@@ -216,7 +216,7 @@ Tensor Tensor::reshape(ArrayRef<Size> shape) const {
   // Sizes that are chosen at run time can turn out to have no right choice.
   std::optional<int64_t> own = count().constant(), wanted = nn::product(shape).constant();
   if (own && wanted && own != wanted)
-    reject("cannot arrange {0} elements in a shape that holds {1}", *own, *wanted);
+    refuse("cannot arrange {0} elements in a shape that holds {1}", *own, *wanted);
   if (known && nn::tensorType(shape, type.type()).hasStaticShape())
     return of(*known, type, shape);
   return {ir, type, shape};
@@ -252,20 +252,20 @@ Tensor Tensor::mergeAxes(int64_t first, int64_t count) const {
 
 Tensor Tensor::unsqueeze(int64_t position) const {
   if (position < -rank() - 1 || position > rank())
-    reject("a tensor of rank {0} has no axis {1}", rank() + 1, position);
+    refuse("a tensor of rank {0} has no axis {1}", rank() + 1, position);
   return reshape(replaceAxes(sizes, position < 0 ? position + rank() + 1 : position, 0, Size(1)));
 }
 
 Tensor Tensor::alignAt(int64_t first, int64_t rank) const {
   if (first < 0 || first > rank - this->rank())
-    reject("{0} axes from axis {1} on do not fit in rank {2}", this->rank(), first, rank);
+    refuse("{0} axes from axis {1} on do not fit in rank {2}", this->rank(), first, rank);
   return reshape(join({sizes, Shape(rank - first - this->rank(), 1)}));
 }
 
 Tensor Tensor::transpose(ArrayRef<int64_t> permutation) const {
   if (permutation.size() != sizes.size() ||
       !std::ranges::is_permutation(permutation, llvm::to_vector(llvm::seq(rank()))))
-    reject("[{0}] is not a permutation of {1} axes",
+    refuse("[{0}] is not a permutation of {1} axes",
            llvm::make_range(permutation.begin(), permutation.end()), rank());
   if (isIdentityPermutation(permutation))
     return *this;
@@ -375,7 +375,7 @@ Tensor concat(ArrayRef<Tensor> parts, int64_t axis) {
   shape[axis] = 0;
   for (const Tensor &part : parts) {
     if (part.dtype() != first.dtype())
-      reject("cannot join {0} with {1}", first.dtype().name(), part.dtype().name());
+      refuse("cannot join {0} with {1}", first.dtype().name(), part.dtype().name());
     part.expectRank(first.rank(), "each part");
     for (auto [index, size, own] : llvm::enumerate(shape, part.shape()))
       size = index == axis ? size + own : own.constant() && !size.constant() ? own : size;

@@ -32,7 +32,7 @@ public:
   const Shape &shape() const { return sizes; }
   int64_t rank() const { return sizes.size(); }
   Size count() const { return nn::product(sizes); }
-  /// Axes may count from the end. One that does not exist is rejected.
+  /// Axes may count from the end. One that does not exist is refused.
   int64_t axis(int64_t axis) const;
   const Size &dim(int64_t index) const { return sizes[axis(index)]; }
   /// The sizes of the axes from `first` up to `last`.
@@ -101,7 +101,7 @@ constexpr int64_t kMaxKnownElements = 64;
 
 Shape toShape(ArrayRef<int64_t> sizes);
 Shape join(std::initializer_list<Shape> parts);
-/// Rejects negative sizes, and ranks and element counts past the limits.
+/// Refuses negative sizes, and ranks and element counts past the limits.
 void expectPossibleShape(ArrayRef<Size> shape);
 /// A size that comes from the model's data, required not to be negative.
 Size checkedSize(const Scalar &number, StringRef role);
