@@ -1,4 +1,5 @@
 // The operators that sum or compare over a window of a channels-last tensor, and matmul.
+#include "import/SlidingWindow.h"
 #include "import/tosa/Node.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -32,10 +33,11 @@ Value pad(Node &node, Value tensor, ArrayRef<Size> low, ArrayRef<Size> high, Val
 
 /// A window that slides over a padded input. The loops are the result's axes, then the window's
 /// taps, and then any that the caller adds.
-struct Window {
+struct Window : SlidingWindow {
   Window(Node &node, Value unpadded, ArrayRef<Size> kernel, ArrayRef<Size> padding,
          ArrayRef<int64_t> strides, ArrayRef<int64_t> dilations, Value filler = {})
-      : context(node.builder.getContext()), strides(strides), dilations(dilations) {
+      : SlidingWindow{Shape(kernel), llvm::to_vector(strides), llvm::to_vector(dilations)},
+        context(node.builder.getContext()) {
     Shape low{0}, high{0};
     for (size_t axis : llvm::seq(kernel.size())) {
       low.push_back(padding[2 * axis]);
@@ -45,12 +47,11 @@ struct Window {
     high.push_back(0);
     input = pad(node, unpadded, low, high, filler);
     shape = nn::shapeOf(input);
-    for (auto [size, taps, stride, dilation] :
-         llvm::zip(llvm::drop_begin(shape), kernel, strides, dilations)) {
-      Size span = (taps - 1) * dilation + 1;
+    for (int64_t axis : llvm::seq(rank())) {
+      Size &size = shape[axis + 1], span = extent(axis);
       require(node.builder, isAtMost(node.builder, span, size),
               "the window spans {} elements, but the padded input has {}", {span, size});
-      size = (size - span).floorDiv(stride) + 1;
+      size = countPositions(axis, size);
     }
   }
 
@@ -60,13 +61,12 @@ struct Window {
                                [&](unsigned n) { return loop(n); });
   }
   SmallVector<AffineExpr> resultAxes() const { return loops(0, shape.size()); }
-  SmallVector<AffineExpr> taps() const { return loops(shape.size(), strides.size()); }
+  SmallVector<AffineExpr> taps() const { return loops(shape.size(), rank()); }
   SmallVector<AffineExpr> inputAt(AffineExpr channel) const {
-    SmallVector<AffineExpr> subscripts{loop(0)};
-    for (auto [axis, tap] : llvm::enumerate(taps()))
-      subscripts.push_back(loop(axis + 1) * strides[axis] + tap * dilations[axis]);
-    subscripts.push_back(channel);
-    return subscripts;
+    SmallVector<AffineExpr> read{loop(0)};
+    read.append(subscripts(context, 1, shape.size()));
+    read.push_back(channel);
+    return read;
   }
   SmallVector<AffineMap, 4> maps(ArrayRef<AffineExpr> ofInput,
                                  ArrayRef<AffineExpr> ofKernel) const {
@@ -74,7 +74,6 @@ struct Window {
   }
 
   MLIRContext *context;
-  SmallVector<int64_t> strides, dilations;
   Value input;
   /// Of the result; the last size starts as the input's channels.
   Shape shape;
@@ -93,7 +92,7 @@ Value addBias(Node &node, Value sums) {
 /// `weights` are [output channel, taps..., input channel].
 Value convolve(Node &node, Window window, Value weights) {
   window.shape.back() = nn::sizeOf(weights, 0);
-  AffineExpr channel = window.loop(window.shape.size() + window.strides.size());
+  AffineExpr channel = window.loop(window.shape.size() + window.rank());
   SmallVector<AffineExpr> ofWeights{window.resultAxes().back()};
   ofWeights.append(window.taps());
   ofWeights.push_back(channel);

@@ -149,7 +149,7 @@ Tensor convolve(const Tensor &input, const Tensor &weights, Window window, const
   int64_t firstTap = kept + reduced.size();
   Operand x{window.pad(input.splitAxis(1, groups * inputs), 0).splitAxis(1, join({group, reduced})),
             chain({loopRange(0, 1 + group.size()), loopRange(kept, reduced.size()),
-                   window.subscripts(firstPosition, firstTap)})};
+                   window.subscripts(builder().getContext(), firstPosition, firstTap)})};
   Operand w{
       weights.reshape(join({group, output, reduced, window.kernel})),
       chain({loopRange(1, firstPosition - 1), loopRange(kept, reduced.size() + window.rank())})};

@@ -30,7 +30,8 @@ struct Pool {
   LoopNest over(const Tensor &padded, Scalars initial) const {
     int64_t leading = padded.rank() - window.rank();
     Operand input{padded,
-                  chain({loopRange(0, leading), window.subscripts(leading, padded.rank())})};
+                  chain({loopRange(0, leading),
+                         window.subscripts(builder().getContext(), leading, padded.rank())})};
     return {join({padded.dims(0, leading), window.output, window.kernel}),
             {input},
             loopRange(0, padded.rank()),

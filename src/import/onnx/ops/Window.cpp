@@ -14,13 +14,14 @@ Integers perAxis(Node &node, StringRef name, int64_t count, int64_t least) {
   return numbers;
 }
 
-Window::Window(Shape taps)
-    : kernel(std::move(taps)), low(rank(), 0), high(low), strides(rank(), 1), dilations(strides) {
+Window::Window(const Shape &taps)
+    : SlidingWindow{taps, Integers(taps.size(), 1), Integers(taps.size(), 1)}, low(rank(), 0),
+      high(low) {
   for (const Size &size : kernel)
     require(Scalar(size) > 0, "the window cannot have size {}", size);
 }
 
-Window::Window(Node &node, Shape taps) : Window(std::move(taps)) {
+Window::Window(Node &node, const Shape &taps) : Window(taps) {
   strides = perAxis(node, "strides", rank(), 1);
   dilations = perAxis(node, "dilations", rank(), 1);
   autoPad = node.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
@@ -45,7 +46,7 @@ void Window::slideOver(const Shape &input, bool ceilMode) {
     // Rounding up never adds a window that starts in the padding at the end.
     output.push_back(ceilMode
                          ? Size::min(slack.ceilDiv(stride) + 1, (low[axis] + size).ceilDiv(stride))
-                         : slack.floorDiv(stride) + 1);
+                         : countPositions(axis, padded));
     require(Scalar(output.back()) >= Size::min(size, 1),
             "a window of {} does not fit in a padded size of {}", {extent(axis), padded});
   }
@@ -54,13 +55,6 @@ void Window::slideOver(const Shape &input, bool ceilMode) {
 Tensor Window::pad(const Tensor &input, const Scalar &filler) const {
   Shape none(input.rank() - rank(), 0);
   return input.pad(join({none, low}), join({none, high}), filler);
-}
-
-Subscripts Window::subscripts(int64_t firstPosition, int64_t firstTap) const {
-  Subscripts read;
-  for (auto [axis, stride, dilation] : llvm::enumerate(strides, dilations))
-    read.push_back(loop(firstPosition + axis) * stride + loop(firstTap + axis) * dilation);
-  return read;
 }
 
 } // namespace stickle::onnx
