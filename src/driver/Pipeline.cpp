@@ -81,6 +81,7 @@ ArrayRef<Stage> pipeline() {
        {
            {"check-ports", plain<checkPorts>},
            kCleanUp,
+           {"raise-dequantize", plain<simplify::raiseDequantize>},
            {"collect-nodes", collectNodes},
        }},
       {"simplify",
@@ -108,6 +109,7 @@ ArrayRef<Stage> pipeline() {
        {
            {"lower-to-calls", lowerToCalls},
            {"expand-recurrent", plain<nn::expandRecurrent>},
+           {"dequantize-lookups", plain<simplify::dequantizeLookups>},
            {"use-winograd", forTarget<cpu::useWinograd>},
            kCleanUp,
            {"pack-weights", forTarget<cpu::packWeights>},

@@ -8,6 +8,7 @@
 #include "dialect/nn/Ops.h"
 #include "evaluate/RunOnHost.h"
 #include "ir/Constants.h"
+#include "ir/Dequantization.h"
 #include "ir/Nodes.h"
 #include "ir/Tensors.h"
 
@@ -117,6 +118,8 @@ private:
       return false;
     if (bytes <= sourceBytes)
       return true;
+    if (nn::isLargeDequantized(op->getResult(0)))
+      return false;
     return bytes <= kTableBytes && (nn::countFlops(op) > 0 || bytes <= kWidestGrowth * sourceBytes);
   }
 

@@ -2,6 +2,7 @@
 
 #include "dialect/nn/Ops.h"
 #include "ir/Constants.h"
+#include "ir/Dequantization.h"
 #include "size/Size.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -21,16 +22,34 @@ SetVector<NodeLocAttr> nodesAt(Location loc) {
   return nodes;
 }
 
+int64_t countFlopsOfStep(Operation &step) {
+  // A subtraction for its zero point, and a multiplication for its scale.
+  if (isa<DequantizeOp>(step))
+    return step.getNumOperands() - 1;
+  return !isa<arith::ConstantOp, CastOpInterface, linalg::IndexOp, tensor::ExtractOp>(step) &&
+         step.getNumResults() > 0 && !step.getResult(0).getType().isIndex();
+}
+
+/// Whether `op` centres bytes for a product while its node also dequantizes them for other readers.
+/// The model asks for that subtraction only once.
+bool repeatsCentring(Operation *op) {
+  std::optional<Dequantization> own = matchDequantization(op->getResult(0));
+  return own && own->centresBytes() &&
+         llvm::any_of(own->stored->get().getUsers(), [&](Operation *user) {
+           auto other = user->getLoc() == op->getLoc() && user->getNumResults() == 1
+                            ? matchDequantization(user->getResult(0))
+                            : std::nullopt;
+           return other && !other->centresBytes();
+         });
+}
+
 } // namespace
 
 Size countFlopsOfOneRun(Operation *op) {
   if (auto structured = dyn_cast<linalg::LinalgOp>(op)) {
-    int64_t perElement =
-        llvm::count_if(structured.getBlock()->without_terminator(), [](auto &step) {
-          return !isa<arith::ConstantOp, CastOpInterface, linalg::IndexOp, tensor::ExtractOp>(
-                     step) &&
-                 step.getNumResults() > 0 && !step.getResult(0).getType().isIndex();
-        });
+    int64_t perElement = 0;
+    for (Operation &step : structured.getBlock()->without_terminator())
+      perElement += countFlopsOfStep(step);
     return product(loopSizesOf(op)) * perElement;
   }
   if (auto layer = dyn_cast<RecurrentOp>(op)) {
@@ -90,7 +109,7 @@ NodeTable collectNodes(ModuleOp module) {
     NodeLocAttr node = nodes.front();
     auto entry = table.try_emplace(node.getId(),
                                    Node{node.getId(), node.getName().str(), node.getOp().str()});
-    entry.first->second.flops += countFlops(op);
+    entry.first->second.flops += repeatsCentring(op) ? 0 : countFlops(op);
   });
   return table;
 }

@@ -45,6 +45,17 @@ double workOf(ArrayRef<Size> shape) {
                        : countRows(nn::product(shape.drop_back())) * countColumns(shape.back());
 }
 
+double stepPicoseconds(Operation &step) {
+  // A step for each operand, one to widen a zero point that varies, and one to make a float.
+  if (auto op = dyn_cast<nn::DequantizeOp>(step))
+    return kCpuSimplePicoseconds *
+           (op->getNumOperands() + isa_and_present<BlockArgument>(op.getZeroPoint()) +
+            op.getType().isFloat());
+  return isa<math::MathDialect, nn::NNDialect>(step.getDialect()) || isa<arith::DivFOp>(step)
+             ? kCpuTranscendentalPicoseconds
+             : kCpuSimplePicoseconds;
+}
+
 double cpuPicoseconds(linalg::GenericOp op) {
   double points = count(nn::product(nn::loopSizesOf(op)));
   if (nn::matchMultiplyAdd(op)) {
@@ -55,9 +66,7 @@ double cpuPicoseconds(linalg::GenericOp op) {
   }
   double each = 0;
   for (Operation &step : op.getBody()->without_terminator())
-    each += isa<math::MathDialect, nn::NNDialect>(step.getDialect()) || isa<arith::DivFOp>(step)
-                ? kCpuTranscendentalPicoseconds
-                : kCpuSimplePicoseconds;
+    each += stepPicoseconds(step);
   return points * each;
 }
 

@@ -8,6 +8,12 @@ namespace stickle::simplify {
 /// Folds, and removes what is unused or repeated. Reports a check that can never hold.
 LogicalResult cleanUp(ModuleOp module);
 
+/// Makes an nn.dequantize of a generic that widens bytes and subtracts their zero point.
+LogicalResult raiseDequantize(ModuleOp module);
+
+/// Makes lookups in a large dequantized constant read its narrow form.
+LogicalResult dequantizeLookups(ModuleOp module);
+
 /// Reduces the hub to the few forms that later stages know; see docs/architecture.md.
 LogicalResult normalize(ModuleOp module);
 

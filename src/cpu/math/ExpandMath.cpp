@@ -5,6 +5,7 @@
 
 #include "cpu/math/Functions.h"
 #include "dialect/nn/Ops.h"
+#include "ir/Dequantization.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -96,7 +97,8 @@ bool computes(Operation *op) {
       isa<arith::ConstantOp, arith::SelectOp, arith::BitcastOp>(op))
     return false;
   return isa<arith::ArithDialect, math::MathDialect>(op->getDialect()) ||
-         isa<nn::SigmoidOp, nn::GeluOp, nn::TanhGeluOp, vector::FMAOp, vector::ReductionOp>(op);
+         isa<nn::SigmoidOp, nn::GeluOp, nn::TanhGeluOp, nn::DequantizeOp, vector::FMAOp,
+             vector::ReductionOp>(op);
 }
 
 class Expander : public OpBuilder::Listener {
@@ -126,6 +128,8 @@ private:
   Replacement expand(Operation *op, ArrayRef<Expr> operands) {
     const Expr &x = operands[0];
     Type result = getElementTypeOrSelf(op->getResult(0));
+    if (auto dequantize = dyn_cast<nn::DequantizeOp>(op))
+      return {nn::expandDequantize(x.builder(), dequantize)};
     if (isa<arith::ExtFOp, arith::TruncFOp>(op))
       return convert(x, cast<FloatType>(result));
     if (isa<math::IsNormalOp>(op)) {

@@ -64,6 +64,26 @@ OpFoldResult ReshapeOp::fold(FoldAdaptor) {
   return getResult();
 }
 
+LogicalResult DequantizeOp::verify() {
+  unsigned width = getElementTypeOrSelf(getStored()).getIntOrFloatBitWidth();
+  if (getBits() < 2 || getBits() > width)
+    return emitOpError("needs from 2 to ") << width << " bits, which is the stored type's width";
+  if (getElementTypeOrSelf(getType()).isFloat())
+    return width > 32 ? emitOpError("makes floats of at most 32-bit integers") : success();
+  if (getScale() || (getZeroPoint() && getElementTypeOrSelf(getZeroPoint()).isFloat()))
+    return emitOpError("needs a float result for a scale or a float zero point");
+  return success();
+}
+
+OpFoldResult DequantizeOp::fold(FoldAdaptor) {
+  unsigned before = getNumOperands();
+  if (getZeroPoint() && matchPattern(getZeroPoint(), m_Zero()))
+    getZeroPointMutable().clear();
+  if (getScale() && matchPattern(getScale(), m_OneFloat()))
+    getScaleMutable().clear();
+  return getNumOperands() < before ? getResult() : OpFoldResult();
+}
+
 LogicalResult CheckOp::canonicalize(CheckOp op, PatternRewriter &rewriter) {
   if (!matchPattern(op.getCondition(), m_One()))
     return rewriter.notifyMatchFailure(op, "not known to hold");

@@ -121,6 +121,29 @@ def NN_GeluOp : NN_ActivationOp<"gelu", "x / 2 * (1 + erf(x / sqrt(2)))">;
 def NN_TanhGeluOp
     : NN_ActivationOp<"tanh_gelu", "x / 2 * (1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x^3)))">;
 
+def NN_DequantizeOp : NN_Op<"dequantize",
+    [Pure, AttrSizedOperandSegments, SameOperandsAndResultShape] # ElementwiseMappable.traits> {
+  let summary = "(stored - zero_point) * scale";
+  let description = [{
+    `stored` is a signed or `unsigned` number of `bits` bits, extended to the width of its type. A
+    zero point of the same type is read likewise, and an integer of any other type is signed. A
+    float result is computed in f32, or in f64 if it is that. An integer result takes no scale: it
+    is the centred factor of an integer product. See ir/Dequantization.h for whole tensors.
+  }];
+  defvar Integer = TypeOrValueSemanticsContainer<AnySignlessInteger, "integer">;
+  defvar Number = AnyTypeOf<[Integer, FloatLike]>;
+  let arguments = (ins Integer:$stored, Optional<Number>:$zero_point, Optional<FloatLike>:$scale,
+      UnitAttr:$is_unsigned, I32Attr:$bits);
+  let results = (outs Number:$result);
+  let assemblyFormat = [{
+    $stored (`zero_point` `(` $zero_point^ `:` type($zero_point) `)`)?
+    (`scale` `(` $scale^ `:` type($scale) `)`)? (`unsigned` $is_unsigned^)? `bits` $bits
+    attr-dict `:` type($stored) `to` type($result)
+  }];
+  let hasFolder = 1;
+  let hasVerifier = 1;
+}
+
 //===------------------------------------------------------------------------------------------===//
 // What `@main` holds once kernels are outlined
 //===------------------------------------------------------------------------------------------===//

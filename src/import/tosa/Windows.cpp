@@ -1,4 +1,5 @@
 // The operators that sum or compare over a window of a channels-last tensor, and matmul.
+#include "dialect/nn/Ops.h"
 #include "import/SlidingWindow.h"
 #include "import/tosa/Node.h"
 
@@ -14,9 +15,13 @@ Value centered(Node &node, unsigned position, size_t rank, unsigned zeroPosition
   Type element = getElementTypeOrSelf(tensor);
   if (element.isFloat() || matchPattern(zero, m_Zero()))
     return tensor;
-  Type wide = node.builder.getIntegerType(element.getIntOrFloatBitWidth() <= 8 ? 16 : 32);
-  return node.map(tensor, wide,
-                  [&](Scalars x) { return x[0].to(wide) - Expr(x[0].builder(), zero).to(wide); });
+  unsigned bits = element.getIntOrFloatBitWidth();
+  Type wide = node.builder.getIntegerType(bits <= 8 ? 16 : 32);
+  return node.map(tensor, wide, [&](Scalars x) {
+    ImplicitLocOpBuilder &inner = x[0].builder();
+    return Expr(inner, nn::DequantizeOp::create(inner, wide, Value(x[0]), zero, /*scale=*/Value(),
+                                                /*is_unsigned=*/false, bits));
+  });
 }
 
 Value zeroOf(Node &node, Type element) {

@@ -3,6 +3,7 @@
 // The accelerator multiplies plain signed bytes and adds a bias. Zero points are left to the CPU,
 // since zDNN would subtract their share after rounding, from a number that can be far larger than
 // the result. So the bias takes that share out beforehand, as nearly as DLFLOAT16 can.
+#include "ir/Dequantization.h"
 #include "ir/Expr.h"
 #include "ir/Tensors.h"
 #include "nnpa/offload/Product.h"
@@ -17,8 +18,8 @@ using nn::Expr;
 
 /// A factor as bytes minus a zero point.
 struct Bytes {
-  /// The generic that widens and subtracts, and the views after it. Null if the product does.
-  linalg::GenericOp widening;
+  /// What widens and subtracts, and the views after it. Absent if the product widens.
+  std::optional<nn::Dequantization> centring;
   View view;
   bool isUnsigned;
 };
@@ -26,34 +27,26 @@ struct Bytes {
 std::optional<Bytes> matchBytes(const Product &product, const nn::Factor &factor) {
   View view(factor.operand->get());
   if (getElementTypeOrSelf(view.source).isInteger(8) && factor.value.getDefiningOp())
-    return Bytes{nullptr, view, isa<arith::ExtUIOp>(factor.value.getDefiningOp())};
-  auto op = view.source.getDefiningOp<linalg::GenericOp>();
-  if (!op || op.getNumDpsInputs() == 0 || op.getNumResults() != 1 || op.hasIndexSemantics() ||
-      op.getNumReductionLoops() > 0 || factor.value.getDefiningOp<arith::ExtUIOp>() ||
-      !op.getIndexingMapsArray().front().isPermutation())
-    return std::nullopt;
-  Value wide = op.getBody()->getTerminator()->getOperand(0), byte = op.getBody()->getArgument(0);
-  if (auto difference = wide.getDefiningOp<arith::SubIOp>())
-    wide = difference.getLhs();
-  Operation *extension = wide.getDefiningOp();
-  if (!isa_and_nonnull<arith::ExtSIOp, arith::ExtUIOp>(extension) || !wide.hasOneUse() ||
-      extension->getOperand(0) != byte || !byte.hasOneUse() || !byte.getType().isInteger(8))
+    return Bytes{std::nullopt, view, isa<arith::ExtUIOp>(factor.value.getDefiningOp())};
+  std::optional<nn::Dequantization> centring = nn::matchDequantization(view.source);
+  if (!centring || !centring->centresBytes() || factor.value.getDefiningOp<arith::ExtUIOp>() ||
+      !centring->op.getMatchingIndexingMap(centring->stored).isPermutation())
     return std::nullopt;
 
   // A zero point must be the same all along the shared dimension.
   AffineMap read = linalg::GenericOp(product.op).getMatchingIndexingMap(factor.operand);
-  Shape sizes = nn::loopSizesOf(op);
-  for (AffineMap map : llvm::drop_begin(llvm::drop_end(op.getIndexingMapsArray())))
-    for (auto [axis, loop] : llvm::enumerate(nn::loopsOf(nn::resultMapOf(op)))) {
-      if (sizes[loop] == 1 || !map.isFunctionOfDim(loop))
-        continue;
-      std::optional<unsigned> end = view.follow(axis);
-      if (!end || llvm::any_of(product.shared, [&](unsigned shared) {
-            return read.getResult(*end).isFunctionOfDim(shared);
-          }))
-        return std::nullopt;
-    }
-  return Bytes{op, view, isa<arith::ExtUIOp>(extension)};
+  AffineMap zeroPoint = centring->zeroPoint.map;
+  Shape sizes = nn::loopSizesOf(centring->op);
+  for (auto [axis, loop] : llvm::enumerate(nn::loopsOf(nn::resultMapOf(centring->op)))) {
+    if (sizes[loop] == 1 || !zeroPoint || !zeroPoint.isFunctionOfDim(loop))
+      continue;
+    std::optional<unsigned> end = view.follow(axis);
+    if (!end || llvm::any_of(product.shared, [&](unsigned shared) {
+          return read.getResult(*end).isFunctionOfDim(shared);
+        }))
+      return std::nullopt;
+  }
+  return Bytes{centring, view, centring->isUnsigned};
 }
 
 /// Matrices, or stacks of them, and arithmetic in which an axis of size 1 broadcasts.
@@ -146,16 +139,18 @@ std::pair<Value, Value> separate(const Product &product, const nn::Factor &facto
   Bytes match = *matchBytes(product, factor);
   Value bytes = match.view.source, offsets;
   Shape shape = nn::shapeOf(bytes);
-  if (linalg::GenericOp op = match.widening) {
-    // What the widening makes of zeros is minus the zero point.
-    Value input = op.getInputs().front();
+  if (match.centring) {
+    // What the centring makes of zeros is minus the zero point.
+    linalg::GenericOp op = match.centring->op;
+    OpOperand *stored = match.centring->stored;
+    Value input = stored->get();
     Value zeros = castTo(builder, nn::zeros(builder, nn::shapeOf(input), builder.getI8Type()),
                          input.getType());
     Operation *copy = builder.clone(*op);
-    copy->setOperand(0, zeros);
+    copy->setOperand(stored->getOperandNumber(), zeros);
     offsets = copy->getResult(0);
     bytes = reshaped(builder,
-                     arrange(builder, input, op.getIndexingMapsArray().front(), nn::loopSizesOf(op),
+                     arrange(builder, input, op.getMatchingIndexingMap(stored), nn::loopSizesOf(op),
                              nn::loopsOf(nn::resultMapOf(op))),
                      shape);
   } else {

@@ -129,9 +129,9 @@ Window windowOfWeights(Node &node, const Tensor &weights) {
 }
 
 Tensor convolve(const Tensor &input, const Tensor &weights, Window window, const Size &groups) {
-  if (Tensor scale = scaleOfProduct(input, weights, 0, nn::product(weights.dims(1)))) {
-    Tensor sums = convolve(input.quantized->steps, weights.quantized->steps, window, groups);
-    return sums.to(scale.dtype()) * scale.alignAt(1, sums.rank());
+  if (auto product = matchIntegerProduct(input, weights, 0, nn::product(weights.dims(1)))) {
+    Tensor sums = convolve(product->input, product->weights, window, groups);
+    return sums.to(product->scale.dtype()) * product->scale.alignAt(1, sums.rank());
   }
   Size outputs =
       divideExactly(weights.dim(0), groups, "{} output channels do not divide into {} groups");

@@ -10,8 +10,7 @@ namespace {
 // In the QLinear operators, each tensor is followed by its scale and its zero point.
 
 Tensor loadTriple(Node &node, size_t first) {
-  return rescale(centre(node[first], perColumn(node.optional(first + 2))),
-                 perColumn(node[first + 1]));
+  return dequantize(node[first], perColumn(node.optional(first + 2)), perColumn(node[first + 1]));
 }
 
 Tensor storeByPair(Node &node, const Tensor &reals, size_t scale, DType dtype) {
@@ -111,8 +110,9 @@ Tensors dynamicQuantizeLstm(Node &node) {
   Tensors inputs = node.firstInputs(8);
   for (size_t weights : {1, 2}) {
     auto parameter = [&](size_t position) { return node[position].unsqueeze(1).alignAt(0, 3); };
-    Tensor steps = centre(node[weights].expectRank(3, "the weights"), parameter(7 + 2 * weights));
-    inputs[weights] = rescale(steps, parameter(6 + 2 * weights)).moveAxis(1, 2);
+    inputs[weights] = dequantize(node[weights].expectRank(3, "the weights"),
+                                 parameter(7 + 2 * weights), parameter(6 + 2 * weights))
+                          .moveAxis(1, 2);
   }
   return importAs("LSTM", node, inputs);
 }
@@ -122,7 +122,7 @@ Tensors qEmbedLayerNormalization(Node &node) {
   Tensors inputs = node.firstInputs(8);
   for (size_t own : llvm::seq(2, 7))
     if (inputs[own])
-      inputs[own] = rescale(centre(node[own], node[own + 11]), node[own + 6]);
+      inputs[own] = dequantize(node[own], node[own + 11], node[own + 6]);
   return importAs("com.microsoft.EmbedLayerNormalization", node, inputs);
 }
 
@@ -139,7 +139,8 @@ int64_t bitsPerWeight(Node &node) {
 Scalar unpack(const Tensor &bytes, int64_t bits, Scalars at) {
   Scalar position = std::exchange(at.back(), at.back() / (8 / bits));
   Scalar byte = bytes.at(at).to(DType::Int32);
-  return ((byte >> (position % (8 / bits) * bits)) & ((1 << bits) - 1)).to(DType::Float32);
+  Scalar number = (byte >> (position % (8 / bits) * bits)) & ((1 << bits) - 1);
+  return {number.to(DType::UInt8).value(), DType::integer(bits, /*isUnsigned=*/true)};
 }
 
 Tensor matMulNBits(Node &node) {
@@ -150,22 +151,25 @@ Tensor matMulNBits(Node &node) {
   Size k = node.positive("K"), n = node.positive("N"), blocks = k.ceilDiv(block);
   Tensor packed = node[1].reshapeChecked({n, blocks * (block * bits / 8)});
   Tensor scales = node[2].reshapeChecked({n, blocks}), zeroPoints = node.optional(3);
-  bool arePacked = zeroPoints && !zeroPoints.dtype().isFloat();
-  if (zeroPoints)
-    zeroPoints = zeroPoints.reshapeChecked({n, arePacked ? (blocks * bits).ceilDiv(8) : blocks});
-  Tensor weights = generate({n, k}, [&](Scalars at) {
-    Scalars own{at[0], at[1] / block};
-    Scalar zero = 1 << (bits - 1);
-    if (zeroPoints)
-      zero = arePacked ? unpack(zeroPoints, bits, own) : zeroPoints.at(own);
-    return (unpack(packed, bits, at) - zero) * scales.at(own);
-  });
+  Tensor stored = generate({n, k}, [&](const Scalars &at) { return unpack(packed, bits, at); });
+  if (!zeroPoints) {
+    zeroPoints = Tensor::scalar(Scalar(1 << (bits - 1)).to(stored.dtype()));
+  } else if (zeroPoints.dtype().isFloat()) {
+    zeroPoints = zeroPoints.reshapeChecked({n, blocks});
+  } else {
+    Tensor bytes = zeroPoints.reshapeChecked({n, (blocks * bits).ceilDiv(8)});
+    zeroPoints = generate({n, blocks}, [&](const Scalars &at) { return unpack(bytes, bits, at); });
+  }
+  Tensor weights =
+      dequantize(stored, zeroPoints, scales, DType::Float32, {.axis = 1, .size = block});
   Tensor product = matmul(node[0], weights, {.rhs = true});
   return (node.has(5) ? product + node[5] : product).to(node[0].dtype());
 }
 
 Tensor gatherBlockQuantized(Node &node) {
-  Tensor data = node[0].expectRankAtLeast(1, "the data");
+  Tensor data = node[0].expectRankAtLeast(1, "the data").expectIntegers("the data");
+  if (data.dtype().bits() > 8)
+    refuse("the data must have at most 8 bits, not {0}", data.dtype().bits());
   int64_t axis = data.axis(node.integer("quantize_axis", 1));
   int64_t bits = bitsPerWeight(node), block = node.positive("block_size", 128);
   // The 4-bit types have an element for each number; bytes hold several.
@@ -175,18 +179,18 @@ Tensor gatherBlockQuantized(Node &node) {
   shape.back() *= perElement;
   Shape blocks = shape;
   blocks[axis] = blocks[axis].ceilDiv(block);
-  Tensor scales = node[2].expectShape(blocks, "the scales");
+  Tensor scales = node[2].expectFloats("the scales").expectShape(blocks, "the scales");
   blocks.back() = blocks.back().ceilDiv(perElement);
   Tensor zeroPoints = node.has(3) ? node[3].expectShape(blocks, "the zero points") : Tensor();
 
   auto read = [&](const Tensor &stored, const Scalars &at) {
-    return isPacked ? unpack(stored, bits, at) : stored.at(at).to(DType::Float32);
+    return isPacked ? unpack(stored, bits, at) : stored.at(at);
   };
   return gatherWith(shape, node[1], data.axis(node.integer("gather_axis", 0)), [&](Scalars at) {
     Scalar number = read(data, at);
     at[axis] = at[axis] / block;
     Scalar zero = zeroPoints ? read(zeroPoints, at) : isPacked ? 1 << (bits - 1) : 0;
-    return ((number - zero) * scales.at(at)).to(scales.dtype());
+    return dequantize(number, zero, scales.at(at), scales.dtype());
   });
 }
 

@@ -167,8 +167,9 @@ Tensor matmul(const Tensor &lhs, const Tensor &rhs, Transposed transposed) {
     return matmul(lhs, rhs.unsqueeze(1), {transposed.lhs, false}).squeeze(-1);
 
   int64_t lhsInner = transposed.lhs ? -2 : -1, rhsInner = transposed.rhs ? -1 : -2;
-  if (Tensor scale = scaleOfProduct(lhs, rhs, transposed.rhs ? -2 : -1, rhs.dim(rhsInner)))
-    return matmul(lhs.quantized->steps, rhs.quantized->steps, transposed).to(scale.dtype()) * scale;
+  if (auto product = matchIntegerProduct(lhs, rhs, transposed.rhs ? -2 : -1, rhs.dim(rhsInner)))
+    return matmul(product->input, product->weights, transposed).to(product->scale.dtype()) *
+           product->scale;
 
   Size left = lhs.dim(lhsInner), right = rhs.dim(rhsInner), inner = right.constant() ? right : left;
   require(Scalar(left) == right, "the inner sizes {} and {} differ", {left, right});

@@ -5,6 +5,10 @@
 #include "import/onnx/ops/Convolution.h"
 #include "import/onnx/ops/OperatorTables.h"
 #include "import/onnx/ops/Products.h"
+#include "ir/Dequantization.h"
+#include "ir/Generics.h"
+
+#include "llvm/ADT/ScopeExit.h"
 
 namespace stickle::onnx {
 namespace {
@@ -13,27 +17,82 @@ bool isByte(const Tensor &tensor) {
   return tensor.dtype().isInteger() && tensor.dtype().bits() <= 8;
 }
 
-/// QuantizeLinear's or DequantizeLinear's scale or zero point, made to broadcast to the input.
+/// Whether nn.dequantize takes such numbers.
+bool isQuantizedInteger(DType dtype) { return dtype.isInteger() && dtype.bits() <= 32; }
+
+Tensor orZero(const Tensor &zeroPoint) { return zeroPoint ? zeroPoint : Tensor::scalar(0); }
+
+Blocks blocksOf(Node &node) { return {node.integer("axis", 1), node.integer("block_size", 0)}; }
+
+/// QuantizeLinear's or DequantizeLinear's scale or zero point. Unless it has an element for each
+/// block, it broadcasts to the input.
 Tensor parameterOf(Node &node, size_t position) {
   Tensor input = node[0], parameter = position == 1 ? node[1] : node.optional(position);
-  int64_t axis = node.integer("axis", 1), block = node.integer("block_size", 0);
+  Blocks blocks = blocksOf(node);
   if (!parameter || parameter.count() == 1)
     return along(parameter ? parameter.flatten() : parameter, 0, 0);
-  axis = input.axis(axis);
+  int64_t axis = input.axis(blocks.axis);
   StringRef role = position == 1 ? "the scale" : "the zero point";
-  if (block == 0)
+  if (blocks.size == 0)
     return parameter.expectShape(input.dim(axis), role).alignAt(axis, input.rank());
-  Shape blocks = input.shape();
-  blocks[axis] = blocks[axis].ceilDiv(node.positive("block_size"));
-  parameter = parameter.expectShape(blocks, role);
-  return generate(input.shape(), [&](Scalars at) {
-    at[axis] = at[axis] / block;
+  Shape shape = input.shape();
+  shape[axis] = shape[axis].ceilDiv(node.positive("block_size"));
+  return parameter.expectShape(shape, role);
+}
+
+Operand readPerBlock(const Tensor &parameter, Blocks blocks) {
+  if (parameter.rank() == 0)
+    return {parameter, {}};
+  Subscripts subscripts = loopRange(0, parameter.rank());
+  AffineExpr &blocked = subscripts[parameter.axis(blocks.axis)];
+  blocked = blocked.floorDiv(blocks.size);
+  return {parameter, subscripts};
+}
+
+/// A parameter that broadcasts to `shape`, because each block's element is repeated.
+Tensor repeatBlocks(const Tensor &parameter, const Shape &shape, Blocks blocks) {
+  if (!parameter || blocks.size == 0 || parameter.rank() == 0)
+    return parameter;
+  return generate(shape, [&](Scalars at) {
+    Scalar &blocked = at[parameter.axis(blocks.axis)];
+    blocked = blocked / blocks.size;
     return parameter.at(at);
   });
 }
 
+/// A null tensor if it is absent. `dequantize` reads it with NumPy's broadcasting.
+Tensor tensorOf(const nn::Dequantization &match, const nn::Dequantization::Parameter &parameter) {
+  if (!parameter)
+    return {};
+  Value value = parameter.operand ? parameter.operand->get() : parameter.scalar;
+  Type type = getElementTypeOrSelf(value);
+  DType dtype = type == getElementTypeOrSelf(match.stored->get())
+                    ? DType::integer(match.bits, match.isUnsigned)
+                    : DType::of(type);
+  return parameter.operand ? Tensor(value, dtype) : Tensor::scalar(Scalar(value, dtype));
+}
+
+/// Bytes with scales that are not per block.
+std::optional<nn::Dequantization> matchScaledBytes(const Tensor &tensor) {
+  std::optional<nn::Dequantization> match = nn::matchDequantization(tensor.value());
+  bool suits = match && match->bits <= 8 && match->scale &&
+               llvm::none_of(match->op.getIndexingMapsArray(), nn::hasWindow);
+  return suits ? match : std::nullopt;
+}
+
+/// The centred integers of `tensor`. They are the work of the node that dequantizes them.
+Tensor centreInPlaceOf(const Tensor &tensor, nn::Dequantization match) {
+  OpBuilder::InsertionGuard guard(builder());
+  llvm::scope_exit restore([around = builder().getLoc()] { builder().setLoc(around); });
+  builder().setInsertionPoint(match.op);
+  builder().setLoc(match.op.getLoc());
+  Tensor stored(match.stored->get(), DType::integer(match.bits, match.isUnsigned));
+  return centre(stored.reshape(tensor.shape()), tensorOf(match, match.zeroPoint));
+}
+
 Tensor quantizeLinear(Node &node) {
-  Tensor scale = parameterOf(node, 1), zeroPoint = parameterOf(node, 2);
+  Tensor scale = repeatBlocks(parameterOf(node, 1), node[0].shape(), blocksOf(node));
+  Tensor zeroPoint = repeatBlocks(parameterOf(node, 2), node[0].shape(), blocksOf(node));
   DType dtype = node.dtype("output_dtype", zeroPoint ? zeroPoint.dtype() : DType::UInt8);
   DType precision =
       node.dtype("precision", scale.dtype().isFloat() && scale.dtype().bits() > 8 ? scale.dtype()
@@ -45,14 +104,10 @@ Tensor quantizeLinear(Node &node) {
 }
 
 Tensor dequantizeLinear(Node &node) {
-  Tensor scale = parameterOf(node, 1), steps = centre(node[0], parameterOf(node, 2));
+  Tensor scale = parameterOf(node, 1), zeroPoint = parameterOf(node, 2);
   DType dtype =
       node.dtype("output_dtype", scale.dtype().bits() > 8 ? scale.dtype() : DType::Float32);
-  Tensor result = rescale(steps, scale).to(dtype);
-  Shape fullRank = join({Shape(steps.rank() - scale.rank(), 1), scale.shape()});
-  if (isByte(node[0]))
-    result.quantized = std::make_shared<Quantized>(Quantized{steps, scale.reshape(fullRank)});
-  return result;
+  return dequantize(node[0], zeroPoint, scale, dtype, blocksOf(node));
 }
 
 Tensor qLinearMatMul(Node &node) {
@@ -77,13 +132,50 @@ Tensor qLinearConv(Node &node) {
 
 } // namespace
 
+Scalar dequantize(X stored, X zeroPoint, const std::optional<Scalar> &scale, DType result) {
+  DType dtype = stored.dtype(), other = zeroPoint.dtype();
+  Value zero;
+  if (zeroPoint.integer() != 0)
+    zero = zeroPoint.to(other == dtype || other.isFloat() ? other : DType::Int32).value();
+  Value number = stored.value(), factor = scale ? scale->value() : Value();
+  return {nn::DequantizeOp::create(builder(), result.type(), number, zero, factor,
+                                   dtype.isUnsigned(), dtype.bits())
+              .getResult(),
+          result};
+}
+
+Tensor dequantize(const Tensor &stored, const Tensor &zeroPoint, const Tensor &scale, DType result,
+                  Blocks blocks) {
+  // A known number or list stays known, since it may be a bound, an exponent or the like.
+  bool isResolved = stored.isKnown() && (stored.rank() < 2 || stored.count() == 1);
+  if (isResolved || !isQuantizedInteger(stored.dtype()) || !scale.dtype().isFloat() ||
+      !result.isFloat()) {
+    Tensor factor = repeatBlocks(scale, stored.shape(), blocks);
+    return rescale(centre(stored, repeatBlocks(zeroPoint, stored.shape(), blocks)), factor)
+        .to(result);
+  }
+  Tensor zero = orZero(zeroPoint);
+  auto body = [&](ArrayRef<Scalar> x) { return dequantize(x[0], x[1], x[2], result); };
+  if (blocks.size == 0)
+    return mapAll({stored, zero, scale}, body);
+  Subscripts axes = loopRange(0, stored.rank());
+  return iterate({stored.shape(),
+                  {{stored, axes}, readPerBlock(zero, blocks), readPerBlock(scale, blocks)},
+                  axes},
+                 [&](const Point &point) { return Scalars{body(point.elements)}; })[0];
+}
+
 Tensor centre(const Tensor &stored, const Tensor &zeroPoint) {
-  DType wide = stored.dtype().isFloat() ? DType::Float32
-               : isByte(stored)         ? DType::Int16
-                                        : DType::Int32;
-  if (!zeroPoint)
+  Tensor zero = orZero(zeroPoint);
+  bool inFloats = stored.dtype().isFloat() || zero.dtype().isFloat();
+  DType wide = inFloats ? DType::Float32 : isByte(stored) ? DType::Int16 : DType::Int32;
+  if (!zeroPoint && (inFloats || stored.dtype() == wide))
     return stored.to(wide);
-  return map(stored, zeroPoint, [&](X x, X zero) { return x.to(wide) - zero.to(wide); });
+  return map(stored, zero, [&](X x, X z) {
+    if (inFloats || !isQuantizedInteger(x.dtype()) || (x.integer() && z.integer()))
+      return x.to(wide) - z.to(wide);
+    return dequantize(x, z, std::nullopt, wide);
+  });
 }
 
 Tensor rescale(const Tensor &steps, const Tensor &scale) {
@@ -91,7 +183,7 @@ Tensor rescale(const Tensor &steps, const Tensor &scale) {
 }
 
 Tensor store(const Tensor &steps, const Tensor &zeroPoint, DType dtype, bool saturate) {
-  return map(steps, zeroPoint ? zeroPoint : Tensor::scalar(0), [&](X x, X zero) {
+  return map(steps, orZero(zeroPoint), [&](X x, X zero) {
     if (dtype.isFloat())
       return toFloat(zero.real() == 0 ? x : x + zero.to(DType::Float32), dtype, saturate);
     Scalar whole = round(x) + zero.to(DType::Float32), least = Scalar::lowest(dtype).size();
@@ -119,7 +211,7 @@ Tensors quantizeByRange(const Tensor &input) {
 Tensor centreBytes(const Tensor &stored, const Tensor &zeroPoint) {
   if (!isByte(stored))
     refuse("expected 8-bit integers, but found {0}", stored.dtype().name());
-  return centre(stored, zeroPoint);
+  return centre(stored, zeroPoint ? zeroPoint.expectIntegers("the zero point") : zeroPoint);
 }
 
 Tensor perRow(const Tensor &parameter) { return along(parameter, 0, 2); }
@@ -129,16 +221,19 @@ Tensor integerMatmul(const Tensor &a, const Tensor &aZero, const Tensor &b, cons
   return matmul(centreBytes(a, perRow(aZero)), centreBytes(b, perColumn(bZero)));
 }
 
-Tensor scaleOfProduct(const Tensor &input, const Tensor &weights, int64_t outputAxis,
-                      const Size &terms) {
-  if (!input.quantized || !weights.quantized || input.quantized->scale.count() != 1)
-    return {};
+std::optional<IntegerProduct> matchIntegerProduct(const Tensor &input, const Tensor &weights,
+                                                  int64_t outputAxis, const Size &terms) {
   // This many terms of 255 × 255 fit in int32.
   constexpr int64_t kMaxTerms = 33'000;
-  Tensor scale = weights.quantized->scale;
-  if (scale.count() != scale.dim(outputAxis) || terms.constant().value_or(INT64_MAX) > kMaxTerms)
-    return {};
-  return scale.flatten() * input.quantized->scale.reshape({});
+  std::optional<nn::Dequantization> x = matchScaledBytes(input), w = matchScaledBytes(weights);
+  if (!x || !w || terms.constant().value_or(INT64_MAX) > kMaxTerms)
+    return std::nullopt;
+  Tensor inputScale = tensorOf(*x, x->scale), scale = tensorOf(*w, w->scale);
+  scale = scale.reshape(join({Shape(weights.rank() - scale.rank(), 1), scale.shape()}));
+  if (inputScale.count() != 1 || scale.count() != scale.dim(outputAxis))
+    return std::nullopt;
+  return IntegerProduct{centreInPlaceOf(input, *x), centreInPlaceOf(weights, *w),
+                        scale.flatten() * inputScale.reshape({})};
 }
 
 ArrayRef<Operator> quantizationOperators() {

@@ -5,19 +5,29 @@
 
 namespace stickle::onnx {
 
-/// What DequantizeLinear made a tensor from. A product of two such tensors is computed on these.
-struct Quantized {
-  /// The 8-bit integers less their zero point, as int16.
-  Tensor steps;
-  /// Has the rank of `steps`.
+/// A product of two dequantized tensors as a product of integers, whose sums are then scaled.
+struct IntegerProduct {
+  /// The 8-bit integers less their zero points, as int16.
+  Tensor input, weights;
+  /// A list along the weights' output axis.
   Tensor scale;
 };
 
-/// The scales that a product's sums of `terms` terms need, as a list along `outputAxis` of
-/// `weights`. Null unless both factors are quantized, with scales that do not vary along the sum.
-Tensor scaleOfProduct(const Tensor &input, const Tensor &weights, int64_t outputAxis,
-                      const Size &terms);
+/// Matches factors that come straight from DequantizeLinear, with scales that do not vary along
+/// the product's sums of `terms` terms.
+std::optional<IntegerProduct> matchIntegerProduct(const Tensor &input, const Tensor &weights,
+                                                  int64_t outputAxis, const Size &terms);
 
+/// Parameters that have one element for every `size` along `axis`. With a size of 0 they broadcast.
+struct Blocks {
+  int64_t axis = 0, size = 0;
+};
+
+/// An nn.dequantize of one integer.
+Scalar dequantize(const Scalar &stored, const Scalar &zeroPoint, const std::optional<Scalar> &scale,
+                  DType result);
+Tensor dequantize(const Tensor &stored, const Tensor &zeroPoint, const Tensor &scale,
+                  DType result = DType::Float32, Blocks blocks = {});
 /// `stored - zeroPoint`, in a type that holds it.
 Tensor centre(const Tensor &stored, const Tensor &zeroPoint);
 /// The same for a factor of an integer product.

@@ -62,6 +62,24 @@ DType DType::fromOnnx(int64_t code) {
   refuse("{0} is not an element type", code);
 }
 
+DType DType::of(Type type) {
+  if (type.isInteger())
+    return integer(type.getIntOrFloatBitWidth(), /*isUnsigned=*/false);
+  return llvm::find_if(
+             kTraits,
+             [&](const Traits &row) { return row.code > 0 && DType(row.code).type() == type; })
+      ->code;
+}
+
+DType DType::integer(unsigned bits, bool isUnsigned) {
+  return llvm::find_if(llvm::reverse(kTraits),
+                       [&](const Traits &row) {
+                         return row.kind == (isUnsigned ? Kind::Unsigned : Kind::Signed) &&
+                                row.bits >= bits;
+                       })
+      ->code;
+}
+
 StringRef DType::name() const { return findElementType(stored().code)->name; }
 unsigned DType::bits() const { return findTraits(code)->bits; }
 bool DType::isFloat() const { return findTraits(code)->kind == Kind::Float; }

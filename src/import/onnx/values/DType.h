@@ -40,6 +40,10 @@ public:
   DType(Code code = Index) : code(code) {}
   /// Refuses strings, complex numbers and unknown codes.
   static DType fromOnnx(int64_t code);
+  /// The dtype of a float type of the IR, or the signed one of an integer type.
+  static DType of(Type type);
+  /// The narrowest integers that have so many bits.
+  static DType integer(unsigned bits, bool isUnsigned);
   bool operator==(const DType &) const = default;
 
   /// NumPy's name.

@@ -9,7 +9,6 @@ namespace stickle::onnx {
 
 class Tensor;
 using Tensors = SmallVector<Tensor, 2>;
-struct Quantized;
 
 class Tensor {
 public:
@@ -85,9 +84,6 @@ public:
   /// Negative amounts crop.
   Tensor pad(ArrayRef<Size> low, ArrayRef<Size> high, const Scalar &filler) const;
   Tensor broadcastTo(ArrayRef<Size> shape) const;
-
-  /// Set on a result of DequantizeLinear.
-  std::shared_ptr<const Quantized> quantized;
 
 private:
   Value ir;
