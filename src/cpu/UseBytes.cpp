@@ -12,6 +12,7 @@
 #include "dialect/cpu/Ops.h"
 #include "dialect/nn/Ops.h"
 #include "ir/Constants.h"
+#include "ir/Dequantization.h"
 #include "ir/Expr.h"
 #include "ir/Tensors.h"
 
@@ -39,47 +40,30 @@ bool isView(Operation *op) {
   return isa_and_present<nn::ReshapeOp, tensor::ExtractSliceOp>(op) || (copy && nn::isCopy(copy));
 }
 
-/// The tensor of bytes whose element `value` widens.
-OpOperand *matchWidenedByte(linalg::GenericOp op, Value value) {
-  Operation *cast = value.getDefiningOp();
-  if (!isa_and_present<arith::ExtSIOp, arith::ExtUIOp>(cast))
-    return nullptr;
-  auto element = dyn_cast<BlockArgument>(cast->getOperand(0));
-  if (!element || element.getOwner() != op.getBody() || !element.getType().isInteger(8))
-    return nullptr;
-  OpOperand *operand = op.getMatchingOpOperand(element);
-  return isa<TensorType>(operand->get().getType()) ? operand : nullptr;
-}
-
 std::optional<Centred> matchCentred(Value tensor) {
   Centred match;
   for (; isView(tensor.getDefiningOp()); tensor = match.views.back()->getOperand(0))
     match.views.push_back(tensor.getDefiningOp());
-  match.source = tensor.getDefiningOp<linalg::GenericOp>();
-  if (!match.source || match.source.getNumResults() != 1 || nn::isReduction(match.source))
+  std::optional<nn::Dequantization> centring = nn::matchDequantization(tensor);
+  if (!centring || !centring->centresBytes())
     return std::nullopt;
-
-  Value value = match.source.getBody()->getTerminator()->getOperand(0);
-  auto difference = value.getDefiningOp<arith::SubIOp>();
-  Value widened = difference ? difference.getLhs() : value;
-  match.bytes = matchWidenedByte(match.source, widened);
-  if (!match.bytes)
-    return std::nullopt;
-  match.isSigned = isa<arith::ExtSIOp>(widened.getDefiningOp());
-  if (!difference)
+  match.source = centring->op;
+  match.bytes = centring->stored;
+  match.isSigned = !centring->isUnsigned;
+  const nn::Dequantization::Parameter &zero = centring->zeroPoint;
+  if (!zero)
     return match;
 
-  // Padding stores the zero point, so that must be a byte of the same kind.
-  if (std::optional<int64_t> zero = getConstantIntValue(difference.getRhs())) {
-    match.constantZero = *zero;
-    return (match.isSigned ? llvm::isInt<8>(*zero) : llvm::isUInt<8>(*zero)) ? std::optional(match)
-                                                                             : std::nullopt;
-  }
-  OpOperand *zero = matchWidenedByte(match.source, difference.getRhs());
-  if (!zero || nn::product(nn::shapeOf(zero->get())) != 1 ||
-      isa<arith::ExtSIOp>(difference.getRhs().getDefiningOp()) != match.isSigned)
+  // Padding stores the zero point, so that must be one byte of the same kind.
+  Value value = zero.operand ? zero.operand->get() : zero.scalar;
+  if (!getElementTypeOrSelf(value).isInteger(8))
     return std::nullopt;
-  match.zeroTensor = zero->get();
+  if (zero.operand && nn::product(nn::shapeOf(value)) == 1)
+    match.zeroTensor = value;
+  else if (std::optional<int64_t> number = getConstantIntValue(value); number && zero.scalar)
+    match.constantZero = *number;
+  else
+    return std::nullopt;
   return match;
 }
 

@@ -6,12 +6,11 @@
 // CHECK: arith.extui
 func.func @main(%x: tensor<7x30xi8>, %sums: tensor<7x32xi32>) -> tensor<7x32xi32> {
   %w = arith.constant dense<3> : tensor<30x32xi16>
-  %zero = arith.constant 100 : i16
+  %zero = arith.constant 100 : i8
   %empty = tensor.empty() : tensor<7x30xi16>
   %centred = linalg.map ins(%x : tensor<7x30xi8>) outs(%empty : tensor<7x30xi16>)
       (%byte: i8, %unused: i16) {
-    %wide = arith.extui %byte : i8 to i16
-    %step = arith.subi %wide, %zero : i16
+    %step = nn.dequantize %byte zero_point(%zero : i8) unsigned bits 8 : i8 to i16
     linalg.yield %step : i16
   }
   %y = linalg.matmul ins(%centred, %w : tensor<7x30xi16>, tensor<30x32xi16>)
