@@ -1,3 +1,4 @@
+import re
 import subprocess
 
 import ml_dtypes
@@ -6,6 +7,7 @@ import onnx
 import pytest
 
 from oracle import check, compile_model, parse, random, run_onnxruntime
+from stages import emit
 from stickle._compiler import EXECUTABLE
 
 
@@ -158,3 +160,104 @@ def test_embeddings_of_four_bits(dtype):
     table, zeros = (bytes_of(np.uint8, 9, n // per_element).astype(dtype) for n in (64, 4))
     model = parse(graph, table=table, s=scales(9, 4), z=zeros)
     check(model, {"ids": np.int64([[0, 8], [-2, 3]])}, oracle=run_onnxruntime)
+
+
+def levels_of(dtype, *shape):
+    """Random numbers of a type of any width, which start with its extremes and zero."""
+    limits = ml_dtypes.iinfo(dtype)
+    levels = np.random.randint(limits.min, limits.max + 1, shape)
+    levels.flat[:3] = [limits.min, limits.max, 0][: levels.size]
+    return levels.astype(dtype)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "stated"),
+    [
+        (ml_dtypes.int2, "bits 2"),
+        (ml_dtypes.uint4, "unsigned bits 4"),
+        (np.int8, "bits 8"),
+        (np.uint8, "unsigned bits 8"),
+        (np.uint16, "unsigned bits 16"),
+    ],
+)
+def test_dequantization_per_tensor_axis_and_block(dtype, stated, tmp_path):
+    """The last of the five blocks is partial, and the weights are large enough to stay narrow."""
+    graph = """(float[70,75] x) => (a, b, c) {
+        wa = DequantizeLinear(w, s, z)
+        wb = DequantizeLinear<axis=0>(w, row_s, row_z)
+        wc = DequantizeLinear<axis=-1, block_size=16>(w, block_s, block_z)
+        a = Mul(x, wa)  b = Mul(x, wb)  c = Mul(x, wc)
+    }"""
+    w = levels_of(dtype, 70, 75)
+    s, row_s, block_s = scales(), scales(70), scales(70, 5)
+    z, row_z, block_z = w[0, 1], levels_of(dtype, 70)[::-1], levels_of(dtype, 70, 5)[:, ::-1]
+    parameters = {"row_s": row_s, "row_z": row_z, "block_s": block_s, "block_z": block_z}
+    model = parse(graph, opset=25, w=w, s=s, z=z, **parameters)
+    x = random(70, 75)
+    per_element = [
+        (s, z),
+        (row_s[:, None], row_z[:, None]),
+        (block_s.repeat(16, 1)[:, :75], block_z.repeat(16, 1)[:, :75]),
+    ]
+    for ours, (scale, zero) in zip(compile_model(model).run([x]), per_element, strict=True):
+        np.testing.assert_array_equal(ours, x * ((np.float32(w) - np.float32(zero)) * scale))
+    text = emit(model, tmp_path, "evaluate").read_text()
+    assert len(re.findall(rf"nn\.dequantize .*\) {stated} :", text)) == 3
+    assert "d1 floordiv 16" in text
+
+
+@pytest.mark.parametrize("zero_points", [None, "packed", "floats"])
+@pytest.mark.parametrize("bits", [2, 4, 8])
+def test_weights_of_few_bits_in_an_odd_number_of_blocks(bits, zero_points, tmp_path):
+    def pack(levels):
+        levels = np.pad(levels, [(0, 0), (0, -levels.shape[1] % (8 // bits))])
+        shifted = levels.reshape(len(levels), -1, 8 // bits) << np.arange(0, 8, bits)
+        return shifted.sum(-1).astype(np.uint8)
+
+    levels, zeros = np.random.randint(0, 2**bits, (7, 48)), np.random.randint(0, 2**bits, (7, 3))
+    levels[0, :2] = zeros[0, :2] = 2**bits - 1, 0
+    tensors = {"w": pack(levels).reshape(7, 3, -1), "s": scales(7, 3)}
+    if zero_points == "floats":
+        tensors["z"] = zeros = np.float32(zeros + 0.25)
+    elif zero_points:
+        tensors["z"] = pack(zeros)
+    else:
+        zeros[:] = 2 ** (bits - 1)
+    attributes, operands = f"K=41, N=7, bits={bits}, block_size=16", ", ".join(tensors)
+    graph = (
+        f"(float[41,41] x) => (y) {{ y = com.microsoft.MatMulNBits<{attributes}>(x, {operands}) }}"
+    )
+    model = parse(graph, **tensors)
+    weights = np.float32(levels - zeros.repeat(16, 1)) * tensors["s"].repeat(16, 1)
+    (y,) = compile_model(model).run([np.eye(41, dtype=np.float32)])
+    np.testing.assert_array_equal(y, weights[:, :41].T)
+    assert f"unsigned bits {bits} : i8 to f32" in emit(model, tmp_path, "import").read_text()
+
+
+def test_lookups_dequantize_only_the_rows_that_they_read(tmp_path):
+    graph = """(int64[N] ids) => (rows, columns, first) {
+        table = DequantizeLinear<axis=1, block_size=16>(w, s, z)
+        rows = Gather(table, ids)
+        flipped = Transpose(table)
+        halves = Cast<to=10>(flipped)
+        columns = Gather<axis=1>(halves, ids)
+        count = Shape(ids)
+        first = Slice(table, start, count)
+    }"""
+    tensors = {"w": levels_of(np.int8, 300, 40), "z": levels_of(np.int8, 300, 3)}
+    model = parse(graph, s=scales(300, 3), start=np.int64([0]), **tensors)
+    check(model, {"ids": np.int64([299, 0, -1, 7, 7])}, tolerance=0)
+    text = emit(model, tmp_path, "evaluate").read_text()
+    assert "tensor<300x40xi8>" in text
+    assert not re.search(r"tensor<(300x40|40x300)xf", text)
+
+
+def test_a_dequantization_with_two_kinds_of_readers_counts_its_work_once():
+    graph = """(uint8[8,8] x) => (y) {
+        xf = DequantizeLinear(x, s, z)  wf = DequantizeLinear(w, s)
+        p = MatMul(xf, wf)  y = Add(p, xf)
+    }"""
+    model = parse(graph, s=scales(), z=np.uint8(9), w=bytes_of(np.int8, 8, 8))
+    compiled = check(model, {"x": bytes_of(np.uint8, 8, 8)})
+    flops = {node["op"]: node["flops"] for node in compiled.inspect()["nodes"]}
+    assert flops["DequantizeLinear"] == 2 * 64
