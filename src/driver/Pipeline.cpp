@@ -89,6 +89,7 @@ ArrayRef<Stage> pipeline() {
        {
            {"check-ports", plain<checkPorts>},
            kCleanUp,
+           {"raise-dequantize", plain<simplify::raiseDequantize>},
            {"collect-nodes", collectNodes},
        }},
       {"simplify",
@@ -116,6 +117,7 @@ ArrayRef<Stage> pipeline() {
        {
            {"lower-to-calls", lowerToCalls},
            {"expand-recurrent", plain<nn::expandRecurrent>},
+           {"dequantize-lookups", plain<simplify::dequantizeLookups>},
            kCleanUp,
            {"select-microkernels", selectMicroKernels},
            {"align-constants", plain<cpu::alignConstants>},

@@ -15,7 +15,7 @@ template <typename List> auto lastOrZero(const List &values) {
 Node::Node(const NodeProto &proto, int64_t opset, Scope &scope)
     : opset(opset), proto(proto), scope(scope) {
   for (StringRef name : proto.inputs)
-    items.push_back(scope.lookUp(name));
+    values.push_back(scope.lookUp(name));
   for (const AttributeProto &attribute : proto.attributes)
     if (const AttributeProto *resolved = scope.resolve(attribute))
       attributes[attribute.name] = resolved;
@@ -25,33 +25,33 @@ Node::Node(const NodeProto &proto, int64_t opset, Scope &scope)
 }
 
 bool Node::has(size_t position) const {
-  if (position >= items.size())
+  if (position >= values.size())
     return false;
-  const auto *tensor = std::get_if<Tensor>(&items[position]);
+  const auto *tensor = std::get_if<Tensor>(&values[position]);
   return !tensor || *tensor;
 }
 
-const Item &Node::item(size_t position) const {
+const GraphValue &Node::value(size_t position) const {
   if (!has(position))
-    reject("input {0} is missing", position);
-  return items[position];
+    refuse("input {0} is missing", position);
+  return values[position];
 }
 
 Tensor Node::operator[](size_t position) const {
-  if (const auto *tensor = std::get_if<Tensor>(&item(position)))
+  if (const auto *tensor = std::get_if<Tensor>(&value(position)))
     return *tensor;
-  reject("input '{0}' must be a tensor, not a sequence", proto.inputs[position]);
+  refuse("input '{0}' must be a tensor, not a sequence", proto.inputs[position]);
 }
 
 const Sequence &Node::sequence(size_t position) const {
-  if (const auto *sequence = std::get_if<Sequence>(&item(position)))
+  if (const auto *sequence = std::get_if<Sequence>(&value(position)))
     return *sequence;
-  reject("input '{0}' must be a sequence, not a tensor", proto.inputs[position]);
+  refuse("input '{0}' must be a sequence, not a tensor", proto.inputs[position]);
 }
 
 Tensors Node::inputs() const {
   Tensors all;
-  for (size_t position : llvm::seq(std::max<size_t>(items.size(), 1)))
+  for (size_t position : llvm::seq(std::max<size_t>(values.size(), 1)))
     all.push_back((*this)[position]);
   return all;
 }
@@ -69,7 +69,7 @@ std::optional<Scalars> Node::list(StringRef name, size_t position, int64_t since
     return llvm::to_vector_of<Scalar, 4>(integers(name));
   if (!has(position))
     return std::nullopt;
-  auto toIndex = [](const Scalar &number) { return number.to(Element::Index); };
+  auto toIndex = [](const Scalar &number) { return number.to(DType::Index); };
   return llvm::map_to_vector<4>((*this)[position].expectIntegers(name).elements(), toIndex);
 }
 
@@ -81,7 +81,7 @@ const AttributeProto *Node::read(StringRef name, AttributeProto::Kind kind, bool
   auto found = attributes.find(name);
   if (found == attributes.end()) {
     if (isRequired)
-      reject("attribute '{0}' is missing", name);
+      refuse("attribute '{0}' is missing", name);
     return nullptr;
   }
   constexpr const char *kKindNames[] = {
@@ -91,7 +91,7 @@ const AttributeProto *Node::read(StringRef name, AttributeProto::Kind kind, bool
   bool isHollow = (kind == AttributeProto::Tensor && !attribute.tensor) ||
                   (kind == AttributeProto::Graph && !attribute.graph);
   if (attribute.kind != kind || isHollow)
-    reject("attribute '{0}' must be {1}", name, kKindNames[kind]);
+    refuse("attribute '{0}' must be {1}", name, kKindNames[kind]);
   unread.erase(name);
   return &attribute;
 }
@@ -104,7 +104,7 @@ int64_t Node::integer(StringRef name, std::optional<int64_t> fallback) {
 int64_t Node::positive(StringRef name, std::optional<int64_t> fallback) {
   int64_t number = integer(name, fallback);
   if (number < 1 || !llvm::isInt<32>(number))
-    reject("attribute '{0}' cannot be {1}", name, number);
+    refuse("attribute '{0}' cannot be {1}", name, number);
   return number;
 }
 
@@ -123,14 +123,14 @@ StringRef Node::choice(StringRef name, ArrayRef<StringRef> options) {
   if (chosen.empty())
     return options.front();
   if (!llvm::is_contained(options, chosen))
-    reject("attribute '{0}' is '{1}', but must be one of: {2}", name, chosen,
+    refuse("attribute '{0}' is '{1}', but must be one of: {2}", name, chosen,
            llvm::join(options, ", "));
   return chosen;
 }
 
-Element Node::element(StringRef name, std::optional<Element> fallback) {
+DType Node::dtype(StringRef name, std::optional<DType> fallback) {
   int64_t code = fallback ? integer(name, 0) : integer(name);
-  return code == 0 && fallback ? *fallback : Element::fromOnnx(code);
+  return code == 0 && fallback ? *fallback : DType::fromOnnx(code);
 }
 
 Integers Node::integers(StringRef name, std::optional<Integers> fallback) {
@@ -161,13 +161,13 @@ void Node::ignore(ArrayRef<StringRef> names) {
     unread.erase(name);
 }
 
-void Node::rejectUnreadAttributes() const {
+void Node::refuseUnreadAttributes() const {
   if (!unread.empty())
-    reject("attribute '{0}' is not supported at opset {1}",
+    refuse("attribute '{0}' is not supported at opset {1}",
            llvm::join(llvm::make_first_range(unread), "', '"), opset);
 }
 
-Items Node::call(const GraphProto &graph, const Items &arguments) {
+GraphValues Node::call(const GraphProto &graph, const GraphValues &arguments) {
   return scope.enclosed().importGraph(graph, arguments);
 }
 

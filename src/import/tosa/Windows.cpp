@@ -1,4 +1,6 @@
 // The operators that sum or compare over a window of a channels-last tensor, and matmul.
+#include "dialect/nn/Ops.h"
+#include "import/SlidingWindow.h"
 #include "import/tosa/Node.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -13,9 +15,13 @@ Value centered(Node &node, unsigned position, size_t rank, unsigned zeroPosition
   Type element = getElementTypeOrSelf(tensor);
   if (element.isFloat() || matchPattern(zero, m_Zero()))
     return tensor;
-  Type wide = node.builder.getIntegerType(element.getIntOrFloatBitWidth() <= 8 ? 16 : 32);
-  return node.map(tensor, wide,
-                  [&](Elements x) { return x[0].to(wide) - Expr(x[0].builder(), zero).to(wide); });
+  unsigned bits = element.getIntOrFloatBitWidth();
+  Type wide = node.builder.getIntegerType(bits <= 8 ? 16 : 32);
+  return node.map(tensor, wide, [&](Scalars x) {
+    ImplicitLocOpBuilder &inner = x[0].builder();
+    return Expr(inner, nn::DequantizeOp::create(inner, wide, Value(x[0]), zero, /*scale=*/Value(),
+                                                /*is_unsigned=*/false, bits));
+  });
 }
 
 Value zeroOf(Node &node, Type element) {
@@ -32,10 +38,11 @@ Value pad(Node &node, Value tensor, ArrayRef<Size> low, ArrayRef<Size> high, Val
 
 /// A window that slides over a padded input. The loops are the result's axes, then the window's
 /// taps, and then any that the caller adds.
-struct Window {
+struct Window : SlidingWindow {
   Window(Node &node, Value unpadded, ArrayRef<Size> kernel, ArrayRef<Size> padding,
          ArrayRef<int64_t> strides, ArrayRef<int64_t> dilations, Value filler = {})
-      : context(node.builder.getContext()), strides(strides), dilations(dilations) {
+      : SlidingWindow{Shape(kernel), llvm::to_vector(strides), llvm::to_vector(dilations)},
+        context(node.builder.getContext()) {
     Shape low{0}, high{0};
     for (size_t axis : llvm::seq(kernel.size())) {
       low.push_back(padding[2 * axis]);
@@ -45,12 +52,11 @@ struct Window {
     high.push_back(0);
     input = pad(node, unpadded, low, high, filler);
     shape = nn::shapeOf(input);
-    for (auto [size, taps, stride, dilation] :
-         llvm::zip(llvm::drop_begin(shape), kernel, strides, dilations)) {
-      Size span = (taps - 1) * dilation + 1;
+    for (int64_t axis : llvm::seq(rank())) {
+      Size &size = shape[axis + 1], span = extent(axis);
       require(node.builder, isAtMost(node.builder, span, size),
               "the window spans {} elements, but the padded input has {}", {span, size});
-      size = (size - span).floorDiv(stride) + 1;
+      size = countPositions(axis, size);
     }
   }
 
@@ -60,13 +66,12 @@ struct Window {
                                [&](unsigned n) { return loop(n); });
   }
   SmallVector<AffineExpr> resultAxes() const { return loops(0, shape.size()); }
-  SmallVector<AffineExpr> taps() const { return loops(shape.size(), strides.size()); }
+  SmallVector<AffineExpr> taps() const { return loops(shape.size(), rank()); }
   SmallVector<AffineExpr> inputAt(AffineExpr channel) const {
-    SmallVector<AffineExpr> subscripts{loop(0)};
-    for (auto [axis, tap] : llvm::enumerate(taps()))
-      subscripts.push_back(loop(axis + 1) * strides[axis] + tap * dilations[axis]);
-    subscripts.push_back(channel);
-    return subscripts;
+    SmallVector<AffineExpr> read{loop(0)};
+    read.append(subscripts(context, 1, shape.size()));
+    read.push_back(channel);
+    return read;
   }
   SmallVector<AffineMap, 4> maps(ArrayRef<AffineExpr> ofInput,
                                  ArrayRef<AffineExpr> ofKernel) const {
@@ -74,7 +79,6 @@ struct Window {
   }
 
   MLIRContext *context;
-  SmallVector<int64_t> strides, dilations;
   Value input;
   /// Of the result; the last size starts as the input's channels.
   Shape shape;
@@ -87,13 +91,13 @@ Value addBias(Node &node, Value sums) {
   Shape shape(nn::shapeOf(sums).size(), 1);
   shape.back() = nn::sizeOf(bias, 0);
   return node.map({sums, nn::reshape(node.builder, bias, shape)}, node.resultElement(),
-                  [](Elements x) { return x[0] + x[1].to(x[0].element()); });
+                  [](Scalars x) { return x[0] + x[1].to(x[0].element()); });
 }
 
 /// `weights` are [output channel, taps..., input channel].
 Value convolve(Node &node, Window window, Value weights) {
   window.shape.back() = nn::sizeOf(weights, 0);
-  AffineExpr channel = window.loop(window.shape.size() + window.strides.size());
+  AffineExpr channel = window.loop(window.shape.size() + window.rank());
   SmallVector<AffineExpr> ofWeights{window.resultAxes().back()};
   ofWeights.append(window.taps());
   ofWeights.push_back(channel);
@@ -178,7 +182,7 @@ Value matmul(Node &node) {
 }
 
 /// Folds each window from `start` on. `body` gets an element and the result so far.
-Value pool(Node &node, Value input, Value start, Value filler, ElementsBody body) {
+Value pool(Node &node, Value input, Value start, Value filler, ScalarBody body) {
   Shape kernel = sizesIn(node, "kernel");
   Window window(node, input, kernel, sizesIn(node, "pad"), node.integers("stride"), {1, 1}, filler);
   return nn::generic(node.builder, {window.input, nn::empty(node.builder, kernel, start.getType())},
@@ -192,7 +196,7 @@ Value pool(Node &node, Value input, Value start, Value filler, ElementsBody body
 Value maxPool(Node &node) {
   Value start = identityOfExtreme(node, node.resultElement(), /*isMaximum=*/true);
   return pool(node, node.tensor(0, 4), start, start,
-              [&](Elements x) { return extreme(node, x[1], x[0], /*isMaximum=*/true); });
+              [&](Scalars x) { return extreme(node, x[1], x[0], /*isMaximum=*/true); });
 }
 
 /// How many elements of each window are not padding.
@@ -219,20 +223,20 @@ Value averagePool(Node &node) {
   Type element = node.resultElement();
   Type wide = element.isFloat() ? accumulatorFor(element) : node.builder.getI32Type();
   Value sums = pool(node, centered(node, 0, 4, 1), zeroOf(node, wide), nullptr,
-                    [&](Elements x) { return x[1] + x[0].to(wide); });
+                    [&](Scalars x) { return x[1] + x[0].to(wide); });
   Value counts = countTaps(node, nn::shapeOf(sums));
   if (element.isFloat())
-    return node.map({sums, counts}, element, [&](Elements x) { return x[0] / x[1].to(wide); });
+    return node.map({sums, counts}, element, [&](Scalars x) { return x[0] / x[1].to(wide); });
 
   // Integers are multiplied by a reciprocal of 31 bits.
   Type i64 = node.builder.getI64Type();
   Value shifts = node.map(
-      counts, i64, [](Elements x) { return 62 - (x[0] - 1).apply<math::CountLeadingZerosOp>(); });
-  Value multipliers = node.map({counts, shifts}, wide, [&](Elements x) {
+      counts, i64, [](Scalars x) { return 62 - (x[0] - 1).apply<math::CountLeadingZerosOp>(); });
+  Value multipliers = node.map({counts, shifts}, wide, [&](Scalars x) {
     return (((1 << 30) + 1) << (x[1] - 30)) / x[0].to(i64);
   });
   Value zero = node.scalar(2);
-  return node.map({sums, multipliers, shifts}, element, [&](Elements x) {
+  return node.map({sums, multipliers, shifts}, element, [&](Scalars x) {
     return saturate(applyScale(x[0], x[1], x[2]).to(wide) + Expr(x[0].builder(), zero).to(wide),
                     element);
   });

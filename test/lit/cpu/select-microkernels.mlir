@@ -1,9 +1,9 @@
-// RUN: stickle-opt %s --split-input-file --normalize --select-microkernels --clean-up 2>%t \
+// RUN: stickle-opt %s --split-input-file --normalize --raise-dequantize --select-microkernels --clean-up 2>%t \
 // RUN:   | FileCheck %s -DPANELS=1x4x100x16x1 -DNAME=f32_fma -DCOLUMNS=16 --check-prefixes=CHECK,V3
 // RUN: FileCheck %s --input-file %t --check-prefix=WHY
-// RUN: stickle-opt %s --split-input-file --normalize --select-microkernels=target=x86-64-v4-vnni \
+// RUN: stickle-opt %s --split-input-file --normalize --raise-dequantize --select-microkernels=target=x86-64-v4-vnni \
 // RUN:   --clean-up | FileCheck %s -DPANELS=1x1x100x64x1 -DNAME=f32_fma -DCOLUMNS=64 --check-prefixes=CHECK,VNNI
-// RUN: stickle-opt %s --split-input-file --normalize --select-microkernels=target=x86-64 --clean-up \
+// RUN: stickle-opt %s --split-input-file --normalize --raise-dequantize --select-microkernels=target=x86-64 --clean-up \
 // RUN:   | FileCheck %s -DPANELS=1x8x100x8x1 -DNAME=f32 -DCOLUMNS=8 --check-prefixes=CHECK,SSE
 
 // CHECK-LABEL: @constant_weights

@@ -18,16 +18,16 @@ uint64_t countElements(const TensorProto &proto) {
 }
 
 /// Elements narrower than a byte share one, the first in the low bits.
-uint64_t packedBytes(uint64_t count, Element element) {
-  return element.isBool() ? count : llvm::divideCeil(count * element.bits(), 8);
+uint64_t packedBytes(uint64_t count, DType dtype) {
+  return dtype.isBool() ? count : llvm::divideCeil(count * dtype.bits(), 8);
 }
 
-std::string unpack(StringRef packed, uint64_t count, Element element) {
-  unsigned bits = element.bits();
+std::string unpack(StringRef packed, uint64_t count, DType dtype) {
+  unsigned bits = dtype.bits();
   std::string bytes(count, 0);
   for (uint64_t position : llvm::seq(count)) {
     uint64_t field = (uint8_t(packed[position * bits / 8]) >> (position * bits % 8)) % (1U << bits);
-    bytes[position] = element.isSigned() ? llvm::SignExtend64(field, bits) : field;
+    bytes[position] = dtype.isSigned() ? llvm::SignExtend64(field, bits) : field;
   }
   return bytes;
 }
@@ -40,7 +40,7 @@ SmallString<256> pathBeside(StringRef model, StringRef location) {
   if (location.empty() || location.contains('\0') || path::is_absolute(relative) ||
       path::is_absolute(relative, path::Style::windows) ||
       llvm::is_contained(llvm::split(relative, '/'), ".."))
-    reject("its data must be in a file within the model's folder, not at '{0}'", location);
+    refuse("its data must be in a file within the model's folder, not at '{0}'", location);
   SmallString<256> whole = path::parent_path(model);
   path::append(whole, relative);
   return whole;
@@ -53,87 +53,87 @@ Weights::Bytes Weights::externalBytes(const TensorProto &proto, uint64_t expecte
   SmallString<256> name = pathBeside(model->getBufferIdentifier(), location);
   llvm::sys::fs::file_status status;
   if (llvm::sys::fs::status(name, status) || !llvm::sys::fs::is_regular_file(status))
-    reject("its data is in '{0}', but there is no such file", name);
+    refuse("its data is in '{0}', but there is no such file", name);
   auto &[file, claimedBytes] = externalFiles[status.getUniqueID()];
   if (!file) {
     auto opened = llvm::MemoryBuffer::getFile(name, false, /*RequiresNullTerminator=*/false);
     if (!opened)
-      reject("cannot read its data from '{0}': {1}", name, opened.getError().message());
+      refuse("cannot read its data from '{0}': {1}", name, opened.getError().message());
     if (isLfsPointer((*opened)->getBuffer()))
-      reject("its data is in '{0}', which is a Git LFS pointer; `git lfs pull` fetches it", name);
+      refuse("its data is in '{0}', which is a Git LFS pointer; `git lfs pull` fetches it", name);
     file = std::move(*opened);
   }
 
   uint64_t offset = 0, length = expected;
   if ((!proto.offset.empty() && proto.offset.getAsInteger(10, offset)) ||
       (!proto.length.empty() && proto.length.getAsInteger(10, length)))
-    reject("the offset and length of its data must be whole numbers");
+    refuse("the offset and length of its data must be whole numbers");
   if (offset > file->getBufferSize() || length > file->getBufferSize() - offset)
-    reject("its data is {0} bytes at offset {1} of '{2}', which has only {3}", length, offset,
+    refuse("its data is {0} bytes at offset {1} of '{2}', which has only {3}", length, offset,
            location, file->getBufferSize());
   // Tied weights share their bytes, but each use may take room in the library.
   constexpr uint64_t kMaxUses = 64, kSpareBytes = 64 << 20;
   claimedBytes += length;
   if (claimedBytes > kMaxUses * file->getBufferSize() + kSpareBytes)
-    reject("the model's tensors use the bytes of '{0}' more than {1} times over", location,
+    refuse("the model's tensors use the bytes of '{0}' more than {1} times over", location,
            kMaxUses);
   return {file->getBuffer().substr(offset, length), file};
 }
 
-Weights::Bytes Weights::storedBytes(const TensorProto &proto, Element element) {
+Weights::Bytes Weights::storedBytes(const TensorProto &proto, DType dtype) {
   if (proto.isExternal)
-    return externalBytes(proto, packedBytes(countElements(proto), element));
+    return externalBytes(proto, packedBytes(countElements(proto), dtype));
   if (proto.varints.empty() && proto.words.empty())
     return {proto.raw, model};
   auto bytes = std::make_shared<std::string>(proto.raw);
-  auto append = [&, width = packedBytes(1, element)](uint64_t word) {
+  auto append = [&, width = packedBytes(1, dtype)](uint64_t word) {
     bytes->append(reinterpret_cast<const char *>(&word), width);
   };
   const char *damage = nullptr;
   for (const uint8_t *next = proto.varints.bytes_begin(); next != proto.varints.bytes_end();) {
     append(llvm::decodeULEB128AndInc(next, proto.varints.bytes_end(), &damage));
     if (damage)
-      reject("its data is damaged");
+      refuse("its data is damaged");
   }
   llvm::for_each(proto.words, append);
   return {*bytes, bytes};
 }
 
 /// With at least a byte for each element.
-Weights::Bytes Weights::wholeBytes(const TensorProto &proto, Element element) {
+Weights::Bytes Weights::wholeBytes(const TensorProto &proto, DType dtype) {
   uint64_t count = countElements(proto);
-  Bytes bytes = storedBytes(proto, element);
-  if (bytes.contents.size() != packedBytes(count, element))
-    reject("it has {0} bytes of data, but {1} elements of {2} take {3}", bytes.contents.size(),
-           count, element.name(), packedBytes(count, element));
-  if (element.bits() >= 8)
+  Bytes bytes = storedBytes(proto, dtype);
+  if (bytes.contents.size() != packedBytes(count, dtype))
+    refuse("it has {0} bytes of data, but {1} elements of {2} take {3}", bytes.contents.size(),
+           count, dtype.name(), packedBytes(count, dtype));
+  if (dtype.bits() >= 8)
     return bytes;
-  auto whole = std::make_shared<std::string>(
-      element.isBool() ? bytes.contents.str() : unpack(bytes.contents, count, element));
-  if (element.isBool())
+  auto whole = std::make_shared<std::string>(dtype.isBool() ? bytes.contents.str()
+                                                            : unpack(bytes.contents, count, dtype));
+  if (dtype.isBool())
     llvm::transform(*whole, whole->begin(), [](char byte) { return byte != 0; });
   return {*whole, whole};
 }
 
 Tensor Weights::loadDense(const TensorProto &proto) {
-  Element element = Element::fromOnnx(proto.type);
+  DType dtype = DType::fromOnnx(proto.type);
   if (TypedAttr known = loaded.lookup(&proto))
-    return {arith::ConstantOp::create(builder(), known).getResult(), element};
-  Bytes bytes = wholeBytes(proto, element);
+    return {arith::ConstantOp::create(builder(), known).getResult(), dtype};
+  Bytes bytes = wholeBytes(proto, dtype);
   Shape shape = toShape(proto.dims);
   // Long lists of integers may still be sizes, as Split's are.
   constexpr int64_t kMaxSizeListLength = 1024;
-  if (element == Element::Int64 && shape.size() == 1 && proto.dims[0] <= kMaxSizeListLength) {
+  if (dtype == DType::Int64 && shape.size() == 1 && proto.dims[0] <= kMaxSizeListLength) {
     Scalars elements;
     for (int64_t position : llvm::seq(proto.dims[0]))
       elements.push_back(llvm::support::endian::read64le(bytes.contents.data() + 8 * position));
-    return Tensor::of(elements, element);
+    return Tensor::of(elements, dtype);
   }
   Value constant =
-      nn::constantFromBytes(builder(), nn::tensorType(shape, element.type()),
+      nn::constantFromBytes(builder(), nn::tensorType(shape, dtype.type()),
                             {bytes.contents.data(), bytes.contents.size()}, bytes.owner);
   loaded[&proto] = constant.getDefiningOp<arith::ConstantOp>().getValue();
-  return {constant, element};
+  return {constant, dtype};
 }
 
 Tensor Weights::load(const TensorProto &proto) {
@@ -148,7 +148,7 @@ Tensor Weights::load(const TensorProto &proto) {
   Size count = values.expectRank(1, "the values").dim(0), total = nn::product(shape);
   Shape extents = indices.rank() == 1 ? Shape{total} : shape;
   indices = indices.reshapeChecked({count, Size(extents.size())});
-  Tensor zeros = full({total}, Scalar(0).to(values.element()));
+  Tensor zeros = full({total}, Scalar(0).to(values.dtype()));
   return sequentially({zeros},
                       [&](Buffers &dense) {
                         forEach(count, [&](const Scalar &entry) {

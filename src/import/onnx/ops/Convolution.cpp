@@ -1,7 +1,7 @@
 // Convolutions, each as one contraction over a padded input.
 #include "import/onnx/ops/Convolution.h"
 
-#include "import/onnx/ops/Families.h"
+#include "import/onnx/ops/OperatorTables.h"
 #include "import/onnx/ops/Quantization.h"
 
 namespace stickle::onnx {
@@ -10,7 +10,7 @@ namespace {
 Tensor conv(Node &node) {
   Tensor sums =
       convolve(node[0], node[1], windowOfWeights(node, node[1]), node.positive("group", 1));
-  return addPerChannel(sums, node.optional(2)).to(node[0].element());
+  return addPerChannel(sums, node.optional(2)).to(node[0].dtype());
 }
 
 /// The transposed convolution before any cropping. Output position `q * stride + phase` gathers
@@ -54,7 +54,7 @@ Tensor convTranspose(Node &node) {
   Integers extra = perAxis(node, "output_padding", window.rank(), 0);
   Integers wanted = node.integers("output_shape", Integers());
   if (!wanted.empty() && wanted.size() < window.rank())
-    reject("attribute 'output_shape' needs {0} entries", window.rank());
+    refuse("attribute 'output_shape' needs {0} entries", window.rank());
   Tensor whole = convolveByPhase(input, node[1], window, node.positive("group", 1));
 
   Shape low(2, 0), high(2, 0);
@@ -72,7 +72,7 @@ Tensor convTranspose(Node &node) {
     low.push_back(0 - first);
     high.push_back(first + output - whole.dim(2 + axis));
   }
-  return addPerChannel(whole.pad(low, high, 0), node.optional(2)).to(input.element());
+  return addPerChannel(whole.pad(low, high, 0), node.optional(2)).to(input.dtype());
 }
 
 Tensor col2Im(Node &node) {
@@ -83,7 +83,7 @@ Tensor col2Im(Node &node) {
   Shape image = sizes(1);
   Window window(node, sizes(2));
   if (window.rank() != image.size())
-    reject("the image has {0} axes, but a block has {1}", image.size(), window.rank());
+    refuse("the image has {0} axes, but a block has {1}", image.size(), window.rank());
   window.slideOver(image);
   Tensor columns =
       node[0].expectRank(3, "the input").expectDim(2, nn::product(window.output), "the input");
@@ -100,9 +100,9 @@ Tensor col2Im(Node &node) {
     }
     return select(exists, columns.at({at[0], row, column}), 0);
   };
-  return generateSum(join({{columns.dim(0), channels}, image}), window.kernel, columns.element(),
+  return generateSum(join({{columns.dim(0), channels}, image}), window.kernel, columns.dtype(),
                      term)
-      .to(columns.element());
+      .to(columns.dtype());
 }
 
 Tensors causalConvWithState(Node &node) {
@@ -110,12 +110,12 @@ Tensors causalConvWithState(Node &node) {
   Window window(weights.dims(2));
   Shape stateShape{input.dim(0), input.dim(1), weights.dim(2) - 1};
   Tensor past = node.has(3) ? node[3].expectShape(stateShape, "the past state")
-                            : zeros(stateShape, input.element());
+                            : zeros(stateShape, input.dtype());
   Tensor history = concat({past, input}, 2);
   Tensor output = addPerChannel(convolve(history, weights, window, input.dim(1)), node.optional(2));
   if (node.choice("activation", {"none", "silu", "swish"}) != "none")
     output = map(output, [](const Scalar &x) { return x * sigmoid(x); });
-  return {output.to(input.element()), history.sliceAxis(2, input.dim(2), stateShape[2])};
+  return {output.to(input.dtype()), history.sliceAxis(2, input.dim(2), stateShape[2])};
 }
 
 } // namespace
@@ -129,9 +129,9 @@ Window windowOfWeights(Node &node, const Tensor &weights) {
 }
 
 Tensor convolve(const Tensor &input, const Tensor &weights, Window window, const Size &groups) {
-  if (Tensor scale = scaleOfProduct(input, weights, 0, nn::product(weights.dims(1)))) {
-    Tensor sums = convolve(input.quantized->steps, weights.quantized->steps, window, groups);
-    return sums.to(scale.element()) * scale.alignAt(1, sums.rank());
+  if (auto product = matchIntegerProduct(input, weights, 0, nn::product(weights.dims(1)))) {
+    Tensor sums = convolve(product->input, product->weights, window, groups);
+    return sums.to(product->scale.dtype()) * product->scale.alignAt(1, sums.rank());
   }
   Size outputs =
       divideExactly(weights.dim(0), groups, "{} output channels do not divide into {} groups");
@@ -149,7 +149,7 @@ Tensor convolve(const Tensor &input, const Tensor &weights, Window window, const
   int64_t firstTap = kept + reduced.size();
   Operand x{window.pad(input.splitAxis(1, groups * inputs), 0).splitAxis(1, join({group, reduced})),
             chain({loopRange(0, 1 + group.size()), loopRange(kept, reduced.size()),
-                   window.subscripts(firstPosition, firstTap)})};
+                   window.subscripts(builder().getContext(), firstPosition, firstTap)})};
   Operand w{
       weights.reshape(join({group, output, reduced, window.kernel})),
       chain({loopRange(1, firstPosition - 1), loopRange(kept, reduced.size() + window.rank())})};

@@ -1,6 +1,6 @@
 // The quantized operators that ONNX Runtime's tools write.
-#include "import/onnx/ops/Families.h"
 #include "import/onnx/ops/Indexing.h"
+#include "import/onnx/ops/OperatorTables.h"
 #include "import/onnx/ops/Products.h"
 #include "import/onnx/ops/Quantization.h"
 
@@ -10,23 +10,20 @@ namespace {
 // In the QLinear operators, each tensor is followed by its scale and its zero point.
 
 Tensor loadTriple(Node &node, size_t first) {
-  return rescale(centre(node[first], perColumn(node.optional(first + 2))),
-                 perColumn(node[first + 1]));
+  return dequantize(node[first], perColumn(node.optional(first + 2)), perColumn(node[first + 1]));
 }
 
-Tensor storeByPair(Node &node, const Tensor &reals, size_t scale, Element element) {
+Tensor storeByPair(Node &node, const Tensor &reals, size_t scale, DType dtype) {
   Tensor zeroPoint = perColumn(node.optional(scale + 1));
-  return store(reals / perColumn(node[scale]), zeroPoint,
-               zeroPoint ? zeroPoint.element() : element);
+  return store(reals / perColumn(node[scale]), zeroPoint, zeroPoint ? zeroPoint.dtype() : dtype);
 }
 
 template <typename Combine> Tensor qLinearPair(Node &node) {
-  return storeByPair(node, Combine()(loadTriple(node, 0), loadTriple(node, 3)), 6,
-                     node[0].element());
+  return storeByPair(node, Combine()(loadTriple(node, 0), loadTriple(node, 3)), 6, node[0].dtype());
 }
 
 Tensor qLinear(Node &node, function_ref<Tensor(const Tensor &)> function) {
-  return storeByPair(node, function(loadTriple(node, 0)), 3, node[0].element());
+  return storeByPair(node, function(loadTriple(node, 0)), 3, node[0].dtype());
 }
 
 Tensor qLinearGlobalAveragePool(Node &node) {
@@ -68,7 +65,7 @@ Tensor nhwcMaxPool(Node &node) { return importInLayout("MaxPool", node, {node[0]
 
 Tensor qLinearWhere(Node &node) {
   Tensor reals = importAs("Where", node, {node[0], loadTriple(node, 1), loadTriple(node, 4)})[0];
-  return storeByPair(node, reals, 7, node[1].element());
+  return storeByPair(node, reals, 7, node[1].dtype());
 }
 
 Tensor qLinearSoftmax(Node &node) {
@@ -83,7 +80,7 @@ Tensor qLinearConcat(Node &node) {
   Tensors parts{loadTriple(node, 2)};
   for (size_t first = 5; first < node.inputCount(); first += 3)
     parts.push_back(loadTriple(node, first));
-  return storeByPair(node, concat(parts, node.integer("axis")), 0, node[2].element());
+  return storeByPair(node, concat(parts, node.integer("axis")), 0, node[2].dtype());
 }
 
 Tensor qGemm(Node &node) {
@@ -92,13 +89,13 @@ Tensor qGemm(Node &node) {
                        centreBytes(node[3], along(node[5], transposed.rhs ? 0 : 1, 2)), transposed);
   Tensor reals = rescale(node.has(6) ? sums + node[6] : sums,
                          node[4] * node[1].item() * node.real("alpha", 1));
-  return node.has(7) ? storeByPair(node, reals, 7, node[0].element()) : reals;
+  return node.has(7) ? storeByPair(node, reals, 7, node[0].dtype()) : reals;
 }
 
 Tensor matMulIntegerToFloat(Node &node) {
   Tensor reals = rescale(integerMatmul(node[0], node.optional(4), node[1], node.optional(5)),
                          perColumn(node[2]) * perColumn(node[3]));
-  return (node.has(6) ? reals + node[6] : reals).to(node[2].element());
+  return (node.has(6) ? reals + node[6] : reals).to(node[2].dtype());
 }
 
 Tensor dynamicQuantizeMatMul(Node &node) {
@@ -113,8 +110,9 @@ Tensors dynamicQuantizeLstm(Node &node) {
   Tensors inputs = node.firstInputs(8);
   for (size_t weights : {1, 2}) {
     auto parameter = [&](size_t position) { return node[position].unsqueeze(1).alignAt(0, 3); };
-    Tensor steps = centre(node[weights].expectRank(3, "the weights"), parameter(7 + 2 * weights));
-    inputs[weights] = rescale(steps, parameter(6 + 2 * weights)).moveAxis(1, 2);
+    inputs[weights] = dequantize(node[weights].expectRank(3, "the weights"),
+                                 parameter(7 + 2 * weights), parameter(6 + 2 * weights))
+                          .moveAxis(1, 2);
   }
   return importAs("LSTM", node, inputs);
 }
@@ -124,7 +122,7 @@ Tensors qEmbedLayerNormalization(Node &node) {
   Tensors inputs = node.firstInputs(8);
   for (size_t own : llvm::seq(2, 7))
     if (inputs[own])
-      inputs[own] = rescale(centre(node[own], node[own + 11]), node[own + 6]);
+      inputs[own] = dequantize(node[own], node[own + 11], node[own + 6]);
   return importAs("com.microsoft.EmbedLayerNormalization", node, inputs);
 }
 
@@ -133,62 +131,66 @@ Tensors qEmbedLayerNormalization(Node &node) {
 int64_t bitsPerWeight(Node &node) {
   int64_t bits = node.positive("bits", 4);
   if (8 % bits != 0)
-    reject("a byte does not hold a whole number of {0}-bit weights", bits);
+    refuse("a byte does not hold a whole number of {0}-bit weights", bits);
   return bits;
 }
 
 /// Reads numbers that share bytes along the last axis, the first in the low bits.
 Scalar unpack(const Tensor &bytes, int64_t bits, Scalars at) {
   Scalar position = std::exchange(at.back(), at.back() / (8 / bits));
-  Scalar byte = bytes.at(at).to(Element::Int32);
-  return ((byte >> (position % (8 / bits) * bits)) & ((1 << bits) - 1)).to(Element::Float32);
+  Scalar byte = bytes.at(at).to(DType::Int32);
+  Scalar number = (byte >> (position % (8 / bits) * bits)) & ((1 << bits) - 1);
+  return {number.to(DType::UInt8).value(), DType::integer(bits, /*isUnsigned=*/true)};
 }
 
 Tensor matMulNBits(Node &node) {
   node.ignore({"accuracy_level"});
   int64_t bits = bitsPerWeight(node), block = node.positive("block_size");
   if (block * bits % 8 != 0 || node.has(4))
-    reject("only blocks of whole bytes without `g_idx` are supported");
+    refuse("only blocks of whole bytes without `g_idx` are supported");
   Size k = node.positive("K"), n = node.positive("N"), blocks = k.ceilDiv(block);
   Tensor packed = node[1].reshapeChecked({n, blocks * (block * bits / 8)});
   Tensor scales = node[2].reshapeChecked({n, blocks}), zeroPoints = node.optional(3);
-  bool arePacked = zeroPoints && !zeroPoints.element().isFloat();
-  if (zeroPoints)
-    zeroPoints = zeroPoints.reshapeChecked({n, arePacked ? (blocks * bits).ceilDiv(8) : blocks});
-  Tensor weights = generate({n, k}, [&](Scalars at) {
-    Scalars own{at[0], at[1] / block};
-    Scalar zero = 1 << (bits - 1);
-    if (zeroPoints)
-      zero = arePacked ? unpack(zeroPoints, bits, own) : zeroPoints.at(own);
-    return (unpack(packed, bits, at) - zero) * scales.at(own);
-  });
+  Tensor stored = generate({n, k}, [&](const Scalars &at) { return unpack(packed, bits, at); });
+  if (!zeroPoints) {
+    zeroPoints = Tensor::scalar(Scalar(1 << (bits - 1)).to(stored.dtype()));
+  } else if (zeroPoints.dtype().isFloat()) {
+    zeroPoints = zeroPoints.reshapeChecked({n, blocks});
+  } else {
+    Tensor bytes = zeroPoints.reshapeChecked({n, (blocks * bits).ceilDiv(8)});
+    zeroPoints = generate({n, blocks}, [&](const Scalars &at) { return unpack(bytes, bits, at); });
+  }
+  Tensor weights =
+      dequantize(stored, zeroPoints, scales, DType::Float32, {.axis = 1, .size = block});
   Tensor product = matmul(node[0], weights, {.rhs = true});
-  return (node.has(5) ? product + node[5] : product).to(node[0].element());
+  return (node.has(5) ? product + node[5] : product).to(node[0].dtype());
 }
 
 Tensor gatherBlockQuantized(Node &node) {
-  Tensor data = node[0].expectRankAtLeast(1, "the data");
+  Tensor data = node[0].expectRankAtLeast(1, "the data").expectIntegers("the data");
+  if (data.dtype().bits() > 8)
+    refuse("the data must have at most 8 bits, not {0}", data.dtype().bits());
   int64_t axis = data.axis(node.integer("quantize_axis", 1));
   int64_t bits = bitsPerWeight(node), block = node.positive("block_size", 128);
   // The 4-bit types have an element for each number; bytes hold several.
-  bool isPacked = data.element() == Element::UInt8;
+  bool isPacked = data.dtype() == DType::UInt8;
   int64_t perElement = isPacked ? 8 / bits : 1;
   Shape shape = data.shape();
   shape.back() *= perElement;
   Shape blocks = shape;
   blocks[axis] = blocks[axis].ceilDiv(block);
-  Tensor scales = node[2].expectShape(blocks, "the scales");
+  Tensor scales = node[2].expectFloats("the scales").expectShape(blocks, "the scales");
   blocks.back() = blocks.back().ceilDiv(perElement);
   Tensor zeroPoints = node.has(3) ? node[3].expectShape(blocks, "the zero points") : Tensor();
 
   auto read = [&](const Tensor &stored, const Scalars &at) {
-    return isPacked ? unpack(stored, bits, at) : stored.at(at).to(Element::Float32);
+    return isPacked ? unpack(stored, bits, at) : stored.at(at);
   };
   return gatherWith(shape, node[1], data.axis(node.integer("gather_axis", 0)), [&](Scalars at) {
     Scalar number = read(data, at);
     at[axis] = at[axis] / block;
     Scalar zero = zeroPoints ? read(zeroPoints, at) : isPacked ? 1 << (bits - 1) : 0;
-    return ((number - zero) * scales.at(at)).to(scales.element());
+    return dequantize(number, zero, scales.at(at), scales.dtype());
   });
 }
 
@@ -205,14 +207,14 @@ Tensor matMulBnb4(Node &node) {
   Tensor packed = node[1].reshapeChecked((n * k).ceilDiv(2));
   Tensor scales = node[2].reshapeChecked((n * k).ceilDiv(block));
   Tensor book =
-      Tensor::of(llvm::to_vector_of<Scalar>(kCodeBooks[node.flag("quant_type")]), Element::Float32);
+      Tensor::of(llvm::to_vector_of<Scalar>(kCodeBooks[node.flag("quant_type")]), DType::Float32);
   Tensor weights = generate(n * k, [&](Scalars i) {
     // Here the first of a byte's two numbers is in the high bits.
-    Scalar byte = packed.at(i[0] / 2).to(Element::Int32);
+    Scalar byte = packed.at(i[0] / 2).to(DType::Int32);
     return book.at(select(i[0] % 2 == 0, byte >> 4, byte & 15)) * scales.at(i[0] / block);
   });
   return matmul(node[0], weights.reshape({n, k}), {.rhs = node.flag("transB", true)})
-      .to(node[0].element());
+      .to(node[0].dtype());
 }
 
 } // namespace

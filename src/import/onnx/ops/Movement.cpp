@@ -1,6 +1,6 @@
 // Operators that move elements to places that do not depend on the data.
 #include "import/onnx/ops/Axes.h"
-#include "import/onnx/ops/Families.h"
+#include "import/onnx/ops/OperatorTables.h"
 
 namespace stickle::onnx {
 namespace {
@@ -23,7 +23,7 @@ Tensors split(Node &node) {
   const Size &total = input.dim(axis);
   int64_t count = node.positive("num_outputs", node.outputCount());
   if (count != node.outputCount())
-    reject("`num_outputs` is {0}, but there are {1} outputs", count, node.outputCount());
+    refuse("`num_outputs` is {0}, but there are {1} outputs", count, node.outputCount());
   Shape sizes;
   if (std::optional<Scalars> given = node.list("split", 1, 13); given && !given->empty()) {
     for (const Scalar &size : *given)
@@ -64,22 +64,22 @@ Tensors withKnownLengths(Node &node) {
       list = list.reshapeChecked(known->count());
     } else if (!node.has(3)) {
       // The axes that the lists do not reach are taken whole.
-      Scalar whole[] = {0, Scalar::highest(list.element()), 0, 1};
+      Scalar whole[] = {0, Scalar::highest(list.dtype()), 0, 1};
       require(Scalar(list.count()) == node[1].count(), "the lists differ in length");
       Size missing = node[0].rank() - list.count();
       require(Scalar(missing) >= 0, "there are more bounds than axes");
-      list = concat({list, full(missing, whole[position].to(list.element()))}, 0);
+      list = concat({list, full(missing, whole[position].to(list.dtype()))}, 0);
     }
   }
   return inputs;
 }
 
 Tensor slice(Node &node) {
-  node.replaceInputs(itemsOf(withKnownLengths(node)));
+  node.replaceInputs(valuesOf(withKnownLengths(node)));
   Tensor input = node[0];
   std::optional<Scalars> firsts = node.list("starts", 1, 10), lasts = node.list("ends", 2, 10);
   if (!firsts || !lasts)
-    reject("the starts or the ends are missing");
+    refuse("the starts or the ends are missing");
   Axes axes(node.list("axes", 3, 10), input.rank(), firsts->size());
   Scalars sizes = dimensionsOf(input);
   Scalars starts = axes.spread(*firsts, Scalars(input.rank(), 0), "starts");
@@ -126,7 +126,7 @@ Tensor pad(Node &node) {
   Scalars pads = node.list(node.opset < 2 ? "paddings" : "pads", 1, 11).value_or(Scalars());
   Axes axes(node.list("axes", 3, 0), input.rank(), input.rank());
   if (pads.size() != 2 * axes.size())
-    reject("there are {0} pads for {1} axes", pads.size(), axes.size());
+    refuse("there are {0} pads for {1} axes", pads.size(), axes.size());
   for (const Scalar &amount : pads)
     require(amount > -kFarthest && amount < kFarthest, "a pad cannot be {}", amount.size());
   auto amounts = [&](ArrayRef<Scalar> half) {
@@ -176,7 +176,7 @@ Tensor centerCropPad(Node &node) {
 
 Tensor tile(const Tensor &input, ArrayRef<Scalar> repeats) {
   if (repeats.size() != input.rank())
-    reject("there are {0} repeats for {1} axes", repeats.size(), input.rank());
+    refuse("there are {0} repeats for {1} axes", repeats.size(), input.rank());
   Shape split, shape;
   Subscripts read;
   for (auto [size, count] : llvm::zip_equal(input.shape(), checkedShape(repeats))) {
@@ -190,9 +190,9 @@ Tensor tile(const Tensor &input, ArrayRef<Scalar> repeats) {
 }
 
 Tensor tileOneAxis(Node &node) {
-  Axes axis({node[2].item().to(Element::Index)}, node[0].rank());
-  return tile(node[0], axis.spread(node[1].item().to(Element::Index), Scalars(node[0].rank(), 1),
-                                   "repeats"));
+  Axes axis({node[2].item().to(DType::Index)}, node[0].rank());
+  return tile(node[0],
+              axis.spread(node[1].item().to(DType::Index), Scalars(node[0].rank(), 1), "repeats"));
 }
 
 Tensor depthToSpace(Node &node) {

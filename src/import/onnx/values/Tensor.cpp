@@ -36,16 +36,16 @@ Shape join(std::initializer_list<Shape> parts) {
 
 void expectPossibleShape(ArrayRef<Size> shape) {
   if (shape.size() > kMaxRank)
-    reject("a tensor has {0} dimensions, and the limit is {1}", shape.size(), kMaxRank);
+    refuse("a tensor has {0} dimensions, and the limit is {1}", shape.size(), kMaxRank);
   uint64_t count = 1;
   for (const Size &size : shape) {
     int64_t fixed = size.constant().value_or(1);
     if (fixed < 0)
-      reject("a dimension cannot be {0}", fixed);
+      refuse("a dimension cannot be {0}", fixed);
     count = llvm::SaturatingMultiply<uint64_t>(count, std::max<int64_t>(fixed, 1));
   }
   if (count > kMaxElements)
-    reject("a tensor has more than 2^48 elements");
+    refuse("a tensor has more than 2^48 elements");
 }
 
 Size checkedSize(const Scalar &number, StringRef role) {
@@ -63,44 +63,44 @@ Size divideExactly(const Size &dividend, const Size &divisor, const Twine &messa
   return quotient;
 }
 
-Tensor::Tensor(Value value, Element element) : ir(value), type(element), sizes(nn::shapeOf(value)) {
+Tensor::Tensor(Value value, DType dtype) : ir(value), type(dtype), sizes(nn::shapeOf(value)) {
   expectPossibleShape(sizes);
   DenseElementsAttr constant;
   if (count() == 0 && cast<ShapedType>(value.getType()).hasStaticShape()) {
     known = std::make_shared<Scalars>();
   } else if (matchPattern(value, m_Constant(&constant))) {
-    auto read = [&](Attribute number) { return Scalar(cast<TypedAttr>(number), element); };
+    auto read = [&](Attribute number) { return Scalar(cast<TypedAttr>(number), dtype); };
     known =
         std::make_shared<Scalars>(llvm::map_to_vector<4>(constant.getValues<Attribute>(), read));
   }
 }
 
-Tensor::Tensor(Value value, Element element, ArrayRef<Size> shape)
-    : ir(value), type(element), sizes(shape) {
+Tensor::Tensor(Value value, DType dtype, ArrayRef<Size> shape)
+    : ir(value), type(dtype), sizes(shape) {
   expectPossibleShape(shape);
-  if (count() == 0 && nn::tensorType(shape, element.type()).hasStaticShape())
-    *this = of({}, element, shape);
-  else if (value.getType() != nn::tensorType(shape, element.type()) || nn::shapeOf(value) != sizes)
+  if (count() == 0 && nn::tensorType(shape, dtype.type()).hasStaticShape())
+    *this = of({}, dtype, shape);
+  else if (value.getType() != nn::tensorType(shape, dtype.type()) || nn::shapeOf(value) != sizes)
     ir = nn::reshape(builder(), value, shape);
 }
 
-Tensor Tensor::of(ArrayRef<Scalar> elements, Element element, ArrayRef<Size> shape) {
+Tensor Tensor::of(ArrayRef<Scalar> elements, DType dtype, ArrayRef<Size> shape) {
   expectPossibleShape(shape);
   auto known = std::make_shared<Scalars>();
   SmallVector<Attribute> constants;
   for (const Scalar &number : elements)
-    constants.push_back(known->emplace_back(number.to(element)).attribute());
+    constants.push_back(known->emplace_back(number.to(dtype)).attribute());
 
   Tensor tensor;
-  RankedTensorType type = nn::tensorType(shape, element.type());
+  RankedTensorType type = nn::tensorType(shape, dtype.type());
   if (elements.empty())
-    tensor.ir = nn::empty(builder(), shape, element.type());
+    tensor.ir = nn::empty(builder(), shape, dtype.type());
   else if (llvm::is_contained(constants, Attribute()))
     tensor.ir = tensor::FromElementsOp::create(
         builder(), type, llvm::map_to_vector(*known, std::mem_fn(&Scalar::value)));
   else
     tensor.ir = arith::ConstantOp::create(builder(), DenseElementsAttr::get(type, constants));
-  tensor.type = element;
+  tensor.type = dtype;
   tensor.sizes.assign(shape.begin(), shape.end());
   tensor.known = std::move(known);
   return tensor;
@@ -108,7 +108,7 @@ Tensor Tensor::of(ArrayRef<Scalar> elements, Element element, ArrayRef<Size> sha
 
 int64_t Tensor::axis(int64_t axis) const {
   if (axis < -rank() || axis >= rank())
-    reject("a tensor of rank {0} has no axis {1}", rank(), axis);
+    refuse("a tensor of rank {0} has no axis {1}", rank(), axis);
   return axis < 0 ? axis + rank() : axis;
 }
 
@@ -120,25 +120,25 @@ Shape Tensor::dims(int64_t first, std::optional<int64_t> last) const {
 
 const Tensor &Tensor::expectRank(int64_t wanted, StringRef role) const {
   if (rank() != wanted)
-    reject("{0} must have rank {1}, not {2}", role, wanted, rank());
+    refuse("{0} must have rank {1}, not {2}", role, wanted, rank());
   return *this;
 }
 
 const Tensor &Tensor::expectRankAtLeast(int64_t wanted, StringRef role) const {
   if (rank() < wanted)
-    reject("{0} must have rank {1} or more, not {2}", role, wanted, rank());
+    refuse("{0} must have rank {1} or more, not {2}", role, wanted, rank());
   return *this;
 }
 
 const Tensor &Tensor::expectIntegers(StringRef role) const {
   if (!type.isInteger())
-    reject("{0} must be integers, not {1}", role, type.name());
+    refuse("{0} must be integers, not {1}", role, type.name());
   return *this;
 }
 
 const Tensor &Tensor::expectFloats(StringRef role) const {
   if (!type.isFloat())
-    reject("{0} must be floats, not {1}", role, type.name());
+    refuse("{0} must be floats, not {1}", role, type.name());
   return *this;
 }
 
@@ -156,7 +156,7 @@ Tensor Tensor::expectDim(int64_t index, const Size &wanted, StringRef role) cons
 
 int64_t Tensor::fixedDim(int64_t index, StringRef role) const {
   if (!dim(index).constant())
-    reject("the size of axis {0} of {1} must be known at compile time", axis(index), role);
+    refuse("the size of axis {0} of {1} must be known at compile time", axis(index), role);
   return *dim(index).constant();
 }
 
@@ -184,7 +184,7 @@ Scalars Tensor::elements() const {
   constexpr int64_t kMaxListed = 4096;
   std::optional<int64_t> length = count().constant();
   if (!length || *length > kMaxListed)
-    reject("the length of a list of sizes, axes or the like must be known at compile time, and at "
+    refuse("the length of a list of sizes, axes or the like must be known at compile time, and at "
            "most {0}",
            kMaxListed);
   Scalars all;
@@ -204,10 +204,10 @@ std::optional<SmallVector<int64_t>> Tensor::integers() const {
   return llvm::to_vector(llvm::map_range(*known, [](const Scalar &e) { return *e.integer(); }));
 }
 
-Tensor Tensor::to(Element element) const {
-  if (element == type)
+Tensor Tensor::to(DType dtype) const {
+  if (dtype == type)
     return *this;
-  return map(*this, [&](const Scalar &number) { return number.to(element); });
+  return map(*this, [&](const Scalar &number) { return number.to(dtype); });
 }
 
 Tensor Tensor::reshape(ArrayRef<Size> shape) const {
@@ -216,7 +216,7 @@ Tensor Tensor::reshape(ArrayRef<Size> shape) const {
   // Sizes that are chosen at run time can turn out to have no right choice.
   std::optional<int64_t> own = count().constant(), wanted = nn::product(shape).constant();
   if (own && wanted && own != wanted)
-    reject("cannot arrange {0} elements in a shape that holds {1}", *own, *wanted);
+    refuse("cannot arrange {0} elements in a shape that holds {1}", *own, *wanted);
   if (known && nn::tensorType(shape, type.type()).hasStaticShape())
     return of(*known, type, shape);
   return {ir, type, shape};
@@ -227,7 +227,7 @@ Tensor Tensor::reshapeChecked(ArrayRef<Size> shape) const {
   Size wanted = nn::product(shape);
   if (wanted != count()) {
     // Sizes that are data could wrap around to the right number.
-    Scalar magnitude = Scalar(1).to(Element::Float64);
+    Scalar magnitude = Scalar(1).to(DType::Float64);
     for (const Size &size : shape)
       magnitude = magnitude * size;
     require(magnitude <= kMaxElements, "the shape has more than 2^48 elements");
@@ -252,20 +252,20 @@ Tensor Tensor::mergeAxes(int64_t first, int64_t count) const {
 
 Tensor Tensor::unsqueeze(int64_t position) const {
   if (position < -rank() - 1 || position > rank())
-    reject("a tensor of rank {0} has no axis {1}", rank() + 1, position);
+    refuse("a tensor of rank {0} has no axis {1}", rank() + 1, position);
   return reshape(replaceAxes(sizes, position < 0 ? position + rank() + 1 : position, 0, Size(1)));
 }
 
 Tensor Tensor::alignAt(int64_t first, int64_t rank) const {
   if (first < 0 || first > rank - this->rank())
-    reject("{0} axes from axis {1} on do not fit in rank {2}", this->rank(), first, rank);
+    refuse("{0} axes from axis {1} on do not fit in rank {2}", this->rank(), first, rank);
   return reshape(join({sizes, Shape(rank - first - this->rank(), 1)}));
 }
 
 Tensor Tensor::transpose(ArrayRef<int64_t> permutation) const {
   if (permutation.size() != sizes.size() ||
       !std::ranges::is_permutation(permutation, llvm::to_vector(llvm::seq(rank()))))
-    reject("[{0}] is not a permutation of {1} axes",
+    refuse("[{0}] is not a permutation of {1} axes",
            llvm::make_range(permutation.begin(), permutation.end()), rank());
   if (isIdentityPermutation(permutation))
     return *this;
@@ -355,17 +355,17 @@ Tensor Tensor::broadcastTo(ArrayRef<Size> shape) const {
   return rearrange(shape, source);
 }
 
-Tensor empty(ArrayRef<Size> shape, Element element) {
+Tensor empty(ArrayRef<Size> shape, DType dtype) {
   expectPossibleShape(shape);
-  return {nn::empty(builder(), shape, element.type()), element, shape};
+  return {nn::empty(builder(), shape, dtype.type()), dtype, shape};
 }
 
 Tensor full(ArrayRef<Size> shape, const Scalar &number) {
   expectPossibleShape(shape);
-  Element element = number.element().stored();
-  if (isWorthComputing(shape, element))
-    return Tensor::of(Scalars(*nn::product(shape).constant(), number), element, shape);
-  return {nn::fill(builder(), shape, number.to(element).value()), element, shape};
+  DType dtype = number.dtype().stored();
+  if (isWorthComputing(shape, dtype))
+    return Tensor::of(Scalars(*nn::product(shape).constant(), number), dtype, shape);
+  return {nn::fill(builder(), shape, number.to(dtype).value()), dtype, shape};
 }
 
 Tensor concat(ArrayRef<Tensor> parts, int64_t axis) {
@@ -374,8 +374,8 @@ Tensor concat(ArrayRef<Tensor> parts, int64_t axis) {
   Shape shape = first.shape();
   shape[axis] = 0;
   for (const Tensor &part : parts) {
-    if (part.element() != first.element())
-      reject("cannot join {0} with {1}", first.element().name(), part.element().name());
+    if (part.dtype() != first.dtype())
+      refuse("cannot join {0} with {1}", first.dtype().name(), part.dtype().name());
     part.expectRank(first.rank(), "each part");
     for (auto [index, size, own] : llvm::enumerate(shape, part.shape()))
       size = index == axis ? size + own : own.constant() && !size.constant() ? own : size;
@@ -385,13 +385,13 @@ Tensor concat(ArrayRef<Tensor> parts, int64_t axis) {
     if (part.dim(axis) != 0)
       filled.push_back(part.expectShape(replaceAxes(shape, axis, 1, part.dim(axis)), "a part"));
   if (nn::product(shape) == 0)
-    return empty(shape, first.element());
+    return empty(shape, first.dtype());
   if (filled.size() == 1)
     return filled.front();
 
   // A list of sizes keeps its known entries even if others are computed at run time.
   bool isList = first.rank() == 1 && llvm::any_of(filled, std::mem_fn(&Tensor::isKnown));
-  if (isWorthComputing(shape, first.element()) &&
+  if (isWorthComputing(shape, first.dtype()) &&
       (isList || llvm::all_of(filled, std::mem_fn(&Tensor::isKnown)))) {
     auto pieces = llvm::map_to_vector(filled, std::mem_fn(&Tensor::elements));
     size_t rows = *nn::product(ArrayRef(shape).take_front(axis)).constant();
@@ -399,11 +399,11 @@ Tensor concat(ArrayRef<Tensor> parts, int64_t axis) {
     for (size_t row : llvm::seq(rows))
       for (ArrayRef<Scalar> piece : pieces)
         llvm::append_range(all, piece.slice(row * piece.size() / rows, piece.size() / rows));
-    return Tensor::of(all, first.element(), shape);
+    return Tensor::of(all, first.dtype(), shape);
   }
   expectPossibleShape(shape);
   auto values = llvm::map_to_vector(filled, std::mem_fn(&Tensor::value));
-  return {nn::concat(builder(), values, axis), first.element(), shape};
+  return {nn::concat(builder(), values, axis), first.dtype(), shape};
 }
 
 Tensor operator+(const Tensor &lhs, const Tensor &rhs) { return map(lhs, rhs, std::plus()); }

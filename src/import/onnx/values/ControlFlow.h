@@ -5,8 +5,13 @@
 
 namespace stickle::onnx {
 
+/// Two paths that meet give values of different ranks or types.
+struct TypeMismatch : Refusal {
+  using Refusal::Refusal;
+};
+
 /// The results of one of two bodies. They may differ in sizes, but in rank or type that is a
-/// Mismatch.
+/// TypeMismatch.
 Tensors branch(const Scalar &condition, function_ref<Tensors()> ifTrue,
                function_ref<Tensors()> ifFalse);
 
