@@ -1,5 +1,5 @@
 // What a model must get right to live for months inside someone else's process.
-// test/python/test_serving.py repeats these on compiled models.
+// test/python/libraries/test_serving.py repeats these on compiled models.
 #include "Workload.h"
 
 #include <cfenv>

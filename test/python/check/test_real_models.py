@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import stickle
-from test_models import ZOO, zoo  # noqa: F401
+from whole_models.test_models import ZOO, zoo  # noqa: F401
 
 from .models import error_under
 

@@ -6,7 +6,7 @@ import pytest
 
 import stickle
 from oracle import relative_error, run_onnxruntime
-from test_models import zoo  # noqa: F401
+from whole_models.test_models import zoo  # noqa: F401
 
 from .offloading import count_conversions, emit_zhigh, offloaded_share, rounded
 

@@ -2,7 +2,7 @@
 
 This guards against wrong fusions, folds and layout changes. For a long run:
 
-    pytest test/python/test_differential.py --seeds 0:5000
+    pytest test/python/differential/test_differential.py --seeds 0:5000
 """
 
 import multiprocessing

@@ -10,7 +10,7 @@ import pytest
 
 from run import compare
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 
 
 def test_a_failing_model_is_reported_beside_a_working_one(tmp_path):

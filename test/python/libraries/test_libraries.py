@@ -19,7 +19,7 @@ import stickle
 from emulated import run_emulated
 from oracle import assert_matches, compile_model, parse, random, run_reference
 
-STICKLE = Path(__file__).parents[2] / "build" / "bin" / "stickle"
+STICKLE = Path(__file__).parents[3] / "build" / "bin" / "stickle"
 
 
 def inspect_elf(library, *options):

@@ -17,7 +17,7 @@ import stickle
 from oracle import assert_matches, compile_model, parse
 from stickle._compiler import EXECUTABLE
 
-RELEASED = Path(__file__).parent / "released"
+RELEASED = Path(__file__).parents[1] / "released"
 WEIGHTS = np.arange(-60, 60, dtype=np.float32).reshape(4, 30) % 7 - 3
 
 

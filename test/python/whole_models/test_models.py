@@ -15,7 +15,7 @@ from oracle import check, load_onnxruntime, random, relative_error, run_onnxrunt
 from samples import draw_inputs, dynamic_axes, read_inputs
 from stickle._compiler import EXECUTABLE
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 ZOO = Path(os.environ.get("STICKLE_ZOO", ROOT / "build/zoo"))
 
 ZOO_TOLERANCES = {

@@ -10,7 +10,7 @@ import pytest
 
 from oracle import load_onnxruntime, run_reference
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+EXAMPLES = Path(__file__).parents[3] / "examples"
 
 
 @pytest.fixture

@@ -1,0 +1,1 @@
+"""The CPU back end: fusion, products and each target."""

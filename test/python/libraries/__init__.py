@@ -1,0 +1,1 @@
+"""Compiled libraries: their files, their memory and their life in a server."""

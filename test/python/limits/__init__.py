@@ -1,0 +1,1 @@
+"""What docs/limits.md promises about oversized models and odd names."""

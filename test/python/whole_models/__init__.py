@@ -1,0 +1,1 @@
+"""Real models, the examples and the benchmark."""
