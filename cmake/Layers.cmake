@@ -57,13 +57,5 @@ function(stickle_layer folder)
   list(REMOVE_DUPLICATES visible)
   set_target_properties(${target} PROPERTIES VISIBLE_FOLDERS "${visible}")
 
-  set(check ${PROJECT_SOURCE_DIR}/cmake/CheckIncludes.cmake)
-  add_custom_command(
-    OUTPUT ${folder}/includes.checked
-    COMMAND ${CMAKE_COMMAND} -DROOT=${CMAKE_CURRENT_SOURCE_DIR} -DFOLDER=${folder}
-            "-DVISIBLE=${visible}" -P ${check}
-    COMMAND ${CMAKE_COMMAND} -E touch ${folder}/includes.checked
-    DEPENDS ${files} ${check}
-    VERBATIM)
-  target_sources(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${folder}/includes.checked)
+  stickle_check_includes(${target} ${CMAKE_CURRENT_SOURCE_DIR} ${folder} "${visible}")
 endfunction()

@@ -56,7 +56,7 @@ void reacquireGil(PyThreadState *thread) {
 struct Port {
   explicit Port(const stickle_tensor_info &info) : info(info), name(decode(info.name)) {
     const ElementType *type = findElementType(info.type);
-    nb::module_ home = nb::module_::import_(type->numpyKind ? "numpy" : "ml_dtypes");
+    nb::module_ home = nb::module_::import_(type->isInNumpy ? "numpy" : "ml_dtypes");
     dtype = nb::module_::import_("numpy").attr("dtype")(home.attr(type->name));
   }
 

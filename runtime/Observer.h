@@ -7,7 +7,8 @@
 
 namespace stickle::runtime {
 
-/// Every call of the library passes one as its details' `user`. A `unit` is one of nnpa::Survey's.
+/// Every call of the library passes one as its details' `user`. A `unit` is a position in
+/// nnpa::PlacementCosts::units.
 struct Observer {
   using Floats = std::span<const float>;
 

@@ -24,5 +24,5 @@ stickle_layer(emit DEPENDS memory target LINKS lldELF lldCommon)
 stickle_embed_runtime(stickle-emit)
 stickle_layer(evaluate DEPENDS emit LINKS StickleLoader)
 
-stickle_layer(driver DEPENDS import simplify nnpa cpu evaluate LINKS OpenSSL::Crypto)
+stickle_layer(driver DEPENDS import simplify nnpa cpu evaluate LINKS OpenSSL::Crypto stickle-support)
 configure_file(driver/Version.h.in driver/Version.h)

@@ -37,15 +37,15 @@ def load_or_compile(
                 path = Path(scratch, "model.onnx")
                 path.write_bytes(contents)
             # Loaded before it takes the name under which others may evict it.
-            draft = entry.with_suffix(".draft")
+            partial = entry.with_suffix(".draft")
             try:
-                run_compiler(path, draft, options)
-                model = load(draft, threads=threads)
+                run_compiler(path, partial, options)
+                model = load(partial, threads=threads)
                 # The model's file may have been replaced since it was hashed.
                 if model.inspect()["sha256"] == digest:
-                    draft.replace(entry)
+                    partial.replace(entry)
             finally:
-                draft.unlink(missing_ok=True)
+                partial.unlink(missing_ok=True)
         _evict(entry.parent, limit_bytes)
         return model
 
@@ -110,7 +110,7 @@ def _locked(entry: Path) -> Iterator[None]:
 
 
 def _evict(folder: Path, room_bytes: int) -> None:
-    """Removes the least recently used libraries past the limit, and drafts of killed processes."""
+    """Removes the least recently used libraries past the limit, and killed processes' files."""
     files = []
     for path in folder.iterdir():
         if re.fullmatch(r"[0-9a-f]{64}\.(so|draft)|\.stickle-[0-9a-f]+", path.name):

@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 import tempfile
 import zipfile
 from collections.abc import Mapping, Sequence
@@ -11,13 +10,12 @@ from typing import Any, TypeAlias, Unpack
 
 import numpy as np
 
-from ._compiler import CompileOptions, format_flags, report_outcome, start_command
+from ._command import run_command
+from ._compiler import CompileOptions, format_flags
 from ._model import FilePath
 from ._native import Error
 
 _Sample: TypeAlias = Mapping[str, Any] | FilePath
-
-_FAILED_CHECK = 3
 
 
 class CheckReport(dict[str, Any]):
@@ -78,7 +76,8 @@ def check(
             if isinstance(sample, Mapping):
                 sample = _save(sample, Path(folder, f"sample {position}"))
             flags.append(f"--input={os.fspath(sample)}")
-        printed = _run(["check", "--json", *flags, "--", os.fspath(model)], folder)
+        words = ["check", "--json", *flags, "--", os.fspath(model)]
+        printed = run_command(words, stacklevel=3, hidden_folder=folder)
     return CheckReport(json.loads(printed))
 
 
@@ -105,21 +104,3 @@ def _save(arrays: Mapping[str, Any], path: Path) -> Path:
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.save(member, array)
     return path
-
-
-def _run(words: list[str], folder: str) -> str:
-    """Passes on a search's progress as it comes. Files in `folder` go by their own names."""
-    messages = []
-    with tempfile.TemporaryFile("w+", encoding="utf-8") as output:
-        with start_command(words, output) as process:
-            for line in process.stderr or ():
-                if line.startswith("searching: "):
-                    print(line, end="", file=sys.stderr)
-                else:
-                    messages.append(line.replace(f"{folder}/", ""))
-        status = process.returncode
-        if status == _FAILED_CHECK:
-            status, messages = 0, messages[:-1]
-        report_outcome(status, "".join(messages))
-        output.seek(0)
-        return output.read().replace(f"{folder}/", "")

@@ -1,19 +1,15 @@
 """Compiles by running the `stickle` executable, which keeps LLVM out of this process."""
 
-import contextlib
 import os
-import subprocess
 import tempfile
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import IO, TypedDict, Unpack
+from typing import TypedDict, Unpack
 
+from ._command import EXECUTABLE as EXECUTABLE
+from ._command import run_command
 from ._model import FilePath, Model, load
-from ._native import Error, locate_loader
-
-# In a build tree and in an installed package alike, bin/ lies beside lib/.
-EXECUTABLE = Path(os.fsdecode(locate_loader())).resolve().parent.parent / "bin" / "stickle"
+from ._native import Error
 
 
 class CompileOptions(TypedDict, total=False):
@@ -88,38 +84,4 @@ def run_compiler(model: FilePath, output: FilePath, options: CompileOptions) -> 
             "InferenceSession takes the bytes of one"
         )
     flags = [*format_flags(options), f"--output={os.fspath(output)}"]
-    with start_command(["compile", *flags, "--", os.fspath(model)], subprocess.DEVNULL) as process:
-        messages = process.communicate()[1]
-    report_outcome(process.returncode, messages)
-
-
-@contextlib.contextmanager
-def start_command(words: list[str], stdout: IO[str] | int) -> Iterator[subprocess.Popen[str]]:
-    """Runs the executable, whose messages come through a pipe, until it ends or the block fails."""
-    with subprocess.Popen(
-        [EXECUTABLE, *words],
-        stdin=subprocess.DEVNULL,
-        stdout=stdout,
-        stderr=subprocess.PIPE,
-        encoding="utf-8",
-        errors="replace",
-    ) as process:
-        try:
-            yield process
-        except BaseException:
-            # Unlike SIGKILL, which `subprocess.run` would send, this lets it remove its drafts.
-            process.terminate()
-            process.wait()
-            raise
-
-
-def report_outcome(status: int, stderr: str) -> None:
-    """Raises the executable's error, or repeats its warnings to the public function's caller."""
-    message = stderr.strip()
-    if status < 0:
-        raise Error(f"the compiler was ended by signal {-status}\n{message}".strip())
-    if status:
-        raise Error(message.removeprefix("error: ").partition("\nSee 'stickle ")[0])
-    for warning in f"\n{message}".split("\nwarning: "):
-        if warning.strip():
-            warnings.warn(warning.strip(), stacklevel=4)
+    run_command(["compile", *flags, "--", os.fspath(model)], stacklevel=4)

@@ -1,8 +1,8 @@
-"""The little that Python needs from an ONNX file, read without parsing its graph."""
+"""The little that Python needs from an ONNX file: its metadata, and the files that it names."""
 
+import contextlib
 import mmap
 import os
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TypeAlias
@@ -11,6 +11,17 @@ Contents: TypeAlias = bytes | mmap.mmap
 
 _VARINT, _FIXED64, _BYTES, _FIXED32 = 0, 1, 2, 5
 _NO_VERSION = 2**63 - 1
+
+# For each of onnx.proto's messages that can hold a tensor, the fields that lead there, by number.
+_PATHS_TO_TENSORS = {
+    "model": {7: "graph", 25: "function"},
+    "function": {7: "node", 11: "attribute"},
+    "graph": {1: "node", 5: "tensor", 15: "sparse tensor"},
+    "node": {5: "attribute"},
+    "attribute": {5: "tensor", 6: "graph", 22: "sparse tensor"},
+    "sparse tensor": {1: "tensor", 2: "tensor"},
+    "tensor": {13: "entry"},
+}
 
 
 @dataclass
@@ -46,7 +57,7 @@ def _read_fields(data: Contents, message: slice) -> Iterator[tuple[int, int | sl
         value, position = _read_varint(data, position)
         if key & 7 == _VARINT:
             yield key >> 3, value
-        elif key & 7 == _BYTES:
+        elif key & 7 == _BYTES and position + value <= message.stop:
             yield key >> 3, slice(position, position + value)
             position += value
         else:
@@ -80,9 +91,27 @@ def read_metadata(data: Contents) -> ModelMetadata:
 
 
 def find_external_files(data: Contents) -> set[str]:
-    """Every value stored under the key "location", which is how a tensor names its file."""
+    """The files that the model's tensors lie in, relative to its folder."""
     names = set()
-    for match in re.finditer(rb"\x0a\x08location\x12", data):
-        length, start = _read_varint(data, match.end())
-        names.add(os.fsdecode(data[start : start + length]))
+    # The compiler refuses an ONNX file that is damaged or nests this deeply, and MLIR has none.
+    with contextlib.suppress(ValueError, RecursionError):
+        for entry in _find_external_entries(data, slice(0, len(data)), "model"):
+            fields = dict(_read_fields(data, entry))
+            key, value = fields.get(1), fields.get(2)
+            if isinstance(key, slice) and isinstance(value, slice) and data[key] == b"location":
+                # A model that was saved on Windows has its separators.
+                names.add(os.fsdecode(data[value]).replace("\\", "/"))
     return names
+
+
+def _find_external_entries(data: Contents, message: slice, kind: str) -> Iterator[slice]:
+    """The `external_data` entries within a message, as far as they may name a file."""
+    # Python parses slowly, and a message without the key needs no parsing.
+    if data.find(b"location", message.start, message.stop) < 0:
+        return
+    if kind == "entry":
+        yield message
+        return
+    for number, place in _read_fields(data, message):
+        if isinstance(place, slice) and number in _PATHS_TO_TENSORS[kind]:
+            yield from _find_external_entries(data, place, _PATHS_TO_TENSORS[kind][number])

@@ -1,17 +1,14 @@
 #include "runtime/loader/LibraryFile.h"
 
 #include "runtime/Descriptor.h"
+#include "runtime/loader/ElfFile.h"
 
 #include <algorithm>
-#include <bit>
 #include <cstring>
 #include <dlfcn.h>
-#include <elf.h>
 #include <filesystem>
-#include <fstream>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
-#include <vector>
 
 namespace stickle::loader {
 namespace {
@@ -46,73 +43,35 @@ struct stat inspectFile(const char *path) {
   return status;
 }
 
+/// The names of the dynamic symbols are the only strings that are loaded. A file that was stripped
+/// of its section headers passes.
+void expectModelSymbols(ElfFile &file) {
+  for (const Elf64_Shdr &section : file.readSections()) {
+    if (section.sh_type != SHT_STRTAB || !(section.sh_flags & SHF_ALLOC))
+      continue;
+    std::vector<char> names = file.readContents(section);
+    auto mentions = [&](std::string_view name) {
+      return !std::ranges::search(names, name).empty();
+    };
+    if (mentions(runtime::kDescriptorSymbol))
+      return;
+    throw LoadError{STICKLE_ERROR_LIBRARY,
+                    mentions("run_main_graph")
+                        ? "it was compiled by onnx-mlir; compile the model again with Stickle"
+                        : kNoModel};
+  }
+}
+
 /// Looks at the file before dlopen does. That would call a library for another architecture
 /// missing, crash on a truncated one, and run the start-up code of one that is no model.
-class ElfFile {
-public:
-  ElfFile(const char *path, uint64_t fileBytes)
-      : file(path, std::ios::binary), fileBytes(fileBytes) {
-    if (!file)
-      throw LoadError{STICKLE_ERROR_LIBRARY, strerror(errno)};
-    file.read(reinterpret_cast<char *>(&header), sizeof header);
-    if (memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
-      throw LoadError{STICKLE_ERROR_LIBRARY,
-                      "it is not a compiled model; `stickle compile` makes one"};
-    expectRange(0, sizeof header);
-  }
-
-  void expectOwnArchitecture() const {
-    bool swapped =
-        (header.e_ident[EI_DATA] == ELFDATA2MSB) != (std::endian::native == std::endian::big);
-    uint16_t machine = swapped ? __builtin_bswap16(header.e_machine) : header.e_machine;
-    if (machine != kHostMachine)
-      throw LoadError{STICKLE_ERROR_MACHINE, std::string("it was compiled for ") +
-                                                 nameMachine(machine) + ", but this machine is " +
-                                                 nameMachine(kHostMachine)};
-  }
-
-  void expectWholeSegments() {
-    for (const Elf64_Phdr &segment : read<Elf64_Phdr>(header.e_phoff, header.e_phnum))
-      expectRange(segment.p_offset, segment.p_filesz);
-  }
-
-  /// The names of the dynamic symbols are the only strings that are loaded. A file that was
-  /// stripped of its section headers passes.
-  void expectModelSymbols() {
-    for (const Elf64_Shdr &section : read<Elf64_Shdr>(header.e_shoff, header.e_shnum)) {
-      if (section.sh_type != SHT_STRTAB || !(section.sh_flags & SHF_ALLOC))
-        continue;
-      std::vector<char> names = read<char>(section.sh_offset, section.sh_size);
-      auto mentions = [&](std::string_view name) {
-        return !std::ranges::search(names, name).empty();
-      };
-      if (mentions(runtime::kDescriptorSymbol))
-        return;
-      throw LoadError{STICKLE_ERROR_LIBRARY,
-                      mentions("run_main_graph")
-                          ? "it was compiled by onnx-mlir; compile the model again with Stickle"
-                          : kNoModel};
-    }
-  }
-
-private:
-  void expectRange(uint64_t offset, uint64_t bytes) const {
-    if (bytes > fileBytes || offset > fileBytes - bytes)
-      throw LoadError{STICKLE_ERROR_LIBRARY, kDamaged};
-  }
-
-  template <typename T> std::vector<T> read(uint64_t offset, uint64_t count) {
-    expectRange(offset, count * sizeof(T));
-    std::vector<T> entries(count);
-    if (!file.seekg(offset).read(reinterpret_cast<char *>(entries.data()), count * sizeof(T)))
-      throw LoadError{STICKLE_ERROR_LIBRARY, kDamaged};
-    return entries;
-  }
-
-  std::ifstream file;
-  uint64_t fileBytes;
-  Elf64_Ehdr header{};
-};
+void expectLoadableModel(ElfFile file) {
+  if (file.machine() != kHostMachine)
+    throw LoadError{STICKLE_ERROR_MACHINE,
+                    std::string("it was compiled for ") + nameMachine(file.machine()) +
+                        ", but this machine is " + nameMachine(kHostMachine)};
+  file.expectWholeSegments();
+  expectModelSymbols(file);
+}
 
 /// dlopen matches by name before it looks at the file. So the name spells out the file's identity
 /// in components that leave the path's meaning alone: "/." for a one and "/" for a zero.
@@ -142,10 +101,7 @@ void CloseLibrary::operator()(void *handle) const { dlclose(handle); }
 Library openLibrary(const char *path) {
   for (;;) {
     struct stat status = inspectFile(path);
-    ElfFile file(path, status.st_size);
-    file.expectOwnArchitecture();
-    file.expectWholeSegments();
-    file.expectModelSymbols();
+    expectLoadableModel(ElfFile(path));
     std::string name = nameByIdentity(path, status);
     Library library(dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL));
     if (!library)

@@ -25,9 +25,9 @@ bool blamesAccelerator(stickle_status status) {
 
 } // namespace
 
-struct alignas(kCacheLineBytes) Instance::Seat {
+struct alignas(kCacheLineBytes) Instance::PooledWorkspace {
   std::atomic<bool> taken{true};
-  Seat *next = nullptr;
+  PooledWorkspace *next = nullptr;
   Workspace workspace;
 };
 
@@ -92,26 +92,26 @@ stickle_status Instance::confirmAccelerator(char *message) const {
 Instance::~Instance() {
   destroy(pool.load());
   free(accelerator);
-  for (Seat *next = seats; next;) {
-    Seat *seat = std::exchange(next, next->next);
+  for (PooledWorkspace *next = workspaces; next;) {
+    PooledWorkspace *pooled = std::exchange(next, next->next);
     // In a child of fork(), the parent's call may have stopped halfway through replacing an arena.
-    if (!seat->taken)
-      destroy(seat);
+    if (!pooled->taken)
+      destroy(pooled);
   }
 }
 
-Instance::Seat *Instance::takeSeat() {
-  for (Seat *seat = seats; seat; seat = seat->next)
-    if (!seat->taken && !seat->taken.exchange(true))
-      return seat;
-  Seat *seat = create<Seat>();
-  if (!seat || !seat->workspace.outputHomes.growTo(program.info.output_count)) {
-    destroy(seat);
+Instance::PooledWorkspace *Instance::acquireWorkspace() {
+  for (PooledWorkspace *pooled = workspaces; pooled; pooled = pooled->next)
+    if (!pooled->taken && !pooled->taken.exchange(true))
+      return pooled;
+  PooledWorkspace *pooled = create<PooledWorkspace>();
+  if (!pooled || !pooled->workspace.outputHomes.growTo(program.info.output_count)) {
+    destroy(pooled);
     return nullptr;
   }
-  while (!seats.compare_exchange_weak(seat->next, seat)) {
+  while (!workspaces.compare_exchange_weak(pooled->next, pooled)) {
   }
-  return seat;
+  return pooled;
 }
 
 ThreadPool *Instance::findPool() {
@@ -138,11 +138,11 @@ stickle_status Instance::run(const stickle_tensor *inputs, int64_t inputCount,
                      << program.info.output_count;
     return STICKLE_ERROR_INPUT;
   }
-  Seat *seat = takeSeat();
-  if (!seat)
+  PooledWorkspace *pooled = acquireWorkspace();
+  if (!pooled)
     return failForMemory(message);
 
-  Call call{*this, seat->workspace, message, inputs, outputs, details};
+  Call call{*this, pooled->workspace, message, inputs, outputs, details};
   stickle_status status = confirmAccelerator(message);
   if (status == STICKLE_OK)
     status = call.execute(program.entry);
@@ -150,7 +150,7 @@ stickle_status Instance::run(const stickle_tensor *inputs, int64_t inputCount,
   bool fallsBack = program.fallback && blamesAccelerator(status);
   if (fallsBack)
     status = call.execute(program.fallback);
-  seat->taken.store(false, std::memory_order_release);
+  pooled->taken.store(false, std::memory_order_release);
 
   if (details) {
     details->saturated = call.saturated;

@@ -35,18 +35,18 @@ public:
 
 private:
   /// A call's memory, which the next caller takes over.
-  struct Seat;
+  struct PooledWorkspace;
 
   stickle_status initialize(const stickle_load_options &options, char *message);
   stickle_status openAccelerator(const stickle_load_options &options, char *message);
   stickle_status confirmAccelerator(char *message) const;
-  Seat *takeSeat();
+  PooledWorkspace *acquireWorkspace();
 
   const bool followsCores;
   Signature signature;
   /// Why the accelerator could not be opened, if it could not.
   char acceleratorComplaint[kMessageBytes] = "";
-  std::atomic<Seat *> seats{nullptr};
+  std::atomic<PooledWorkspace *> workspaces{nullptr};
   std::atomic<ThreadPool *> pool{nullptr};
 };
 

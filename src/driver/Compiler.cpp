@@ -53,14 +53,17 @@ public:
     if (!opened)
       return error() << "cannot read '" << path << "': " << opened.getError().message();
     std::shared_ptr<llvm::MemoryBuffer> file = std::move(*opened);
-    auto *import =
-        isMlirName(path) || isBytecode(*file) ? mlir_input::importModel : onnx::importModel;
-    module = import(context, file, {options.dims, options.shapes});
+    nn::ShapeOverrides overrides{options.dims, options.shapes};
+    module = isMlirName(path) || isBytecode(*file)
+                 ? mlir_input::importModel(context, file, overrides, options.guardParser)
+                 : onnx::importModel(context, file, overrides);
     job.module = module.get();
     if (!module || failed(runPipeline(job, lastStage)))
       return failure();
     result.description = describeJob(job, file->getBuffer());
-    result.survey = std::move(job.survey);
+    result.nodes = listNodes(job);
+    result.usesAccelerator = job.options.nnpa != "off";
+    result.costs = std::move(job.costs);
     return success();
   }
 
@@ -101,8 +104,6 @@ LogicalResult compileIn(Session &session, const std::string &model, const std::s
   if (!options.emit.empty() && !llvm::is_contained(stageNames(), options.emit))
     return session.error() << "unknown stage '" << options.emit << "'; the stages are "
                            << llvm::join(stageNames(), ", ");
-  if (llvm::sys::fs::equivalent(model, output))
-    return session.error() << "the output would overwrite the model '" << model << "'";
   if (failed(session.run(model, options, options.emit)))
     return failure();
   return session.write(output);

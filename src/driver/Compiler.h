@@ -1,9 +1,10 @@
 // The compiler, as the tools call it. This header needs neither MLIR nor LLVM.
 #pragma once
 
-#include "nnpa/place/Survey.h"
+#include "lib/nnpa/PlacementCosts.h"
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -28,6 +29,10 @@ struct CompileOptions {
   std::string tag;
   /// Makes a library that only `stickle check` can run, with a runtime::Observer.
   bool probed = false;
+  /// MLIR's parsers can crash or hang on a damaged file, and only a program can limit its process.
+  /// If this is set, it is given the file's path and size, and must call `parse`.
+  void (*guardParser)(const std::string &path, size_t fileBytes,
+                      const std::function<void()> &parse) = nullptr;
 };
 
 struct Compilation {
@@ -35,8 +40,11 @@ struct Compilation {
   std::vector<std::string> errors, warnings;
   /// What `inspect --json` prints, and the library carries.
   std::string description;
+  /// The nodes that do work, in the order of their ids.
+  std::vector<nnpa::NodePlacement> nodes;
+  bool usesAccelerator = false;
   /// Empty unless the accelerator is on.
-  nnpa::Survey survey;
+  nnpa::PlacementCosts costs;
 };
 
 std::vector<std::string> targetNames();

@@ -37,15 +37,13 @@ json::Array describePorts(ArrayRef<nn::Port> ports) {
 
 json::Array describeNodes(const Job &job) {
   json::Array described;
-  StringRef usualReason = job.options.nnpa == "off" ? "the accelerator is off" : "";
-  for (const nn::Node &node : llvm::make_second_range(job.nodes))
-    described.push_back(
-        json::Object{{"id", node.id},
-                     {"name", text(node.name)},
-                     {"op", text(node.op)},
-                     {"device", node.onAccelerator ? "nnpa" : "cpu"},
-                     {"reason", text(node.reason.empty() ? usualReason : node.reason)},
-                     {"flops", node.flops}});
+  for (const nnpa::NodePlacement &node : listNodes(job))
+    described.push_back(json::Object{{"id", node.id},
+                                     {"name", node.name},
+                                     {"op", node.op},
+                                     {"device", node.isOffloaded ? "nnpa" : "cpu"},
+                                     {"reason", node.reason},
+                                     {"flops", node.flops}});
   return described;
 }
 
@@ -66,6 +64,16 @@ json::Object describeOptions(const CompileOptions &options) {
 }
 
 } // namespace
+
+std::vector<nnpa::NodePlacement> listNodes(const Job &job) {
+  std::vector<nnpa::NodePlacement> listed;
+  StringRef usualReason = job.options.nnpa == "off" ? "the accelerator is off" : "";
+  for (const nn::Node &node : llvm::make_second_range(job.nodes))
+    listed.push_back({node.id, text(node.name), text(node.op),
+                      text(node.reason.empty() ? usualReason : node.reason), node.onAccelerator,
+                      node.flops});
+  return listed;
+}
 
 std::string describeJob(const Job &job, StringRef modelBytes) {
   nn::Signature signature = nn::signatureOf(nn::mainOf(job.module));

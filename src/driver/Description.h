@@ -5,6 +5,8 @@
 
 namespace stickle {
 
+std::vector<nnpa::NodePlacement> listNodes(const Job &job);
+
 /// The JSON that `inspect` prints, for a job that has been through placement.
 std::string describeJob(const Job &job, StringRef modelBytes);
 

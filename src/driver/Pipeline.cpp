@@ -48,7 +48,7 @@ LogicalResult place(Job &job) {
     return success();
   return nnpa::place(job.module,
                      {*asked, job.options.placement, job.options.nnpaQuantize, job.options.probed},
-                     job.nodes, job.survey);
+                     job.nodes, job.costs);
 }
 
 LogicalResult placeAndKeepFallback(Job &job) {

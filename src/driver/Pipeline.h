@@ -13,7 +13,7 @@ struct Job {
   CompileOptions options;
   Target target;
   nn::NodeTable nodes;
-  nnpa::Survey survey;
+  nnpa::PlacementCosts costs;
 };
 
 /// Resolves the target and the accelerator level, or reports why the options are wrong.

@@ -3,7 +3,7 @@
 
 #include "ir/Nodes.h"
 #include "lib/nnpa/Limits.h"
-#include "nnpa/place/Survey.h"
+#include "lib/nnpa/PlacementCosts.h"
 #include "target/Target.h"
 
 namespace stickle::nnpa {
@@ -24,7 +24,7 @@ struct PlacementOptions {
 
 /// Chooses each node's device, and turns the accelerator's nodes into ZHigh.
 LogicalResult place(ModuleOp module, const PlacementOptions &options, nn::NodeTable &nodes,
-                    Survey &survey);
+                    PlacementCosts &costs);
 
 /// Calls `offload` and, if that uses the accelerator, adds `@main` as it was, as `@fallback`.
 LogicalResult keepFallback(ModuleOp module, function_ref<LogicalResult()> offload);

@@ -17,10 +17,9 @@ function(add_compiler_fuzzer name)
   target_compile_options(${name} PRIVATE "SHELL:-Xclang -fno-validate-pch")
 endfunction()
 
-set(readers Elements Files Npy Npz TemporaryFolder Tensor TestData)
-list(TRANSFORM readers REPLACE ".+" "${PROJECT_SOURCE_DIR}/tools/stickle/\\0.cpp")
+file(GLOB readers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/lib/tensorio/*.cpp)
 add_fuzzer(tensor-file-fuzzer TensorFileFuzzer.cpp ${readers})
-target_link_libraries(tensor-file-fuzzer PRIVATE zip)
+target_link_libraries(tensor-file-fuzzer PRIVATE stickle-support zip)
 
 set(src ${PROJECT_SOURCE_DIR}/src)
 add_compiler_fuzzer(placement-fuzzer PlacementFuzzer.cpp ${src}/nnpa/place/Rules.cpp)

@@ -1,11 +1,11 @@
-// Feeds the command's three readers of tensor files, which may refuse but never crash. Whatever
+// Feeds the three readers of tensor files, which may refuse but never crash. Whatever
 // they accept must survive being saved and read again.
-#include "tools/stickle/Elements.h"
-#include "tools/stickle/Npy.h"
-#include "tools/stickle/Terminal.h"
-#include "tools/stickle/TestData.h"
+#include "lib/support/Failure.h"
+#include "lib/tensorio/ElementValues.h"
+#include "lib/tensorio/Npy.h"
+#include "lib/tensorio/TestData.h"
 
-using namespace stickle::cli;
+using namespace stickle::tensorio;
 
 namespace {
 
@@ -13,7 +13,7 @@ std::vector<Tensor> parse(std::string_view file) try {
   if (isNpz(file))
     return parseNpz(file);
   return {file.starts_with('\x93') ? parseNpy(file) : parseTensorProto(file)};
-} catch (const Failure &) {
+} catch (const stickle::Failure &) {
   return {};
 }
 

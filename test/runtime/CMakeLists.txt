@@ -1,6 +1,7 @@
 # These tests put hand-written programs where generated code would be, so they need no compiler and
 # run under the sanitizers.
-file(GLOB runtime_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/runtime/model/*.cpp)
+file(GLOB runtime_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/runtime/model/*.cpp
+     ${PROJECT_SOURCE_DIR}/runtime/onnx_mlir/*.cpp)
 add_library(test-runtime OBJECT ${runtime_sources} ScaleProgram.cpp)
 target_include_directories(test-runtime PUBLIC ${PROJECT_SOURCE_DIR})
 set_target_properties(test-runtime PROPERTIES CXX_VISIBILITY_PRESET hidden)

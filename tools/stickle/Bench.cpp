@@ -1,14 +1,15 @@
 // `stickle bench`: the latency of calls, and where their time goes.
 #include "Compile.h"
-#include "Files.h"
-#include "Inputs.h"
-#include "Model.h"
+#include "lib/support/OutputFile.h"
+#include "lib/support/Text.h"
+#include "lib/tensorio/Inputs.h"
 #include "runtime/model/AvailableCores.h"
 #include "runtime/model/Clock.h"
 
 #include <algorithm>
 #include <atomic>
 #include <cmath>
+#include <future>
 #include <iomanip>
 #include <iostream>
 #include <nlohmann/json.hpp>
@@ -17,12 +18,14 @@
 namespace stickle::cli {
 namespace {
 
+using namespace session;
+using namespace tensorio;
 using nlohmann::ordered_json;
 using runtime::monotonicNs;
 
 /// A model, its inputs, and how long to keep calling it.
 struct Workload {
-  const Model &model;
+  const Session &model;
   std::vector<stickle_tensor> inputs;
   int64_t durationNs;
 
@@ -160,7 +163,7 @@ void printReport(const ordered_json &report, const std::vector<Tensor> &inputs) 
                                   " a second")});
   if (report["fell_back"] != 0)
     rows.push_back({"fell back", concat(report["fell_back"], " calls, to the CPU variant")});
-  printTable(rows, "ll");
+  std::cout << formatTable(rows, "ll");
   if (!report.contains("profile"))
     return;
 
@@ -169,14 +172,14 @@ void printReport(const ordered_json &report, const std::vector<Tensor> &inputs) 
     rows.push_back({time(row["ms"]), percent(row["share"], 1), number(row["gflops"], 1),
                     number(row["launches"], 0), row["name"]});
   std::cout << '\n';
-  printTable(rows, "rrrrl");
+  std::cout << formatTable(rows, "rrrrl");
 }
 
 } // namespace
 
 void benchCommand(const Arguments &arguments) {
   requireNotAnInput(arguments, arguments.trace);
-  Model model(arguments);
+  Session model = loadModel(arguments);
   std::vector<Tensor> inputs = arguments.inputs.empty()
                                    ? makeRandomInputs(model.inputs(), arguments.randomSizes)
                                    : readInputs(model.inputs(), arguments.inputs);

@@ -1,8 +1,10 @@
 #include "Compile.h"
 
 #include "Description.h"
-#include "ElfFile.h"
+#include "ParserGuard.h"
 #include "Terminal.h"
+#include "lib/session/LibraryFile.h"
+#include "lib/support/TemporaryPath.h"
 
 #include <algorithm>
 #include <filesystem>
@@ -16,19 +18,37 @@ template <typename Step> std::string report(const Arguments &arguments, Step ste
     Progress progress("compiling " + std::filesystem::path(arguments.model).filename().string());
     return step();
   }();
+  reportDiagnostics(result);
+  if (std::ranges::count(arguments.compileFlags, "--placement") && arguments.compile.nnpa.empty() &&
+      !result.usesAccelerator)
+    printWarning("--placement has no effect without an accelerator; add --nnpa z16 or z17");
+  return result.description;
+}
+
+void requireDifferentFiles(const std::string &input, const std::string &output,
+                           Failure::Kind kind) {
+  if (std::error_code ignored; std::filesystem::equivalent(input, output, ignored))
+    throw Failure(concat("the output would overwrite '", input, "', which this command reads"),
+                  kind);
+}
+
+} // namespace
+
+Compilation callCompiler(const std::string &model, const std::string &output,
+                         CompileOptions options) {
+  requireDifferentFiles(model, output, Failure::BadInput);
+  options.guardParser = guardParser;
+  return output.empty() ? describe(model, options) : compile(model, output, options);
+}
+
+void reportDiagnostics(const Compilation &result) {
   for (const std::string &warning : result.warnings)
     printWarning(warning);
   for (size_t index = 0; index + 1 < result.errors.size(); ++index)
     printError(result.errors[index]);
   if (!result.errors.empty())
     throw Failure(result.errors.back());
-  if (std::ranges::count(arguments.compileFlags, "--placement") && arguments.compile.nnpa.empty() &&
-      !usesAccelerator(result.description))
-    printWarning("--placement has no effect without an accelerator; add --nnpa z16 or z17");
-  return result.description;
 }
-
-} // namespace
 
 void requireNotAnInput(const Arguments &arguments, const std::string &output) {
   std::vector<std::string> paths{arguments.model};
@@ -38,15 +58,12 @@ void requireNotAnInput(const Arguments &arguments, const std::string &output) {
     paths.push_back(input);
     paths.push_back(input.substr(input.find('=') + 1));
   }
-  std::error_code ignored;
   for (const std::string &path : paths)
-    if (std::filesystem::equivalent(path, output, ignored))
-      throw Failure(concat("the output would overwrite '", path, "', which this command reads"),
-                    kBadUsage);
+    requireDifferentFiles(path, output, Failure::BadUsage);
 }
 
 bool namesLibrary(const Arguments &arguments) {
-  if (!isElfFile(arguments.model))
+  if (!session::isElfFile(arguments.model))
     return false;
   // Loading runs a library's code, which nobody expects of a model that they were sent.
   std::filesystem::path extension = std::filesystem::path(arguments.model).extension();
@@ -56,26 +73,44 @@ bool namesLibrary(const Arguments &arguments) {
   if (!arguments.compileFlags.empty())
     throw Failure(concat(arguments.compileFlags.front(), " applies to a model, but '",
                          arguments.model, "' is compiled already"),
-                  kBadUsage);
+                  Failure::BadUsage);
   return true;
 }
 
 std::string compileModel(const Arguments &arguments, const std::string &output) {
-  return report(arguments, [&] { return compile(arguments.model, output, arguments.compile); });
+  return report(arguments,
+                [&] { return callCompiler(arguments.model, output, arguments.compile); });
 }
 
 std::string describeModel(const Arguments &arguments) {
-  return report(arguments, [&] { return describe(arguments.model, arguments.compile); });
+  return report(arguments, [&] { return callCompiler(arguments.model, "", arguments.compile); });
+}
+
+session::Session loadModel(const Arguments &arguments) {
+  if (namesLibrary(arguments))
+    return session::Session(arguments.model, {arguments.threads, arguments.simulate});
+  TemporaryFolder folder;
+  std::string library = folder.path + "/model.so";
+  compileModel(arguments, library);
+  try {
+    return session::Session(library, {arguments.threads, arguments.simulate, arguments.model});
+  } catch (const Failure &failure) {
+    const std::string &target = arguments.compile.target;
+    if (target != "z16" && target != "z17")
+      throw;
+    throw Failure(
+        concat(failure.what(), "; --nnpa ", target, " in place of --target simulates it"));
+  }
 }
 
 void compileCommand(const Arguments &arguments) {
-  if (isElfFile(arguments.model))
+  if (session::isElfFile(arguments.model))
     throw Failure(concat("'", arguments.model, "' is compiled already"));
   bool emitsText = !arguments.compile.emit.empty();
   std::string output = arguments.output;
   if (output.empty())
     output = emitsText ? "-" : std::filesystem::path(arguments.model).stem().string() + ".so";
-  // The compiler protects the model itself.
+  // `callCompiler` protects the model itself.
   requireNotAnInput({.compile = arguments.compile}, output);
   std::string description = compileModel(arguments, output);
   if (!emitsText)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "Commands.h"
+#include "lib/session/Session.h"
 
 namespace stickle::cli {
 
@@ -11,8 +12,18 @@ void requireNotAnInput(const Arguments &arguments, const std::string &output);
 /// Whether `arguments.model` is compiled already, in which case compile flags are a Failure.
 bool namesLibrary(const Arguments &arguments);
 
+/// Prints nothing. Without an `output` it only describes the model.
+Compilation callCompiler(const std::string &model, const std::string &output,
+                         CompileOptions options);
+
+/// Prints the warnings and errors, except that it throws the last error.
+void reportDiagnostics(const Compilation &result);
+
 /// Each reports the compiler's messages, and returns the model's description.
 std::string compileModel(const Arguments &arguments, const std::string &output);
 std::string describeModel(const Arguments &arguments);
+
+/// Loads `arguments.model`, and compiles it first unless it is a library.
+session::Session loadModel(const Arguments &arguments);
 
 } // namespace stickle::cli

@@ -1,10 +1,8 @@
 #include "Description.h"
 
 #include "Compile.h"
-#include "ElfFile.h"
-#include "Tensor.h"
-#include "Terminal.h"
-#include "runtime/Descriptor.h"
+#include "lib/session/LibraryFile.h"
+#include "lib/support/Text.h"
 
 #include <algorithm>
 #include <iostream>
@@ -14,13 +12,6 @@ namespace stickle::cli {
 namespace {
 
 using nlohmann::json;
-
-std::string readDescription(const std::string &path) {
-  std::optional<std::string> description = readTextSection(path, runtime::kDescriptionSection);
-  if (!description || !json::accept(*description))
-    throw Failure(concat("'", path, "' is a library, but not a model compiled by Stickle"));
-  return *description;
-}
 
 std::string text(const json &value) {
   return value.is_string() ? value.get<std::string>() : value.dump();
@@ -40,10 +31,11 @@ void printPorts(const json &model) {
     for (const json &port : model.at(kind + "s")) {
       std::vector<std::string> sizes;
       std::ranges::transform(port.at("shape"), std::back_inserter(sizes), text);
-      rows.push_back({kind, text(port.at("name")), spellType(text(port.at("type")), sizes)});
+      rows.push_back(
+          {kind, text(port.at("name")), tensorio::spellType(text(port.at("type")), sizes)});
     }
   }
-  printTable(rows, "lll");
+  std::cout << formatTable(rows, "lll");
 }
 
 void printNodes(const json &model) {
@@ -55,7 +47,7 @@ void printNodes(const json &model) {
     rows.push_back({text(node.at("id")), percent(node.at("flops"), flops), text(node.at("device")),
                     text(node.at("op")), text(node.at("name")),
                     accelerated ? text(node.at("reason")) : ""});
-  printTable(rows, "rrllll");
+  std::cout << formatTable(rows, "rrllll");
 }
 
 } // namespace
@@ -77,8 +69,8 @@ std::string summarize(const std::string &description) {
 }
 
 void inspectCommand(const Arguments &arguments) {
-  std::string description =
-      namesLibrary(arguments) ? readDescription(arguments.model) : describeModel(arguments);
+  std::string description = namesLibrary(arguments) ? session::readDescription(arguments.model)
+                                                    : describeModel(arguments);
   json model = json::parse(description);
   if (arguments.json) {
     std::cout << model.dump(2) << '\n';

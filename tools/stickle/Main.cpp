@@ -1,12 +1,13 @@
 // The `stickle` command: its flags and help, and the exit status of each kind of failure.
 #include "Commands.h"
 #include "OnnxMlirFlags.h"
-#include "TemporaryFolder.h"
 #include "Terminal.h"
+#include "lib/support/TemporaryPath.h"
 
 #include <CLI/CLI.hpp>
 #include <charconv>
 #include <csignal>
+#include <fcntl.h>
 
 namespace stickle::cli {
 namespace {
@@ -234,9 +235,29 @@ std::string explain(const CLI::App &app, const CLI::ParseError &error) {
                 suggestion.empty() ? "; the commands are " + join(commands) : suggestion);
 }
 
-void dispatch(int argc, char **argv) {
-  if (argc > 1 && std::string_view(argv[1]) == "onnx-mlir")
-    return onnxMlirCommand({argv + 2, argv + argc});
+/// `--message-fd=N` is private to the Python package. It is the first word, so that it holds for a
+/// mistake in any other.
+bool takeMessageFlag(std::string_view word) {
+  constexpr std::string_view kFlag = "--message-fd=";
+  if (!word.starts_with(kFlag))
+    return false;
+  std::optional<int64_t> descriptor = parseSize(word.substr(kFlag.size()));
+  if (!descriptor || *descriptor > INT_MAX || fcntl(*descriptor, F_GETFD) < 0)
+    throw Failure(concat("'", word, "' names no open descriptor"), Failure::BadUsage);
+  sendMessagesTo(*descriptor);
+  return true;
+}
+
+/// Returns the exit status, unless a command throws.
+int dispatch(int argc, char **argv) {
+  if (argc > 1 && takeMessageFlag(argv[1])) {
+    --argc;
+    ++argv;
+  }
+  if (argc > 1 && std::string_view(argv[1]) == "onnx-mlir") {
+    onnxMlirCommand({argv + 2, argv + argc});
+    return EXIT_SUCCESS;
+  }
   CLI::App app("Stickle compiles neural networks into native libraries.", "stickle");
   app.set_version_flag("--version", "stickle " STICKLE_VERSION);
   app.require_subcommand(1);
@@ -254,8 +275,24 @@ void dispatch(int argc, char **argv) {
   } catch (const CLI::ParseError &error) {
     std::string command =
         app.get_subcommands().empty() ? "" : app.get_subcommands()[0]->get_name() + ' ';
-    throw Failure(concat(explain(app, error), "\nSee 'stickle ", command, "--help'."), kBadUsage);
+    printError(explain(app, error));
+    printHint(concat("See 'stickle ", command, "--help'."));
+    return Failure::BadUsage;
   }
+  return EXIT_SUCCESS;
+}
+
+/// Comes before compiling, since LLVM's handlers pass a signal on to those that they replace.
+void removeTemporariesOnSignals() {
+  auto handle = [](int number) {
+    TemporaryPath::removeAll();
+    signal(number, SIG_DFL);
+    raise(number);
+  };
+  for (int number : {SIGHUP, SIGINT, SIGPIPE, SIGTERM, SIGQUIT, SIGXCPU, SIGUSR2, SIGABRT, SIGBUS,
+                     SIGFPE, SIGILL, SIGSEGV, SIGTRAP})
+    if (signal(number, handle) == SIG_IGN)
+      signal(number, SIG_IGN);
 }
 
 /// `nohup` and a shell's `&` ignore some signals, which LLVM would catch all the same, and then
@@ -274,22 +311,23 @@ void blockIgnoredSignals() {
 
 int main(int argc, char **argv) {
   using namespace stickle::cli;
-  TemporaryFolder::removeAllOnInterrupt();
+  using stickle::Failure;
+  removeTemporariesOnSignals();
   // Past a limit on file sizes, fail as on a full disk.
   signal(SIGXFSZ, SIG_IGN);
   blockIgnoredSignals();
   try {
-    dispatch(argc, argv);
+    int status = dispatch(argc, argv);
     if (!std::cout.flush())
       throw Failure("cannot write to standard output");
-    return kSuccess;
+    return status;
   } catch (const Failure &failure) {
     printError(failure.what());
-    return failure.status;
+    return failure.kind;
   } catch (const std::bad_alloc &) {
     printError("out of memory");
   } catch (const std::exception &error) {
     printError(error.what());
   }
-  return kBadModelOrInput;
+  return Failure::BadInput;
 }

@@ -1,9 +1,11 @@
 // `stickle onnx-mlir`: compiles as onnx-mlir's flags and placement files ask.
 #include "Compile.h"
 #include "Description.h"
-#include "Files.h"
 #include "OnnxMlirConfiguration.h"
 #include "OnnxMlirFlags.h"
+#include "Terminal.h"
+#include "lib/support/InputFile.h"
+#include "lib/support/OutputFile.h"
 
 #include <filesystem>
 #include <iostream>
@@ -37,9 +39,9 @@ std::string chooseTarget(const OnnxMlirFlags &flags) {
     throw Failure(concat("Stickle cannot honour -march=", given,
                          "; its oldest IBM Z is the z15, and 'stickle compile --help' lists its "
                          "targets"),
-                  kBadUsage);
+                  Failure::BadUsage);
   if (flags.has("mtriple") && triple.starts_with("s390x") != target.starts_with('z'))
-    throw Failure(concat("-march=", given, " contradicts --mtriple=", triple), kBadUsage);
+    throw Failure(concat("-march=", given, " contradicts --mtriple=", triple), Failure::BadUsage);
   return target;
 }
 
@@ -67,7 +69,7 @@ void readShapes(const std::string &specification, const json &inputs, CompileOpt
       R"((-1|\d{1,6})(?:-(\d{1,6}))?:((?:-1|\d{1,15})(?:x(?:-1|\d{1,15}))*))", kPatternSyntax);
   for (const std::string &entry : split(specification, ',')) {
     auto refuse = [&](const auto &...reason) {
-      return Failure(concat("--shapeInformation: '", entry, "' ", reason...), kBadUsage);
+      return Failure(concat("--shapeInformation: '", entry, "' ", reason...), Failure::BadUsage);
     };
     std::smatch parts;
     if (!std::regex_match(entry, parts, kEntry))

@@ -1,23 +1,27 @@
 // `stickle run`: one call, whose outputs are saved, summarized, or compared with recorded ones.
 #include "Compile.h"
 #include "Description.h"
-#include "Elements.h"
-#include "Files.h"
-#include "Inputs.h"
-#include "Model.h"
-#include "Npy.h"
-#include "TestData.h"
+#include "Terminal.h"
+#include "lib/support/OutputFile.h"
+#include "lib/tensorio/ElementValues.h"
+#include "lib/tensorio/Inputs.h"
+#include "lib/tensorio/Npy.h"
+#include "lib/tensorio/TestData.h"
 
 #include <algorithm>
 #include <cmath>
 #include <filesystem>
 #include <iomanip>
+#include <iostream>
 #include <numeric>
 
 namespace stickle::cli {
 namespace {
 
-std::vector<Tensor> runOnce(const Model &model, const std::vector<std::string> &sources) {
+using namespace tensorio;
+using session::Session;
+
+std::vector<Tensor> runOnce(const Session &model, const std::vector<std::string> &sources) {
   stickle_run_details details{.size = sizeof details};
   std::vector<Tensor> outputs = model.run(readInputs(model.inputs(), sources), details);
   if (details.fell_back)
@@ -31,7 +35,7 @@ std::string summarizeValues(const Tensor &tensor) {
   constexpr size_t kMaxListed = 10;
   std::vector<double> numbers = toNumbers(tensor);
   auto spell = [&](double number) {
-    return concat(std::setprecision(isFloat(*tensor.type) ? 5 : 16), number);
+    return concat(std::setprecision(tensor.type->isFloat() ? 5 : 16), number);
   };
   std::string summary;
   if (numbers.size() <= kMaxListed) {
@@ -52,7 +56,7 @@ void save(const std::vector<Tensor> &outputs, const std::string &path) {
   bool single = path.ends_with(".npy");
   if (single && outputs.size() != 1)
     throw Failure(concat("the model has ", outputs.size(), " outputs, which need an .npz file"),
-                  kBadUsage);
+                  Failure::BadUsage);
   writeFile(path, single ? formatNpy(outputs.front()) : formatNpz(outputs));
 }
 
@@ -80,13 +84,13 @@ struct Verdict {
 Verdict compare(const Tensor &actual, const Tensor &expected, double maxRelativeError) {
   if (actual.describeType() != expected.describeType())
     return {false, concat(actual.describeType(), ", expected ", expected.describeType())};
-  if (isFloat(*actual.type)) {
+  if (actual.type->isFloat()) {
     double error = measureRelativeError(actual, expected);
     return {error <= maxRelativeError, concat("relative error ", std::setprecision(2), error)};
   }
   // Doubles cannot tell the largest integers apart, and bytes include the smallest ones' padding.
-  bool equal = countBits(*actual.type) < 8 ? toNumbers(actual) == toNumbers(expected)
-                                           : actual.data == expected.data;
+  bool equal = actual.type->bits < 8 ? toNumbers(actual) == toNumbers(expected)
+                                     : actual.data == expected.data;
   return {equal, equal ? "equal" : "not equal"};
 }
 
@@ -112,16 +116,16 @@ bool matches(const std::vector<Tensor> &outputs, const std::string &dataSet,
     rows.push_back({verdict.passed ? "pass" : "FAIL", dataSet, output.name, verdict.detail});
     passed &= verdict.passed;
   }
-  printTable(rows, "llll");
+  std::cout << formatTable(rows, "llll");
   return passed;
 }
 
-void runDataSets(const Model &model, const Arguments &arguments) {
+void runDataSets(const Session &model, const Arguments &arguments) {
   std::vector<std::string> dataSets;
   for (const std::string &folder : arguments.inputs)
     std::ranges::copy(findDataSets(folder), std::back_inserter(dataSets));
   if (dataSets.size() > 1 && !arguments.output.empty())
-    throw Failure("-o saves the outputs of one data set, but there are several", kBadUsage);
+    throw Failure("-o saves the outputs of one data set, but there are several", Failure::BadUsage);
 
   double limit =
       arguments.maxRelativeError.value_or(usesAccelerator(model.description()) ? 1e-2 : 1e-3);
@@ -135,7 +139,7 @@ void runDataSets(const Model &model, const Arguments &arguments) {
   if (failed)
     throw Failure(concat("outputs differ in ", failed, " of ", dataSets.size(),
                          " data sets; --max-relative-error is ", limit),
-                  kFailedCheck);
+                  Failure::FailedCheck);
 }
 
 /// Whether `-o` is to save the outputs of a data set that records none to compare them with.
@@ -152,14 +156,14 @@ void runCommand(const Arguments &arguments) {
   std::string extension = std::filesystem::path(arguments.output).extension();
   if (!extension.empty() && extension != ".npz" && extension != ".npy")
     printWarning(concat("'", arguments.output, "' is written in NumPy's .npz format"));
-  Model model(arguments);
+  Session model = loadModel(arguments);
   auto isFolder = [](const std::string &source) { return std::filesystem::is_directory(source); };
   if (!arguments.inputs.empty() && std::ranges::all_of(arguments.inputs, isFolder) &&
       !onlyCollectsOutputs(arguments))
     return runDataSets(model, arguments);
   if (arguments.maxRelativeError)
     throw Failure("--max-relative-error needs recorded outputs: --input test_data_set_0",
-                  kBadUsage);
+                  Failure::BadUsage);
 
   std::vector<Tensor> outputs = runOnce(model, arguments.inputs);
   if (!arguments.output.empty())
@@ -168,7 +172,7 @@ void runCommand(const Arguments &arguments) {
   rows.reserve(outputs.size());
   for (const Tensor &output : outputs)
     rows.push_back({output.name, output.describeType(), summarizeValues(output)});
-  printTable(rows, "lll");
+  std::cout << formatTable(rows, "lll");
 }
 
 } // namespace stickle::cli

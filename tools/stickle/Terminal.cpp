@@ -1,85 +1,73 @@
 #include "Terminal.h"
 
-#include <algorithm>
-#include <iomanip>
+#include "lib/support/OutputFile.h"
+
 #include <iostream>
-#include <numeric>
+#include <nlohmann/json.hpp>
 #include <unistd.h>
 
 namespace stickle::cli {
 namespace {
+
+std::optional<int> messageDescriptor;
 
 bool isTerminal() {
   const char *kind = getenv("TERM");
   return isatty(STDERR_FILENO) && !(kind && std::string_view(kind) == "dumb");
 }
 
-void printLabelled(const char *label, const char *colour, const std::string &message) {
-  std::cout.flush();
-  const char *noColour = getenv("NO_COLOR");
-  if (isTerminal() && !(noColour && *noColour))
-    std::cerr << colour << label << "\033[0m ";
-  else
-    std::cerr << label << ' ';
+PreparedMessage prepareRecord(const char *kind, const std::string &text) {
+  using nlohmann::json;
+  json record{{"kind", kind}, {"text", text}};
+  return {*messageDescriptor, record.dump(-1, ' ', false, json::error_handler_t::replace) + '\n'};
+}
+
+PreparedMessage prepare(const char *kind, const char *colour, const std::string &message) {
+  std::string text;
   std::istringstream lines(message);
   for (std::string line; std::getline(lines, line);)
-    std::cerr << printable(line) << '\n';
+    text += printable(line) + '\n';
+  if (messageDescriptor)
+    return prepareRecord(kind, text.substr(0, text.size() - 1));
+  const char *noColour = getenv("NO_COLOR");
+  if (isTerminal() && !(noColour && *noColour))
+    return {STDERR_FILENO, concat(colour, kind, ":\033[0m ", text)};
+  return {STDERR_FILENO, concat(kind, ": ", text)};
 }
 
-size_t editDistance(std::string_view from, std::string_view to) {
-  std::vector<size_t> row(to.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (char letter : from) {
-    size_t diagonal = row[0]++;
-    for (size_t column = 1; column < row.size(); ++column) {
-      size_t replaced = diagonal + (tolower(letter) != tolower(to[column - 1]));
-      diagonal = row[column];
-      row[column] = std::min({replaced, row[column] + 1, row[column - 1] + 1});
-    }
-  }
-  return row.back();
-}
-
-size_t countCharacters(const std::string &utf8) {
-  return std::ranges::count_if(utf8, [](char byte) { return (byte & 0xc0) != 0x80; });
+/// After any output so far.
+void print(const PreparedMessage &message) {
+  std::cout.flush();
+  message.write();
 }
 
 } // namespace
 
-void printError(const std::string &message) { printLabelled("error:", "\033[1;31m", message); }
-void printWarning(const std::string &message) { printLabelled("warning:", "\033[1;33m", message); }
+void sendMessagesTo(int descriptor) { messageDescriptor = descriptor; }
 
-std::string printable(std::string_view text) {
-  std::string result(text);
-  std::ranges::replace_if(result, [](unsigned char byte) { return iscntrl(byte); }, '?');
-  return result;
+void PreparedMessage::write() const { std::ignore = writeAll(descriptor, bytes); }
+
+PreparedMessage prepareError(const std::string &message) {
+  return prepare("error", "\033[1;31m", message);
 }
 
-std::string percent(double part, double whole) {
-  return concat(std::fixed, std::setprecision(1), whole > 0 ? 100 * part / whole : 0, '%');
+void printError(const std::string &message) { print(prepareError(message)); }
+void printWarning(const std::string &message) { print(prepare("warning", "\033[1;33m", message)); }
+
+void printHint(const std::string &hint) {
+  if (!messageDescriptor)
+    std::cerr << hint << '\n';
 }
 
-std::string suggest(std::string_view given, const std::vector<std::string> &known) {
-  auto distance = [&](const std::string &name) { return editDistance(given, name); };
-  auto closest = std::ranges::min_element(known, {}, distance);
-  if (closest == known.end() || distance(*closest) > (given.size() + 2) / 3)
-    return "";
-  return "; did you mean '" + *closest + "'?";
-}
-
-void printTable(const std::vector<std::vector<std::string>> &rows, std::string_view alignment) {
-  std::vector<size_t> widths(alignment.size());
-  for (const auto &row : rows)
-    for (size_t column = 0; column < row.size(); ++column)
-      widths[column] = std::max(widths[column], countCharacters(row[column]));
-  for (const auto &row : rows) {
-    std::string line;
-    for (size_t column = 0; column < row.size(); ++column) {
-      std::string padding(widths[column] - countCharacters(row[column]), ' ');
-      line += (alignment[column] == 'l' ? row[column] + padding : padding + row[column]) + "  ";
-    }
-    std::cout << printable(line.substr(0, line.find_last_not_of(' ') + 1)) << '\n';
-  }
+void ProgressLog::print(const std::string &line) {
+  if (messageDescriptor)
+    return prepareRecord("progress", line).write();
+  auto now = std::chrono::steady_clock::now();
+  bool isDue = last && now - *last >= std::chrono::seconds(5);
+  if (isDue || !last)
+    last = now;
+  if (isDue)
+    std::cerr << line << '\n';
 }
 
 Progress::Progress(const std::string &activity) {

@@ -1,52 +1,43 @@
-// How the command talks to a person: errors, progress, and text from a model kept harmless.
+// Where the command's errors, warnings and progress go: to a person on standard error, or to a
+// program as data.
 #pragma once
 
+#include "lib/support/Failure.h"
+#include "lib/support/Text.h"
+
 #include <future>
-#include <sstream>
-#include <stdexcept>
-#include <string>
-#include <vector>
+#include <optional>
 
 namespace stickle::cli {
 
-enum ExitStatus { kSuccess = 0, kBadModelOrInput = 1, kBadUsage = 2, kFailedCheck = 3 };
+/// From now on each message is a line of JSON on `descriptor`, and none goes to standard error:
+///   {"kind":"error","text":"..."}
+/// The other kinds are "warning" and "progress". python/stickle/_command.py reads them.
+void sendMessagesTo(int descriptor);
 
-/// Ends the command with "error: " and its message.
-struct Failure : std::runtime_error {
-  explicit Failure(const std::string &message, ExitStatus status = kBadModelOrInput)
-      : runtime_error(message), status(status) {}
-  ExitStatus status;
+/// A message that is ready to be written, which even a signal handler can do.
+struct PreparedMessage {
+  int descriptor;
+  std::string bytes;
+
+  void write() const;
 };
 
-template <typename... Parts> std::string concat(const Parts &...parts) {
-  std::ostringstream text;
-  text.precision(4);
-  (text << ... << parts);
-  return text.str();
-}
-
-/// "a, b, c"
-inline std::string join(const std::vector<std::string> &parts) {
-  std::string text;
-  for (const std::string &part : parts)
-    text += (&part == parts.data() ? "" : ", ") + part;
-  return text;
-}
-
+PreparedMessage prepareError(const std::string &message);
 void printError(const std::string &message);
 void printWarning(const std::string &message);
+/// A line that only a person at the command line has a use for.
+void printHint(const std::string &hint);
 
-/// Replaces control characters, so that a model's names cannot move the cursor or start a line.
-std::string printable(std::string_view text);
+/// Prints whole lines, so that a log shows them too, but few, and none for work that is short. A
+/// program gets every line.
+class ProgressLog {
+public:
+  void print(const std::string &line);
 
-/// "97.3%"
-std::string percent(double part, double whole);
-
-/// "; did you mean 'x'?" if one of `known` is close to `given`, and otherwise nothing.
-std::string suggest(std::string_view given, const std::vector<std::string> &known);
-
-/// Prints aligned columns. `alignment` has an 'l' or an 'r' for each.
-void printTable(const std::vector<std::vector<std::string>> &rows, std::string_view alignment);
+private:
+  std::optional<std::chrono::steady_clock::time_point> last;
+};
 
 /// While it lives, and only on a terminal, shows an activity and the seconds it has taken.
 class Progress {

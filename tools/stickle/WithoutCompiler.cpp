@@ -1,5 +1,6 @@
 // Takes the compiler's place in a build without LLVM, which can still run, time and inspect
 // libraries that were compiled elsewhere.
+#include "ParserGuard.h"
 #include "driver/Compiler.h"
 
 namespace stickle {
@@ -15,5 +16,7 @@ Compilation describe(const std::string &model, const CompileOptions &) {
 Compilation compile(const std::string &model, const std::string &, const CompileOptions &options) {
   return describe(model, options);
 }
+
+void cli::guardParser(const std::string &, size_t, const std::function<void()> &parse) { parse(); }
 
 } // namespace stickle

@@ -3,7 +3,6 @@
 #include "dialect/zhigh/Shapes.h"
 #include "dialect/zlow/Buffers.h"
 #include "import/FileKind.h"
-#include "import/mlir/ParserGuard.h"
 #include "import/mlir/Steps.h"
 #include "import/tosa/Tosa.h"
 
@@ -52,7 +51,6 @@ OwningOpRef<ModuleOp> parse(MLIRContext &context, const std::shared_ptr<llvm::Me
 }
 
 OwningOpRef<ModuleOp> read(MLIRContext &context, const std::shared_ptr<llvm::MemoryBuffer> &file) {
-  ParserGuard guard(*file);
   OwningOpRef<ModuleOp> module = parse(context, file);
   enforceLimits(*module);
   for (StringRef dialect : {"affine", "bufferization", "cf", "ml_program"})
@@ -95,9 +93,14 @@ void convert(ModuleOp module, const nn::ShapeOverrides &overrides) {
 
 OwningOpRef<ModuleOp> importModel(MLIRContext &context,
                                   const std::shared_ptr<llvm::MemoryBuffer> &file,
-                                  const nn::ShapeOverrides &overrides) {
+                                  const nn::ShapeOverrides &overrides, ParserGuard guard) {
   try {
-    OwningOpRef<ModuleOp> module = read(context, file);
+    OwningOpRef<ModuleOp> module;
+    auto readModule = [&] { module = read(context, file); };
+    if (guard)
+      guard(file->getBufferIdentifier().str(), file->getBufferSize(), readModule);
+    else
+      readModule();
     convert(*module, overrides);
     return module;
   } catch (const Refusal &) {

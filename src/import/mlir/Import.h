@@ -7,9 +7,13 @@
 
 namespace stickle::mlir_input {
 
+/// Calls `parse` under limits of its own; see CompileOptions::guardParser. It may be null.
+using ParserGuard = void (*)(const std::string &path, size_t fileBytes,
+                             const std::function<void()> &parse);
+
 /// Returns null after reporting what is wrong.
 OwningOpRef<ModuleOp> importModel(MLIRContext &context,
                                   const std::shared_ptr<llvm::MemoryBuffer> &file,
-                                  const nn::ShapeOverrides &overrides);
+                                  const nn::ShapeOverrides &overrides, ParserGuard guard);
 
 } // namespace stickle::mlir_input

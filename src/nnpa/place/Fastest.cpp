@@ -34,8 +34,8 @@ SetVector<Value> originsOf(Value tensor, nn::ConstantAnalysis &constants) {
 }
 
 /// `unitOf` has the ops that can move.
-std::vector<Survey::Transfer> findTransfers(ModuleOp module,
-                                            const DenseMap<Operation *, size_t> &unitOf) {
+std::vector<PlacementCosts::Transfer> findTransfers(ModuleOp module,
+                                                    const DenseMap<Operation *, size_t> &unitOf) {
   nn::ConstantAnalysis constants;
   llvm::MapVector<Value, SetVector<Operation *>> readers;
   module.walk([&](Operation *op) {
@@ -45,13 +45,15 @@ std::vector<Survey::Transfer> findTransfers(ModuleOp module,
           readers[origin].insert(op);
   });
 
-  std::vector<Survey::Transfer> transfers;
+  std::vector<PlacementCosts::Transfer> transfers;
   for (auto &[tensor, ops] : readers) {
-    Survey::Transfer transfer{unitOf.lookup_or(tensor.getDefiningOp(), Survey::kOnCpu)};
+    PlacementCosts::Transfer transfer{
+        unitOf.lookup_or(tensor.getDefiningOp(), PlacementCosts::kOnCpu)};
     // A conversion stands beside the op of the accelerator, and runs as often.
-    double runs = transfer.writer == Survey::kOnCpu ? 0 : estimateRuns(tensor.getDefiningOp());
+    double runs =
+        transfer.writer == PlacementCosts::kOnCpu ? 0 : estimateRuns(tensor.getDefiningOp());
     for (Operation *reader : ops) {
-      transfer.readers.push_back(unitOf.lookup_or(reader, Survey::kOnCpu));
+      transfer.readers.push_back(unitOf.lookup_or(reader, PlacementCosts::kOnCpu));
       if (unitOf.contains(reader))
         runs = std::max(runs, estimateRuns(reader));
     }
@@ -66,10 +68,10 @@ std::vector<Survey::Transfer> findTransfers(ModuleOp module,
 int64_t weightOf(double nanoseconds) { return std::llround(std::min(nanoseconds * 16, 1e13)); }
 
 /// The accelerator is the source's side.
-std::vector<bool> cut(ArrayRef<Candidate> candidates, const Survey &survey) {
+std::vector<bool> cut(ArrayRef<Candidate> candidates, const PlacementCosts &costs) {
   MinimumCut graph;
   SmallVector<unsigned> vertices;
-  for (auto [candidate, unit] : llvm::zip_equal(candidates, survey.units)) {
+  for (auto [candidate, unit] : llvm::zip_equal(candidates, costs.units)) {
     if (candidate.device) {
       vertices.push_back(candidate.device == Device::Cpu ? MinimumCut::kSink : MinimumCut::kSource);
       continue;
@@ -79,10 +81,10 @@ std::vector<bool> cut(ArrayRef<Candidate> candidates, const Survey &survey) {
     graph.addEdge(vertices.back(), MinimumCut::kSink, weightOf(unit.acceleratorNanoseconds));
   }
   auto vertexOf = [&](size_t unit) {
-    return unit == Survey::kOnCpu ? MinimumCut::kSink : vertices[unit];
+    return unit == PlacementCosts::kOnCpu ? MinimumCut::kSink : vertices[unit];
   };
   // A vertex for each converted copy makes its readers share one conversion.
-  for (const Survey::Transfer &transfer : survey.transfers) {
+  for (const PlacementCosts::Transfer &transfer : costs.transfers) {
     unsigned unstuck = graph.addVertex(), stuck = graph.addVertex();
     graph.addEdge(vertexOf(transfer.writer), unstuck, weightOf(transfer.nanoseconds));
     graph.addEdge(stuck, vertexOf(transfer.writer), weightOf(transfer.nanoseconds));
@@ -99,11 +101,11 @@ std::vector<bool> cut(ArrayRef<Candidate> candidates, const Survey &survey) {
 
 } // namespace
 
-Survey surveyCosts(ModuleOp module, ArrayRef<Candidate> candidates) {
-  Survey survey;
+PlacementCosts estimateCosts(ModuleOp module, ArrayRef<Candidate> candidates) {
+  PlacementCosts costs;
   DenseMap<Operation *, size_t> unitOf;
   for (auto [index, candidate] : llvm::enumerate(candidates)) {
-    Survey::Unit &unit = survey.units.emplace_back();
+    PlacementCosts::Unit &unit = costs.units.emplace_back();
     unit.ids.assign(candidate.ids.begin(), candidate.ids.end());
     if (const Offer *refusal = candidate.findRefusal())
       unit.remedy = refusal->remedy;
@@ -116,17 +118,19 @@ Survey surveyCosts(ModuleOp module, ArrayRef<Candidate> candidates) {
         unitOf[op] = index;
     }
   }
-  survey.transfers = findTransfers(module, unitOf);
-  return survey;
+  costs.transfers = findTransfers(module, unitOf);
+  return costs;
 }
 
-void chooseFastest(MutableArrayRef<Candidate> candidates, const Survey &survey) {
-  std::vector<bool> isOffloaded = cut(candidates, survey);
-  for (auto [index, candidate, unit] : llvm::enumerate(candidates, survey.units)) {
+void chooseFastest(MutableArrayRef<Candidate> candidates, PlacementCosts &costs) {
+  std::vector<bool> isOffloaded = cut(candidates, costs);
+  for (auto [index, candidate, unit] : llvm::enumerate(candidates, costs.units)) {
     StringRef verdict = "it is faster on this device";
     if (isOffloaded[index] != (unit.acceleratorNanoseconds < unit.cpuNanoseconds))
       verdict = isOffloaded[index] ? "that saves converting between its neighbours"
                                    : "converting its data would cost more than it gains";
+    if (!candidate.device)
+      unit.verdict = verdict;
     candidate.choose(
         isOffloaded[index] ? Device::Accelerator : Device::Cpu,
         llvm::formatv("{0} (an estimated {1:f1} us on the CPU, {2:f1} us on the accelerator)",

@@ -1,15 +1,15 @@
 // The placement that the cost model prefers.
 #pragma once
 
+#include "lib/nnpa/PlacementCosts.h"
 #include "nnpa/place/Candidates.h"
-#include "nnpa/place/Survey.h"
 
 namespace stickle::nnpa {
 
 /// Has a unit for each candidate, none of them offloaded yet.
-Survey surveyCosts(ModuleOp module, ArrayRef<Candidate> candidates);
+PlacementCosts estimateCosts(ModuleOp module, ArrayRef<Candidate> candidates);
 
 /// Gives a device to each candidate that has none.
-void chooseFastest(MutableArrayRef<Candidate> candidates, const Survey &survey);
+void chooseFastest(MutableArrayRef<Candidate> candidates, PlacementCosts &costs);
 
 } // namespace stickle::nnpa

@@ -105,7 +105,7 @@ void offload(ModuleOp module, ArrayRef<Candidate> candidates) {
 } // namespace
 
 LogicalResult place(ModuleOp module, const PlacementOptions &options, nn::NodeTable &nodes,
-                    Survey &survey) {
+                    PlacementCosts &costs) {
   MLIRContext *context = module.getContext();
   FailureOr<Rules> rules = readRules(UnknownLoc::get(context), options.placement, nodes);
   if (failed(rules))
@@ -119,12 +119,12 @@ LogicalResult place(ModuleOp module, const PlacementOptions &options, nn::NodeTa
   std::vector<Candidate> candidates = findCandidates(module, {options.level, options.quantize});
   for (Candidate &candidate : candidates)
     applyRules(candidate, *rules);
-  survey = surveyCosts(module, candidates);
-  chooseFastest(candidates, survey);
+  costs = estimateCosts(module, candidates);
+  chooseFastest(candidates, costs);
 
   record(candidates, nodes);
-  survey.placementFile = rules->text;
-  for (auto [candidate, unit] : llvm::zip_equal(candidates, survey.units))
+  costs.placementFile = rules->text;
+  for (auto [candidate, unit] : llvm::zip_equal(candidates, costs.units))
     unit.isOffloaded = candidate.device == Device::Accelerator;
 
   if (options.probed)

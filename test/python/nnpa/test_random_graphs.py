@@ -13,8 +13,8 @@ from differential import draw
 from differential.graph import OPSETS, Case, Graph, Setting, Value, require
 from differential.operands import AWKWARD
 from differential.shrink import find_fault, report, shrink
-from oracle import compile_model, load_onnxruntime
 from differential.test_differential import pytest_generate_tests  # noqa: F401
+from oracle import compile_model, load_onnxruntime
 
 # The largest relative error of rounding to 10 bits, and the least number that is not zero.
 ROUNDING, LEAST = 2.0**-10, 2.0**-31

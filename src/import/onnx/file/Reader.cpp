@@ -3,73 +3,20 @@
 #include "import/Limits.h"
 #include "import/onnx/Rejection.h"
 #include "import/onnx/file/Proto.h"
+#include "lib/support/Protobuf.h"
 
-#include "llvm/Support/Endian.h"
 #include "llvm/Support/SaveAndRestore.h"
-
-#include <protozero/pbf_reader.hpp>
 
 namespace stickle::onnx {
 namespace {
 
+using protobuf::Field;
 using protozero::pbf_wire_type;
 
 /// A message of two bytes takes a hundred times that in memory, so their number is bounded.
 constexpr int64_t kMaxMessages = 2'000'000;
 
-/// The value of one field. A field of the wrong wire type means that the file is damaged.
-class Field {
-public:
-  explicit Field(protozero::pbf_reader &reader) : wireType(reader.wire_type()) {
-    if (wireType == pbf_wire_type::length_delimited) {
-      protozero::data_view view = reader.get_view();
-      contents = {view.data(), view.size()};
-    } else if (wireType == pbf_wire_type::varint) {
-      word = reader.get_uint64();
-    } else {
-      word = wireType == pbf_wire_type::fixed32 ? reader.get_fixed32() : reader.get_fixed64();
-    }
-  }
-
-  StringRef bytes() const { return expect(pbf_wire_type::length_delimited).contents; }
-  int64_t integer() const { return expect(pbf_wire_type::varint).word; }
-  StringRef domain() const { return bytes() == "ai.onnx" ? "" : bytes(); }
-  bool isPacked() const { return wireType == pbf_wire_type::length_delimited; }
-
-  /// Visits the elements of a repeated number, packed or not.
-  void forEachWord(pbf_wire_type encoding, function_ref<void(uint64_t)> visit) const {
-    if (!isPacked())
-      return visit(expect(encoding).word);
-    size_t width = encoding == pbf_wire_type::fixed32 ? 4 : 8;
-    for (const char *next = contents.begin(); next != contents.end();) {
-      if (encoding == pbf_wire_type::varint) {
-        visit(protozero::decode_varint(&next, contents.end()));
-        continue;
-      }
-      if (contents.end() - next < width)
-        throw protozero::end_of_buffer_exception();
-      visit(width == 4 ? llvm::support::endian::read32le(next)
-                       : llvm::support::endian::read64le(next));
-      next += width;
-    }
-  }
-
-  template <typename List>
-  void appendTo(List &list, pbf_wire_type encoding = pbf_wire_type::varint) const {
-    forEachWord(encoding, [&](uint64_t element) { list.push_back(element); });
-  }
-
-private:
-  const Field &expect(pbf_wire_type wanted) const {
-    if (wireType != wanted)
-      throw protozero::unknown_pbf_wire_type_exception();
-    return *this;
-  }
-
-  pbf_wire_type wireType;
-  StringRef contents;
-  uint64_t word = 0;
-};
+StringRef domainIn(const Field &field) { return field.bytes() == "ai.onnx" ? "" : field.bytes(); }
 
 class Reader {
 public:
@@ -94,10 +41,7 @@ private:
   void forEachField(StringRef message, function_ref<void(unsigned, const Field &)> visit) {
     if (++messages > kMaxMessages)
       reject("it has more than {0} nodes, attributes and tensors", kMaxMessages);
-    for (protozero::pbf_reader reader(message.data(), message.size()); reader.next();) {
-      unsigned number = reader.tag();
-      visit(number, Field(reader));
-    }
+    protobuf::forEachField(message, visit);
   }
 
   /// The bytes of one field, for the messages that have little else.
@@ -115,7 +59,7 @@ private:
     int64_t version = 0;
     forEachField(message, [&](unsigned number, const Field &field) {
       if (number == 1)
-        domain = field.domain();
+        domain = domainIn(field);
       else if (number == 2)
         version = field.integer();
     });
@@ -219,7 +163,7 @@ private:
       case 3: node.name = field.bytes(); return;
       case 4: node.op = field.bytes(); return;
       case 5: return node.attributes.push_back(attribute(field.bytes()));
-      case 7: node.domain = field.domain(); return;
+      case 7: node.domain = domainIn(field); return;
       case 8: node.overload = field.bytes(); return;
       default: return;
       }
@@ -291,7 +235,7 @@ private:
       case 5: return function.body.outputs.push_back({.name = field.bytes()});
       case 7: return function.body.nodes.push_back(node(field.bytes()));
       case 9: return opset(field.bytes(), function.opsets);
-      case 10: function.domain = field.domain(); return;
+      case 10: function.domain = domainIn(field); return;
       case 11: return function.defaults.push_back(attribute(field.bytes()));
       case 13: function.overload = field.bytes(); return;
       default: return;

@@ -1,0 +1,13 @@
+// Checks that the accelerator keeps a model right, finds the node at fault, and repairs the
+// placement. docs/check.md describes the results.
+#pragma once
+
+#include "lib/check/Options.h"
+#include "lib/check/report/Report.h"
+
+namespace stickle::check {
+
+/// A model that fails its gates gives a report. A bad model, sample or option throws a Failure.
+Report checkModel(const Options &options, const Compiler &compile, Listener &listener);
+
+} // namespace stickle::check

@@ -1,0 +1,66 @@
+#include "lib/check/PlacedGraph.h"
+
+#include <algorithm>
+#include <filesystem>
+
+namespace stickle::check {
+namespace {
+
+std::optional<size_t> findById(const std::vector<Node> &nodes, unsigned id) {
+  auto found = std::ranges::lower_bound(nodes, id, {}, &Node::id);
+  return found != nodes.end() && found->id == id ? std::optional(found - nodes.begin())
+                                                 : std::nullopt;
+}
+
+} // namespace
+
+PlacedGraph::PlacedGraph(Build build) : costs(std::move(build.costs)) {
+  for (const nnpa::NodePlacement &node : build.nodes)
+    nodes.push_back({node.id, node.name, node.op, node.reason, node.isOffloaded,
+                     static_cast<double>(node.flops)});
+
+  leads.resize(costs.units.size());
+  for (size_t unit = 0; unit < leads.size(); ++unit)
+    for (unsigned id : costs.units[unit].ids) {
+      std::optional<size_t> node = findById(nodes, id);
+      // A node that leads one unit may have had a part merged into another.
+      if (node && (!leads[unit] || !nodes[*node].unit))
+        nodes[*node].unit = unit;
+      if (!leads[unit])
+        leads[unit] = node;
+    }
+}
+
+Placement PlacedGraph::placement() const {
+  Placement placement;
+  for (const Node &node : nodes)
+    placement.push_back(node.isOffloaded);
+  return placement;
+}
+
+std::vector<size_t> PlacedGraph::offloadedLeads() const {
+  std::vector<size_t> offloaded;
+  for (size_t unit = 0; unit < leads.size(); ++unit)
+    if (leads[unit] && costs.units[unit].isOffloaded)
+      offloaded.push_back(*leads[unit]);
+  return offloaded;
+}
+
+/// Fixing sizes can decide a branch, and then the nodes of later subgraphs get other ids.
+std::optional<size_t> PlacedGraph::find(const Node &other) const {
+  auto isNamesake = [&](const Node &node) {
+    return node.name == other.name && node.op == other.op;
+  };
+  if (std::optional<size_t> node = findById(nodes, other.id); node && isNamesake(nodes[*node]))
+    return node;
+  auto found = std::ranges::find_if(nodes, isNamesake);
+  return found == nodes.end() ? std::nullopt : std::optional(found - nodes.begin());
+}
+
+session::Session loadAndRemove(const std::string &library, const Options &options) {
+  session::Session loaded(library, {options.threads, /*simulate=*/true, options.modelPath});
+  std::filesystem::remove(library);
+  return loaded;
+}
+
+} // namespace stickle::check

@@ -1,0 +1,43 @@
+// Where the compiler puts a model's nodes under some options.
+#pragma once
+
+#include "lib/check/Options.h"
+#include "lib/session/Session.h"
+
+namespace stickle::check {
+
+/// For each node of a PlacedGraph, whether it is offloaded.
+using Placement = std::vector<bool>;
+
+struct Node {
+  unsigned id;
+  std::string name, op, reason;
+  bool isOffloaded;
+  double flops;
+  /// The unit of PlacementCosts that computes it, unless it only moves data.
+  std::optional<size_t> unit;
+
+  /// "MatMul 'scores'"
+  std::string label() const { return op + " '" + name + "'"; }
+};
+
+/// The rest of the check knows a node by its position in `nodes`.
+struct PlacedGraph {
+  explicit PlacedGraph(Build build);
+
+  Placement placement() const;
+  /// The nodes that lead offloaded units, in the order in which they run.
+  std::vector<size_t> offloadedLeads() const;
+  /// The node that `other`, from a graph of the same model, stands for.
+  std::optional<size_t> find(const Node &other) const;
+
+  std::vector<Node> nodes;
+  nnpa::PlacementCosts costs;
+  /// For each unit, the node that it goes by. Any others were merged into that one.
+  std::vector<std::optional<size_t>> leads;
+};
+
+/// Loads a library for the simulator, and removes its file, which may be large.
+session::Session loadAndRemove(const std::string &library, const Options &options);
+
+} // namespace stickle::check

@@ -1,0 +1,260 @@
+// The report as one page that needs no other file. Whatever comes from the user passes `escape`.
+#include "lib/check/Wording.h"
+#include "lib/check/report/HtmlAssets.h"
+#include "lib/check/report/Report.h"
+
+#include <algorithm>
+
+namespace stickle::check {
+namespace {
+
+std::string escape(std::string_view text) {
+  std::string escaped;
+  for (char letter : printable(toValidUtf8(text))) {
+    if (std::string_view("&<>\"'").find(letter) == std::string_view::npos)
+      escaped += letter;
+    else
+      escaped += letter == '<' ? "&lt;" : letter == '>' ? "&gt;" : concat("&#", int{letter}, ';');
+  }
+  return escaped;
+}
+
+/// Error on a logarithmic scale, against the nodes in the order in which they run.
+class Chart {
+public:
+  Chart(const Report &report, std::ostream &page) : report(report), page(page) {
+    auto include = [&](double error) {
+      if (error > 0) {
+        lowest = std::min(lowest, std::floor(std::log10(error)));
+        highest = std::max(highest, std::ceil(std::log10(error)));
+      }
+    };
+    include(report.gates.maxRelativeError);
+    for (const NodeReport &node : report.nodes) {
+      include(node.figures.ownError);
+      include(node.figures.error);
+    }
+    lowest = std::max(lowest, -6.);
+    highest = std::min(highest, 2.);
+  }
+
+  void write() {
+    page << "<svg id=chart role=img aria-label='Relative error along the graph' viewBox='0 0 "
+         << kWidth << ' ' << kHeight << "'>";
+    for (int power = lowest; power <= highest; ++power) {
+      double level = y(std::pow(10, power));
+      writeLine("", kLeft, level, kWidth, level);
+      page << "<text text-anchor=end x=" << kLeft - 8 << " y=" << level + 4 << ">1e" << power
+           << "</text>";
+    }
+    double limit = y(report.gates.maxRelativeError);
+    writeLine("bad", kLeft, limit, kWidth, limit);
+    page << "<polyline points='";
+    for (size_t step = 0; step < report.order.size(); ++step)
+      if (double error = report.nodes[report.order[step]].figures.error; !std::isnan(error))
+        page << x(step) << ',' << y(error) << ' ';
+    page << "'/>";
+    for (size_t step = 0; step < report.order.size(); ++step)
+      writeNode(step);
+    page << "<text text-anchor=middle x=" << (kLeft + kWidth) / 2 << " y=" << kHeight - 4 << '>'
+         << counted(report.order.size(), "node") << ", in the order in which they run</text></svg>";
+  }
+
+private:
+  static constexpr int kWidth = 1200, kHeight = 290, kLeft = 50, kTop = 12, kBottom = 262;
+
+  double x(size_t step) const {
+    return kLeft + (step + 0.5) / report.order.size() * (kWidth - kLeft);
+  }
+
+  double y(double error) const {
+    double power = std::clamp(std::log10(error), lowest, highest);
+    return kTop + (highest - power) / (highest - lowest) * (kBottom - kTop);
+  }
+
+  void writeLine(const char *style, double x1, double y1, double x2, double y2) {
+    page << "<line class='" << style << "' x1=" << x1 << " y1=" << y1 << " x2=" << x2
+         << " y2=" << y2 << " />";
+  }
+
+  void writeNode(size_t step) {
+    const NodeReport &node = report.nodes[report.order[step]];
+    bool isAtFault = report.fault && report.fault->node == report.order[step];
+    if (!isAtFault && !(node.figures.ownError > 0))
+      return;
+    double level = y(node.figures.ownError > 0 ? node.figures.ownError : node.figures.error);
+    page << "<a href=#node" << node.id << "><circle class=" << (isAtFault ? "bad r=7" : "own r=3")
+         << " cx=" << x(step) << " cy=" << (std::isnan(level) ? kTop : level) << "><title>"
+         << escape(node.label()) << ": own error " << spellError(node.figures.ownError)
+         << ", inherited " << spellError(node.figures.inheritedError) << "</title></circle></a>";
+  }
+
+  const Report &report;
+  std::ostream &page;
+  /// Powers of ten.
+  double lowest = -4, highest = -2;
+};
+
+class Page {
+public:
+  explicit Page(const Report &report) : report(report) {}
+
+  std::string write() {
+    page << "<!doctype html>\n<html lang=en><meta charset=utf-8>\n"
+            "<meta name=viewport content='width=device-width, initial-scale=1'>\n<title>"
+         << escape(report.describeSubject()) << "</title>\n<style>" << kPageStyle << "</style>\n";
+    writeVerdict();
+    writeOutputs();
+    page << "\n<h2>Error along the graph</h2>";
+    Chart(report, page).write();
+    page << "<p class=note><span class='key nnpa'>relative error of each result</span>"
+            "<span class='key own'>what a node adds itself</span>"
+            "<span class='key bad'>the outputs' limit, and the node at fault</span>";
+    writeWork();
+    writeNodes();
+    page << "\n<script>" << kPageScript << "</script>\n</html>\n";
+    return page.str();
+  }
+
+private:
+  void writeParagraph(const std::vector<std::string> &sentences) {
+    page << "<p>";
+    for (const std::string &sentence : sentences)
+      page << escape(sentence) << ' ';
+  }
+
+  void writeVerdict() {
+    bool passed = report.outcome.passed();
+    page << "<header class=" << (passed ? "pass><h1><b>PASS" : "fail><h1><b>FAIL") << "</b> "
+         << escape(report.describeSubject()) << "</h1><ul>";
+    for (const std::string &failure : report.outcome.failures)
+      page << "<li>" << escape(failure);
+    page << "</ul>";
+    if (report.fault) {
+      const NodeReport &node = report.nodes[report.fault->node];
+      page << "<p>First node at fault: <a id=fault href=#node" << node.id << '>'
+           << escape(node.label()) << "</a>, by <b>" << report.fault->cause
+           << "</b>: " << escape(report.fault->explanation) << '.';
+    }
+    writeParagraph(report.describeRepair());
+    page << "</header>";
+  }
+
+  void writeOutputs() {
+    if (report.outcome.outputs.empty())
+      return;
+    page << "\n<h2>Outputs</h2><table id=outputs>";
+    const char *tag = "th";
+    for (const std::vector<std::string> &row : report.tabulateOutputs()) {
+      page << (row.back() == "FAIL" ? "<tr class=fault>" : "<tr>");
+      for (const std::string &cell : row)
+        page << '<' << tag << (&cell == row.data() ? " class=text>" : ">") << escape(cell);
+      tag = "td";
+    }
+    page << "</table>";
+    for (const OutputFigures &output : report.outcome.outputs) {
+      if (output.listedFlips.empty())
+        continue;
+      page << "<details><summary>" << counted(output.flips, "flip") << " in " << escape(output.name)
+           << "</summary><ul>";
+      for (const Flip &flip : output.listedFlips)
+        page << "<li>" << escape(report.describeFlip(output, flip));
+      page << "</ul></details>";
+    }
+  }
+
+  struct Part {
+    const char *style;
+    std::string label;
+    double size;
+  };
+
+  void writeBar(const std::vector<Part> &parts) {
+    double whole = 0;
+    for (const Part &part : parts)
+      whole += part.size;
+    page << "<div class=bar>";
+    for (const Part &part : parts)
+      if (part.size > 0)
+        page << "<span class=" << part.style << " style='width:" << 100 * part.size / whole
+             << "%'></span>";
+    page << "</div><p class=note>";
+    for (const Part &part : parts)
+      page << "<span class='key " << part.style << "'>" << part.label << "</span>";
+  }
+
+  void writeWork() {
+    double share = report.offloadedShare;
+    page << "\n<h2>Where the flops run</h2>";
+    writeBar({{"nnpa", "accelerator " + spellShare(share), share},
+              {"cpu", "CPU " + spellShare(1 - share), 1 - share}});
+    page << "<ul>";
+    for (const CpuGroup &group : report.findHeavyCpuGroups())
+      page << "<li>" << spellShare(group.shareOfFlops) << " in " << escape(group.subject) << ", as "
+           << escape(group.reason) << ". To move: " << escape(group.remedy) << '.';
+    page << "</ul>\n<h2>Estimated time</h2>";
+    writeBar({{"nnpa", "accelerator", report.time.acceleratorNanoseconds},
+              {"cpu", "CPU", report.time.cpuNanoseconds},
+              {"own", "conversions", report.time.conversionNanoseconds}});
+    writeParagraph(report.describeTime());
+    page << "Nothing was timed on IBM Z hardware.";
+  }
+
+  /// NaN leaves the cell empty.
+  void writeNumber(double number, std::string (*spell)(double)) {
+    if (std::isnan(number))
+      page << "<td data-number>";
+    else
+      page << "<td data-number=" << std::clamp(number, -1e300, 1e300) << '>' << spell(number);
+  }
+
+  void writeNode(const NodeReport &node, bool isAtFault) {
+    auto whole = [](double count) { return std::to_string(std::llround(count)); };
+    const NodeFigures &figures = node.figures;
+    page << "\n<tr id=node" << node.id << (isAtFault ? " class=fault>" : ">");
+    writeNumber(node.id, whole);
+    page << "<td class=long>" << escape(node.name) << "<td class=text>" << escape(node.op)
+         << "<td class=text>" << (node.isOffloaded ? "nnpa" : "cpu");
+    for (double error : {figures.ownError, figures.inheritedError})
+      writeNumber(error, spellError);
+    for (double bound : {figures.least, figures.most})
+      writeNumber(figures.hasRange() ? bound : NAN, spellValue);
+    for (int64_t count : {figures.saturated, figures.underflowed})
+      writeNumber(count ? count : NAN, whole);
+    writeNumber(node.flops ? node.flops : NAN, spellValue);
+    for (double time : {node.time.computeNanoseconds(), node.time.conversionNanoseconds})
+      writeNumber(time ? time : NAN, spellTime);
+    page << "<td class='long note'>";
+    if (node.mergedInto)
+      page << "merged into <a href=#node" << *node.mergedInto << '>' << *node.mergedInto << "</a>";
+    else
+      page << escape(node.reason) << (node.remedy.empty() ? "" : ". To move: ")
+           << escape(node.remedy);
+  }
+
+  void writeNodes() {
+    constexpr std::pair<const char *, const char *> kColumns[] = {
+        {"id", ""},          {"node", "long"},    {"op", "text"}, {"device", "text"},
+        {"own", ""},         {"inherited", ""},   {"min", ""},    {"max", ""},
+        {"saturated", ""},   {"underflowed", ""}, {"flops", ""},  {"time", ""},
+        {"conversions", ""}, {"reason", "long"}};
+    page << "\n<h2>Nodes</h2><p class=note>A node's own error is what it gives from exact operands,"
+            " and its inherited error what it would give if it were exact itself. Times are"
+            " estimates. A heading sorts its column.<table id=nodes><thead><tr>";
+    for (auto [title, style] : kColumns)
+      page << "<th class='" << style << "'><button>" << title << "</button>";
+    page << "<tbody>";
+    for (size_t node = 0; node < report.nodes.size(); ++node)
+      writeNode(report.nodes[node], report.fault && report.fault->node == node);
+    page << "\n</table>";
+  }
+
+  const Report &report;
+  std::ostringstream page;
+};
+
+} // namespace
+
+std::string formatHtml(const Report &report) { return Page(report).write(); }
+
+} // namespace stickle::check

@@ -1,0 +1,38 @@
+// Composes messages and tables, and keeps the text that comes from a model harmless.
+#pragma once
+
+#include <sstream>
+#include <string>
+#include <vector>
+
+namespace stickle {
+
+template <typename... Parts> std::string concat(const Parts &...parts) {
+  std::ostringstream text;
+  text.precision(4);
+  (text << ... << parts);
+  return text.str();
+}
+
+/// "a, b, c"
+inline std::string join(const std::vector<std::string> &parts) {
+  std::string text;
+  for (const std::string &part : parts)
+    text += (&part == parts.data() ? "" : ", ") + part;
+  return text;
+}
+
+/// Replaces control characters, so that a model's names cannot move the cursor or start a line.
+std::string printable(std::string_view text);
+
+/// "97.3%"
+std::string percent(double part, double whole);
+
+/// "; did you mean 'x'?" if one of `known` is close to `given`, and otherwise nothing.
+std::string suggest(std::string_view given, const std::vector<std::string> &known);
+
+/// Lines of aligned columns. `alignment` has an 'l' or an 'r' for each.
+std::string formatTable(const std::vector<std::vector<std::string>> &rows,
+                        std::string_view alignment);
+
+} // namespace stickle

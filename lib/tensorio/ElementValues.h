@@ -1,0 +1,17 @@
+// A tensor's elements as numbers, whatever their type.
+#pragma once
+
+#include "lib/tensorio/Tensor.h"
+
+#include <random>
+
+namespace stickle::tensorio {
+
+/// One number for each element, or two for a complex one.
+std::vector<double> toNumbers(const Tensor &tensor);
+
+/// Sizes the data, and fills it with floats near 1 in magnitude, or with zeros and ones, which are
+/// safe as indices and masks.
+void fillAtRandom(Tensor &tensor, std::mt19937_64 &random);
+
+} // namespace stickle::tensorio

@@ -1,0 +1,19 @@
+// Finds a tensor for each of a model's inputs, in the model's order.
+#pragma once
+
+#include "lib/tensorio/Tensor.h"
+
+#include <map>
+
+namespace stickle::tensorio {
+
+using Declared = std::span<const stickle_tensor_info>;
+
+/// Each of `sources` is a value of `--input`: F.npz, NAME=F.npy, F.npy for a model's only input, or
+/// one of ONNX's test data sets. An ONNX tensor, F.pb, serves wherever an .npy file does.
+std::vector<Tensor> readInputs(Declared declared, const std::vector<std::string> &sources);
+
+/// A dynamic size that `sizes` does not name is 1 on the first axis, and otherwise 32.
+std::vector<Tensor> makeRandomInputs(Declared declared, std::map<std::string, int64_t> sizes);
+
+} // namespace stickle::tensorio

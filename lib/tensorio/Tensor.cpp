@@ -1,0 +1,44 @@
+#include "lib/tensorio/Tensor.h"
+
+#include "lib/support/Failure.h"
+#include "lib/support/Text.h"
+
+#include <algorithm>
+
+namespace stickle::tensorio {
+
+stickle_tensor Tensor::view() const {
+  stickle_tensor tensor{const_cast<char *>(data.data()), std::ssize(data), type->code,
+                        std::ssize(shape)};
+  std::ranges::copy(shape, tensor.shape);
+  return tensor;
+}
+
+std::string Tensor::describeType() const {
+  std::vector<std::string> sizes;
+  std::ranges::transform(shape, std::back_inserter(sizes), concat<int64_t>);
+  return spellType(type->name, sizes);
+}
+
+void Tensor::swapByteOrder() {
+  int64_t numberBytes = type->numberBytes();
+  for (auto number = data.begin(); number != data.end(); number += numberBytes)
+    std::reverse(number, number + numberBytes);
+}
+
+std::string spellType(std::string_view element, const std::vector<std::string> &sizes) {
+  return concat(element, '[', join(sizes), ']');
+}
+
+int64_t countElements(std::span<const int64_t> shape) {
+  constexpr int64_t kMaxElements = int64_t{1} << 48;
+  if (shape.size() > STICKLE_MAX_RANK)
+    throw Failure(concat("its rank is ", shape.size(), ", above the limit of ", STICKLE_MAX_RANK));
+  int64_t count = 1;
+  for (int64_t size : shape)
+    if (size < 0 || __builtin_mul_overflow(count, size, &count) || count > kMaxElements)
+      throw Failure("its shape is negative or too large");
+  return count;
+}
+
+} // namespace stickle::tensorio

@@ -1,0 +1,104 @@
+#include "lib/tensorio/TestData.h"
+
+#include "lib/support/InputFile.h"
+#include "lib/support/Protobuf.h"
+
+#include <algorithm>
+#include <bit>
+#include <filesystem>
+
+namespace stickle::tensorio {
+namespace {
+
+namespace fs = std::filesystem;
+using protozero::pbf_wire_type;
+
+/// The fields of onnx.TensorProto.
+enum FieldNumber : unsigned {
+  Dims = 1,
+  DataType = 2,
+  FloatData = 4,
+  Int32Data = 5,
+  Int64Data = 7,
+  Name = 8,
+  RawData = 9,
+  DoubleData = 10,
+  Uint64Data = 11,
+};
+
+void appendLittleEndian(std::string &bytes, uint64_t value, int64_t count) {
+  for (int64_t byte = 0; byte < count; ++byte, value >>= 8)
+    bytes += static_cast<char>(value);
+}
+
+/// ONNX packs 2-bit and 4-bit elements into bytes, lowest bits first.
+void setData(Tensor &tensor, const std::string &bytes) {
+  int64_t count = countElements(tensor.shape), bits = tensor.type->bits;
+  if (bits == 6 || std::ssize(bytes) != (count * bits + 7) / 8)
+    throw Failure(concat("it has ", bytes.size(), " bytes of data for ", tensor.describeType()));
+  if (bits >= 8)
+    tensor.data.assign(bytes.begin(), bytes.end());
+  else
+    for (int64_t bit = 0; bit < count * bits; bit += bits)
+      tensor.data.push_back(static_cast<char>(bytes[bit / 8] >> bit % 8 & ((1 << bits) - 1)));
+  if (std::endian::native == std::endian::big)
+    tensor.swapByteOrder();
+}
+
+} // namespace
+
+Tensor parseTensorProto(std::string_view file) try {
+  Tensor tensor;
+  std::vector<uint64_t> integers;
+  std::string bytes;
+  protobuf::forEachField(file, [&](unsigned number, const protobuf::Field &field) {
+    if (number == Dims)
+      field.appendTo(tensor.shape);
+    else if (number == DataType)
+      tensor.type = findElementType(field.integer());
+    else if (number == Name)
+      tensor.name = field.bytes();
+    else if (number == RawData)
+      bytes += field.bytes();
+    else if (number == Int32Data || number == Int64Data || number == Uint64Data)
+      field.appendTo(integers);
+    else if (number == FloatData)
+      field.forEachWord(pbf_wire_type::fixed32,
+                        [&](uint64_t bits) { appendLittleEndian(bytes, bits, 4); });
+    else if (number == DoubleData)
+      field.forEachWord(pbf_wire_type::fixed64,
+                        [&](uint64_t bits) { appendLittleEndian(bytes, bits, 8); });
+  });
+  if (!tensor.type)
+    throw Failure("it is no ONNX tensor of numbers");
+  for (uint64_t integer : integers)
+    appendLittleEndian(bytes, integer, tensor.type->bytes);
+  setData(tensor, bytes);
+  return tensor;
+} catch (const protozero::exception &) {
+  throw Failure("it is truncated, or no ONNX tensor");
+}
+
+std::vector<std::string> findDataSets(const std::string &folder) {
+  if (fs::exists(fs::path(folder) / "input_0.pb") || fs::exists(fs::path(folder) / "output_0.pb"))
+    return {folder};
+  std::vector<std::string> sets;
+  for (const fs::directory_entry &entry : fs::directory_iterator(folder))
+    if (entry.is_directory() && entry.path().filename().string().starts_with("test_data_set_"))
+      sets.push_back(entry.path());
+  if (sets.empty())
+    throw Failure(concat("the folder '", folder, "' has neither input_0.pb nor test_data_set_0"));
+  std::ranges::sort(sets, {}, [](const std::string &set) { return std::pair(set.size(), set); });
+  return sets;
+}
+
+std::vector<Tensor> readDataSet(const std::string &folder, const std::string &stem) {
+  for (std::vector<Tensor> tensors;;) {
+    std::string path = fs::path(folder) / concat(stem, '_', tensors.size(), ".pb");
+    if (!fs::exists(path))
+      return tensors;
+    tensors.push_back(parseFile(path, parseTensorProto));
+  }
+}
+
+} // namespace stickle::tensorio

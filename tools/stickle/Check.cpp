@@ -1,0 +1,156 @@
+// `stickle check`: turns the flags into a call of lib/check, and prints or saves what it finds.
+#include "lib/check/Check.h"
+
+#include "Compile.h"
+#include "Terminal.h"
+#include "lib/session/LibraryFile.h"
+#include "lib/support/OutputFile.h"
+
+#include <charconv>
+#include <cstring>
+#include <filesystem>
+#include <iostream>
+#include <unistd.h>
+
+namespace stickle::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+const char *findObstacleToWriting(const fs::path &path) {
+  fs::path folder = fs::absolute(path).parent_path();
+  if (fs::is_directory(path))
+    return "it is a folder";
+  if (!fs::is_directory(folder))
+    return "there is no such folder";
+  // What exists may be a device, in a folder that is not the user's.
+  return path == "-" || fs::exists(path) || access(folder.c_str(), W_OK) == 0 ? nullptr
+                                                                              : strerror(errno);
+}
+
+/// Refuses now what would otherwise lose a long search, or one of the user's files.
+void vetDestinations(const Arguments &arguments) {
+  const CheckOptions &options = arguments.check;
+  if (!options.html.empty() && fs::weakly_canonical(fs::absolute(options.html)) ==
+                                   fs::weakly_canonical(fs::current_path() / options.savePlacement))
+    throw Failure("--html and --save-placement name the same file", Failure::BadUsage);
+  // A saved placement keeps the rules of the given one, so it may take that file's place.
+  Arguments replacingPlacement = arguments;
+  replacingPlacement.compile.placement = "auto";
+  for (const std::string &path : {options.savePlacement, options.html}) {
+    if (path.empty())
+      continue;
+    if (const char *obstacle = findObstacleToWriting(path))
+      throw Failure(concat("cannot write '", path, "': ", obstacle));
+    requireNotAnInput(path == options.html ? arguments : replacingPlacement, path);
+  }
+}
+
+/// `setting` is T, for all floating-point outputs, or OUTPUT=T.
+void addThreshold(const std::string &setting, check::Options &options) {
+  size_t equals = setting.rfind('=');
+  double threshold = 0;
+  const char *text = setting.c_str();
+  auto [end, error] = std::from_chars(text + (equals + 1), text + setting.size(), threshold);
+  if (error != std::errc() || *end || !std::isfinite(threshold))
+    throw Failure(concat("--threshold: '", setting, "' is not of the form T or OUTPUT=T"),
+                  Failure::BadUsage);
+  if (equals != std::string::npos)
+    options.gates.thresholds[setting.substr(0, equals)] = threshold;
+  else if (!options.defaultThreshold)
+    options.defaultThreshold = threshold;
+}
+
+check::Options chooseOptions(const Arguments &arguments) {
+  const CompileOptions &given = arguments.compile;
+  // Placement depends on the level alone, so this machine can stand in for any target.
+  bool impliesLevel = given.nnpa.empty() && (given.target == "z16" || given.target == "z17");
+  std::string level = impliesLevel ? given.target : given.nnpa;
+  if (level.empty() || level == "off")
+    throw Failure("check needs an accelerator to check: --nnpa z16 or --nnpa z17",
+                  Failure::BadUsage);
+  const CheckOptions &flags = arguments.check;
+  check::Options options{
+      .modelPath = arguments.model,
+      .build = {level, given.placement, given.nnpaQuantize, given.dims, given.shapes},
+      .inputs = arguments.inputs,
+      .threads = arguments.threads,
+      .gates = {arguments.maxRelativeError.value_or(check::Gates().maxRelativeError),
+                flags.maxAbsoluteError, flags.minOffload, flags.maxFlips},
+      .placementPath = flags.savePlacement};
+  for (const std::string &setting : flags.thresholds)
+    addThreshold(setting, options);
+  return options;
+}
+
+class TerminalListener final : public check::Listener {
+public:
+  void warn(const std::string &message) override { printWarning(message); }
+  void reportSearchStep(const std::string &step) override { log.print("searching: " + step); }
+
+  void setActivity(const std::string &activity) override {
+    progress.reset();
+    if (!activity.empty())
+      progress.emplace(activity);
+  }
+
+private:
+  std::optional<Progress> progress;
+  ProgressLog log;
+};
+
+check::Report runCheck(const Arguments &arguments) {
+  TerminalListener listener;
+  // It leaves out `--nnpa-fallback`, which would hide the very faults that are looked for.
+  auto compile = [&](const check::BuildOptions &build, const std::string &library) {
+    CompileOptions options{.nnpa = build.nnpa,
+                           .placement = build.placement,
+                           .nnpaQuantize = build.nnpaQuantize,
+                           .dims = build.dims,
+                           .shapes = build.shapes,
+                           .probed = build.probed};
+    Compilation result = callCompiler(arguments.model, library, options);
+    if (!result.errors.empty()) {
+      listener.setActivity("");
+      reportDiagnostics(result);
+    }
+    return check::Build{result.nodes, result.costs, result.usesAccelerator, result.warnings};
+  };
+  return check::checkModel(chooseOptions(arguments), compile, listener);
+}
+
+void print(const check::Report &report, const Arguments &arguments) {
+  std::cout << (arguments.json ? formatJson(report) : formatText(report)) << std::flush;
+}
+
+/// Comes before the report, which speaks of the file as saved.
+void savePlacement(check::Report &report, const Arguments &arguments) {
+  if (!report.repair->outcome.passed())
+    return printWarning("no placement passes, so none is saved");
+  try {
+    writeFile(report.placementPath, report.repair->file);
+  } catch (const Failure &) {
+    report.repair.reset();
+    print(report, arguments);
+    throw;
+  }
+}
+
+} // namespace
+
+void checkCommand(const Arguments &arguments) {
+  if (session::isElfFile(arguments.model))
+    throw Failure(concat("'", arguments.model, "' is compiled already, but check needs the model"));
+  vetDestinations(arguments);
+  check::Report report = runCheck(arguments);
+
+  if (report.repair)
+    savePlacement(report, arguments);
+  print(report, arguments);
+  if (!arguments.check.html.empty())
+    writeFile(arguments.check.html, formatHtml(report));
+  if (!report.outcome.passed())
+    throw Failure("the model fails the check", Failure::FailedCheck);
+}
+
+} // namespace stickle::cli
