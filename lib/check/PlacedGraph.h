@@ -28,7 +28,7 @@ struct PlacedGraph {
   Placement placement() const;
   /// The nodes that lead offloaded units, in the order in which they run.
   std::vector<size_t> offloadedLeads() const;
-  /// The node that `other`, from a graph of the same model, stands for.
+  /// The node that `other`, from another build of the same model, stands for.
   std::optional<size_t> find(const Node &other) const;
 
   std::vector<Node> nodes;

@@ -64,6 +64,16 @@ def test_min_offload_says_what_would_help():
     assert "50.0% in Sqrt 'root'" in text and "--nnpa z17" in " ".join(text.split())
 
 
+def test_nodes_that_differ_only_in_their_times_share_their_advice():
+    model = parse("(float[N,64] x, float[N,256] z) => (y, w) { y = Relu(x)  w = Relu(z) }")
+    np.savez("two.npz", x=random(4, 64), z=random(4, 256))
+    flags = ["--nnpa=z16", "--input=two.npz"]
+    nodes = json.loads(run_check(model, *flags, "--json", status=0).stdout)["nodes"]
+    assert nodes[0]["reason"] != nodes[1]["reason"]
+    text = " ".join(run_check(model, *flags, status=0).stdout.split())
+    assert "100% in 2 Relu nodes" in text and "an estimated" not in text
+
+
 def test_ways_to_give_several_samples():
     model = parse("(float[N,64] x, float[64] b) => (y) { y = Add(x, b) }")
     np.save("b.npy", random(64))

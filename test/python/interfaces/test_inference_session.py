@@ -13,6 +13,7 @@ import pytest
 import stickle
 from oracle import assert_matches, parse
 from stickle._compiler import run_compiler
+from stickle._onnx_file import find_external_files
 
 
 def entries():
@@ -108,6 +109,39 @@ def test_the_cache_notices_new_external_weights():
     assert add_to_zero("a.onnx") == 1
     np.float32([5]).tofile("w.bin")
     assert add_to_zero("a.onnx") == 5
+
+
+def test_the_cache_notices_weights_behind_a_windows_separator():
+    os.mkdir("data")
+    model = adder(1)
+    onnx.save(model, "a.onnx", save_as_external_data=True, location="data/w", size_threshold=0)
+    Path("a.onnx").write_bytes(Path("a.onnx").read_bytes().replace(b"data/w", b"data\\w"))
+    assert add_to_zero("a.onnx") == 1
+    np.float32([5]).tofile("data/w")
+    assert add_to_zero("a.onnx") == 5
+
+
+def test_external_files_are_found_wherever_a_tensor_can_be():
+    def tensor(location):
+        entries = [{"key": "offset", "value": "location"}, {"key": "location", "value": location}]
+        return {"external_data": entries}
+
+    def nodes(**attribute):
+        return [{"attribute": [attribute]}]
+
+    branch = {"initializer": [tensor("branch")], "node": nodes(t=tensor("constant"))}
+    graph = {
+        "initializer": [tensor("dense"), {"raw_data": b"\x0a\x08location\x12\x05decoy"}],
+        "sparse_initializer": [{"values": tensor("values"), "indices": tensor("indices")}],
+        "node": nodes(g=branch) + nodes(sparse_tensor={"values": tensor("sparse")}),
+    }
+    function = {"node": nodes(t=tensor("body")), "attribute_proto": [{"t": tensor("default")}]}
+    decoy = {"key": "location", "value": "Paris"}
+    model = onnx.ModelProto(graph=graph, functions=[function], metadata_props=[decoy])
+    data = model.SerializeToString()
+    expected = {"dense", "values", "indices", "branch", "constant", "sparse", "body", "default"}
+    assert find_external_files(data) == expected
+    assert all(find_external_files(data[:end]) <= expected for end in range(len(data)))
 
 
 def test_a_damaged_entry_is_compiled_again():
