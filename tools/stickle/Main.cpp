@@ -313,6 +313,8 @@ int main(int argc, char **argv) {
   using namespace stickle::cli;
   using stickle::Failure;
   removeTemporariesOnSignals();
+  // A fatal error of LLVM's may call `exit`, which runs no local variable's destructor.
+  atexit(stickle::TemporaryPath::removeAll);
   // Past a limit on file sizes, fail as on a full disk.
   signal(SIGXFSZ, SIG_IGN);
   blockIgnoredSignals();
