@@ -30,5 +30,5 @@ stickle_embed_runtime(stickle-emit)
 stickle_layer(evaluate DEPENDS emit LINKS StickleLoader)
 
 stickle_layer(driver DEPENDS import simplify nnpa cpu/math cpu/select cpu/schedule evaluate
-              LINKS OpenSSL::Crypto)
+              LINKS OpenSSL::Crypto stickle-support)
 configure_file(driver/Version.h.in driver/Version.h)
