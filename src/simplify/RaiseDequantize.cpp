@@ -32,13 +32,11 @@ void raise(linalg::GenericOp op) {
   if (op.getNumResults() != 1 || nn::isReduction(op))
     return;
   Operation *yield = op.getBody()->getTerminator();
-  Value result = yield->getOperand(0), value = result;
+  Value result = yield->getOperand(0);
   if (!result.getType().isInteger() || result.getType().getIntOrFloatBitWidth() <= 8)
     return;
-  if (auto narrowing = value.getDefiningOp<arith::TruncIOp>())
-    value = narrowing.getIn();
-  auto difference = value.getDefiningOp<arith::SubIOp>();
-  Operation *widening = (difference ? difference.getLhs() : value).getDefiningOp();
+  auto difference = result.getDefiningOp<arith::SubIOp>();
+  Operation *widening = (difference ? difference.getLhs() : result).getDefiningOp();
   if (!isa_and_present<arith::ExtSIOp, arith::ExtUIOp>(widening))
     return;
   Value byte = widening->getOperand(0);

@@ -44,7 +44,7 @@ void FusedGroup::addOutputsTo(Kernel &kernel) const {
 
 Size FusedGroup::cycles() const {
   // In eighths of a cycle per element, which is one vector instruction.
-  constexpr int64_t kMove = 4, kFunction = 16;
+  constexpr int64_t kMove = 4, kDequantize = 4, kFunction = 16;
   Size eighths = nn::product(domain()) * kMove;
   if (schedule)
     eighths += schedule->eighthsOfCycles();
@@ -54,7 +54,9 @@ Size FusedGroup::cycles() const {
       continue;
     int64_t steps = 0;
     for (Operation &op : generic.getBody()->without_terminator())
-      steps += isa<math::MathDialect, nn::NNDialect>(op.getDialect()) ? kFunction : 1;
+      steps += isa<nn::DequantizeOp>(op)                                ? kDequantize
+               : isa<math::MathDialect, nn::NNDialect>(op.getDialect()) ? kFunction
+                                                                        : 1;
     eighths += nn::product(nn::loopSizesOf(generic)) * steps;
   }
   return eighths.floorDiv(8);

@@ -8,6 +8,7 @@
 
 #include "cpu/select/Selection.h"
 #include "ir/Constants.h"
+#include "ir/Dequantization.h"
 
 namespace stickle::cpu {
 namespace {
@@ -90,6 +91,11 @@ private:
     std::optional<Contraction> product = matchSumOfProducts(op, remarks);
     if (!product)
       return;
+    // If a kernel is left to read dequantized weights, it must not expand them in each call.
+    for (const Contraction::Factor &factor : {product->left, product->right})
+      if (canPrepare(factor) && nn::isLargeDequantized(factor.tensor))
+        factor.tensor.getDefiningOp()->setAttr(nn::kPrecomputeAttr, UnitAttr::get(op.getContext()));
+
     ImplicitLocOpBuilder builder(op.getLoc(), op);
     std::optional<Contraction> gemm = matchGemm(*product, remarks);
     bool hasWeights = gemm && canPrepare(gemm->right);

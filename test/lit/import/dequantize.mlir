@@ -16,7 +16,6 @@ func.func @main(%x: tensor<1x4x8xi8>, %w: tensor<1x8x3xi8>) -> tensor<1x4x3xi32>
 
 //--- named.mlir
 // A zero point that is no byte keeps its type.
-// NAMED: nn.dequantize %in zero_point(%c-7_i8 : i8) bits 8 : i8 to i16
 // NAMED: nn.dequantize %in zero_point(%c1000_i32 : i32) bits 8 : i8 to i32
 func.func @main(%x: tensor<4x8xi8>, %w: tensor<8x3xi8>, %sums: tensor<4x3xi32>) -> tensor<4x3xi32> {
   %xz = arith.constant -7 : i32
