@@ -15,7 +15,9 @@ stickle_layer(dialect/zlow DEPENDS dialect/zhigh TABLEGEN Dialect Ops)
 stickle_layer(import DEPENDS dialect/zlow)
 stickle_layer(simplify DEPENDS ir)
 
-stickle_layer(nnpa DEPENDS dialect/zlow target)
+stickle_layer(nnpa/offload DEPENDS dialect/zhigh)
+stickle_layer(nnpa/place DEPENDS nnpa/offload dialect/zlow)
+stickle_layer(nnpa/lower DEPENDS dialect/zlow target)
 
 stickle_layer(cpu DEPENDS dialect/cpu target)
 
@@ -24,5 +26,6 @@ stickle_layer(emit DEPENDS memory target LINKS lldELF lldCommon)
 stickle_embed_runtime(stickle-emit)
 stickle_layer(evaluate DEPENDS emit LINKS StickleLoader)
 
-stickle_layer(driver DEPENDS import simplify nnpa cpu evaluate LINKS OpenSSL::Crypto)
+stickle_layer(driver DEPENDS import simplify nnpa/place nnpa/lower cpu evaluate
+              LINKS OpenSSL::Crypto)
 configure_file(driver/Version.h.in driver/Version.h)

@@ -5,7 +5,8 @@
 #include "driver/CheckPorts.h"
 #include "evaluate/EvaluateConstants.h"
 #include "ir/Recurrence.h"
-#include "nnpa/Passes.h"
+#include "nnpa/lower/Passes.h"
+#include "nnpa/place/Passes.h"
 #include "simplify/Passes.h"
 #include "simplify/RaiseActivations.h"
 

@@ -1,6 +1,6 @@
 // Expands zlow.encode and zlow.decode: into the conversion instructions of a z16 or z17, and
 // elsewhere into the integer arithmetic of lib/nnpa/DLFloat16.h.
-#include "nnpa/Passes.h"
+#include "nnpa/lower/Passes.h"
 
 #include "dialect/nn/Ops.h"
 #include "dialect/zlow/Ops.h"

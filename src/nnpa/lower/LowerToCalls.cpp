@@ -1,6 +1,6 @@
 // Replaces each `zlow.buffers`. An op of the accelerator becomes an nn.call of its function in
 // runtime/zdnn/Calls.h, and a conversion becomes ops of the hub.
-#include "nnpa/Passes.h"
+#include "nnpa/lower/Passes.h"
 
 #include "dialect/nn/Ops.h"
 #include "dialect/zhigh/Shapes.h"

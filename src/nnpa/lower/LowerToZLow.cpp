@@ -3,7 +3,7 @@
 //   %s = zhigh.Stick(%x)       →  %s = pad, reshape, transpose and encode %x
 //   %r = zhigh.Relu(%s)        →  %r = zlow.buffers ins(%s, %shape) outs(empty) { zlow.relu ... }
 //   %y = zhigh.Unstick(%r)     →  %y = slice, transpose, reshape and decode %r
-#include "nnpa/Passes.h"
+#include "nnpa/lower/Passes.h"
 
 #include "dialect/zhigh/Ops.h"
 #include "dialect/zhigh/Shapes.h"

@@ -2,7 +2,7 @@
 
 #include "ir/Expr.h"
 #include "ir/Tensors.h"
-#include "nnpa/Costs.h"
+#include "nnpa/offload/Costs.h"
 
 #include <numeric>
 

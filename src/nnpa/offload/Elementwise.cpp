@@ -6,7 +6,7 @@
 #include "ir/Generics.h"
 #include "ir/Tensors.h"
 #include "lib/nnpa/DLFloat16.h"
-#include "nnpa/Costs.h"
+#include "nnpa/offload/Costs.h"
 #include "nnpa/offload/Offer.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"

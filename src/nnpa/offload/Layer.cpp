@@ -1,6 +1,6 @@
 // LSTM and GRU layers.
 #include "ir/Tensors.h"
-#include "nnpa/Costs.h"
+#include "nnpa/offload/Costs.h"
 #include "nnpa/offload/Offer.h"
 
 namespace stickle::nnpa {

@@ -2,8 +2,8 @@
 // makes any convolution a product, so dilated, 3-D and widely strided ones are offloaded too.
 #include "nnpa/offload/Product.h"
 
-#include "nnpa/Costs.h"
 #include "nnpa/offload/Convolution.h"
+#include "nnpa/offload/Costs.h"
 
 namespace stickle::nnpa {
 namespace {

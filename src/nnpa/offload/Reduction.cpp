@@ -2,7 +2,7 @@
 // count; the division that usually follows cancels that again.
 #include "ir/Generics.h"
 #include "lib/nnpa/DLFloat16.h"
-#include "nnpa/Costs.h"
+#include "nnpa/offload/Costs.h"
 #include "nnpa/offload/Image.h"
 #include "nnpa/offload/Offer.h"
 

@@ -4,7 +4,7 @@
 //   s = x - max(x);  s - log(sum(exp(s)))   →   zhigh.Softmax(x) {act_func = "ACT_LOG"}
 #include "ir/Generics.h"
 #include "ir/Nodes.h"
-#include "nnpa/Costs.h"
+#include "nnpa/offload/Costs.h"
 #include "nnpa/offload/Offer.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"

@@ -3,7 +3,7 @@
 // least time in all, which is a minimum cut.
 #include "nnpa/place/Fastest.h"
 
-#include "nnpa/Costs.h"
+#include "nnpa/offload/Costs.h"
 #include "nnpa/place/MinimumCut.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"

@@ -1,5 +1,5 @@
 // Chooses a device for each of the user's nodes, and replaces the accelerator's ops by ZHigh.
-#include "nnpa/Passes.h"
+#include "nnpa/place/Passes.h"
 
 #include "ir/Generics.h"
 #include "ir/Tensors.h"

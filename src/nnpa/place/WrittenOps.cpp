@@ -1,5 +1,5 @@
 // Places the ZHigh and ZLow ops that the user wrote by hand.
-#include "nnpa/Passes.h"
+#include "nnpa/place/Passes.h"
 
 #include "dialect/zhigh/Ops.h"
 #include "dialect/zlow/Buffers.h"

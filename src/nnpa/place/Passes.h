@@ -1,10 +1,9 @@
-// The accelerator's steps of the pipeline, in order.
+// The steps that decide which nodes run on the accelerator, and turn those into ZHigh.
 #pragma once
 
 #include "ir/Nodes.h"
 #include "lib/nnpa/Limits.h"
 #include "nnpa/place/Survey.h"
-#include "target/Target.h"
 
 namespace stickle::nnpa {
 
@@ -28,15 +27,5 @@ LogicalResult place(ModuleOp module, const PlacementOptions &options, nn::NodeTa
 
 /// Calls `offload` and, if that uses the accelerator, adds `@main` as it was, as `@fallback`.
 LogicalResult keepFallback(ModuleOp module, function_ref<LogicalResult()> offload);
-
-/// Gives stickified tensors their physical form. ZHigh's conversions become ops of the hub, and its
-/// other ops become ZLow.
-LogicalResult lowerToZLow(ModuleOp module);
-
-/// Turns ZLow into calls of runtime/zdnn and ops of the hub. Only zlow.encode and decode remain.
-LogicalResult lowerToCalls(ModuleOp module, std::optional<Level> level);
-
-/// Expands zlow.encode and decode, once kernels have given them vector types.
-LogicalResult expandConversions(ModuleOp module, const Target &target);
 
 } // namespace stickle::nnpa

@@ -1,6 +1,6 @@
 // Keeps a second entry for `--nnpa-fallback`. Every later step treats the two alike, so they share
 // whichever kernels and weights come out equal.
-#include "nnpa/Passes.h"
+#include "nnpa/place/Passes.h"
 
 #include "dialect/zhigh/Ops.h"
 #include "dialect/zlow/Ops.h"

@@ -1,6 +1,6 @@
 // The accelerator's figures round the linear fits that onnx-mlir 0.5.1 publishes for the two
 // machines. The CPU's follow from the core's peak rates. None was measured with Stickle's code.
-#include "nnpa/Costs.h"
+#include "nnpa/offload/Costs.h"
 
 #include "dialect/nn/Ops.h"
 #include "ir/Generics.h"
