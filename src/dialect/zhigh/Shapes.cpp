@@ -151,7 +151,7 @@ Form inferForm(OpResult result) {
       .Default(Form{rank, first.getElementType(), layoutOf(first)});
 }
 
-class AgreementList {
+class ConstraintList {
 public:
   void size(const Twine &what, Size actual, Size expected) {
     list.push_back({std::move(actual), std::move(expected), what.str()});
@@ -186,7 +186,7 @@ public:
     shape("hidden_bias", op.getHiddenBias(), {directions, width});
   }
 
-  SmallVector<Agreement> list;
+  SmallVector<SizeConstraint> list;
 };
 
 } // namespace
@@ -225,37 +225,37 @@ Type inferType(OpResult result) {
   return RankedTensorType::get(shape, form.element, form.layout);
 }
 
-SmallVector<Agreement> agreementsOf(Operation *op) {
-  AgreementList agree;
+SmallVector<SizeConstraint> sizeConstraintsOf(Operation *op) {
+  ConstraintList constraints;
   if (op->getNumOperands() == 0 || isAbsent(op->getOperand(0)))
     return {};
   Shape first = nn::shapeOf(op->getOperand(0));
   TypeSwitch<Operation *>(op)
       .Case<AddOp, SubOp, MulOp, DivOp, MinOp, MaxOp>(
-          [&](auto binary) { agree.shape("Y", binary.getY(), first); })
+          [&](auto binary) { constraints.shape("Y", binary.getY(), first); })
       .Case<StickForLSTMOp, StickForGRUOp>([&](auto) {
         for (Value gate : op->getOperands())
-          agree.shape("a gate", gate, first);
+          constraints.shape("a gate", gate, first);
       })
       .Case<BatchNormOp, ScaleShiftOp>([&](auto affine) {
-        agree.shape("a", affine.getA(), first.back());
-        agree.shape("b", affine.getB(), first.back());
+        constraints.shape("a", affine.getA(), first.back());
+        constraints.shape("b", affine.getB(), first.back());
       })
-      .Case<MatMulOp, QuantizedMatMulOp>([&](auto) { agree.product(Product(op)); })
+      .Case<MatMulOp, QuantizedMatMulOp>([&](auto) { constraints.product(Product(op)); })
       .Case([&](Conv2DOp conv) {
         auto window = extractFromIntegerArrayAttr<int64_t>(conv.getKernelShape());
         Size channels = first[3];
         if (ArrayAttr block = conv.getBlockAttr())
           channels = cast<IntegerAttr>(block[0]).getInt();
-        agree.shape("input_kernel", conv.getInputKernel(), {window[0], window[1], channels});
-        agree.shape("input_bias", conv.getInputBias(), sizeOf(conv.getInputKernel(), 3));
+        constraints.shape("input_kernel", conv.getInputKernel(), {window[0], window[1], channels});
+        constraints.shape("input_bias", conv.getInputBias(), sizeOf(conv.getInputKernel(), 3));
       })
-      .Case([&](LSTMOp lstm) { agree.layer(lstm, nnpa::kLstmGates); })
-      .Case([&](GRUOp gru) { agree.layer(gru, nnpa::kGruGates); })
+      .Case([&](LSTMOp lstm) { constraints.layer(lstm, nnpa::kLstmGates); })
+      .Case([&](GRUOp gru) { constraints.layer(gru, nnpa::kGruGates); })
       .Case<FixGRUYOp, FixGRUYhOp>([&](auto fix) {
-        agree.shape("sequence_lens", fix.getSequenceLens(), first[2]);
+        constraints.shape("sequence_lens", fix.getSequenceLens(), first[2]);
         if (auto all = dyn_cast<FixGRUYOp>(op))
-          agree.shape("initial_h", all.getInitialH(), ArrayRef(first).drop_front());
+          constraints.shape("initial_h", all.getInitialH(), ArrayRef(first).drop_front());
       });
 
   for (OpResult result : op->getResults())
@@ -263,8 +263,8 @@ SmallVector<Agreement> agreementsOf(Operation *op) {
       for (auto [axis, size] : llvm::enumerate(declared.getShape()))
         if (ShapedType::isStatic(size))
           if (std::optional<Size> inferred = inferSize(result, axis))
-            agree.size("dimension " + Twine(axis) + " of the result", size, *inferred);
-  return agree.list;
+            constraints.size("dimension " + Twine(axis) + " of the result", size, *inferred);
+  return constraints.list;
 }
 
 LogicalResult inferShapes(func::FuncOp function) {

@@ -19,13 +19,13 @@ std::optional<nn::Size> inferSize(OpResult result, unsigned axis);
 Type inferType(OpResult result);
 
 /// Two sizes that an op needs to be equal.
-struct Agreement {
+struct SizeConstraint {
   nn::Size actual, expected;
   /// Names the size, as in "dimension 1 of Y".
   std::string what;
 };
 /// Includes the sizes that the results' types declare.
-SmallVector<Agreement> agreementsOf(Operation *op);
+SmallVector<SizeConstraint> sizeConstraintsOf(Operation *op);
 
 /// Element `position` of a tensor of sizes, if it is known without running anything.
 std::optional<nn::Size> knownElement(Value sizes, unsigned position);

@@ -186,7 +186,7 @@ LogicalResult verifyOp(Operation *op) {
   for (OpResult result : op->getResults())
     if (failed(verifyResult(result)))
       return failure();
-  for (const auto &[actual, expected, what] : agreementsOf(op))
+  for (const auto &[actual, expected, what] : sizeConstraintsOf(op))
     if (actual.constant() && expected.constant() && actual != expected)
       return op->emitOpError("needs ")
              << what << " to be " << *expected.constant() << ", but it is " << *actual.constant();

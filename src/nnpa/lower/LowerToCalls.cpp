@@ -23,8 +23,8 @@ using nn::shapeOf;
 /// Lowers one op. `memref` arguments are operands of that op.
 class Lowering {
 public:
-  Lowering(BuffersOp buffers, ImplicitLocOpBuilder &builder, Sticker &sticker)
-      : buffers(buffers), op(buffers.getBorrower()), builder(builder), sticker(sticker),
+  Lowering(BuffersOp buffers, ImplicitLocOpBuilder &builder, StickBuilder &stickBuilder)
+      : buffers(buffers), op(buffers.getBorrower()), builder(builder), stickBuilder(stickBuilder),
         results(buffers.getOutputs()) {
     if (Value list = shapeOperandOf(op))
       sizes = zhigh::readSizeTensor(builder, tensorOf(list));
@@ -89,7 +89,7 @@ private:
 
   void lower(StickOp stick) {
     Layout layout = layoutFor(stick.getX().getType().getRank());
-    store(sticker.stick(tensorOf(stick.getX()), layout, stick.getSaturation().value_or(0)),
+    store(stickBuilder.stick(tensorOf(stick.getX()), layout, stick.getSaturation().value_or(0)),
           stick.getOut());
   }
 
@@ -103,14 +103,14 @@ private:
     if (count != capacity)
       codes = nn::slice(builder, reshaped(builder, codes, capacity), Size(0), count);
     resultOf(unstick.getOut()) =
-        converted(builder, sticker.unstick(reshaped(builder, codes, physical), layout, shape),
+        converted(builder, stickBuilder.unstick(reshaped(builder, codes, physical), layout, shape),
                   getElementTypeOrSelf(unstick.getOut()));
   }
 
   void lower(QuantizedStickOp stick) {
-    store(sticker.stickQuantized(tensorOf(stick.getX()), tensorOf(stick.getRecScale()),
-                                 tensorOf(stick.getOffset()), *parseLayout(stick.getLayout()),
-                                 *parseQuantization(stick.getQType())),
+    store(stickBuilder.stickQuantized(tensorOf(stick.getX()), tensorOf(stick.getRecScale()),
+                                      tensorOf(stick.getOffset()), *parseLayout(stick.getLayout()),
+                                      *parseQuantization(stick.getQType())),
           stick.getOut());
   }
 
@@ -125,7 +125,7 @@ private:
       checkSizes(builder, first[1], arith::CmpIPredicate::eq, first[1].roundUp(2),
                  "the weights have {} rows, but after a bidirectional layer need an even number, "
                  "such as {}");
-    store(sticker.stickGates(buffers.getInputs(), splitsRows ? split : usual), stick.getOut());
+    store(stickBuilder.stickGates(buffers.getInputs(), splitsRows ? split : usual), stick.getOut());
   }
 
   //===--- Calls ---===//
@@ -336,7 +336,7 @@ private:
   BuffersOp buffers;
   Operation *op;
   ImplicitLocOpBuilder &builder;
-  Sticker &sticker;
+  StickBuilder &stickBuilder;
   SmallVector<Value> results;
   /// The contents of the `shape` operand.
   Shape sizes;
@@ -369,14 +369,14 @@ LogicalResult lowerToCalls(ModuleOp module, std::optional<Level> level) {
     return failure();
 
   ImplicitLocOpBuilder builder(module.getLoc(), module.getContext());
-  Sticker sticker(builder);
+  StickBuilder stickBuilder(builder);
   for (Operation *op : ops) {
     builder.setLoc(op->getLoc());
     builder.setInsertionPoint(op);
     auto buffers = dyn_cast<BuffersOp>(op);
     if (level && buffers && shapeOperandOf(buffers.getBorrower()))
       module->setAttr(nn::kAcceleratorAttr, builder.getI64IntegerAttr(llvm::to_underlying(*level)));
-    SmallVector<Value> values = buffers ? Lowering(buffers, builder, sticker).run()
+    SmallVector<Value> values = buffers ? Lowering(buffers, builder, stickBuilder).run()
                                         : SmallVector<Value>{lowerConversion(builder, op)};
     for (auto [result, value] : llvm::zip_equal(op->getResults(), values))
       result.replaceAllUsesWith(castTo(builder, value, result.getType()));

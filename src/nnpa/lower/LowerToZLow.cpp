@@ -51,7 +51,7 @@ public:
   void lower(Operation *op) {
     builder.setLoc(op->getLoc());
     builder.setInsertionPoint(op);
-    for (const auto &[actual, expected, what] : agreementsOf(op))
+    for (const auto &[actual, expected, what] : sizeConstraintsOf(op))
       checkSizes(builder, actual, arith::CmpIPredicate::eq, expected,
                  what + " is {}, but must be {}");
     if (isAbsent(op->getResult(0)))
@@ -100,7 +100,7 @@ private:
   Value scalarOr(Value given, float number) { return isAbsent(given) ? scalar(number) : given; }
 
   Value bufferOr(Value sticks, Layout layout, ArrayRef<Size> shape, Quantization type = {}) {
-    return isAbsent(sticks) ? sticker.zeros(layout, shape, type) : physical.at(sticks);
+    return isAbsent(sticks) ? stickBuilder.zeros(layout, shape, type) : physical.at(sticks);
   }
   Value allocate(Value sticks) {
     return nn::empty(builder, physicalShapeOf(stickShapeOf(sticks)), builder.getI16Type());
@@ -133,46 +133,50 @@ private:
   //===--- What the CPU runs ---===//
 
   Values lowered(StickOp op) {
-    return {sticker.stick(op.getIn(), plainLayoutOf(op), op.getSaturation().value_or(0))};
+    return {stickBuilder.stick(op.getIn(), plainLayoutOf(op), op.getSaturation().value_or(0))};
   }
   Values lowered(UnstickOp op) {
-    return {sticker.unstick(physical.at(op.getIn()), plainLayoutOf(op.getIn()), shapeOf(op))};
+    return {stickBuilder.unstick(physical.at(op.getIn()), plainLayoutOf(op.getIn()), shapeOf(op))};
   }
   Values lowered(PackOp op) {
     if (Value source = sameBytes.lookup(op))
       return {physical.at(source)};
-    return {sticker.pack(op.getIn(), layoutOf(op.getResult()))};
+    return {stickBuilder.pack(op.getIn(), layoutOf(op.getResult()))};
   }
   Values lowered(UnpackOp op) {
-    return {sticker.unpack(physical.at(op.getIn()), layoutOf(op.getIn()), shapeOf(op))};
+    return {stickBuilder.unpack(physical.at(op.getIn()), layoutOf(op.getIn()), shapeOf(op))};
   }
   Values lowered(F32ToDLF16Op op) {
-    Value codes = sticker.encode(op.getIn(), op.getSaturation().value_or(0));
+    Value codes = stickBuilder.encode(op.getIn(), op.getSaturation().value_or(0));
     return {bitcast(builder, codes, builder.getF16Type())};
   }
   Values lowered(DLF16ToF32Op op) {
-    return {sticker.decode(bitcast(builder, op.getIn(), builder.getI16Type()))};
+    return {stickBuilder.decode(bitcast(builder, op.getIn(), builder.getI16Type()))};
   }
-  Values lowered(StickForLSTMOp op) { return {sticker.stickGates(op->getOperands(), ZDNN_FICO)}; }
-  Values lowered(StickForGRUOp op) { return {sticker.stickGates(op->getOperands(), ZDNN_ZRH)}; }
+  Values lowered(StickForLSTMOp op) {
+    return {stickBuilder.stickGates(op->getOperands(), ZDNN_FICO)};
+  }
+  Values lowered(StickForGRUOp op) {
+    return {stickBuilder.stickGates(op->getOperands(), ZDNN_ZRH)};
+  }
 
   Values lowered(QuantizedStickOp op) {
     Value data = op.getIn(), recScale = op.getInRecScale(), offset = op.getInOffset();
     if (layoutOf(data.getType()))
-      data = sticker.unstick(physical.at(data), layoutOf(data), shapeOf(data));
+      data = stickBuilder.unstick(physical.at(data), layoutOf(data), shapeOf(data));
     if (isAbsent(recScale) && getElementTypeOrSelf(data).isF32())
       std::tie(recScale, offset) = deriveQuantization(builder, data, op.getSymMode());
     recScale = scalarOr(recScale, 1);
     offset = scalarOr(offset, 0);
-    return {sticker.stickQuantized(data, recScale, offset, layoutOf(op.getOut()),
-                                   quantizationOf(op.getOut())),
+    return {stickBuilder.stickQuantized(data, recScale, offset, layoutOf(op.getOut()),
+                                        quantizationOf(op.getOut())),
             recScale, offset};
   }
 
   Values lowered(StickifiedConstantOp op) {
     Quantization quantization = quantizationOf(op);
     if (!op.getValue())
-      return {sticker.zeros(layoutOf(op.getResult()), shapeOf(op), quantization)};
+      return {stickBuilder.zeros(layoutOf(op.getResult()), shapeOf(op), quantization)};
     RankedTensorType type = nn::tensorType(physicalShapeOf(stickShapeOf(op), quantization),
                                            physicalElementOf(builder, quantization));
     return {readFinishedBuffer(builder, cast<ElementsAttr>(*op.getValue()), type)};
@@ -191,7 +195,7 @@ private:
     Layout layout = layoutOf(op.getResult());
     if (gatesOf(layout)) {
       Value number = arith::ConstantOp::create(builder, op.getValueAttr());
-      return {sticker.stick(nn::fill(builder, shape, number), layout, true)};
+      return {stickBuilder.stick(nn::fill(builder, shape, number), layout, true)};
     }
     auto code = static_cast<int16_t>(toDLFloat16Saturating(op.getValue().convertToFloat()));
     return {nn::fill(builder, physicalShapeOf(nnpa::stickShapeOf(layout, shape)),
@@ -318,7 +322,7 @@ private:
   }
 
   ImplicitLocOpBuilder builder;
-  Sticker sticker{builder};
+  StickBuilder stickBuilder{builder};
   DenseMap<Value, Value> physical, sameBytes;
   /// The shapes that only a tensor's contents give.
   DenseMap<Operation *, Shape> writtenShapes;

@@ -56,13 +56,13 @@ constexpr int64_t kToPhysicalWeights[] = {0, 4, 1, 2, 5, 3};
 
 } // namespace
 
-Value Sticker::precomputed(Value tensor) {
+Value StickBuilder::precomputed(Value tensor) {
   if (constants.isConstant(tensor))
     tensor.getDefiningOp()->setAttr(nn::kPrecomputeAttr, builder.getUnitAttr());
   return tensor;
 }
 
-Value Sticker::pack(Value tensor, Layout layout, Quantization quantization) {
+Value StickBuilder::pack(Value tensor, Layout layout, Quantization quantization) {
   Value dense = spread(builder, tensor, layout);
   Shape shape = nn::shapeOf(dense), physical = physicalShapeOf(shape, quantization);
   bool pairsRows = quantization == Quantization::Weights;
@@ -76,7 +76,7 @@ Value Sticker::pack(Value tensor, Layout layout, Quantization quantization) {
       builder, reshaped(builder, dense, {shape[0], shape[1], rows, sticks, columns}), kToPhysical);
 }
 
-Value Sticker::unpack(Value physical, Layout layout, ArrayRef<Size> shape) {
+Value StickBuilder::unpack(Value physical, Layout layout, ArrayRef<Size> shape) {
   Shape sticks = stickShapeOf(layout, shape), used = physicalShapeOf(sticks);
   used[3] = sticks[2];
   Value dense = transposed(builder, cutTo(builder, physical, used), kFromPhysical);
@@ -86,7 +86,7 @@ Value Sticker::unpack(Value physical, Layout layout, ArrayRef<Size> shape) {
                              : reshaped(builder, dense, shape);
 }
 
-Value Sticker::encode(Value floats, bool saturating) {
+Value StickBuilder::encode(Value floats, bool saturating) {
   bool counted = saturating && !constants.isConstant(floats);
   return nn::map(
       builder, floats, builder.getI16Type(), [&](ImplicitLocOpBuilder &inner, ValueRange x) {
@@ -94,23 +94,23 @@ Value Sticker::encode(Value floats, bool saturating) {
       });
 }
 
-Value Sticker::decode(Value codes) {
+Value StickBuilder::decode(Value codes) {
   return nn::map(builder, codes, builder.getF32Type(),
                  [](ImplicitLocOpBuilder &inner, ValueRange x) {
                    return zlow::DecodeOp::create(inner, inner.getF32Type(), x[0]);
                  });
 }
 
-Value Sticker::stick(Value floats, Layout layout, bool saturating) {
+Value StickBuilder::stick(Value floats, Layout layout, bool saturating) {
   floats = converted(builder, floats, builder.getF32Type());
   return precomputed(encode(pack(floats, layout), saturating));
 }
 
-Value Sticker::unstick(Value physical, Layout layout, ArrayRef<Size> shape) {
+Value StickBuilder::unstick(Value physical, Layout layout, ArrayRef<Size> shape) {
   return decode(unpack(physical, layout, shape));
 }
 
-Value Sticker::stickGates(ValueRange gates, Layout layout) {
+Value StickBuilder::stickGates(ValueRange gates, Layout layout) {
   Shape shape = nn::shapeOf(gates.front());
   SmallVector<Value> parts;
   for (Value gate : gates)
@@ -119,8 +119,8 @@ Value Sticker::stickGates(ValueRange gates, Layout layout) {
   return stick(tensor::ConcatOp::create(builder, shape.size() - 1, parts), layout, false);
 }
 
-Value Sticker::stickQuantized(Value data, Value recScale, Value offset, Layout layout,
-                              Quantization quantization) {
+Value StickBuilder::stickQuantized(Value data, Value recScale, Value offset, Layout layout,
+                                   Quantization quantization) {
   if (!holdsBytes(quantization))
     return stick(data, layout, true);
   auto quantize = [](ImplicitLocOpBuilder &inner, ValueRange elements) -> Value {
@@ -143,7 +143,7 @@ Value Sticker::stickQuantized(Value data, Value recScale, Value offset, Layout l
   return precomputed(pack(data, layout, quantization));
 }
 
-Value Sticker::zeros(Layout layout, ArrayRef<Size> shape, Quantization quantization) {
+Value StickBuilder::zeros(Layout layout, ArrayRef<Size> shape, Quantization quantization) {
   return precomputed(nn::zeros(builder, physicalShapeOf(stickShapeOf(layout, shape), quantization),
                                physicalElementOf(builder, quantization)));
 }

@@ -8,9 +8,9 @@
 namespace stickle::nnpa {
 
 /// Builds conversions. Those of constants are marked to be done at compile time.
-class Sticker {
+class StickBuilder {
 public:
-  explicit Sticker(ImplicitLocOpBuilder &builder) : builder(builder) {}
+  explicit StickBuilder(ImplicitLocOpBuilder &builder) : builder(builder) {}
 
   /// `floats` has the axes of `layout`, in its order.
   Value stick(Value floats, Layout layout, bool saturating);

@@ -7,7 +7,7 @@
 #include "ir/Tensors.h"
 #include "lib/nnpa/DLFloat16.h"
 #include "nnpa/offload/Costs.h"
-#include "nnpa/offload/Offer.h"
+#include "nnpa/offload/OffloadMatch.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -49,11 +49,11 @@ const Counterpart *counterpartOf(Operation *op) {
 }
 
 /// `x < 0 ? slope * x : x`, in any of its spellings.
-struct Leak {
+struct LeakyRelu {
   Value x, slope;
 };
 
-std::optional<Leak> matchLeak(Operation *op) {
+std::optional<LeakyRelu> matchLeakyRelu(Operation *op) {
   auto choice = dyn_cast<arith::SelectOp>(op);
   auto test = choice ? choice.getCondition().getDefiningOp<arith::CmpFOp>() : nullptr;
   if (!test || numberIn(test.getRhs()) != 0)
@@ -67,7 +67,7 @@ std::optional<Leak> matchLeak(Operation *op) {
   if (op->getOperand(testsNegative ? 2 : 1) != x || !product ||
       !llvm::is_contained(product->getOperands(), x))
     return std::nullopt;
-  return Leak{x, product->getOperand(product.getLhs() == x)};
+  return LeakyRelu{x, product->getOperand(product.getLhs() == x)};
 }
 
 std::optional<int> matchWholePower(Operation *op) {
@@ -103,33 +103,34 @@ bool suits(double number, Operation *op) {
 }
 
 /// The refusal, if the accelerator cannot take this step of a body.
-std::optional<Offer> findRefusal(Operation *op, Level level) {
+std::optional<OffloadMatch> findRefusal(Operation *op, Level level) {
   const Counterpart *counterpart = counterpartOf(op);
   StringRef name = op->getName().stripDialect();
   if (counterpart && counterpart->since > level)
-    return Offer::refuse("the accelerator has " + name + " only from the z17 on");
-  bool isTestOfLeak = isa<arith::CmpFOp>(op) && llvm::all_of(op->getUsers(), [](Operation *user) {
-                        return matchLeak(user).has_value();
-                      });
-  if (!counterpart && !isTestOfLeak && !matchLeak(op) && !matchWholePower(op) &&
+    return OffloadMatch::refuse("the accelerator has " + name + " only from the z17 on");
+  bool isTestOfLeakyRelu =
+      isa<arith::CmpFOp>(op) && llvm::all_of(op->getUsers(), [](Operation *user) {
+        return matchLeakyRelu(user).has_value();
+      });
+  if (!counterpart && !isTestOfLeakyRelu && !matchLeakyRelu(op) && !matchWholePower(op) &&
       !isa<arith::NegFOp, math::AbsFOp, math::Log1pOp, arith::ExtFOp, arith::TruncFOp>(op))
-    return Offer::refuse("the accelerator has no " + name);
+    return OffloadMatch::refuse("the accelerator has no " + name);
   if (isa<arith::ExtFOp, arith::TruncFOp>(op) &&
       (op->getResult(0).getType().isF64() ||
        op->getResult(0).getType().getIntOrFloatBitWidth() < 16))
-    return Offer::refuse("it converts to a type that the accelerator lacks");
+    return OffloadMatch::refuse("it converts to a type that the accelerator lacks");
   for (Value operand : op->getOperands())
     if (double number = numberIn(operand).value_or(0); !suits(number, op))
-      return Offer::refuse(
+      return OffloadMatch::refuse(
           llvm::formatv("its constant {0:e1} is outside the accelerator's range", number),
           "a constant between 1e-9 and 1e9");
   return std::nullopt;
 }
 
-class Translation {
+class BodyTranslator {
 public:
   /// `isConstant` has an entry for each input.
-  Translation(linalg::GenericOp op, ArrayRef<bool> isConstant, Level level, Offloader &offloader)
+  BodyTranslator(linalg::GenericOp op, ArrayRef<bool> isConstant, Level level, Offloader &offloader)
       : op(op), level(level), offloader(offloader), builder(offloader.builder),
         sizes(nn::loopSizesOf(op)), order(nn::loopsOf(nn::resultMapOf(op))) {
     chooseLayout(isConstant);
@@ -158,8 +159,8 @@ private:
     SmallVector<OpOperand *> inputs = op.getDpsInputOperands();
     // Before any view is built, since those count as users.
     for (OpOperand *input : inputs)
-      if (std::optional<Resident> resident = findResident(input->get()))
-        isExclusive[input] = resident->view.isExclusive() && resident->sticks.hasOneUse() &&
+      if (std::optional<Stickified> stickified = findStickified(input->get()))
+        isExclusive[input] = stickified->view.isExclusive() && stickified->sticks.hasOneUse() &&
                              op.getMatchingBlockArgument(input).hasOneUse();
     auto merit = [&](OpOperand *input) {
       bool isWhole = llvm::all_of(
@@ -170,11 +171,11 @@ private:
     leader = *llvm::max_element(inputs, [&](auto *a, auto *b) { return merit(a) < merit(b); });
 
     Value tensor = arranged(*leader, order);
-    if (std::optional<Resident> resident = findResident(tensor)) {
-      view = resident->view;
-      layout = zhigh::layoutOf(resident->sticks);
-      shape = nn::shapeOf(resident->sticks);
-      if (std::optional<unsigned> axis = resident->lastAxis())
+    if (std::optional<Stickified> stickified = findStickified(tensor)) {
+      view = stickified->view;
+      layout = zhigh::layoutOf(stickified->sticks);
+      shape = nn::shapeOf(stickified->sticks);
+      if (std::optional<unsigned> axis = stickified->lastAxis())
         lastLoop = order[*axis];
       return;
     }
@@ -268,12 +269,12 @@ private:
   }
 
   /// What a step that uses `value` may go on from.
-  Scaled scaledOf(Value value) {
+  ScaleShift scaledOf(Value value) {
     return value.hasOneUse() ? translate(value)
-                             : Scaled{.sticks = sticksOf(value), .isExclusive = false};
+                             : ScaleShift{.sticks = sticksOf(value), .isExclusive = false};
   }
 
-  Scaled load(OpOperand &operand) {
+  ScaleShift load(OpOperand &operand) {
     Value tensor = arranged(operand, order);
     tensor = view ? view->undo(builder, tensor) : reshaped(builder, tensor, shape);
     if (layout == ZDNN_NHWC)
@@ -282,14 +283,14 @@ private:
   }
 
   /// Arithmetic with a row, if `step` is that.
-  std::optional<Scaled> translateAffine(Operation *step) {
+  std::optional<ScaleShift> translateAffine(Operation *step) {
     if (!isa<arith::AddFOp, arith::SubFOp, arith::MulFOp, arith::DivFOp>(step))
       return std::nullopt;
     Value lhs = step->getOperand(0), rhs = step->getOperand(1);
     bool rowIsFirst = isRow(lhs);
     if (rowIsFirst ? isa<arith::DivFOp>(step) : !isRow(rhs))
       return std::nullopt;
-    Scaled scaled = scaledOf(rowIsFirst ? rhs : lhs);
+    ScaleShift scaled = scaledOf(rowIsFirst ? rhs : lhs);
     Value row = rowIsFirst ? lhs : rhs;
     if (isa<arith::MulFOp, arith::DivFOp>(step))
       return offloader.times(scaled, isa<arith::MulFOp>(step) ? rowOf(row) : inverseOf(row, true));
@@ -304,16 +305,17 @@ private:
         sticksOf(x), builder.getNamedAttr("epsilon", builder.getF32FloatAttr(0)));
   }
 
-  Value leak(const Leak &leak) {
-    Value x = sticksOf(leak.x);
-    std::optional<double> slope = numberIn(leak.slope);
+  Value leakyRelu(const LeakyRelu &leakyRelu) {
+    Value x = sticksOf(leakyRelu.x);
+    std::optional<double> slope = numberIn(leakyRelu.slope);
     if (level >= Level::Z17 && slope >= 0 && slope <= 1)
       return offloader.make<zhigh::LeakyReluOp>(
           x, builder.getNamedAttr("alpha", builder.getF32FloatAttr(*slope)));
     Value positive = offloader.make<zhigh::ReluOp>(x);
     Value negative = offloader.make<zhigh::SubOp>({x, positive});
-    negative = isRow(leak.slope) ? offloader.compute(offloader.times({negative}, rowOf(leak.slope)))
-                                 : offloader.make<zhigh::MulOp>({negative, sticksOf(leak.slope)});
+    negative = isRow(leakyRelu.slope)
+                   ? offloader.compute(offloader.times({negative}, rowOf(leakyRelu.slope)))
+                   : offloader.make<zhigh::MulOp>({negative, sticksOf(leakyRelu.slope)});
     return offloader.make<zhigh::AddOp>({positive, negative});
   }
 
@@ -324,11 +326,11 @@ private:
     return exponent % 2 ? offloader.make<zhigh::MulOp>({square, x}) : square;
   }
 
-  Scaled translate(Value value) {
+  ScaleShift translate(Value value) {
     Operation *step = value.getDefiningOp();
     if (!step)
       return load(operandOf(cast<BlockArgument>(value)));
-    if (std::optional<Scaled> affine = translateAffine(step))
+    if (std::optional<ScaleShift> affine = translateAffine(step))
       return *affine;
     Value x = step->getOperand(0), last = step->getOperands().back();
     if (isa<arith::ExtFOp, arith::TruncFOp>(step))
@@ -345,8 +347,8 @@ private:
     if (auto root = last.getDefiningOp<math::SqrtOp>();
         root && isa<arith::DivFOp>(step) && numberIn(x) == 1)
       return {inverseRoot(root.getOperand())};
-    if (std::optional<Leak> matched = matchLeak(step))
-      return {leak(*matched)};
+    if (std::optional<LeakyRelu> matched = matchLeakyRelu(step))
+      return {leakyRelu(*matched)};
     if (std::optional<int> exponent = matchWholePower(step))
       return {.sticks = power(sticksOf(x), *exponent), .isExclusive = false};
 
@@ -367,7 +369,7 @@ private:
 
   /// Has the operands that the accelerator holds.
   DenseMap<OpOperand *, bool> isExclusive;
-  /// The operand that sets the layout, and the views that lead to it if it is resident.
+  /// The operand that sets the layout, and the views that lead to it if that is held.
   OpOperand *leader = nullptr;
   std::optional<View> view;
   Layout layout = ZDNN_2D;
@@ -387,18 +389,18 @@ bool addsBias(linalg::GenericOp op) {
 
 } // namespace
 
-Offer examineElementwise(linalg::GenericOp op, Level level, nn::ConstantAnalysis &constants) {
+OffloadMatch matchElementwise(linalg::GenericOp op, Level level, nn::ConstantAnalysis &constants) {
   Block *body = op.getBody();
   if (op.getNumDpsInputs() == 0 || op.payloadUsesValueFromOperand(op.getDpsInitOperand(0)) ||
       !llvm::all_of(op.getOperandTypes(), llvm::IsaPred<TensorType>))
-    return Offer::refuse("the accelerator has no such operation");
+    return OffloadMatch::refuse("the accelerator has no such operation");
   int64_t steps = 0;
   for (Operation &step : body->without_terminator()) {
     if (step.getNumRegions() > 0 || step.getNumResults() != 1)
-      return Offer::refuse("the accelerator has no " + step.getName().stripDialect());
+      return OffloadMatch::refuse("the accelerator has no " + step.getName().stripDialect());
     if (!dependsOn(step.getResult(0), body, [](BlockArgument) { return true; }))
       continue;
-    if (std::optional<Offer> refusal = findRefusal(&step, level))
+    if (std::optional<OffloadMatch> refusal = findRefusal(&step, level))
       return *refusal;
     steps += !isa<CastOpInterface, arith::CmpFOp>(step);
   }
@@ -407,7 +409,7 @@ Offer examineElementwise(linalg::GenericOp op, Level level, nn::ConstantAnalysis
   auto isConstant =
       llvm::map_to_vector(op.getInputs(), [&](Value input) { return constants.isConstant(input); });
   return {[=](Offloader &offloader) -> SmallVector<Value> {
-            return {Translation(op, isConstant, level, offloader).run()};
+            return {BodyTranslator(op, isConstant, level, offloader).run()};
           },
           (steps - addsBias(op)) * elementwiseNanoseconds(nn::shapeOf(op.getResult(0)), level)};
 }

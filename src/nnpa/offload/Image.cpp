@@ -2,7 +2,7 @@
 
 #include "ir/Tensors.h"
 #include "lib/nnpa/DLFloat16.h"
-#include "nnpa/offload/Offer.h"
+#include "nnpa/offload/OffloadMatch.h"
 
 namespace stickle::nnpa {
 namespace {

@@ -18,16 +18,16 @@ bool isSafeConstant(double number) {
   return number == 0 || (magnitude >= least && magnitude <= 1 / least);
 }
 
-std::optional<unsigned> Resident::lastAxis() const {
+std::optional<unsigned> Stickified::lastAxis() const {
   return view.follow(layoutOf(sticks) == ZDNN_NHWC ? 1 : nn::shapeOf(sticks).size() - 1);
 }
 
-std::optional<Resident> findResident(Value tensor) {
+std::optional<Stickified> findStickified(Value tensor) {
   View view(tensor);
   auto unstick = view.source.getDefiningOp<UnstickOp>();
   if (!unstick || layoutOf(unstick.getIn()) == ZDNN_NCHW)
     return std::nullopt;
-  return Resident{unstick.getIn(), view};
+  return Stickified{unstick.getIn(), view};
 }
 
 void Offloader::replace(Operation *op, function_ref<SmallVector<Value>(Offloader &)> build) {
@@ -81,7 +81,7 @@ Value Offloader::findUnconverted(Value sticks) const {
 }
 
 Value Offloader::stickRows(Value tensor, const Size &length, Layout layout) {
-  std::optional<Resident> held = findResident(tensor);
+  std::optional<Stickified> held = findStickified(tensor);
   if (held && layoutOf(held->sticks) == ZDNN_3DS && lengthOf(held->sticks) == length &&
       llvm::all_of(held->view.steps, llvm::IsaPred<nn::ReshapeOp>))
     return held->sticks;
@@ -120,7 +120,7 @@ Row Offloader::combine(const Row &lhs, const Row &rhs, const Size &length) {
                      }));
 }
 
-Scaled Offloader::times(Scaled scaled, const Row &factor) {
+ScaleShift Offloader::times(ScaleShift scaled, const Row &factor) {
   // Two factors may fit DLFLOAT16 although their product does not.
   for (const Row &earlier : {scaled.scale, scaled.shift})
     if (!earlier.tensor && !factor.tensor && !isSafeConstant(earlier.number * factor.number))
@@ -132,7 +132,7 @@ Scaled Offloader::times(Scaled scaled, const Row &factor) {
   return scaled;
 }
 
-Scaled Offloader::plus(Scaled scaled, const Row &addend) {
+ScaleShift Offloader::plus(ScaleShift scaled, const Row &addend) {
   scaled.shift = combine<arith::AddFOp>(scaled.shift, addend, lengthOf(scaled.sticks));
   return scaled;
 }
@@ -157,7 +157,7 @@ Value Offloader::withBias(Value sticks, const Row &bias) {
   return biased->getResult(0);
 }
 
-Value Offloader::compute(const Scaled &scaled) {
+Value Offloader::compute(const ScaleShift &scaled) {
   if (scaled.scale.is(1) && scaled.shift.is(0))
     return scaled.sticks;
   Value result =
@@ -173,7 +173,7 @@ Value Offloader::compute(const Scaled &scaled) {
   return result;
 }
 
-Scaled Offloader::resume(Value sticks, bool isExclusive) {
+ScaleShift Offloader::resume(Value sticks, bool isExclusive) {
   auto earlier = computed.find(sticks);
   // A bias costs nothing where it is, and would cost an op if it were scaled later.
   if (!isExclusive || earlier == computed.end() ||

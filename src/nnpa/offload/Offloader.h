@@ -1,4 +1,4 @@
-// The vocabulary in which offers are built.
+// Builds ZHigh in place of ops of the hub, and keeps tensors stickified from one op to the next.
 #pragma once
 
 #include "dialect/zhigh/Ops.h"
@@ -23,7 +23,7 @@ struct Row {
 
 /// `sticks * scale + shift`, not yet computed. Steps of this form merge into one, which is often
 /// just the bias of the op that gives `sticks`.
-struct Scaled {
+struct ScaleShift {
   Value sticks;
   Row scale = 1, shift = 0;
   /// Whether nothing else needs `sticks`, so that its op may be given a bias.
@@ -31,7 +31,7 @@ struct Scaled {
 };
 
 /// A tensor of the hub that the accelerator already holds.
-struct Resident {
+struct Stickified {
   Value sticks;
   /// From `sticks`, unsticked.
   View view;
@@ -39,7 +39,7 @@ struct Resident {
   std::optional<unsigned> lastAxis() const;
 };
 
-std::optional<Resident> findResident(Value tensor);
+std::optional<Stickified> findStickified(Value tensor);
 
 class Offloader {
 public:
@@ -72,11 +72,11 @@ public:
   }
 
   Value toTensor(const Row &row, const Size &length);
-  Scaled times(Scaled scaled, const Row &factor);
-  Scaled plus(Scaled scaled, const Row &addend);
-  Value compute(const Scaled &scaled);
+  ScaleShift times(ScaleShift scaled, const Row &factor);
+  ScaleShift plus(ScaleShift scaled, const Row &addend);
+  Value compute(const ScaleShift &scaled);
   /// The inverse of `compute`, so that later steps can merge into it.
-  Scaled resume(Value sticks, bool isExclusive);
+  ScaleShift resume(Value sticks, bool isExclusive);
 
   /// `tensor` holds the result of `op` with the axes of `loops`, in that order, under any shape.
   Value toResultOf(linalg::GenericOp op, Value tensor, ArrayRef<unsigned> loops);
@@ -87,7 +87,7 @@ private:
   template <typename ScalarOp> Row combine(const Row &lhs, const Row &rhs, const Size &length);
   Value withBias(Value sticks, const Row &bias);
 
-  DenseMap<Value, Scaled> computed;
+  DenseMap<Value, ScaleShift> computed;
   DenseSet<zhigh::StickOp> conversions;
 };
 

@@ -62,7 +62,7 @@ private:
 
   /// The operand, if the accelerator holds it so or, on a z17, transposed.
   Matrices findHeld(const nn::Factor &factor, SmallVector<Loops> groups) {
-    if (!findResident(factor.operand->get()))
+    if (!findStickified(factor.operand->get()))
       return {};
     Layout layout = *layoutForRank(groups.size());
     Value sticks = offloader.findSticks(merge(factor, groups), layout);
@@ -83,31 +83,31 @@ private:
   Offloader &offloader;
 };
 
-Offer examineFloatProduct(const Product &product, const Abilities &abilities) {
+OffloadMatch matchFloatProduct(const Product &product, const OffloadOptions &options) {
   bool hasWindow = nn::hasWindow(mapOf(product.op, product.x));
-  bool quantizes =
-      abilities.quantize && !hasWindow && product.stack.empty() && product.hasConstantY;
+  bool quantizes = options.quantize && !hasWindow && product.stack.empty() && product.hasConstantY;
   auto build = [=](Offloader &offloader) -> SmallVector<Value> {
     if (quantizes)
       return {quantizeProduct(product, offloader)};
     // A product over the channels of an image that is held is a convolution of one tap.
-    std::optional<Resident> held = findResident(product.x.operand->get());
+    std::optional<Stickified> held = findStickified(product.x.operand->get());
     bool isImage = held && layoutOf(held->sticks) == ZDNN_NHWC && product.rows.size() == 3;
     if (hasWindow || (isImage && product.stack.empty()))
-      if (std::optional<Convolution> convolution = Convolution::match(product, abilities.level))
+      if (std::optional<Convolution> convolution = Convolution::match(product, options.level))
         return {convolution->build(offloader)};
-    return {Multiplication(product, abilities.level, offloader).run()};
+    return {Multiplication(product, options.level, offloader).run()};
   };
   if (hasWindow && !product.stack.empty()) {
-    if (std::optional<Convolution> grouped = Convolution::match(product, abilities.level))
-      return {build, grouped->nanoseconds(abilities.level)};
+    if (std::optional<Convolution> grouped = Convolution::match(product, options.level))
+      return {build, grouped->nanoseconds(options.level)};
     // As a product, each group is padded to a stick, and its windows are copied for few filters.
     if (product.extent(product.columns).estimate() < kStickElements / 4)
-      return Offer::refuse("its groups are narrow, and such a convolution must be undilated, over "
-                           "two axes, with windows up to 64 and strides up to 13",
-                           "wider groups, or no dilation");
+      return OffloadMatch::refuse(
+          "its groups are narrow, and such a convolution must be undilated, over "
+          "two axes, with windows up to 64 and strides up to 13",
+          "wider groups, or no dilation");
   }
-  return {build, product.nanoseconds(abilities.level)};
+  return {build, product.nanoseconds(options.level)};
 }
 
 } // namespace
@@ -168,33 +168,33 @@ double Product::nanoseconds(Level level) const {
   return productNanoseconds(extent(stack), extent(rows), extent(shared), extent(columns), level);
 }
 
-Offer examineContraction(linalg::GenericOp op, const Abilities &abilities,
-                         nn::ConstantAnalysis &constants) {
+OffloadMatch matchContraction(linalg::GenericOp op, const OffloadOptions &options,
+                              nn::ConstantAnalysis &constants) {
   Product product(op, constants);
   bool isFloat = isa<FloatType>(getElementTypeOrSelf(op.getResult(0)));
   auto holdsFloats = [](const nn::Factor &factor) {
     return isa<FloatType>(getElementTypeOrSelf(factor.operand->get()));
   };
-  Offer offer;
+  OffloadMatch match;
   bool isGrouped = nn::hasWindow(mapOf(op, product.x)) && !product.stack.empty();
   bool isDotProducts = !isGrouped && !product.stack.empty() && product.extent(product.rows) == 1 &&
                        product.extent(product.columns) == 1;
   if (isGrouped && !isFloat)
-    offer = Offer::refuse("the accelerator has no grouped convolution of integers",
-                          "computing it in floats");
+    match = OffloadMatch::refuse("the accelerator has no grouped convolution of integers",
+                                 "computing it in floats");
   else if (product.shared.empty() || isDotProducts)
-    offer =
-        Offer::refuse("it multiplies vectors, not matrices", "writing it as a product of matrices");
+    match = OffloadMatch::refuse("it multiplies vectors, not matrices",
+                                 "writing it as a product of matrices");
   else if (numberIn(op.getOutputs()[0]) != 0)
-    offer = Offer::refuse("its sums do not start from zero");
+    match = OffloadMatch::refuse("its sums do not start from zero");
   else if (!isFloat)
-    offer = examineIntegerProduct(product, abilities.level);
+    match = matchIntegerProduct(product, options.level);
   else if (!holdsFloats(product.x) || !holdsFloats(product.y))
-    offer = Offer::refuse("it multiplies integers by floats", "computing it in floats");
+    match = OffloadMatch::refuse("it multiplies integers by floats", "computing it in floats");
   else
-    offer = examineFloatProduct(product, abilities);
-  offer.isHeavy = true;
-  return offer;
+    match = matchFloatProduct(product, options);
+  match.isHeavy = true;
+  return match;
 }
 
 } // namespace stickle::nnpa

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ir/Generics.h"
-#include "nnpa/offload/Offer.h"
+#include "nnpa/offload/OffloadMatch.h"
 
 namespace stickle::nnpa {
 
@@ -39,7 +39,7 @@ private:
 };
 
 /// A product of 8-bit integers.
-Offer examineIntegerProduct(const Product &product, Level level);
+OffloadMatch matchIntegerProduct(const Product &product, Level level);
 /// A product of floats, by way of int8.
 Value quantizeProduct(const Product &product, Offloader &offloader);
 

@@ -202,13 +202,14 @@ Value multiplyIntegers(const Product &product, Offloader &offloader) {
 
 } // namespace
 
-Offer examineIntegerProduct(const Product &product, Level level) {
+OffloadMatch matchIntegerProduct(const Product &product, Level level) {
   if (!matchBytes(product, product.x) || !matchBytes(product, product.y) ||
       !getElementTypeOrSelf(product.op->getResult(0)).isInteger(32))
-    return Offer::refuse("the accelerator multiplies no integers but 8-bit ones, into 32 bits",
-                         "computing it in floats");
+    return OffloadMatch::refuse(
+        "the accelerator multiplies no integers but 8-bit ones, into 32 bits",
+        "computing it in floats");
   if (level < Level::Z17)
-    return Offer::refuse("the accelerator multiplies int8 only from the z17 on");
+    return OffloadMatch::refuse("the accelerator multiplies int8 only from the z17 on");
   return {[=](Offloader &offloader) -> SmallVector<Value> {
             return {multiplyIntegers(product, offloader)};
           },

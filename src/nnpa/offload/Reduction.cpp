@@ -4,7 +4,7 @@
 #include "lib/nnpa/DLFloat16.h"
 #include "nnpa/offload/Costs.h"
 #include "nnpa/offload/Image.h"
-#include "nnpa/offload/Offer.h"
+#include "nnpa/offload/OffloadMatch.h"
 
 namespace stickle::nnpa {
 namespace {
@@ -113,12 +113,12 @@ struct Reduction {
 
 } // namespace
 
-Offer examineReduction(linalg::GenericOp op, Level level) {
+OffloadMatch matchReduction(linalg::GenericOp op, Level level) {
   std::optional<Kind> kind = matchKind(op);
   if (!kind || nn::loopsOf(op.getIndexingMapsArray().front()).size() != op.getNumLoops())
-    return Offer::refuse("the accelerator has no such reduction");
+    return OffloadMatch::refuse("the accelerator has no such reduction");
   double nanoseconds = reductionNanoseconds(nn::shapeOf(op.getInputs()[0]), level);
-  auto offer = [&](auto &&build) -> Offer {
+  auto match = [&](auto &&build) -> OffloadMatch {
     return {[=](Offloader &offloader) mutable -> SmallVector<Value> { return {build(offloader)}; },
             nanoseconds};
   };
@@ -126,27 +126,28 @@ Offer examineReduction(linalg::GenericOp op, Level level) {
   if (nn::hasWindow(op.getIndexingMapsArray().front())) {
     std::optional<Image> image = Image::match(op, op->getOpOperand(0), false);
     if (!image || kind == Kind::Min)
-      return Offer::refuse(
+      return OffloadMatch::refuse(
           "the accelerator pools by maximum or mean over two axes, undilated, with "
           "windows up to 64 and strides up to 30",
           "a pool within those limits");
-    return offer([=](Offloader &offloader) { return pool(op, *kind, *image, offloader); });
+    return match([=](Offloader &offloader) { return pool(op, *kind, *image, offloader); });
   }
 
   Reduction reduction(op, *kind);
   std::optional<int64_t> length = reduction.extent(reduction.reduced).constant();
   if (!length)
-    return Offer::refuse("the sizes that it reduces are not fixed; --dim or --shape can fix them",
-                         "sizes that do not depend on the data");
+    return OffloadMatch::refuse(
+        "the sizes that it reduces are not fixed; --dim or --shape can fix them",
+        "sizes that do not depend on the data");
   if (reduction.isSpatial())
-    return offer([=](Offloader &offloader) mutable { return reduction.overImages(offloader); });
+    return match([=](Offloader &offloader) mutable { return reduction.overImages(offloader); });
   if (kind == Kind::Sum)
-    return Offer::refuse("the accelerator averages only over an image's height and width");
+    return OffloadMatch::refuse("the accelerator averages only over an image's height and width");
   if (level < Level::Z17)
-    return Offer::refuse("the accelerator reduces rows only from the z17 on");
+    return OffloadMatch::refuse("the accelerator reduces rows only from the z17 on");
   if (*length > maxShape(level).dim1)
-    return Offer::refuse("its rows are longer than the accelerator's", "shorter rows");
-  return offer([=](Offloader &offloader) mutable { return reduction.overRows(offloader); });
+    return OffloadMatch::refuse("its rows are longer than the accelerator's", "shorter rows");
+  return match([=](Offloader &offloader) mutable { return reduction.overRows(offloader); });
 }
 
 } // namespace stickle::nnpa

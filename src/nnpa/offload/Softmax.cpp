@@ -5,7 +5,7 @@
 #include "ir/Generics.h"
 #include "ir/Nodes.h"
 #include "nnpa/offload/Costs.h"
-#include "nnpa/offload/Offer.h"
+#include "nnpa/offload/OffloadMatch.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -16,11 +16,11 @@ namespace {
 using linalg::GenericOp;
 
 /// The softmax of `reader`'s first operand.
-Offer offerSoftmax(Operation *reader, int64_t axis, StringRef activation, Level level) {
+OffloadMatch matchRows(Operation *reader, int64_t axis, StringRef activation, Level level) {
   Shape shape = nn::shapeOf(reader->getOperand(0));
   if (shape[axis].constant() > maxShape(level).dim1)
-    return Offer::refuse("its rows are longer than the accelerator's, and cannot be split",
-                         "shorter rows");
+    return OffloadMatch::refuse("its rows are longer than the accelerator's, and cannot be split",
+                                "shorter rows");
   auto build = [=](Offloader &offloader) -> SmallVector<Value> {
     auto order = llvm::to_vector(llvm::seq<int64_t>(shape.size()));
     std::rotate(&order[axis], &order[axis] + 1, order.end());
@@ -92,11 +92,11 @@ private:
 
 } // namespace
 
-Offer examineSoftmax(linalg::SoftmaxOp op, Level level) {
-  return offerSoftmax(op, op.getDimension(), "ACT_NONE", level);
+OffloadMatch matchSoftmax(linalg::SoftmaxOp op, Level level) {
+  return matchRows(op, op.getDimension(), "ACT_NONE", level);
 }
 
-std::optional<Offer> examineLogSoftmax(GenericOp op, Level level) {
+std::optional<OffloadMatch> matchLogSoftmax(GenericOp op, Level level) {
   // From the maximum to the result there are six steps and two reshapes.
   constexpr size_t kMaxLaterOps = 8;
   SetVector<Operation *> later(llvm::from_range, ArrayRef<Operation *>(op.getOperation()));
@@ -104,8 +104,9 @@ std::optional<Offer> examineLogSoftmax(GenericOp op, Level level) {
     if (std::optional<LogSoftmax> steps = LogSoftmax::endingIn(later[next]);
         steps && steps->has(op)) {
       if (op == steps->result)
-        return offerSoftmax(steps->shifted, steps->axis(), "ACT_LOG", level);
-      return Offer{.obstacle = "it is a step of a softmax's logarithm", .isIncidental = true};
+        return matchRows(steps->shifted, steps->axis(), "ACT_LOG", level);
+      return OffloadMatch{.obstacle = "it is a step of a softmax's logarithm",
+                          .isIncidental = true};
     }
     for (Operation *user : later[next]->getUsers())
       if (user->getLoc() == op.getLoc())

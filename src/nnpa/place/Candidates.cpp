@@ -1,6 +1,6 @@
 #include "nnpa/place/Candidates.h"
 
-#include "nnpa/place/Extremes.h"
+#include "nnpa/place/RangeAnalysis.h"
 
 namespace stickle::nnpa {
 namespace {
@@ -20,21 +20,21 @@ void Candidate::choose(Device chosen, const Twine &why) {
 }
 
 /// A node with heavy ops goes where one of them can. Any other goes whole or not at all.
-const Offer *Candidate::findRefusal() const {
-  const Offer *refusal = nullptr;
-  for (const Offer &offer : llvm::make_second_range(ops)) {
-    if (offer.isHeavy && offer.build)
+const OffloadMatch *Candidate::findRefusal() const {
+  const OffloadMatch *refusal = nullptr;
+  for (const OffloadMatch &match : llvm::make_second_range(ops)) {
+    if (match.isHeavy && match.build)
       return nullptr;
-    if (!offer.build && !offer.isIncidental && (!refusal || offer.isHeavy))
-      refusal = &offer;
+    if (!match.build && !match.isIncidental && (!refusal || match.isHeavy))
+      refusal = &match;
   }
-  bool isAllIncidental = !refusal && offers().empty();
+  bool isAllIncidental = !refusal && offloadable().empty();
   return isAllIncidental ? &ops.front().second : refusal;
 }
 
-std::vector<Candidate> findCandidates(ModuleOp module, const Abilities &abilities) {
+std::vector<Candidate> findCandidates(ModuleOp module, const OffloadOptions &options) {
   nn::ConstantAnalysis constants;
-  Extremes extremes(module, constants);
+  RangeAnalysis ranges(module, constants);
   std::vector<Candidate> candidates;
   std::map<unsigned, size_t> byNode;
   module.walk([&](Operation *op) {
@@ -46,17 +46,17 @@ std::vector<Candidate> findCandidates(ModuleOp module, const Abilities &abilitie
       index = byNode.try_emplace(ids.front(), index).first->second;
     if (index == candidates.size())
       candidates.emplace_back();
-    Offer offer = examine(op, abilities, constants);
-    if (offer.build && extremes.reach(op))
-      offer = {.obstacle = "it may meet a mask or another value that DLFLOAT16 cannot hold",
+    OffloadMatch match = matchOffload(op, options, constants);
+    if (match.build && ranges.mayBeOutOfRange(op))
+      match = {.obstacle = "it may meet a mask or another value that DLFLOAT16 cannot hold",
                .remedy = "keeping its values within 8.6e9, and any mask above -10000",
-               .isHeavy = offer.isHeavy};
-    else if (offer.build && extremes.spoilWeights(op))
-      offer = {.obstacle = "it has a weight that DLFLOAT16 cannot hold",
+               .isHeavy = match.isHeavy};
+    else if (match.build && ranges.hasWeightOutOfRange(op))
+      match = {.obstacle = "it has a weight that DLFLOAT16 cannot hold",
                .remedy = "weights within 8.6e9",
-               .isHeavy = offer.isHeavy};
+               .isHeavy = match.isHeavy};
     candidates[index].ids.insert_range(ids);
-    candidates[index].ops.emplace_back(op, std::move(offer));
+    candidates[index].ops.emplace_back(op, std::move(match));
   });
   return candidates;
 }

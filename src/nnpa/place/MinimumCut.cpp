@@ -26,7 +26,7 @@ std::vector<bool> MinimumCut::solve() {
     for (size_t next = 0; next < queue.size(); ++next)
       for (unsigned number : leaving[queue[next]]) {
         const Edge &edge = edges[number];
-        if (edge.room == 0 || reached[edge.to])
+        if (edge.residual == 0 || reached[edge.to])
           continue;
         if (edge.to == kSink) {
           endings.push_back(number);
@@ -43,12 +43,12 @@ std::vector<bool> MinimumCut::solve() {
       std::vector<unsigned> path{last};
       for (unsigned vertex; (vertex = edges[path.back() ^ 1].to) != kSource;)
         path.push_back(arrival[vertex]);
-      int64_t flow = kUnbreakable;
+      int64_t flow = kInfinite;
       for (unsigned number : path)
-        flow = std::min(flow, edges[number].room);
+        flow = std::min(flow, edges[number].residual);
       for (unsigned number : path) {
-        edges[number].room -= flow;
-        edges[number ^ 1].room += flow;
+        edges[number].residual -= flow;
+        edges[number ^ 1].residual += flow;
       }
     }
   }

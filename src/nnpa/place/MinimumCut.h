@@ -11,7 +11,7 @@ public:
   /// The two vertices that anchor the sides.
   static constexpr unsigned kSource = 0, kSink = 1;
   /// More than all other weights together.
-  static constexpr int64_t kUnbreakable = int64_t{1} << 60;
+  static constexpr int64_t kInfinite = int64_t{1} << 60;
 
   unsigned addVertex();
   /// The weight counts if `from` is on the source's side and `to` on the sink's.
@@ -22,7 +22,7 @@ public:
 private:
   struct Edge {
     unsigned to;
-    int64_t room;
+    int64_t residual;
   };
   /// An edge's reverse is its neighbour: the one whose number differs in the last bit.
   std::vector<Edge> edges;

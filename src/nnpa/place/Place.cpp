@@ -3,7 +3,7 @@
 
 #include "ir/Generics.h"
 #include "ir/Tensors.h"
-#include "nnpa/place/Fastest.h"
+#include "nnpa/place/PlaceByCost.h"
 #include "nnpa/place/Probes.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -46,25 +46,25 @@ bool givesScores(Operation *op) {
 }
 
 /// What the placement file asks for. Where it divides nodes that were merged, the CPU wins.
-std::optional<Device> findWish(const Candidate &candidate, const Rules &rules) {
-  std::optional<Device> wish;
+std::optional<Device> findRequestedDevice(const Candidate &candidate, const Rules &rules) {
+  std::optional<Device> requested;
   for (unsigned id : candidate.ids)
-    if (auto rule = rules.devices.find(id); rule != rules.devices.end() && wish != Device::Cpu)
-      wish = rule->second;
-  return wish;
+    if (auto rule = rules.devices.find(id); rule != rules.devices.end() && requested != Device::Cpu)
+      requested = rule->second;
+  return requested;
 }
 
 /// Makes every choice that does not depend on cost, the strongest first.
 void applyRules(Candidate &candidate, const Rules &rules) {
-  std::optional<Device> wish = findWish(candidate, rules);
-  if (const Offer *refusal = candidate.findRefusal()) {
+  std::optional<Device> requested = findRequestedDevice(candidate, rules);
+  if (const OffloadMatch *refusal = candidate.findRefusal()) {
     candidate.choose(Device::Cpu, refusal->obstacle);
-    if (wish == Device::Accelerator)
+    if (requested == Device::Accelerator)
       emitWarning(candidate.ops.front().first->getLoc())
           << "stays on the CPU despite the placement file, because " << refusal->obstacle;
   }
-  if (wish)
-    candidate.choose(*wish, "the placement file puts it there");
+  if (requested)
+    candidate.choose(*requested, "the placement file puts it there");
   if (rules.offloadsAll)
     candidate.choose(Device::Accelerator, "the placement is 'all'");
   if (llvm::any_of(llvm::make_first_range(candidate.ops), givesScores))
@@ -85,11 +85,11 @@ void record(ArrayRef<Candidate> candidates, nn::NodeTable &nodes) {
 }
 
 void offload(ModuleOp module, ArrayRef<Candidate> candidates) {
-  DenseMap<Operation *, const Offer *> chosen;
+  DenseMap<Operation *, const OffloadMatch *> chosen;
   for (const Candidate &candidate : candidates)
     if (candidate.device == Device::Accelerator)
-      for (const auto &[op, offer] : candidate.offers())
-        chosen[op] = &offer;
+      for (const auto &[op, match] : candidate.offloadable())
+        chosen[op] = &match;
   // Producers come first, so that each op finds which of its operands are held.
   SmallVector<Operation *> ordered;
   module.walk([&](Operation *op) {
@@ -120,7 +120,7 @@ LogicalResult place(ModuleOp module, const PlacementOptions &options, nn::NodeTa
   for (Candidate &candidate : candidates)
     applyRules(candidate, *rules);
   survey = surveyCosts(module, candidates);
-  chooseFastest(candidates, survey);
+  placeByCost(candidates, survey);
 
   record(candidates, nodes);
   survey.placementFile = rules->text;

@@ -32,19 +32,19 @@ nn::CallOp callProbe(ImplicitLocOpBuilder &builder, StringRef name, ValueRange i
 
 /// Probes one candidate. Its ops hand their results to each other directly, on either device, so
 /// they merge as they usually do, and what is observed is the node's result.
-class Prober {
+class ProbeInserter {
 public:
-  Prober(const Candidate &candidate, size_t position, nn::ConstantAnalysis &constants)
+  ProbeInserter(const Candidate &candidate, size_t position, nn::ConstantAnalysis &constants)
       : candidate(candidate), position(position), constants(constants),
         builder(candidate.ops.front().first->getLoc(), candidate.ops.front().first),
         ops(llvm::from_range, llvm::make_first_range(candidate.ops)) {}
 
   void run() {
-    for (const auto &[op, offer] : candidate.ops) {
+    for (const auto &[op, match] : candidate.ops) {
       builder.setLoc(op->getLoc());
       builder.setInsertionPointAfter(op);
       if (candidate.device == Device::Accelerator)
-        probeOnBothDevices(op, /*isOffloaded=*/bool(offer.build));
+        probeOnBothDevices(op, /*isOffloaded=*/bool(match.build));
       else
         probeOnCpu(op);
     }
@@ -85,7 +85,7 @@ private:
       if (holdsFloats(result) && staysInside(result))
         twins[result] = onCpu;
       else
-        offerChoice(result, onCpu);
+        probeChoice(result, onCpu);
     }
   }
 
@@ -120,7 +120,7 @@ private:
     return twins[value] = twin;
   }
 
-  void offerChoice(Value accelerated, Value onCpu) {
+  void probeChoice(Value accelerated, Value onCpu) {
     SmallVector<OpOperand *> uses(llvm::make_pointer_range(accelerated.getUses()));
     Value cell =
         callProbe(builder, "Choice",
@@ -151,7 +151,7 @@ private:
 void insertProbes(ModuleOp module, ArrayRef<Candidate> candidates) {
   nn::ConstantAnalysis constants;
   for (auto [position, candidate] : llvm::enumerate(candidates))
-    Prober(candidate, position, constants).run();
+    ProbeInserter(candidate, position, constants).run();
   func::FuncOp main = nn::mainOf(module);
   auto builder = ImplicitLocOpBuilder::atBlockBegin(main.getLoc(), &main.front());
   callProbe(builder, "Start", {});

@@ -1,7 +1,7 @@
 // A lone op seldom pays for its conversions, while a chain of them shares the two at its ends. So
 // the cost model does not judge ops one by one: it takes the division of the whole graph with the
 // least time in all, which is a minimum cut.
-#include "nnpa/place/Fastest.h"
+#include "nnpa/place/PlaceByCost.h"
 
 #include "nnpa/offload/Costs.h"
 #include "nnpa/place/MinimumCut.h"
@@ -62,7 +62,7 @@ std::vector<Survey::Transfer> findTransfers(ModuleOp module,
   return transfers;
 }
 
-/// Sixteenths of a nanosecond, capped so that no sum nears MinimumCut::kUnbreakable.
+/// Sixteenths of a nanosecond, capped so that no sum nears MinimumCut::kInfinite.
 int64_t weightOf(double nanoseconds) { return std::llround(std::min(nanoseconds * 16, 1e13)); }
 
 /// The accelerator is the source's side.
@@ -87,8 +87,8 @@ std::vector<bool> cut(ArrayRef<Candidate> candidates, const Survey &survey) {
     graph.addEdge(vertexOf(transfer.writer), unstuck, weightOf(transfer.nanoseconds));
     graph.addEdge(stuck, vertexOf(transfer.writer), weightOf(transfer.nanoseconds));
     for (size_t reader : transfer.readers) {
-      graph.addEdge(unstuck, vertexOf(reader), MinimumCut::kUnbreakable);
-      graph.addEdge(vertexOf(reader), stuck, MinimumCut::kUnbreakable);
+      graph.addEdge(unstuck, vertexOf(reader), MinimumCut::kInfinite);
+      graph.addEdge(vertexOf(reader), stuck, MinimumCut::kInfinite);
     }
   }
   std::vector<bool> sides = graph.solve(), isOffloaded;
@@ -105,14 +105,14 @@ Survey surveyCosts(ModuleOp module, ArrayRef<Candidate> candidates) {
   for (auto [index, candidate] : llvm::enumerate(candidates)) {
     Survey::Unit &unit = survey.units.emplace_back();
     unit.ids.assign(candidate.ids.begin(), candidate.ids.end());
-    if (const Offer *refusal = candidate.findRefusal())
+    if (const OffloadMatch *refusal = candidate.findRefusal())
       unit.remedy = refusal->remedy;
-    for (const auto &[op, offer] : candidate.ops) {
+    for (const auto &[op, match] : candidate.ops) {
       double runs = estimateRuns(op);
-      (offer.build ? unit.cpuNanoseconds : unit.remainderNanoseconds) += runs * cpuNanoseconds(op);
-      unit.acceleratorNanoseconds += runs * offer.nanoseconds;
+      (match.build ? unit.cpuNanoseconds : unit.remainderNanoseconds) += runs * cpuNanoseconds(op);
+      unit.acceleratorNanoseconds += runs * match.nanoseconds;
       unit.assumedRuns = isa<func::FuncOp>(op->getParentOp()) ? 0 : runs;
-      if (offer.build)
+      if (match.build)
         unitOf[op] = index;
     }
   }
@@ -120,7 +120,7 @@ Survey surveyCosts(ModuleOp module, ArrayRef<Candidate> candidates) {
   return survey;
 }
 
-void chooseFastest(MutableArrayRef<Candidate> candidates, const Survey &survey) {
+void placeByCost(MutableArrayRef<Candidate> candidates, const Survey &survey) {
   std::vector<bool> isOffloaded = cut(candidates, survey);
   for (auto [index, candidate, unit] : llvm::enumerate(candidates, survey.units)) {
     StringRef verdict = "it is faster on this device";

@@ -1,4 +1,4 @@
-#include "nnpa/offload/Offer.h"
+#include "nnpa/offload/OffloadMatch.h"
 
 #include "ir/Generics.h"
 
@@ -7,38 +7,39 @@
 namespace stickle::nnpa {
 namespace {
 
-Offer examineGeneric(linalg::GenericOp op, const Abilities &abilities,
-                     nn::ConstantAnalysis &constants) {
+OffloadMatch matchGeneric(linalg::GenericOp op, const OffloadOptions &options,
+                          nn::ConstantAnalysis &constants) {
   if (op.getNumResults() != 1 || !nn::resultMapOf(op).isProjectedPermutation(true) ||
       op.hasIndexSemantics() || !op.getBody()->getOps<tensor::ExtractOp>().empty())
-    return Offer::refuse("it works with indices, which the accelerator cannot");
+    return OffloadMatch::refuse("it works with indices, which the accelerator cannot");
   if (nn::matchMultiplyAdd(op))
-    return examineContraction(op, abilities, constants);
+    return matchContraction(op, options, constants);
   if (!llvm::all_of(op.getBody()->getArgumentTypes(), llvm::IsaPred<FloatType>))
-    return Offer::refuse("it works with integers or truth values", "computing it in floats");
-  if (std::optional<Offer> offer = examineLogSoftmax(op, abilities.level))
-    return *offer;
-  return op.getNumReductionLoops() > 0 ? examineReduction(op, abilities.level)
-                                       : examineElementwise(op, abilities.level, constants);
+    return OffloadMatch::refuse("it works with integers or truth values", "computing it in floats");
+  if (std::optional<OffloadMatch> match = matchLogSoftmax(op, options.level))
+    return *match;
+  return op.getNumReductionLoops() > 0 ? matchReduction(op, options.level)
+                                       : matchElementwise(op, options.level, constants);
 }
 
 } // namespace
 
-Offer examine(Operation *op, const Abilities &abilities, nn::ConstantAnalysis &constants) {
+OffloadMatch matchOffload(Operation *op, const OffloadOptions &options,
+                          nn::ConstantAnalysis &constants) {
   if (llvm::any_of(op->getOperands(), [](Value x) { return getElementTypeOrSelf(x).isF64(); }))
-    return Offer::refuse("it works in float64, and the accelerator keeps 10 bits",
-                         "exporting the model in float32");
+    return OffloadMatch::refuse("it works in float64, and the accelerator keeps 10 bits",
+                                "exporting the model in float32");
   if (llvm::any_of(op->getOperandTypes(), [](Type type) {
         return isa<TensorType>(type) && llvm::is_contained(cast<TensorType>(type).getShape(), 0);
       }))
-    return Offer::refuse("one of its tensors is empty");
+    return OffloadMatch::refuse("one of its tensors is empty");
   if (auto generic = dyn_cast<linalg::GenericOp>(op))
-    return examineGeneric(generic, abilities, constants);
+    return matchGeneric(generic, options, constants);
   if (auto softmax = dyn_cast<linalg::SoftmaxOp>(op))
-    return examineSoftmax(softmax, abilities.level);
+    return matchSoftmax(softmax, options.level);
   if (auto layer = dyn_cast<nn::RecurrentOp>(op))
-    return examineLayer(layer, abilities.level);
-  return Offer::refuse("the accelerator has no such operation");
+    return matchRecurrent(layer, options.level);
+  return OffloadMatch::refuse("the accelerator has no such operation");
 }
 
 std::optional<double> numberIn(Value value) {

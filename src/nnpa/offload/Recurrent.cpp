@@ -1,7 +1,7 @@
 // LSTM and GRU layers.
 #include "ir/Tensors.h"
 #include "nnpa/offload/Costs.h"
-#include "nnpa/offload/Offer.h"
+#include "nnpa/offload/OffloadMatch.h"
 
 namespace stickle::nnpa {
 namespace {
@@ -86,23 +86,24 @@ private:
 
 } // namespace
 
-Offer examineLayer(nn::RecurrentOp op, Level level) {
+OffloadMatch matchRecurrent(nn::RecurrentOp op, Level level) {
   bool isLstm = op.getCell() == nn::Cell::Lstm;
   int gates = isLstm ? kLstmGates : kGruGates;
   Shape x = nn::shapeOf(op.getX()), state = nn::shapeOf(op.getInitialH());
   if (!state[2].constant() || state[2].estimate() > maxHiddenSize(gates) ||
       x[2].constant() > maxShape(level).dim2)
-    return Offer::refuse("the accelerator takes a fixed hidden size of at most " +
-                             Twine(maxHiddenSize(gates)) + ", and at most " +
-                             Twine(maxShape(level).dim2) + " features",
-                         "a smaller layer, of a fixed size");
+    return OffloadMatch::refuse("the accelerator takes a fixed hidden size of at most " +
+                                    Twine(maxHiddenSize(gates)) + ", and at most " +
+                                    Twine(maxShape(level).dim2) + " features",
+                                "a smaller layer, of a fixed size");
   // The layer runs to the end, and the steps past each sequence's length are dropped afterwards.
   constexpr StringLiteral kPadding = "padding the sequences, in place of sequence_lens";
   if (op.getLengths() && op.getDirection() != nn::Direction::Forward)
-    return Offer::refuse("with sequence lengths, the accelerator runs only forwards", kPadding);
+    return OffloadMatch::refuse("with sequence lengths, the accelerator runs only forwards",
+                                kPadding);
   if (op.getLengths() && isLstm && !op.getResult(2).use_empty())
-    return Offer::refuse("with sequence lengths, the accelerator cannot give the last cell state",
-                         kPadding);
+    return OffloadMatch::refuse(
+        "with sequence lengths, the accelerator cannot give the last cell state", kPadding);
 
   Size width = state[2].roundUp(kStickElements) * gates;
   double step = productNanoseconds(1, x[1], state[2], width, level) +

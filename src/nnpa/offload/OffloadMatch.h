@@ -8,13 +8,13 @@
 
 namespace stickle::nnpa {
 
-struct Offer {
+struct OffloadMatch {
   using Build = std::function<SmallVector<Value>(Offloader &)>;
 
   static constexpr StringLiteral kUsualRemedy =
       "writing it with operators that the accelerator has";
 
-  static Offer refuse(const Twine &why, StringLiteral remedy = kUsualRemedy) {
+  static OffloadMatch refuse(const Twine &why, StringLiteral remedy = kUsualRemedy) {
     return {.obstacle = why.str(), .remedy = remedy};
   }
 
@@ -33,23 +33,24 @@ struct Offer {
   bool isIncidental = false;
 };
 
-struct Abilities {
+struct OffloadOptions {
   Level level;
   /// Whether products with constant float weights are done in int8.
   bool quantize = false;
 };
 
-Offer examine(Operation *op, const Abilities &abilities, nn::ConstantAnalysis &constants);
+OffloadMatch matchOffload(Operation *op, const OffloadOptions &options,
+                          nn::ConstantAnalysis &constants);
 
-// The families that `examine` chooses from. Floats in `op` have at most 32 bits.
-Offer examineElementwise(linalg::GenericOp op, Level level, nn::ConstantAnalysis &constants);
-Offer examineContraction(linalg::GenericOp op, const Abilities &abilities,
-                         nn::ConstantAnalysis &constants);
-Offer examineReduction(linalg::GenericOp op, Level level);
-Offer examineSoftmax(linalg::SoftmaxOp op, Level level);
+// The families that `matchOffload` chooses from. Floats in `op` have at most 32 bits.
+OffloadMatch matchElementwise(linalg::GenericOp op, Level level, nn::ConstantAnalysis &constants);
+OffloadMatch matchContraction(linalg::GenericOp op, const OffloadOptions &options,
+                              nn::ConstantAnalysis &constants);
+OffloadMatch matchReduction(linalg::GenericOp op, Level level);
+OffloadMatch matchSoftmax(linalg::SoftmaxOp op, Level level);
 /// Nothing unless `op` is a step of a node that takes a softmax's logarithm.
-std::optional<Offer> examineLogSoftmax(linalg::GenericOp op, Level level);
-Offer examineLayer(nn::RecurrentOp op, Level level);
+std::optional<OffloadMatch> matchLogSoftmax(linalg::GenericOp op, Level level);
+OffloadMatch matchRecurrent(nn::RecurrentOp op, Level level);
 
 /// The number in every element of `value`, or in a scalar, if it is a constant.
 std::optional<double> numberIn(Value value);

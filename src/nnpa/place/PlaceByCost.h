@@ -10,6 +10,6 @@ namespace stickle::nnpa {
 Survey surveyCosts(ModuleOp module, ArrayRef<Candidate> candidates);
 
 /// Gives a device to each candidate that has none.
-void chooseFastest(MutableArrayRef<Candidate> candidates, const Survey &survey);
+void placeByCost(MutableArrayRef<Candidate> candidates, const Survey &survey);
 
 } // namespace stickle::nnpa

@@ -1,4 +1,4 @@
-#include "nnpa/place/Extremes.h"
+#include "nnpa/place/RangeAnalysis.h"
 
 #include "dialect/nn/Ops.h"
 #include "ir/Generics.h"
@@ -16,13 +16,14 @@ namespace {
 constexpr double kMildestMask = -1e4;
 
 /// Whether a number is `lowest` or less, too large, or NaN.
-bool holdsExtreme(Attribute constant, double lowest) {
-  auto isExtreme = [&](double number) { return !(number > lowest && number <= kDLFloat16Max); };
+bool holdsOutOfRange(Attribute constant, double lowest) {
+  auto isOutOfRange = [&](double number) { return !(number > lowest && number <= kDLFloat16Max); };
   if (auto number = dyn_cast<FloatAttr>(constant))
-    return isExtreme(number.getValueAsDouble());
+    return isOutOfRange(number.getValueAsDouble());
   if (auto dense = dyn_cast<DenseFPElementsAttr>(constant))
-    return std::any_of(dense.begin(), dense.isSplat() ? dense.begin() + 1 : dense.end(),
-                       [&](const APFloat &x) { return isExtreme(FloatAttr::getValueAsDouble(x)); });
+    return std::any_of(
+        dense.begin(), dense.isSplat() ? dense.begin() + 1 : dense.end(),
+        [&](const APFloat &x) { return isOutOfRange(FloatAttr::getValueAsDouble(x)); });
   auto resource = dyn_cast<DenseResourceElementsAttr>(constant);
   auto type = resource ? dyn_cast<FloatType>(resource.getElementType()) : nullptr;
   if (!type || (type.getWidth() != 16 && !type.isF32()))
@@ -55,7 +56,7 @@ bool isProduct(Operation *op) {
 }
 
 /// Whether the op's result is in range, or its own concern, whatever its operands are.
-bool tames(Operation *op) {
+bool boundsRange(Operation *op) {
   return isa<linalg::SoftmaxOp, math::ExpOp, math::TanhOp, nn::SigmoidOp>(op) || isProduct(op);
 }
 
@@ -91,7 +92,7 @@ SmallVector<Value> sourcesOf(Operation *op) {
 /// A mask can also be an input of the model. It is one of several tensors that the scores are made
 /// of, or else the softmax's result is tested for NaN. Or it is the logarithm of constant zeros and
 /// ones.
-void Extremes::markMasksOf(Operation *softmax) {
+void RangeAnalysis::markMasksOf(Operation *softmax) {
   SetVector<Value> reached;
   reached.insert(softmax->getOperand(0));
   SmallVector<Value> inputs;
@@ -101,14 +102,14 @@ void Extremes::markMasksOf(Operation *softmax) {
     if (!isa<TensorType>(tensor.getType()) || !isa<FloatType>(getElementTypeOrSelf(tensor)))
       continue;
     Operation *op = tensor.getDefiningOp();
-    origins += !op || tames(op);
+    origins += !op || boundsRange(op);
     if (!op) {
       inputs.push_back(tensor);
-    } else if (!tames(op)) {
+    } else if (!boundsRange(op)) {
       reached.insert_range(op->getOperands());
       op->walk([&](tensor::ExtractOp read) { reached.insert(read.getTensor()); });
       if (constants.isConstant(tensor))
-        op->walk([&](math::LogOp) { extreme.insert(tensor); });
+        op->walk([&](math::LogOp) { outOfRange.insert(tensor); });
     }
   }
   bool isTested = llvm::any_of(softmax->getUsers(), [](Operation *user) {
@@ -116,57 +117,58 @@ void Extremes::markMasksOf(Operation *softmax) {
   });
   for (Value input : inputs)
     if (origins > 1 || isTested)
-      extreme.insert(input);
+      outOfRange.insert(input);
 }
 
-Extremes::Extremes(ModuleOp module, nn::ConstantAnalysis &constants) : constants(constants) {
+RangeAnalysis::RangeAnalysis(ModuleOp module, nn::ConstantAnalysis &constants)
+    : constants(constants) {
   module.walk([&](linalg::SoftmaxOp softmax) { markMasksOf(softmax); });
   auto visit = [&](Operation *op) {
     auto constant = dyn_cast<arith::ConstantOp>(op);
-    bool isFound = constant ? holdsExtreme(constant.getValue(), kMildestMask)
-                            : !tames(op) && llvm::any_of(sourcesOf(op), [&](Value source) {
-                                return extreme.contains(source);
+    bool isFound = constant ? holdsOutOfRange(constant.getValue(), kMildestMask)
+                            : !boundsRange(op) && llvm::any_of(sourcesOf(op), [&](Value source) {
+                                return outOfRange.contains(source);
                               });
     for (Value result : op->getResults())
       if (isFound && isa<FloatType>(getElementTypeOrSelf(result)))
-        extreme.insert(result);
+        outOfRange.insert(result);
   };
   module.walk<WalkOrder::PreOrder>([&](Operation *op) {
     auto generic = dyn_cast<linalg::GenericOp>(op);
     if (generic) {
       for (OpOperand *input : generic.getDpsInputOperands())
-        if (extreme.contains(input->get()))
-          extreme.insert(generic.getMatchingBlockArgument(input));
+        if (outOfRange.contains(input->get()))
+          outOfRange.insert(generic.getMatchingBlockArgument(input));
       generic.getBody()->walk(visit);
     }
     if (isa<scf::YieldOp>(op))
       for (auto [yielded, result] : llvm::zip(op->getOperands(), op->getParentOp()->getResults()))
-        if (extreme.contains(yielded))
-          extreme.insert(result);
+        if (outOfRange.contains(yielded))
+          outOfRange.insert(result);
     visit(op);
     return generic ? WalkResult::skip() : WalkResult::advance();
   });
 }
 
-bool Extremes::reach(Operation *op) {
-  auto isMarked = [&](Value value) { return extreme.contains(value); };
+bool RangeAnalysis::mayBeOutOfRange(Operation *op) {
+  auto isMarked = [&](Value value) { return outOfRange.contains(value); };
   auto structured = dyn_cast<DestinationStyleOpInterface>(op);
   return structured && !isProduct(op) &&
          (llvm::any_of(structured.getDpsInputs(), isMarked) ||
           llvm::any_of(op->getResults(), isMarked));
 }
 
-bool Extremes::spoilWeights(Operation *op) {
+bool RangeAnalysis::hasWeightOutOfRange(Operation *op) {
   SetVector<Value> reached;
   for (Value operand : op->getOperands())
-    if (isProduct(op) && extreme.contains(operand) && constants.isConstant(operand))
+    if (isProduct(op) && outOfRange.contains(operand) && constants.isConstant(operand))
       reached.insert(operand);
   for (size_t next = 0; next < reached.size(); ++next) {
     Operation *source = reached[next].getDefiningOp();
-    if (!source || !extreme.contains(reached[next]))
+    if (!source || !outOfRange.contains(reached[next]))
       continue;
     if (auto constant = dyn_cast<arith::ConstantOp>(source);
-        constant && holdsExtreme(constant.getValue(), -kDLFloat16Max))
+        constant && holdsOutOfRange(constant.getValue(), -kDLFloat16Max))
       return true;
     source->walk([&](Operation *part) { reached.insert_range(part->getOperands()); });
   }

@@ -9,21 +9,21 @@
 
 namespace stickle::nnpa {
 
-class Extremes {
+class RangeAnalysis {
 public:
-  Extremes(ModuleOp module, nn::ConstantAnalysis &constants);
+  RangeAnalysis(ModuleOp module, nn::ConstantAnalysis &constants);
 
   /// Whether an operand of `op`, or a constant in its body, may be a mask or out of range.
   /// A product takes what it is given, since saturation keeps its signs and is counted.
-  bool reach(Operation *op);
+  bool mayBeOutOfRange(Operation *op);
   /// Whether `op` is a product whose weights are made of a constant that is out of range.
-  bool spoilWeights(Operation *op);
+  bool hasWeightOutOfRange(Operation *op);
 
 private:
   void markMasksOf(Operation *softmax);
 
   nn::ConstantAnalysis &constants;
-  DenseSet<Value> extreme;
+  DenseSet<Value> outOfRange;
 };
 
 } // namespace stickle::nnpa
