@@ -2,8 +2,10 @@
 
 #include "dialect/nn/Ops.h"
 #include "import/Limits.h"
+#include "ir/Checks.h"
 #include "ir/Expr.h"
 #include "ir/Tensors.h"
+#include "ir/Views.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/Matchers.h"
@@ -84,12 +86,9 @@ std::string withValues(const Twine &message, ArrayRef<Size> values) {
 
 void require(ImplicitLocOpBuilder &builder, Value condition, const Twine &message,
              ArrayRef<Size> values) {
-  if (matchPattern(condition, m_One()))
-    return;
   if (matchPattern(condition, m_Zero()) && isa<func::FuncOp>(builder.getBlock()->getParentOp()))
     refuse(builder.getLoc(), "{0}", withValues(message, values));
-  auto built = llvm::map_to_vector(values, [&](const Size &value) { return value.build(builder); });
-  nn::CheckOp::create(builder, condition, message.str(), built);
+  nn::check(builder, condition, message, values);
 }
 
 void requireSize(ImplicitLocOpBuilder &builder, const Size &size) {
@@ -144,15 +143,10 @@ Value castTo(ImplicitLocOpBuilder &builder, Value value, Type type) {
            getElementTypeOrSelf(value), type);
   nn::Shape shape = nn::shapeOf(value);
   shape.resize(declared.getRank());
-  SmallVector<Value> dynamicSizes;
-  for (auto [size, fixed] : llvm::zip_equal(shape, declared.getShape())) {
-    if (ShapedType::isDynamic(fixed))
-      dynamicSizes.push_back(size.build(builder));
-    else
+  for (auto [size, fixed] : llvm::zip_equal(shape, declared.getShape()))
+    if (ShapedType::isStatic(fixed))
       size = fixed;
-  }
-  value = requireShape(builder, value, shape, "the result");
-  return builder.createOrFold<nn::ReshapeOp>(declared, value, dynamicSizes);
+  return nn::castTo(builder, requireShape(builder, value, shape, "the result"), declared);
 }
 
 void replaceOp(ImplicitLocOpBuilder &builder, Operation *op, ValueRange values) {

@@ -7,17 +7,14 @@
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
-namespace stickle::nnpa {
-
-bool isCopy(Operation *op) {
-  auto generic = dyn_cast_or_null<linalg::GenericOp>(op);
-  return generic && nn::isCopy(generic);
-}
+namespace stickle::nn {
 
 bool movesData(Operation *op) {
   if (auto pad = dyn_cast_or_null<tensor::PadOp>(op))
     return pad.getConstantPaddingValue() != nullptr;
-  return isa_and_nonnull<nn::ReshapeOp, tensor::ExtractSliceOp, tensor::ConcatOp>(op) || isCopy(op);
+  if (auto generic = dyn_cast_or_null<linalg::GenericOp>(op))
+    return isCopy(generic);
+  return isa_and_nonnull<ReshapeOp, tensor::ExtractSliceOp, tensor::ConcatOp>(op);
 }
 
 SmallVector<Operation *> readersOf(Value tensor) {
@@ -29,9 +26,10 @@ SmallVector<Operation *> readersOf(Value tensor) {
 }
 
 std::optional<Permutation> permutationOf(Operation *op) {
-  if (!isCopy(op))
+  auto copy = dyn_cast_or_null<linalg::GenericOp>(op);
+  if (!copy || !isCopy(copy))
     return std::nullopt;
-  SmallVector<AffineMap> maps = cast<linalg::GenericOp>(op).getIndexingMapsArray();
+  SmallVector<AffineMap> maps = copy.getIndexingMapsArray();
   if (!maps[0].isPermutation())
     return std::nullopt;
   Permutation permutation;
@@ -42,7 +40,7 @@ std::optional<Permutation> permutationOf(Operation *op) {
 
 View::View(Value tensor) : source(tensor) {
   while (Operation *op = source.getDefiningOp()) {
-    if (!isa<nn::ReshapeOp>(op) && !permutationOf(op))
+    if (!isa<ReshapeOp>(op) && !permutationOf(op))
       break;
     steps.insert(steps.begin(), op);
     source = op->getOperand(0);
@@ -54,7 +52,7 @@ Value View::apply(ImplicitLocOpBuilder &builder, Value likeSource) const {
   for (Operation *step : steps) {
     std::optional<Permutation> permutation = permutationOf(step);
     tensor = permutation ? transposed(builder, tensor, *permutation)
-                         : reshaped(builder, tensor, nn::shapeOf(step->getResult(0)));
+                         : reshaped(builder, tensor, shapeOf(step->getResult(0)));
   }
   return tensor;
 }
@@ -64,7 +62,7 @@ Value View::undo(ImplicitLocOpBuilder &builder, Value likeResult) const {
   for (Operation *step : llvm::reverse(steps)) {
     std::optional<Permutation> permutation = permutationOf(step);
     tensor = permutation ? transposed(builder, tensor, invertPermutationVector(*permutation))
-                         : reshaped(builder, tensor, nn::shapeOf(step->getOperand(0)));
+                         : reshaped(builder, tensor, shapeOf(step->getOperand(0)));
   }
   return tensor;
 }
@@ -75,10 +73,10 @@ std::optional<unsigned> View::follow(unsigned axis) const {
       axis = invertPermutationVector(*permutation)[axis];
       continue;
     }
-    Shape from = nn::shapeOf(step->getOperand(0)), to = nn::shapeOf(step->getResult(0));
-    Size stride = nn::product(ArrayRef(from).drop_front(axis + 1));
+    Shape from = shapeOf(step->getOperand(0)), to = shapeOf(step->getResult(0));
+    Size stride = product(ArrayRef(from).drop_front(axis + 1));
     const Size *same = llvm::find_if(to, [&](const Size &size) {
-      return size == from[axis] && nn::product(ArrayRef<Size>(&size + 1, to.end())) == stride;
+      return size == from[axis] && product(ArrayRef<Size>(&size + 1, to.end())) == stride;
     });
     if (same == to.end())
       return std::nullopt;
@@ -92,15 +90,14 @@ bool View::isExclusive() const {
 }
 
 Value reshaped(ImplicitLocOpBuilder &builder, Value tensor, ArrayRef<Size> shape) {
-  while (auto earlier = tensor.getDefiningOp<nn::ReshapeOp>()) {
+  while (auto earlier = tensor.getDefiningOp<ReshapeOp>()) {
     // This may be the op that binds a tensor to its sizes.
-    if (llvm::equal(nn::shapeOf(tensor), shape) &&
-        !llvm::equal(nn::shapeOf(earlier.getSource()), shape) &&
-        !earlier.getSource().getDefiningOp<nn::ReshapeOp>())
+    if (llvm::equal(shapeOf(tensor), shape) && !llvm::equal(shapeOf(earlier.getSource()), shape) &&
+        !earlier.getSource().getDefiningOp<ReshapeOp>())
       return tensor;
     tensor = earlier.getSource();
   }
-  return nn::reshape(builder, tensor, shape);
+  return reshape(builder, tensor, shape);
 }
 
 Value transposed(ImplicitLocOpBuilder &builder, Value tensor, ArrayRef<int64_t> permutation) {
@@ -109,11 +106,11 @@ Value transposed(ImplicitLocOpBuilder &builder, Value tensor, ArrayRef<int64_t> 
     whole = applyPermutation(*earlier, whole);
     tensor = tensor.getDefiningOp()->getOperand(0);
   }
-  Shape shape = nn::shapeOf(tensor);
+  Shape shape = shapeOf(tensor);
   auto moved = llvm::filter_to_vector(whole, [&](int64_t axis) { return shape[axis] != 1; });
   if (llvm::is_sorted(moved))
     return reshaped(builder, tensor, applyPermutation(shape, whole));
-  return nn::transpose(builder, tensor, whole);
+  return transpose(builder, tensor, whole);
 }
 
 Value arrange(ImplicitLocOpBuilder &builder, Value tensor, AffineMap map, ArrayRef<Size> loopSizes,
@@ -132,13 +129,13 @@ Value arrange(ImplicitLocOpBuilder &builder, Value tensor, AffineMap map, ArrayR
     return axis ? int64_t{*axis} : -1;
   };
   // If each element is read once, this is a transpose, give or take axes of size 1.
-  Shape source = nn::shapeOf(tensor);
+  Shape source = shapeOf(tensor);
   // Windows of one tap need not reach the end of their axis.
   for (auto [size, index, original] : llvm::zip_equal(source, read.getResults(), map.getResults()))
     if (isa<AffineDimExpr>(index) && !isa<AffineDimExpr>(original))
-      size = nn::evaluate(index, shape);
-  if (source != nn::shapeOf(tensor))
-    tensor = nn::slice(builder, tensor, Shape(source.size(), 0), source);
+      size = evaluate(index, shape);
+  if (source != shapeOf(tensor))
+    tensor = slice(builder, tensor, Shape(source.size(), 0), source);
   SmallVector<int64_t> wide;
   for (auto [axis, size] : llvm::enumerate(shape))
     if (size != 1)
@@ -152,9 +149,9 @@ Value arrange(ImplicitLocOpBuilder &builder, Value tensor, AffineMap map, ArrayR
     permutation.push_back(isRead ? *next++ : axis);
   }
   if (!readsEachOnce)
-    return nn::generic(builder, tensor, nn::empty(builder, shape, getElementTypeOrSelf(tensor)),
-                       {read, builder.getMultiDimIdentityMap(shape.size())},
-                       [](ImplicitLocOpBuilder &, ValueRange elements) { return elements[0]; });
+    return generic(builder, tensor, empty(builder, shape, getElementTypeOrSelf(tensor)),
+                   {read, builder.getMultiDimIdentityMap(shape.size())},
+                   [](ImplicitLocOpBuilder &, ValueRange elements) { return elements[0]; });
 
   // Axes of size 1 move with the others where they can, so that this may undo another transpose.
   if (map.isProjectedPermutation() && source.size() == order.size()) {
@@ -170,30 +167,16 @@ Value arrange(ImplicitLocOpBuilder &builder, Value tensor, AffineMap map, ArrayR
 Value castTo(ImplicitLocOpBuilder &builder, Value tensor, Type type) {
   if (tensor.getType() == type)
     return tensor;
-  return nn::ReshapeOp::create(builder, type, tensor,
-                               nn::buildDynamicSizes(builder, type, nn::shapeOf(tensor)));
+  return ReshapeOp::create(builder, type, tensor,
+                           buildDynamicSizes(builder, type, shapeOf(tensor)));
 }
 
 Value converted(ImplicitLocOpBuilder &builder, Value tensor, Type element) {
   if (getElementTypeOrSelf(tensor) == element)
     return tensor;
-  return nn::map(builder, tensor, element, [&](ImplicitLocOpBuilder &inner, ValueRange x) {
-    return nn::Expr(inner, x[0]).to(element);
+  return map(builder, tensor, element, [&](ImplicitLocOpBuilder &inner, ValueRange x) {
+    return Expr(inner, x[0]).to(element);
   });
 }
 
-Value scalarTensor(ImplicitLocOpBuilder &builder, float number) {
-  auto type = RankedTensorType::get({}, builder.getF32Type());
-  return arith::ConstantOp::create(builder, DenseElementsAttr::get(type, number));
-}
-
-void checkSizes(ImplicitLocOpBuilder &builder, const Size &lhs, arith::CmpIPredicate predicate,
-                const Size &rhs, const Twine &message) {
-  if (lhs == rhs && arith::applyCmpPredicate(predicate, APInt(), APInt()))
-    return;
-  Value left = lhs.build(builder), right = rhs.build(builder);
-  nn::CheckOp::create(builder, arith::CmpIOp::create(builder, predicate, left, right),
-                      message.str(), ValueRange{left, right});
-}
-
-} // namespace stickle::nnpa
+} // namespace stickle::nn

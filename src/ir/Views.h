@@ -1,19 +1,15 @@
-// Reshapes and transposes that undo each other leave nothing behind. That is how data stays
-// stickified: each op is built between views and conversions, and those between two ops cancel.
+// Matches and builds the ops that only move data. The builders look at how their operand was made,
+// so reshapes and transposes that undo each other leave nothing behind.
 #pragma once
 
 #include "size/Size.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 
-namespace stickle::nnpa {
+namespace stickle::nn {
 
-using nn::Shape;
-using nn::Size;
-using Permutation = SmallVector<int64_t, 4>;
+using Permutation = SmallVector<int64_t>;
 
-/// Whether `op` is a generic that copies elements of its one input, in any order.
-bool isCopy(Operation *op);
 /// Whether `op` only selects, repeats or reorders the elements of its tensor operands.
 bool movesData(Operation *op);
 /// The ops that read `tensor`, directly or after it was moved, and do more than move it.
@@ -49,11 +45,5 @@ Value arrange(ImplicitLocOpBuilder &builder, Value tensor, AffineMap map, ArrayR
 Value castTo(ImplicitLocOpBuilder &builder, Value tensor, Type type);
 /// Each element as a number of another type.
 Value converted(ImplicitLocOpBuilder &builder, Value tensor, Type element);
-/// A constant of f32 and rank 0.
-Value scalarTensor(ImplicitLocOpBuilder &builder, float number);
 
-/// Fails the call unless `lhs` and `rhs` compare so. The message takes the two, in that order.
-void checkSizes(ImplicitLocOpBuilder &builder, const Size &lhs, arith::CmpIPredicate predicate,
-                const Size &rhs, const Twine &message);
-
-} // namespace stickle::nnpa
+} // namespace stickle::nn

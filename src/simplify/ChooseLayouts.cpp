@@ -12,6 +12,7 @@
 #include "ir/Constants.h"
 #include "ir/Generics.h"
 #include "ir/Tensors.h"
+#include "ir/Views.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -30,13 +31,9 @@ struct Transposed {
 };
 
 std::optional<Transposed> matchTranspose(Value value) {
-  auto op = value.getDefiningOp<linalg::GenericOp>();
-  if (!op || !nn::isCopy(op) || !op.getIndexingMapsArray().front().isPermutation())
-    return std::nullopt;
-  Transposed match{op.getInputs().front()};
-  for (AffineExpr loop : nn::resultMapOf(op).getResults())
-    match.order.push_back(*op.getIndexingMapsArray().front().getResultPosition(loop));
-  return match;
+  if (std::optional<Order> order = nn::permutationOf(value.getDefiningOp()))
+    return Transposed{value.getDefiningOp()->getOperand(0), *order};
+  return std::nullopt;
 }
 
 template <typename T> SmallVector<T> reorder(ArrayRef<T> values, ArrayRef<int64_t> order) {

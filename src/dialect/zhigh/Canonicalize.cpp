@@ -27,7 +27,7 @@ public:
       if (isa_and_nonnull<UnstickOp>(op) && isa<RankedTensorType>(op->getOperand(0).getType()))
         continue;
       auto pad = dyn_cast_or_null<tensor::PadOp>(op);
-      if (!nnpa::movesData(op) || (pad && !findCode(pad)))
+      if (!nn::movesData(op) || (pad && !findCode(pad)))
         return false;
       reached.insert_range(sourcesOf(op));
     }
@@ -58,7 +58,7 @@ private:
 
   static Value unpack(ImplicitLocOpBuilder &builder, Value sticks) {
     Value codes = build<UnpackOp>(builder, sticks);
-    return layoutOf(sticks) == ZDNN_NHWC ? nnpa::transposed(builder, codes, nnpa::kToChannelsFirst)
+    return layoutOf(sticks) == ZDNN_NHWC ? nn::transposed(builder, codes, nnpa::kToChannelsFirst)
                                          : codes;
   }
 
@@ -68,15 +68,15 @@ private:
       sources.push_back(move(builder, source));
     nn::Shape shape = nn::shapeOf(op->getResult(0));
     if (isa<nn::ReshapeOp>(op))
-      return nnpa::reshaped(builder, sources[0], shape);
-    if (std::optional<nnpa::Permutation> permutation = nnpa::permutationOf(op))
-      return nnpa::transposed(builder, sources[0], *permutation);
+      return nn::reshaped(builder, sources[0], shape);
+    if (std::optional<nn::Permutation> permutation = nn::permutationOf(op))
+      return nn::transposed(builder, sources[0], *permutation);
     if (auto slice = dyn_cast<tensor::ExtractSliceOp>(op))
-      return nnpa::reshaped(builder,
-                            nn::slice(builder, sources[0], nn::toShape(slice.getMixedOffsets()),
-                                      nn::toShape(slice.getMixedSizes()),
-                                      nn::toShape(slice.getMixedStrides())),
-                            shape);
+      return nn::reshaped(builder,
+                          nn::slice(builder, sources[0], nn::toShape(slice.getMixedOffsets()),
+                                    nn::toShape(slice.getMixedSizes()),
+                                    nn::toShape(slice.getMixedStrides())),
+                          shape);
     if (auto concat = dyn_cast<tensor::ConcatOp>(op))
       return tensor::ConcatOp::create(builder, concat.getDim(), sources);
     if (auto pad = dyn_cast<tensor::PadOp>(op))
@@ -98,7 +98,7 @@ LogicalResult keepSixteenBits(StickOp op, PatternRewriter &rewriter) {
   nnpa::Layout layout = layoutOf(op.getResult());
   Value codes = CodeMover().move(builder, op.getIn());
   if (layout == ZDNN_NHWC)
-    codes = nnpa::transposed(builder, codes, nnpa::kToChannelsLast);
+    codes = nn::transposed(builder, codes, nnpa::kToChannelsLast);
   rewriter.replaceOpWithNewOp<PackOp>(op, op.getType(), codes, nnpa::nameOf(layout));
   return success();
 }

@@ -1,8 +1,8 @@
 #include "nnpa/lower/CpuOps.h"
 
+#include "ir/Checks.h"
 #include "ir/Expr.h"
 #include "ir/Tensors.h"
-#include "ir/Views.h"
 #include "lib/nnpa/DLFloat16.h"
 #include "nnpa/lower/Sticks.h"
 
@@ -91,8 +91,8 @@ Value replaceLateSteps(ImplicitLocOpBuilder &builder, Value steps, Value lengths
 Value pickLastSteps(ImplicitLocOpBuilder &builder, Value steps, Value lengths) {
   Shape shape = nn::shapeOf(steps);
   Type element = getElementTypeOrSelf(steps);
-  checkSizes(builder, shape[0], arith::CmpIPredicate::sge, 1,
-             "the sequences have {} steps, but need at least {}");
+  nn::checkSizes(builder, shape[0], arith::CmpIPredicate::sge, 1,
+                 "the sequences have {} steps, but need at least {}");
   Value count = shape[0].build(builder);
   auto pick = [&](ImplicitLocOpBuilder &inner, ValueRange at) -> Value {
     Size length = Size::symbol(count);

@@ -7,6 +7,7 @@
 #include "dialect/zlow/Buffers.h"
 #include "dialect/zlow/Ops.h"
 #include "ir/Accelerator.h"
+#include "ir/Checks.h"
 #include "ir/Tensors.h"
 #include "ir/Views.h"
 #include "nnpa/lower/Sticks.h"
@@ -69,10 +70,10 @@ private:
       return;
     if (!std::exchange(hasCheckedSizes, true))
       for (const Size &size : sizes)
-        checkSizes(builder, size, arith::CmpIPredicate::ult, INT32_MAX,
-                   "a size in the shape is {}, but must be at least 0 and below {}");
-    checkSizes(builder, capacityOf(memref), arith::CmpIPredicate::uge, elements,
-               "a buffer has {} elements, but its shape and layout take {}");
+        nn::checkSizes(builder, size, arith::CmpIPredicate::ult, INT32_MAX,
+                       "a size in the shape is {}, but must be at least 0 and below {}");
+    nn::checkSizes(builder, capacityOf(memref), arith::CmpIPredicate::uge, elements,
+                   "a buffer has {} elements, but its shape and layout take {}");
   }
 
   //===--- Conversions ---===//
@@ -82,9 +83,9 @@ private:
     requireCapacity(memref, count);
     physical = bitcast(builder, physical, getElementTypeOrSelf(tensorOf(memref)));
     if (count != capacity)
-      physical = nn::insertSlice(builder, reshaped(builder, physical, count),
-                                 reshaped(builder, tensorOf(memref), capacity), Size(0));
-    resultOf(memref) = reshaped(builder, physical, shapeOf(tensorOf(memref)));
+      physical = nn::insertSlice(builder, nn::reshaped(builder, physical, count),
+                                 nn::reshaped(builder, tensorOf(memref), capacity), Size(0));
+    resultOf(memref) = nn::reshaped(builder, physical, shapeOf(tensorOf(memref)));
   }
 
   void lower(StickOp stick) {
@@ -101,10 +102,10 @@ private:
     requireCapacity(unstick.getX(), count);
     Value codes = bitcast(builder, tensorOf(unstick.getX()), builder.getI16Type());
     if (count != capacity)
-      codes = nn::slice(builder, reshaped(builder, codes, capacity), Size(0), count);
-    resultOf(unstick.getOut()) =
-        converted(builder, stickBuilder.unstick(reshaped(builder, codes, physical), layout, shape),
-                  getElementTypeOrSelf(unstick.getOut()));
+      codes = nn::slice(builder, nn::reshaped(builder, codes, capacity), Size(0), count);
+    resultOf(unstick.getOut()) = nn::converted(
+        builder, stickBuilder.unstick(nn::reshaped(builder, codes, physical), layout, shape),
+        getElementTypeOrSelf(unstick.getOut()));
   }
 
   void lower(QuantizedStickOp stick) {
@@ -118,13 +119,14 @@ private:
     Shape first = shapeOf(buffers.getInputs().front());
     for (Value gate : buffers.getInputs())
       for (auto [size, expected] : llvm::zip_equal(shapeOf(gate), first))
-        checkSizes(builder, size, arith::CmpIPredicate::eq, expected,
-                   "one gate has a size of {}, and another {}");
+        nn::checkSizes(builder, size, arith::CmpIPredicate::eq, expected,
+                       "one gate has a size of {}, and another {}");
     bool splitsRows = stick.getPrevLayer() == "bidir" && first.size() == 3;
     if (splitsRows)
-      checkSizes(builder, first[1], arith::CmpIPredicate::eq, first[1].roundUp(2),
-                 "the weights have {} rows, but after a bidirectional layer need an even number, "
-                 "such as {}");
+      nn::checkSizes(
+          builder, first[1], arith::CmpIPredicate::eq, first[1].roundUp(2),
+          "the weights have {} rows, but after a bidirectional layer need an even number, "
+          "such as {}");
     store(stickBuilder.stickGates(buffers.getInputs(), splitsRows ? split : usual), stick.getOut());
   }
 
@@ -308,8 +310,8 @@ private:
                             .Case("reverse", BWD)
                             .Default(BIDIR);
     Size directions = direction == BIDIR ? 2 : 1;
-    checkSizes(builder, sizes[0], arith::CmpIPredicate::eq, directions,
-               "the shape has {} directions, but the layer has {}");
+    nn::checkSizes(builder, sizes[0], arith::CmpIPredicate::eq, directions,
+                   "the shape has {} directions, but the layer has {}");
     Size steps = sizes[1], batch = sizes[2], features = sizes[3], hidden = sizes[4];
     if (layer.getPrevLayer() == "bidir")
       features = features.floorDiv(2).roundUp(kStickElements) * 2;
@@ -379,7 +381,7 @@ LogicalResult lowerToCalls(ModuleOp module, std::optional<Level> level) {
     SmallVector<Value> values = buffers ? Lowering(buffers, builder, stickBuilder).run()
                                         : SmallVector<Value>{lowerConversion(builder, op)};
     for (auto [result, value] : llvm::zip_equal(op->getResults(), values))
-      result.replaceAllUsesWith(castTo(builder, value, result.getType()));
+      result.replaceAllUsesWith(nn::castTo(builder, value, result.getType()));
   }
   for (Operation *op : ops)
     op->erase();

@@ -8,6 +8,7 @@
 #include "dialect/zhigh/Ops.h"
 #include "dialect/zhigh/Shapes.h"
 #include "dialect/zlow/Buffers.h"
+#include "ir/Checks.h"
 #include "ir/Tensors.h"
 #include "ir/Views.h"
 #include "lib/nnpa/DLFloat16.h"
@@ -33,7 +34,7 @@ Layout plainLayoutOf(Value sticks) {
 /// The tensor that `op` repacks, if its layout only names the same bytes differently, as 4DS and
 /// 3DS can.
 Value findSameBytes(PackOp op) {
-  View view(op.getIn());
+  nn::View view(op.getIn());
   auto unpack = view.source.getDefiningOp<UnpackOp>();
   if (!unpack || !llvm::all_of(view.steps, llvm::IsaPred<nn::ReshapeOp>))
     return nullptr;
@@ -52,8 +53,8 @@ public:
     builder.setLoc(op->getLoc());
     builder.setInsertionPoint(op);
     for (const auto &[actual, expected, what] : sizeConstraintsOf(op))
-      checkSizes(builder, actual, arith::CmpIPredicate::eq, expected,
-                 what + " is {}, but must be {}");
+      nn::checkSizes(builder, actual, arith::CmpIPredicate::eq, expected,
+                     what + " is {}, but must be {}");
     if (isAbsent(op->getResult(0)))
       return finish(op, {absent(builder), scalar(1), scalar(0)});
     finish(op, TypeSwitch<Operation *, Values>(op)
@@ -92,11 +93,14 @@ private:
       if (layoutOf(result.getType()))
         physical[result] = value;
       else
-        result.replaceAllUsesWith(castTo(builder, value, result.getType()));
+        result.replaceAllUsesWith(nn::castTo(builder, value, result.getType()));
     }
   }
 
-  Value scalar(float number) { return scalarTensor(builder, number); }
+  Value scalar(float number) {
+    auto type = RankedTensorType::get({}, builder.getF32Type());
+    return arith::ConstantOp::create(builder, DenseElementsAttr::get(type, number));
+  }
   Value scalarOr(Value given, float number) { return isAbsent(given) ? scalar(number) : given; }
 
   Value bufferOr(Value sticks, Layout layout, ArrayRef<Size> shape, Quantization type = {}) {
@@ -186,10 +190,11 @@ private:
     Shape shape = readSizeTensor(builder, op.getShape());
     for (auto [size, declared] : llvm::zip_equal(shape, shapeOf(op))) {
       if (!size.isKnownNonNegative())
-        checkSizes(builder, size, arith::CmpIPredicate::sge, 0, "a size is {}, which is below {}");
+        nn::checkSizes(builder, size, arith::CmpIPredicate::sge, 0,
+                       "a size is {}, which is below {}");
       if (declared.constant())
-        checkSizes(builder, size, arith::CmpIPredicate::eq, declared,
-                   "a size is {}, but the result's type says {}");
+        nn::checkSizes(builder, size, arith::CmpIPredicate::eq, declared,
+                       "a size is {}, but the result's type says {}");
     }
     writtenShapes[op] = shape;
     Layout layout = layoutOf(op.getResult());

@@ -35,18 +35,18 @@ Value cutTo(ImplicitLocOpBuilder &builder, Value tensor, ArrayRef<Size> shape) {
 Value spread(ImplicitLocOpBuilder &builder, Value tensor, Layout layout) {
   Shape shape = nn::shapeOf(tensor), sticks = stickShapeOf(layout, shape);
   if (layout == ZDNN_NCHW)
-    return transposed(builder, tensor, kToChannelsLast);
+    return nn::transposed(builder, tensor, kToChannelsLast);
   if (int gates = gatesOf(layout)) {
     Size rows = shape.size() == 3 ? shape[1] : 1;
     int halves = rows == sticks[2] ? 1 : 2;
-    tensor =
-        reshaped(builder, tensor,
-                 {shape[0], halves, rows.floorDiv(halves), gates, shape.back().floorDiv(gates)});
+    tensor = nn::reshaped(
+        builder, tensor,
+        {shape[0], halves, rows.floorDiv(halves), gates, shape.back().floorDiv(gates)});
     tensor =
         padTo(builder, tensor,
               {shape[0], halves, sticks[2].floorDiv(halves), gates, sticks[3].floorDiv(gates)});
   }
-  return reshaped(builder, tensor, sticks);
+  return nn::reshaped(builder, tensor, sticks);
 }
 
 /// Moves the index of the stick in its row outside dim3.
@@ -69,21 +69,22 @@ Value StickBuilder::pack(Value tensor, Layout layout, Quantization quantization)
   Size sticks = physical[1], rows = physical[3], columns = physical[4];
   dense = padTo(builder, dense, {shape[0], shape[1], rows * (pairsRows ? 2 : 1), sticks * columns});
   if (pairsRows)
-    return nn::transpose(builder,
-                         reshaped(builder, dense, {shape[0], shape[1], rows, 2, sticks, columns}),
-                         kToPhysicalWeights);
-  return nn::transpose(
-      builder, reshaped(builder, dense, {shape[0], shape[1], rows, sticks, columns}), kToPhysical);
+    return nn::transpose(
+        builder, nn::reshaped(builder, dense, {shape[0], shape[1], rows, 2, sticks, columns}),
+        kToPhysicalWeights);
+  return nn::transpose(builder,
+                       nn::reshaped(builder, dense, {shape[0], shape[1], rows, sticks, columns}),
+                       kToPhysical);
 }
 
 Value StickBuilder::unpack(Value physical, Layout layout, ArrayRef<Size> shape) {
   Shape sticks = stickShapeOf(layout, shape), used = physicalShapeOf(sticks);
   used[3] = sticks[2];
-  Value dense = transposed(builder, cutTo(builder, physical, used), kFromPhysical);
-  dense = reshaped(builder, dense, {sticks[0], sticks[1], sticks[2], used[1] * kStickElements});
+  Value dense = nn::transposed(builder, cutTo(builder, physical, used), kFromPhysical);
+  dense = nn::reshaped(builder, dense, {sticks[0], sticks[1], sticks[2], used[1] * kStickElements});
   dense = cutTo(builder, dense, sticks);
-  return layout == ZDNN_NCHW ? transposed(builder, dense, kToChannelsFirst)
-                             : reshaped(builder, dense, shape);
+  return layout == ZDNN_NCHW ? nn::transposed(builder, dense, kToChannelsFirst)
+                             : nn::reshaped(builder, dense, shape);
 }
 
 Value StickBuilder::encode(Value floats, bool saturating) {
@@ -102,7 +103,7 @@ Value StickBuilder::decode(Value codes) {
 }
 
 Value StickBuilder::stick(Value floats, Layout layout, bool saturating) {
-  floats = converted(builder, floats, builder.getF32Type());
+  floats = nn::converted(builder, floats, builder.getF32Type());
   return precomputed(encode(pack(floats, layout), saturating));
 }
 
@@ -114,7 +115,8 @@ Value StickBuilder::stickGates(ValueRange gates, Layout layout) {
   Shape shape = nn::shapeOf(gates.front());
   SmallVector<Value> parts;
   for (Value gate : gates)
-    parts.push_back(converted(builder, nn::reshape(builder, gate, shape), builder.getF32Type()));
+    parts.push_back(
+        nn::converted(builder, nn::reshape(builder, gate, shape), builder.getF32Type()));
   // As in zDNN, these never saturate.
   return stick(tensor::ConcatOp::create(builder, shape.size() - 1, parts), layout, false);
 }

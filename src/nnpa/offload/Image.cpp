@@ -129,7 +129,7 @@ Value Image::mergeGroups(ImplicitLocOpBuilder &builder, Value tensor) const {
 }
 
 Value Image::toChannelsLast(ImplicitLocOpBuilder &builder, Value tensor) const {
-  Permutation permutation;
+  nn::Permutation permutation;
   Shape shape;
   for (const Axis &axis : axes) {
     shape.push_back(axis.number ? nn::sizeOf(tensor, *axis.number) : 1);

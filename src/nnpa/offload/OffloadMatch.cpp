@@ -43,8 +43,11 @@ OffloadMatch matchOffload(Operation *op, const OffloadOptions &options,
 }
 
 std::optional<double> numberIn(Value value) {
-  while (isa_and_nonnull<nn::ReshapeOp, linalg::FillOp>(value.getDefiningOp()) ||
-         isCopy(value.getDefiningOp()))
+  auto keepsNumbers = [](Operation *op) {
+    auto generic = dyn_cast_or_null<linalg::GenericOp>(op);
+    return generic ? nn::isCopy(generic) : isa_and_nonnull<nn::ReshapeOp, linalg::FillOp>(op);
+  };
+  while (keepsNumbers(value.getDefiningOp()))
     value = value.getDefiningOp()->getOperand(0);
   APFloat real(0.0);
   if (matchPattern(value, m_ConstantFloat(&real)))

@@ -42,7 +42,8 @@ void Offloader::replace(Operation *op, function_ref<SmallVector<Value>(Offloader
   // Views that cancelled would count as users, and so prevent fusion. Sizes may be remembered.
   for (Operation *last = op; last != before;) {
     Operation *built = std::exchange(last, last->getPrevNode());
-    if (built == op || (isOpTriviallyDead(built) && (movesData(built) || isa<UnstickOp>(built))))
+    if (built == op ||
+        (isOpTriviallyDead(built) && (nn::movesData(built) || isa<UnstickOp>(built))))
       built->erase();
   }
 }

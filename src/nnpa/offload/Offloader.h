@@ -7,6 +7,9 @@
 
 namespace stickle::nnpa {
 
+// Each op is built between views and conversions, and those between two ops cancel.
+using nn::arrange, nn::castTo, nn::converted, nn::reshaped, nn::transposed, nn::View;
+
 /// Whether DLFLOAT16 holds `number` and, unless it is zero, its reciprocal.
 bool isSafeConstant(double number);
 

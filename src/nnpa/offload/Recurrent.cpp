@@ -1,4 +1,5 @@
 // LSTM and GRU layers.
+#include "ir/Checks.h"
 #include "ir/Tensors.h"
 #include "nnpa/offload/Costs.h"
 #include "nnpa/offload/OffloadMatch.h"
@@ -66,8 +67,8 @@ private:
   /// The state that each direction computed last.
   Value lastOf(Value steps) {
     Size count = nn::sizeOf(steps, 0);
-    checkSizes(builder, count, arith::CmpIPredicate::sge, 1,
-               "the sequences have {} steps, but need at least {}");
+    nn::checkSizes(builder, count, arith::CmpIPredicate::sge, 1,
+                   "the sequences have {} steps, but need at least {}");
     auto at = [&](const Size &step, int direction) {
       return nn::slice(builder, steps, {step, direction, 0, 0}, {1, 1, state[1], state[2]});
     };

@@ -7,7 +7,7 @@ namespace {
 
 bool computes(Operation *op) {
   return isa<linalg::GenericOp, linalg::SoftmaxOp, nn::RecurrentOp, nn::LoopsOp>(op) &&
-         op->getNumResults() > 0 && !movesData(op);
+         op->getNumResults() > 0 && !nn::movesData(op);
 }
 
 } // namespace

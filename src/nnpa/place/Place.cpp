@@ -42,7 +42,7 @@ bool givesScores(Operation *op) {
   if (generic ? !generic.getBody()->getTerminator()->getOperand(0).getDefiningOp<nn::SigmoidOp>()
               : !isa<linalg::SoftmaxOp>(op))
     return false;
-  return llvm::any_of(readersOf(op->getResult(0)), llvm::IsaPred<func::ReturnOp>);
+  return llvm::any_of(nn::readersOf(op->getResult(0)), llvm::IsaPred<func::ReturnOp>);
 }
 
 /// What the placement file asks for. Where it divides nodes that were merged, the CPU wins.

@@ -25,7 +25,7 @@ SetVector<Value> originsOf(Value tensor, nn::ConstantAnalysis &constants) {
     if (!isa<TensorType>(value.getType()) || isa_and_nonnull<tensor::EmptyOp, linalg::FillOp>(op) ||
         constants.isConstant(value))
       continue;
-    if (movesData(op))
+    if (nn::movesData(op))
       reached.insert_range(op->getOperands());
     else
       origins.insert(value);
@@ -39,7 +39,7 @@ std::vector<Survey::Transfer> findTransfers(ModuleOp module,
   nn::ConstantAnalysis constants;
   llvm::MapVector<Value, SetVector<Operation *>> readers;
   module.walk([&](Operation *op) {
-    if (!movesData(op) && !isa<tensor::DimOp>(op))
+    if (!nn::movesData(op) && !isa<tensor::DimOp>(op))
       for (Value operand : op->getOperands())
         for (Value origin : originsOf(operand, constants))
           readers[origin].insert(op);

@@ -17,7 +17,7 @@ bool holdsFloats(Value tensor) {
 
 /// The tensor whose elements `tensor` rearranges, repeats or pads.
 Value sourceOf(Value tensor) {
-  while (movesData(tensor.getDefiningOp()) &&
+  while (nn::movesData(tensor.getDefiningOp()) &&
          !isa<tensor::ExtractSliceOp, tensor::ConcatOp>(tensor.getDefiningOp()))
     tensor = tensor.getDefiningOp()->getOperand(0);
   return tensor;
@@ -59,7 +59,7 @@ private:
 
   /// Whether only this node's floating-point arithmetic reads `result`.
   bool staysInside(Value result) {
-    return llvm::all_of(readersOf(result), [&](Operation *reader) {
+    return llvm::all_of(nn::readersOf(result), [&](Operation *reader) {
       return ops.contains(reader) && llvm::all_of(reader->getResults(), holdsFloats);
     });
   }
@@ -111,7 +111,7 @@ private:
     if (Value known = twins.lookup(value))
       return known;
     Operation *op = value.getDefiningOp();
-    if (!movesData(op) ||
+    if (!nn::movesData(op) ||
         llvm::all_of(op->getOperands(), [&](Value operand) { return twinOf(operand) == operand; }))
       return twins[value] = value;
     OpBuilder::InsertionGuard guard(builder);

@@ -80,7 +80,7 @@ SmallVector<Value> sourcesOf(Operation *op) {
   auto onlyPools = [](Operation *reader) {
     return isa<tensor::DimOp>(reader) || poolsBySize(reader);
   };
-  if (auto pad = dyn_cast<tensor::PadOp>(op); pad && !llvm::all_of(readersOf(pad), onlyPools))
+  if (auto pad = dyn_cast<tensor::PadOp>(op); pad && !llvm::all_of(nn::readersOf(pad), onlyPools))
     sources.push_back(pad.getBody()->getTerminator()->getOperand(0));
   if (choosesBySize(op))
     llvm::erase_if(sources, [](Value x) { return x.getDefiningOp<arith::ConstantOp>(); });

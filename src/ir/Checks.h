@@ -1,0 +1,17 @@
+// Builds the checks that run on each call of a model.
+#pragma once
+
+#include "size/Size.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+namespace stickle::nn {
+
+/// Fails the call unless `condition` holds. Each `{}` in the message takes the next of `values`.
+void check(ImplicitLocOpBuilder &builder, Value condition, const Twine &message,
+           ArrayRef<Size> values);
+/// Fails the call unless `lhs` and `rhs` compare so. The message takes the two, in that order.
+void checkSizes(ImplicitLocOpBuilder &builder, const Size &lhs, arith::CmpIPredicate predicate,
+                const Size &rhs, const Twine &message);
+
+} // namespace stickle::nn
