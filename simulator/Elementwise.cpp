@@ -104,12 +104,13 @@ zdnn_status zdnn_log(const zdnn_ztensor *input, zdnn_ztensor *output) {
 }
 
 zdnn_status zdnn_sqrt(const zdnn_ztensor *input, zdnn_ztensor *output) {
-  return operation(
-      Level::Z17, [&] { return mapElements(input, output, [](float x) { return std::sqrt(x); }); });
+  return operation(infoOf(OpKind::Sqrt).since, [&] {
+    return mapElements(input, output, [](float x) { return std::sqrt(x); });
+  });
 }
 
 zdnn_status zdnn_invsqrt(const zdnn_ztensor *input, float epsilon, zdnn_ztensor *output) {
-  return operation(Level::Z17, [&] {
+  return operation(infoOf(OpKind::InvSqrt).since, [&] {
     float shift = scalarArgument(epsilon, ZDNN_INVALID_EPSILON);
     return mapElements(input, output, [=](float x) { return 1 / std::sqrt(x + shift); });
   });
@@ -124,7 +125,7 @@ zdnn_status zdnn_relu(const zdnn_ztensor *input, const void *clipping, zdnn_zten
 
 zdnn_status zdnn_leaky_relu(const zdnn_ztensor *input, const void *clipping, float factor,
                             zdnn_ztensor *output) {
-  return operation(Level::Z17, [&] {
+  return operation(infoOf(OpKind::LeakyRelu).since, [&] {
     float bound = clippingBound(clipping);
     float slope = scalarArgument(factor, ZDNN_INVALID_ADJUSTMENT_FACTOR);
     require(factor >= 0 && slope <= 1, ZDNN_INVALID_ADJUSTMENT_FACTOR);
@@ -134,7 +135,7 @@ zdnn_status zdnn_leaky_relu(const zdnn_ztensor *input, const void *clipping, flo
 }
 
 zdnn_status zdnn_gelu(const zdnn_ztensor *input, zdnn_ztensor *output) {
-  return operation(Level::Z17, [&] {
+  return operation(infoOf(OpKind::Gelu).since, [&] {
     // (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel for negative u.
     std::vector<float> gate;
     return mapRows(input, output, [&](Row row) {

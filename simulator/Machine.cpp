@@ -1,6 +1,7 @@
 // The choice of machine, and zDNN's queries about it.
 #include "simulator/Machine.h"
 
+#include "lib/nnpa/Ops.h"
 #include "zdnn_sim.h"
 
 #include <algorithm>
@@ -15,16 +16,13 @@ using namespace stickle::sim;
 
 namespace {
 
-constexpr Level kLevels[] = {Level::Z16, Level::Z17};
-
 std::optional<Level> levelFromEnvironment() {
   const char *text = std::getenv("STICKLE_SIM_MACHINE");
   std::string_view name = text ? text : "";
   if (name.empty())
     return Level::Z17;
-  for (Level level : kLevels)
-    if (name == nameOf(level))
-      return level;
+  if (std::optional<Level> level = parseLevel(name))
+    return level;
   if (name != "none")
     std::fprintf(stderr, "error: STICKLE_SIM_MACHINE is '%s', not z16, z17 or none\n", text);
   return std::nullopt;
@@ -32,6 +30,15 @@ std::optional<Level> levelFromEnvironment() {
 
 std::atomic<std::optional<Level>> processLevel = levelFromEnvironment();
 thread_local std::optional<Level> threadLevel;
+
+bool isInstalled(nnpa_function_code code, Level level) {
+  // These are in no op of the compiler's.
+  constexpr nnpa_function_code kAlsoOnZ17[] = {NNPA_MOMENTS, NNPA_LAYERNORM, NNPA_NORM,
+                                               NNPA_TRANSFORM};
+  return code == NNPA_QAF || (level >= Level::Z17 && std::ranges::count(kAlsoOnZ17, code) != 0) ||
+         std::ranges::any_of(kOpInfos,
+                             [&](OpInfo op) { return op.code == code && op.since <= level; });
+}
 
 /// Whether all of `mask` is installed, given what each level brought.
 bool installsAll(uint32_t mask, uint32_t sinceZ16, uint32_t sinceZ17) {

@@ -113,7 +113,7 @@ zdnn_status zdnn_matmul_bcast_op(const zdnn_ztensor *a, const zdnn_ztensor *b,
     MatMul matMul{Sticks(a), Sticks(b), Sticks(c), static_cast<zdnn_matmul_ops>(op)};
     bool oneA = matMul.a.shape.dim4 == 1, oneB = matMul.b.shape.dim4 == 1;
     if (oneA != oneB && (oneA || op != MATMUL_BCAST_OP_ADDITION))
-      requireMachine(Level::Z17);
+      requireMachine(infoOf(OpKind::MatMulBroadcastX).since);
     return checkAndRun(matMul, output);
   });
 }
@@ -121,7 +121,7 @@ zdnn_status zdnn_matmul_bcast_op(const zdnn_ztensor *a, const zdnn_ztensor *b,
 zdnn_status zdnn_matmul_transpose_op(const zdnn_ztensor *a, const zdnn_ztensor *b,
                                      const zdnn_ztensor *c, bool transposeA, bool transposeB,
                                      zdnn_matmul_ops op, zdnn_ztensor *output) {
-  return operation(Level::Z17, [&] {
+  return operation(infoOf(OpKind::MatMulTransposed).since, [&] {
     return checkAndRun({Sticks(a), Sticks(b), Sticks(c), op, transposeA, transposeB}, output);
   });
 }

@@ -4,7 +4,7 @@
 // and then what the accelerator itself refuses.
 #pragma once
 
-#include "lib/nnpa/Limits.h"
+#include "lib/nnpa/Ops.h"
 #include "simulator/Status.h"
 #include "simulator/Sticks.h"
 

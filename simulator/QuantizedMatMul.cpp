@@ -119,7 +119,7 @@ zdnn_status zdnn_quantized_matmul_op(const zdnn_ztensor *a, const zdnn_ztensor *
     MatMul matMul{Sticks(a), Sticks(b), Sticks(c), op};
     Sticks y(output);
     require(!preComputed || b->offset == 0, ZDNN_INVALID_OFFSET);
-    requireMachine(Level::Z17);
+    requireMachine(infoOf(OpKind::QuantizedMatMul).since);
     matMul.requireShapes(y);
     std::optional<Quantizer> quantizer;
     if (matMul.a.type == ZDNN_DLFLOAT16)

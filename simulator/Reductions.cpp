@@ -79,7 +79,7 @@ zdnn_status zdnn_softmax_mask(const zdnn_ztensor *input, void *saveArea,
 
 zdnn_status zdnn_reduce(const zdnn_ztensor *input, void *saveArea, zdnn_reduce_ops op,
                         zdnn_ztensor *output) {
-  return operation(Level::Z17, [&] {
+  return operation(infoOf(OpKind::ReduceMax).since, [&] {
     Sticks x(input), y(output);
     requireShape({y}, {x.shape.dim4, x.shape.dim3, x.shape.dim2, 1});
     requireKind({x}, ZDNN_DLFLOAT16, y.format);

@@ -1,13 +1,24 @@
-// What each generation of the accelerator can do, and how large its operands may be.
+// The generations of the accelerator, and how large their operands may be.
 #pragma once
 
 #include "lib/nnpa/StickLayout.h"
 
+#include <optional>
+#include <string_view>
+
 namespace stickle::nnpa {
 
 enum class Level : uint32_t { Z16 = 16, Z17 = 17 };
+constexpr Level kLevels[] = {Level::Z16, Level::Z17};
 
 constexpr const char *nameOf(Level level) { return level == Level::Z16 ? "z16" : "z17"; }
+
+constexpr std::optional<Level> parseLevel(std::string_view name) {
+  for (Level level : kLevels)
+    if (name == nameOf(level))
+      return level;
+  return std::nullopt;
+}
 
 /// The largest size of each transformed dimension.
 constexpr StickShape maxShape(Level level) {
@@ -52,46 +63,6 @@ constexpr WindowLimits kConvLimits = {64, 13, INT64_MAX, 448};
 /// What zdnn_get_max_runnable_version reports.
 constexpr uint32_t maxRunnableVersion(Level level) {
   return level == Level::Z16 ? 0x0100FF : 0x0101FF;
-}
-
-/// Whether `function` exists at `level`. A z17 also extends older functions: leaky ReLU, masked
-/// softmax, transposed and quantized matmul, and comparisons in a broadcast matmul.
-constexpr bool isInstalled(nnpa_function_code function, Level level) {
-  switch (function) {
-  case NNPA_QAF:
-  case NNPA_ADD:
-  case NNPA_SUB:
-  case NNPA_MUL:
-  case NNPA_DIV:
-  case NNPA_MIN:
-  case NNPA_MAX:
-  case NNPA_LOG:
-  case NNPA_EXP:
-  case NNPA_RELU:
-  case NNPA_TANH:
-  case NNPA_SIGMOID:
-  case NNPA_SOFTMAX:
-  case NNPA_BATCHNORMALIZATION:
-  case NNPA_MAXPOOL2D:
-  case NNPA_AVGPOOL2D:
-  case NNPA_LSTMACT:
-  case NNPA_GRUACT:
-  case NNPA_CONVOLUTION:
-  case NNPA_MATMUL_OP:
-  case NNPA_MATMUL_OP_BCAST23:
-    return true;
-  case NNPA_SQRT:
-  case NNPA_INVSQRT:
-  case NNPA_GELU:
-  case NNPA_MOMENTS:
-  case NNPA_LAYERNORM:
-  case NNPA_NORM:
-  case NNPA_MATMUL_OP_BCAST1:
-  case NNPA_TRANSFORM:
-  case NNPA_REDUCE:
-    return level >= Level::Z17;
-  }
-  return false;
 }
 
 } // namespace stickle::nnpa

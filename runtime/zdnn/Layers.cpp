@@ -15,7 +15,8 @@ struct Layer {
   lstm_gru_direction direction;
   bool allSteps;
   int64_t steps, batch, features, hidden;
-  char *x, *h0, *c0, *weights, *bias, *hiddenWeights, *hiddenBias, *workArea, *hn, *cf;
+  const char *x, *h0, *c0, *weights, *bias, *hiddenWeights, *hiddenBias;
+  char *workArea, *hn, *cf;
 
   int64_t directions() const { return direction == BIDIR ? 2 : 1; }
   int64_t gatesWidth() const { return gates * nnpa::padToStick(hidden); }
@@ -24,12 +25,12 @@ struct Layer {
     return count == 1 ? hidden : count * nnpa::padToStick(hidden);
   }
 
-  Tensor initial(char *data) const { return {{directions(), 1, batch, hidden}, data}; }
+  Tensor initial(const char *data) const { return {{directions(), 1, batch, hidden}, data}; }
   Box initialOf(const Box &tile) const {
     return {{tile.origin[Directions], 0, tile.origin[Sequences], 0},
             {tile.sizes[Directions], 1, tile.sizes[Sequences], hidden}};
   }
-  Tensor output(char *data, bool perStep) const {
+  Tensor output(const char *data, bool perStep) const {
     return {{perStep ? steps : 1, 1, batch, outputWidth(directions())}, data};
   }
   Box outputOf(const Box &tile, int64_t firstStep = 0, int64_t stepCount = 1) const {
@@ -38,7 +39,7 @@ struct Layer {
         {stepCount, 1, tile.sizes[Sequences], outputWidth(tile.sizes[Directions])}};
   }
 
-  Piece parameters(Task &task, const Box &tile, char *data, int64_t rows) const {
+  Piece parameters(Task &task, const Box &tile, const char *data, int64_t rows) const {
     Tensor all{.sizes = {directions(), 1, rows, gatesWidth()},
                .data = data,
                .layout = cf ? ZDNN_FICO : ZDNN_ZRH};
@@ -62,7 +63,7 @@ struct Layer {
       first = steps - first - count;
       previous = first + count;
     }
-    auto state = [&](char *start, char *end, bool perStep) {
+    auto state = [&](const char *start, const char *end, bool perStep) {
       return tile.origin[Steps] == 0
                  ? Piece(task, initial(start), initialOf(tile))
                  : Piece(task, output(end, perStep), outputOf(tile, perStep ? previous : 0),
@@ -77,9 +78,9 @@ struct Layer {
     Piece states(task, output(hn, allSteps),
                  allSteps ? outputOf(tile, first, count) : outputOf(tile), Piece::Write);
     if (!cf)
-      return task.run(&Library::gru, input, h, w, wb, r, rb, order, workArea, states);
+      return task.run(&Library::GRU, input, h, w, wb, r, rb, order, workArea, states);
     Piece c = state(c0, cf, false);
-    task.run(&Library::lstm, input, h, c, w, wb, r, rb, order, workArea, states,
+    task.run(&Library::LSTM, input, h, c, w, wb, r, rb, order, workArea, states,
              Piece(task, output(cf, false), outputOf(tile), Piece::Write));
   }
 
@@ -94,7 +95,7 @@ struct Layer {
     }
   }
 
-  int64_t run(Call *call, const char *node) const {
+  int32_t run(Call *call, const char *node) const {
     Task task(call, node, 2 * directions() * steps * batch * gates * hidden * (features + hidden));
     if (steps == 0)
       keepStates();
@@ -109,10 +110,12 @@ struct Layer {
 } // namespace
 } // namespace zdnn
 
-int64_t stickleZdnnLstm(Call *call, const char *node, int64_t direction, int64_t allSteps,
-                        int64_t steps, int64_t batch, int64_t features, int64_t hidden, char *x,
-                        char *h0, char *c0, char *weights, char *bias, char *hiddenWeights,
-                        char *hiddenBias, char *workArea, char *hn, char *cf) {
+extern "C" {
+int32_t stickleZdnnLstm(Call *call, const char *node, int64_t direction, int64_t allSteps,
+                        int64_t steps, int64_t batch, int64_t features, int64_t hidden,
+                        const char *x, const char *h0, const char *c0, const char *weights,
+                        const char *bias, const char *hiddenWeights, const char *hiddenBias,
+                        char *workArea, char *hn, char *cf) {
   // clang-format off
   return zdnn::Layer{nnpa::kLstmGates, static_cast<lstm_gru_direction>(direction), allSteps != 0,
                      steps, batch, features, hidden, x, h0, c0, weights, bias, hiddenWeights,
@@ -120,15 +123,16 @@ int64_t stickleZdnnLstm(Call *call, const char *node, int64_t direction, int64_t
   // clang-format on
 }
 
-int64_t stickleZdnnGru(Call *call, const char *node, int64_t direction, int64_t allSteps,
-                       int64_t steps, int64_t batch, int64_t features, int64_t hidden, char *x,
-                       char *h0, char *weights, char *bias, char *hiddenWeights, char *hiddenBias,
-                       char *workArea, char *hn) {
+int32_t stickleZdnnGru(Call *call, const char *node, int64_t direction, int64_t allSteps,
+                       int64_t steps, int64_t batch, int64_t features, int64_t hidden,
+                       const char *x, const char *h0, const char *weights, const char *bias,
+                       const char *hiddenWeights, const char *hiddenBias, char *workArea,
+                       char *hn) {
   // clang-format off
   return zdnn::Layer{nnpa::kGruGates, static_cast<lstm_gru_direction>(direction), allSteps != 0,
                      steps, batch, features, hidden, x, h0, nullptr, weights, bias, hiddenWeights,
                      hiddenBias, workArea, hn, nullptr}.run(call, node);
   // clang-format on
 }
-
+}
 } // namespace stickle::runtime

@@ -17,17 +17,21 @@ constexpr uint32_t neededVersion(Level level) { return level == Level::Z16 ? 0x0
 
 /// Returns the name of a function that `library.level` needs and `handle` lacks, or null.
 const char *bind(Library &library, void *handle) {
-  auto find = [&]<typename Function>(Function &function, const char *name) {
+  const char *missing = nullptr;
+  auto find = [&]<typename Function>(Function &function, const char *name, bool isNeeded = true) {
     function = reinterpret_cast<Function>(dlsym(handle, name));
-    return function != nullptr;
+    if (!function && isNeeded && !missing)
+      missing = name;
   };
-  find(library.setThreadLevel, "zdnn_sim_set_thread_level");
-#define STICKLE_BIND(name, first)                                                                  \
-  if (!find(library.name, "zdnn_" #name) && library.level >= Level::first)                         \
-    return "zdnn_" #name;
-  STICKLE_ZDNN_FUNCTIONS(STICKLE_BIND)
-#undef STICKLE_BIND
-  return nullptr;
+  find(library.setThreadLevel, "zdnn_sim_set_thread_level", /*isNeeded=*/false);
+  find(library.isNnpaInstalled, "zdnn_is_nnpa_installed");
+  find(library.isVersionRunnable, "zdnn_is_version_runnable");
+  find(library.getStatusMessage, "zdnn_get_status_message");
+#define STICKLE_ROW(name, family, function, ...)                                                   \
+  find(library.name, #function, isAvailable(nnpa::OpKind::name, library.level));
+  STICKLE_NNPA_OPS(STICKLE_ROW, STICKLE_ROW)
+#undef STICKLE_ROW
+  return missing;
 }
 
 bool open(Library &library, const char *simulator, Message &complaint) {
@@ -38,9 +42,9 @@ bool open(Library &library, const char *simulator, Message &complaint) {
     complaint << (simulator ? "the simulator" : "zDNN") << " cannot be loaded: " << dlerror();
   else if (const char *missing = bind(library, handle))
     complaint << path << " lacks " << missing << "; install a newer zDNN";
-  else if (!library.is_nnpa_installed())
+  else if (!library.isNnpaInstalled())
     complaint << "this machine has none";
-  else if (!library.is_version_runnable(neededVersion(library.level)))
+  else if (!library.isVersionRunnable(neededVersion(library.level)))
     complaint << "this machine's accelerator, or its zDNN, is older";
   else
     return true;
@@ -80,11 +84,12 @@ void Task::check(zdnn_status outcome) {
          "DLFLOAT16, whose largest value is 8.6e9; a placement file can keep this node on the CPU");
   else if (outcome != ZDNN_OK)
     fail(outcome == ZDNN_ALLOCATION_FAILURE ? STICKLE_ERROR_MEMORY : STICKLE_ERROR_ACCELERATOR,
-         library.get_status_message(outcome));
+         library.getStatusMessage(outcome));
 }
 
 } // namespace zdnn
 
+extern "C" {
 int64_t stickleOpenAccelerator(Call *call, int64_t level, const char *simulator) {
   auto *library = create<zdnn::Library>();
   if (!library)
@@ -98,13 +103,13 @@ int64_t stickleOpenAccelerator(Call *call, int64_t level, const char *simulator)
   if (!zdnn::open(*library, simulator, complaint))
     return stickleFail(call, STICKLE_ERROR_MACHINE, nullptr, text, nullptr);
   // zDNN answers this one query from the machine's facility list, rather than from its cache.
-  call->instance.hasAccelerator = library->is_nnpa_installed;
+  call->instance.hasAccelerator = library->isNnpaInstalled;
   return STICKLE_OK;
 }
 
-int64_t stickleZdnnFindCounter(Call *call, const char *, int64_t *address) {
+int32_t stickleZdnnFindCounter(Call *call, const char *, int64_t *address) {
   *address = reinterpret_cast<intptr_t>(stickleSaturated(call));
   return STICKLE_OK;
 }
-
+}
 } // namespace stickle::runtime

@@ -35,7 +35,7 @@ void copy(const Tensor &from, const Box &box, const Tensor &to, const Sizes &ori
           return layout.byteOffset(base[0] + outer, base[1] + inner, base[2] + row,
                                    base[3] + column);
         };
-        memcpy(to.data + offset(target, origin), from.data + offset(source, box.origin),
+        memcpy(to.writable() + offset(target, origin), from.data + offset(source, box.origin),
                sticks * nnpa::kStickBytes);
       }
 }
@@ -54,7 +54,7 @@ Piece::Piece(Task &task, const Tensor &whole, const Box &box, Use use, nnpa::DLF
   } else if (use == Write) {
     writesBack = true;
   } else {
-    std::fill_n(reinterpret_cast<nnpa::DLFloat16 *>(part.data), bytes / 2, padding);
+    std::fill_n(reinterpret_cast<nnpa::DLFloat16 *>(part.writable()), bytes / 2, padding);
     if (use != Scratch)
       copy(whole, box, part, {});
   }
@@ -65,7 +65,7 @@ Piece::Piece(Task &task, const Tensor &whole, const Box &box, Use use, nnpa::DLF
   ztensor.pre_transformed_desc = &userDescriptor;
   ztensor.transformed_desc = &descriptor;
   ztensor.buffer_size = bytes;
-  ztensor.buffer = part.data;
+  ztensor.buffer = part.writable();
   ztensor.is_transformed = use != Write;
   ztensor.rec_scale = part.recScale;
   ztensor.offset = part.offset;
@@ -75,7 +75,7 @@ Piece::~Piece() {
   if (writesBack)
     copy(part, part.all(), whole, origin);
   if (isCopy)
-    free(part.data);
+    free(part.writable());
 }
 
 } // namespace stickle::runtime::zdnn

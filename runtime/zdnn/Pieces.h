@@ -19,7 +19,7 @@ struct Box {
 
 struct Tensor {
   Sizes sizes;
-  char *data = nullptr;
+  const char *data = nullptr;
   zdnn_data_formats format = ZDNN_FORMAT_4DFEATURE;
   zdnn_data_types type = ZDNN_DLFLOAT16;
   zdnn_data_layouts layout = ZDNN_NHWC;
@@ -28,6 +28,8 @@ struct Tensor {
   nnpa::StickLayout sticks() const {
     return {{sizes[0], sizes[1], sizes[2], sizes[3]}, format, type == ZDNN_DLFLOAT16 ? 2 : 1};
   }
+  /// For an output, or a copy.
+  char *writable() const { return const_cast<char *>(data); }
   Box all() const { return {{}, sizes}; }
 };
 

@@ -13,7 +13,7 @@ enum Axis { Stack, Rows, Columns, Shared, None };
 
 /// How the tiles of a product reach one of its operands.
 struct Operand {
-  Operand(const Sizes &extents, char *data, bool isStacked, Axis rows, Axis columns,
+  Operand(const Sizes &extents, const char *data, bool isStacked, Axis rows, Axis columns,
           bool isTransposed = false)
       : axes{isStacked ? Stack : None, None, isTransposed ? columns : rows,
              isTransposed ? rows : columns},
@@ -64,12 +64,13 @@ struct Product {
 void multiply(Task &task, Piece &x, Piece &y, Piece &bias, bool transposeX, bool transposeY,
               Piece &out) {
   if (transposeX || transposeY)
-    task.run(&Library::matmul_transpose_op, x, y, bias, transposeX, transposeY, MATMUL_OP_ADDITION,
+    task.run(&Library::MatMulTransposed, x, y, bias, transposeX, transposeY, MATMUL_OP_ADDITION,
              out);
   else if (x.tensor().sizes[0] == y.tensor().sizes[0])
-    task.run(&Library::matmul_op, x, y, bias, MATMUL_OP_ADDITION, out);
+    task.run(&Library::MatMul, x, y, bias, MATMUL_OP_ADDITION, out);
   else
-    task.run(&Library::matmul_bcast_op, x, y, bias, MATMUL_BCAST_OP_ADDITION, out);
+    task.run(x.tensor().sizes[0] == 1 ? &Library::MatMulBroadcastX : &Library::MatMulBroadcastY, x,
+             y, bias, MATMUL_BCAST_OP_ADDITION, out);
 }
 
 } // namespace
@@ -77,9 +78,11 @@ void multiply(Task &task, Piece &x, Piece &y, Piece &bias, bool transposeX, bool
 
 using namespace zdnn;
 
-int64_t stickleZdnnMatMul(Call *call, const char *node, int64_t stack, int64_t m, int64_t n,
+extern "C" {
+int32_t stickleZdnnMatMul(Call *call, const char *node, int64_t stack, int64_t m, int64_t n,
                           int64_t p, int64_t xIsStacked, int64_t yIsStacked, int64_t transposeX,
-                          int64_t transposeY, char *x, char *y, char *bias, char *out) {
+                          int64_t transposeY, const char *x, const char *y, const char *bias,
+                          char *out) {
   Sizes extents{stack, m, p, n};
   Product product{extents, Operand(extents, x, xIsStacked, Rows, Shared, transposeX),
                   Operand(extents, y, yIsStacked, Shared, Columns, transposeY),
@@ -97,17 +100,17 @@ int64_t stickleZdnnMatMul(Call *call, const char *node, int64_t stack, int64_t m
     multiply(task, left, right, addend, transposeX, transposeY, result);
     if (!isFirst) {
       Piece earlier = product.out.piece(task, tile, Piece::Snapshot);
-      task.run(&Library::add, earlier, result, product.out.piece(task, tile, Piece::Write));
+      task.run(&Library::Add, earlier, result, product.out.piece(task, tile, Piece::Write));
     }
   });
   return task.status;
 }
 
-int64_t stickleZdnnQuantizedMatMul(Call *call, const char *node, int64_t stack, int64_t m,
+int32_t stickleZdnnQuantizedMatMul(Call *call, const char *node, int64_t stack, int64_t m,
                                    int64_t n, int64_t p, int64_t yIsStacked, int64_t xIsInt8,
                                    int64_t precomputedBias, int64_t disableClipping,
-                                   int64_t dequantize, const float *scalesAndOffsets, char *x,
-                                   char *y, char *bias, char *out) {
+                                   int64_t dequantize, const float *scalesAndOffsets, const char *x,
+                                   const char *y, const char *bias, char *out) {
   Sizes extents{stack, m, p, n};
   Product product{extents, Operand(extents, x, true, Rows, Shared),
                   Operand(extents, y, yIsStacked, Shared, Columns),
@@ -133,12 +136,12 @@ int64_t stickleZdnnQuantizedMatMul(Call *call, const char *node, int64_t stack, 
   }
   // Rounding and clipping follow the sum, so the shared dimension stays whole.
   product.forEachTile(task, n, [&](const Box &tile) {
-    task.run(&Library::quantized_matmul_op, product.x.piece(task, tile),
-             product.y.piece(task, tile), product.bias.piece(task, tile), MATMUL_OP_ADDITION,
-             int8_t{INT8_MIN}, int8_t{INT8_MAX}, disableClipping != 0, dequantize != 0,
-             precomputedBias != 0, nullptr, product.out.piece(task, tile, Piece::Write));
+    task.run(&Library::QuantizedMatMul, product.x.piece(task, tile), product.y.piece(task, tile),
+             product.bias.piece(task, tile), MATMUL_OP_ADDITION, int8_t{INT8_MIN}, int8_t{INT8_MAX},
+             disableClipping != 0, dequantize != 0, precomputedBias != 0, nullptr,
+             product.out.piece(task, tile, Piece::Write));
   });
   return task.status;
 }
-
+}
 } // namespace stickle::runtime

@@ -12,7 +12,7 @@ int64_t countElements(const Sizes &sizes) { return Tensor{sizes}.sticks().shape.
 
 /// Visits boxes that fit and whose rows are split, if at all, at multiples of `columnStep`.
 template <typename Visit>
-int64_t forEachBox(Call *call, const char *node, const Sizes &sizes, int64_t columnStep,
+int32_t forEachBox(Call *call, const char *node, const Sizes &sizes, int64_t columnStep,
                    Visit visit) {
   Task task(call, node, countElements(sizes));
   forEachTile(
@@ -22,26 +22,17 @@ int64_t forEachBox(Call *call, const char *node, const Sizes &sizes, int64_t col
   return task.status;
 }
 
-void runUnary(Task &task, int64_t function, float parameter, Piece &x, Piece &out) {
-  switch (function) {
-  case NNPA_LOG:
-    return task.run(&Library::log, x, out);
-  case NNPA_EXP:
-    return task.run(&Library::exp, x, out);
-  case NNPA_TANH:
-    return task.run(&Library::tanh, x, out);
-  case NNPA_SIGMOID:
-    return task.run(&Library::sigmoid, x, out);
-  case NNPA_SQRT:
-    return task.run(&Library::sqrt, x, out);
-  case NNPA_INVSQRT:
-    return task.run(&Library::invsqrt, x, parameter, out);
-  case NNPA_GELU:
-    return task.run(&Library::gelu, x, out);
-  default:
-    return parameter == 0 ? task.run(&Library::relu, x, nullptr, out)
-                          : task.run(&Library::leaky_relu, x, nullptr, parameter, out);
-  }
+/// A unary function of zDNN may take a parameter, and a clipping value, which is left out.
+template <typename Function>
+void runUnary(Task &task, Function Library::*function, Piece &x, float parameter, Piece &out) {
+  if constexpr (std::is_invocable_v<Function, Piece &, Piece &>)
+    task.run(function, x, out);
+  else if constexpr (std::is_invocable_v<Function, Piece &, float, Piece &>)
+    task.run(function, x, parameter, out);
+  else if constexpr (std::is_invocable_v<Function, Piece &, const void *, Piece &>)
+    task.run(function, x, nullptr, out);
+  else
+    task.run(function, x, nullptr, parameter, out);
 }
 
 /// A row that is too long for the accelerator cannot be split, so the CPU takes it.
@@ -50,7 +41,7 @@ void softmaxOnCpu(Task &task, const Tensor &x, bool logarithm, const Tensor &out
   for (int64_t row = 0; row < x.sizes[0] * x.sizes[2]; ++row) {
     auto at = [&](const Tensor &tensor, int64_t column) -> nnpa::DLFloat16 & {
       int64_t offset = layout.byteOffset(row / x.sizes[2], 0, row % x.sizes[2], column);
-      return *reinterpret_cast<nnpa::DLFloat16 *>(tensor.data + offset);
+      return *reinterpret_cast<nnpa::DLFloat16 *>(tensor.writable() + offset);
     };
     float largest = -nnpa::kDLFloat16Max;
     for (int64_t column = 0; column < x.sizes[3]; ++column)
@@ -73,39 +64,41 @@ void softmaxOnCpu(Task &task, const Tensor &x, bool logarithm, const Tensor &out
 
 using namespace zdnn;
 
-int64_t stickleZdnnUnary(Call *call, const char *node, int64_t function, int64_t dim4, int64_t dim3,
-                         int64_t dim2, int64_t dim1, float parameter, char *x, char *out) {
+extern "C" {
+int32_t stickleZdnnUnary(Call *call, const char *node, nnpa::OpKind op, int64_t dim4, int64_t dim3,
+                         int64_t dim2, int64_t dim1, float parameter, const char *x, char *out) {
   Sizes sizes{dim4, dim3, dim2, dim1};
   return forEachBox(call, node, sizes, kColumnStep, [&](Task &task, const Box &box) {
     Piece input(task, {sizes, x}, box), output(task, {sizes, out}, box, Piece::Write);
-    runUnary(task, function, parameter, input, output);
+    task.select<nnpa::OpFamily::Unary>(
+        op, [&](auto function) { runUnary(task, function, input, parameter, output); });
   });
 }
 
-int64_t stickleZdnnBinary(Call *call, const char *node, int64_t function, int64_t dim4,
-                          int64_t dim3, int64_t dim2, int64_t dim1, char *x, char *y, char *out) {
-  // In the order of their function codes.
-  constexpr decltype(&Library::add) kFunctions[] = {&Library::add, &Library::sub, &Library::mul,
-                                                    &Library::div, &Library::min, &Library::max};
+int32_t stickleZdnnBinary(Call *call, const char *node, nnpa::OpKind op, int64_t dim4, int64_t dim3,
+                          int64_t dim2, int64_t dim1, const char *x, const char *y, char *out) {
   Sizes sizes{dim4, dim3, dim2, dim1};
   return forEachBox(call, node, sizes, kColumnStep, [&](Task &task, const Box &box) {
-    task.run(kFunctions[function - NNPA_ADD], Piece(task, {sizes, x}, box),
-             Piece(task, {sizes, y}, box), Piece(task, {sizes, out}, box, Piece::Write));
+    task.select<nnpa::OpFamily::Binary>(op, [&](auto function) {
+      task.run(function, Piece(task, {sizes, x}, box), Piece(task, {sizes, y}, box),
+               Piece(task, {sizes, out}, box, Piece::Write));
+    });
   });
 }
 
-int64_t stickleZdnnBatchNorm(Call *call, const char *node, int64_t dim4, int64_t dim3, int64_t dim2,
-                             int64_t dim1, char *x, char *scale, char *shift, char *out) {
+int32_t stickleZdnnBatchNorm(Call *call, const char *node, int64_t dim4, int64_t dim3, int64_t dim2,
+                             int64_t dim1, const char *x, const char *scale, const char *shift,
+                             char *out) {
   Sizes sizes{dim4, dim3, dim2, dim1}, row{1, 1, 1, dim1};
   return forEachBox(call, node, sizes, kColumnStep, [&](Task &task, const Box &box) {
     Box columns{{0, 0, 0, box.origin[3]}, {1, 1, 1, box.sizes[3]}};
-    task.run(&Library::batchnorm, Piece(task, {sizes, x}, box), Piece(task, {row, scale}, columns),
+    task.run(&Library::BatchNorm, Piece(task, {sizes, x}, box), Piece(task, {row, scale}, columns),
              Piece(task, {row, shift}, columns), Piece(task, {sizes, out}, box, Piece::Write));
   });
 }
 
-int64_t stickleZdnnSoftmax(Call *call, const char *node, int64_t activation, int64_t dim4,
-                           int64_t dim2, int64_t dim1, char *x, char *workArea, char *out) {
+int32_t stickleZdnnSoftmax(Call *call, const char *node, int64_t activation, int64_t dim4,
+                           int64_t dim2, int64_t dim1, const char *x, char *workArea, char *out) {
   Sizes sizes{dim4, 1, dim2, dim1};
   if (dim1 > nnpa::maxShape(static_cast<nnpa::Level>(stickleProgram.nnpaLevel)).dim1) {
     Task task(call, node, countElements(sizes));
@@ -113,14 +106,14 @@ int64_t stickleZdnnSoftmax(Call *call, const char *node, int64_t activation, int
     return task.status;
   }
   return forEachBox(call, node, sizes, dim1, [&](Task &task, const Box &box) {
-    task.run(&Library::softmax, Piece(task, {sizes, x}, box), workArea,
+    task.run(&Library::Softmax, Piece(task, {sizes, x}, box), workArea,
              static_cast<zdnn_softmax_act>(activation),
              Piece(task, {sizes, out}, box, Piece::Write));
   });
 }
 
-int64_t stickleZdnnReduce(Call *call, const char *node, int64_t operation, int64_t dim4,
-                          int64_t dim3, int64_t dim2, int64_t dim1, char *x, char *workArea,
+int32_t stickleZdnnReduce(Call *call, const char *node, int64_t operation, int64_t dim4,
+                          int64_t dim3, int64_t dim2, int64_t dim1, const char *x, char *workArea,
                           char *out) {
   if (dim1 == 0)
     return stickleFail(call, STICKLE_ERROR_INPUT, node, "cannot reduce empty rows", nullptr);
@@ -128,10 +121,11 @@ int64_t stickleZdnnReduce(Call *call, const char *node, int64_t operation, int64
   return forEachBox(call, node, sizes, dim1, [&](Task &task, const Box &box) {
     Box column = box;
     column.sizes[3] = 1;
-    task.run(&Library::reduce, Piece(task, {sizes, x}, box), workArea,
+    // Both reductions are one function of zDNN.
+    task.run(&Library::ReduceMax, Piece(task, {sizes, x}, box), workArea,
              static_cast<zdnn_reduce_ops>(operation),
              Piece(task, {{dim4, dim3, dim2, 1}, out}, column, Piece::Write));
   });
 }
-
+}
 } // namespace stickle::runtime

@@ -76,11 +76,12 @@ struct Window {
 
 using namespace zdnn;
 
-int64_t stickleZdnnConvolution(Call *call, const char *node, int64_t images, int64_t height,
+extern "C" {
+int32_t stickleZdnnConvolution(Call *call, const char *node, int64_t images, int64_t height,
                                int64_t width, int64_t channels, int64_t filters,
                                int64_t blockChannels, int64_t blockFilters, int64_t padding,
-                               int64_t activation, const int64_t *numbers, char *x, char *kernel,
-                               char *bias, char *out) {
+                               int64_t activation, const int64_t *numbers, const char *x,
+                               const char *kernel, const char *bias, char *out) {
   Window window{{{images, height, width, channels}, x},
                 numbers,
                 static_cast<zdnn_pool_padding>(padding),
@@ -100,7 +101,7 @@ int64_t stickleZdnnConvolution(Call *call, const char *node, int64_t images, int
   window.forEachTile(task, output, [&](const Box &read, const Box &tile) {
     Sizes first{0, 0, 0, tile.origin[3]};
     Box taps{first, {window.kernel(1), window.kernel(2), read.sizes[3], tile.sizes[3]}};
-    task.run(&Library::conv2d, Piece(task, window.input, read), Piece(task, weights, taps),
+    task.run(&Library::Conv2D, Piece(task, window.input, read), Piece(task, weights, taps),
              Piece(task, {{1, 1, 1, filters}, bias}, {first, {1, 1, 1, tile.sizes[3]}}),
              window.paddingOf(tile), window.stride(1), window.stride(2),
              static_cast<zdnn_conv2d_act>(activation), nullptr,
@@ -109,27 +110,28 @@ int64_t stickleZdnnConvolution(Call *call, const char *node, int64_t images, int
   return task.status;
 }
 
-int64_t stickleZdnnPool(Call *call, const char *node, int64_t function, int64_t images,
+int32_t stickleZdnnPool(Call *call, const char *node, nnpa::OpKind op, int64_t images,
                         int64_t height, int64_t width, int64_t channels, int64_t padding,
-                        const int64_t *numbers, char *x, char *out) {
+                        const int64_t *numbers, const char *x, char *out) {
   Window window{{{images, height, width, channels}, x},
                 numbers,
                 static_cast<zdnn_pool_padding>(padding),
                 nnpa::kPoolLimits.input};
   Tensor output{{images, window.count(1), window.count(2), channels}, out};
-  bool isMean = function == NNPA_AVGPOOL2D;
+  bool isMean = op == nnpa::OpKind::AvgPool2D;
   Task task(call, node, output.sticks().shape.elementCount() * window.kernel(1) * window.kernel(2));
   window.forEachTile(task, output, [&](const Box &read, const Box &tile) {
     if (isMean && window.paddingOf(tile) != window.padding)
       return task.fail(STICKLE_ERROR_ACCELERATOR,
                        "SAME_PADDING averages take images of at most {} a side",
                        &window.largestInput);
-    task.run(isMean ? &Library::avgpool2d : &Library::maxpool2d,
-             Piece(task, window.input, read, Piece::Read, kLowest), window.paddingOf(tile),
-             window.kernel(1), window.kernel(2), window.stride(1), window.stride(2),
-             Piece(task, output, tile, Piece::Write));
+    task.select<nnpa::OpFamily::Pool>(op, [&](auto function) {
+      task.run(function, Piece(task, window.input, read, Piece::Read, kLowest),
+               window.paddingOf(tile), window.kernel(1), window.kernel(2), window.stride(1),
+               window.stride(2), Piece(task, output, tile, Piece::Write));
+    });
   });
   return task.status;
 }
-
+}
 } // namespace stickle::runtime

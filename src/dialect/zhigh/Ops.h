@@ -3,6 +3,7 @@
 
 #include "dialect/nn/Ops.h"
 #include "dialect/zhigh/Layout.h"
+#include "dialect/zhigh/OpList.h"
 
 #include "mlir/Dialect/UB/IR/UBOps.h"
 
@@ -12,7 +13,20 @@
 #define GET_OP_CLASSES
 #include "dialect/zhigh/Ops.h.inc"
 
+namespace stickle::nnpa {
+#define STICKLE_ROW(name, ...)                                                                     \
+  template <> inline constexpr std::optional<OpKind> kKindOf<zhigh::name##Op> = OpKind::name;
+STICKLE_NNPA_OPS(STICKLE_ROW, STICKLE_SKIP)
+#undef STICKLE_ROW
+template <> inline constexpr std::optional<OpKind> kKindOf<zhigh::ScaleShiftOp> = OpKind::BatchNorm;
+} // namespace stickle::nnpa
+
 namespace stickle::zhigh {
+
+using AllOps = nnpa::OpList<
+#define GET_OP_LIST
+#include "dialect/zhigh/Ops.cpp.inc"
+    >;
 
 /// Null unless the type is that of a stickified tensor.
 LayoutAttr layoutOf(Type type);

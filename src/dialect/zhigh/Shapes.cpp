@@ -4,7 +4,6 @@
 #include "dialect/zhigh/Verify.h"
 
 #include "mlir/IR/Matchers.h"
-#include "llvm/ADT/TypeSwitch.h"
 
 #include <variant>
 
@@ -14,7 +13,8 @@ namespace {
 using nn::Shape;
 using nn::Size;
 using nn::sizeOf;
-using nnpa::Layout;
+using nnpa::AnyOf, nnpa::InFamily, nnpa::Layout;
+using enum nnpa::OpFamily;
 
 struct Axis {
   Value tensor;
@@ -71,44 +71,46 @@ Layout namedLayout(Operation *op) {
 
 SizeRule findSizeRule(OpResult result, unsigned axis) {
   Operation *op = result.getOwner();
-  if (isa<StickifiedConstantOp>(op))
-    return {};
-  Value first = op->getOperand(0);
+  Value first = op->getNumOperands() > 0 ? op->getOperand(0) : Value();
   Axis same{first, axis};
   auto isLast = [&] { return axis + 1 == rankOf(first); };
   bool isSpatial = axis == 1 || axis == 2;
-  return TypeSwitch<Operation *, SizeRule>(op)
-      .Case([&](StickOp) {
+  return AllOps::visit<SizeRule>(
+      op, [&](InFamily<Unary, Binary, BatchNorm, Softmax> auto) { return same; },
+      [&](AnyOf<PackOp, UnpackOp, F32ToDLF16Op, DLF16ToF32Op, QuantizedStickOp, FixGRUYOp> auto) {
+        return same;
+      },
+      [&](StickOp) {
         return namedLayout(op) == ZDNN_NHWC ? Axis{first, nnpa::kToChannelsLast[axis]} : same;
-      })
-      .Case([&](UnstickOp) {
+      },
+      [&](UnstickOp) {
         return layoutOf(first) == ZDNN_NHWC ? Axis{first, nnpa::kToChannelsFirst[axis]} : same;
-      })
-      .Case<StickForLSTMOp, StickForGRUOp>(
-          [&](auto) { return same.size() * (isLast() ? op->getNumOperands() : 1); })
-      .Case([&](StickifiedConstantOfShapeOp) {
+      },
+      [&](AnyOf<StickForLSTMOp, StickForGRUOp> auto) {
+        return same.size() * (isLast() ? op->getNumOperands() : 1);
+      },
+      [](StickifiedConstantOp) { return SizeRule(); },
+      [&](StickifiedConstantOfShapeOp) {
         std::optional<Size> size = knownElement(first, axis);
         return size ? *size : SizeRule();
-      })
-      .Case([&](FixGRUYhOp) { return Axis{first, axis + 1}; })
-      .Case<ReduceMaxOp, ReduceMinOp>([&](auto) { return isLast() ? Size(1) : SizeRule(same); })
-      .Case([&](MeanReduce2DOp) { return isSpatial ? Size(1) : SizeRule(same); })
-      .Case<MatMulOp, QuantizedMatMulOp>([&](auto) { return Product(op).sourceOf(axis); })
-      .Case([&](Conv2DOp conv) {
+      },
+      [&](FixGRUYhOp) { return Axis{first, axis + 1}; },
+      [&](InFamily<Reduce> auto) { return isLast() ? Size(1) : SizeRule(same); },
+      [&](MeanReduce2DOp) { return isSpatial ? Size(1) : SizeRule(same); },
+      [&](InFamily<MatMul, QuantizedMatMul> auto) { return Product(op).sourceOf(axis); },
+      [&](Conv2DOp conv) {
         return isSpatial ? windowCount(conv, axis)
                          : Axis{axis == 0 ? first : conv.getInputKernel(), axis};
-      })
-      .Case<MaxPool2DOp, AvgPool2DOp>(
-          [&](auto pool) { return isSpatial ? windowCount(pool, axis) : same; })
-      .Case<LSTMOp, GRUOp>([&](auto layer) -> SizeRule {
+      },
+      [&](InFamily<Pool> auto pool) { return isSpatial ? windowCount(pool, axis) : same; },
+      [&](InFamily<Recurrent> auto layer) -> SizeRule {
         bool hasAllSteps = result.getResultNumber() == 0 && layer.getReturnAllSteps() == -1;
         if (axis == 0)
           return hasAllSteps ? SizeRule(same) : Size(1);
         if (axis == 2)
           return Axis{first, 1};
         return Size(axis == 1 ? directionsOf(layer) : layer.getHiddenSize());
-      })
-      .Default([&](Operation *) { return same; });
+      });
 }
 
 /// A result's type, but for its sizes.
@@ -130,25 +132,29 @@ Form inferForm(OpResult result) {
   };
   if (isa<QuantizedStickOp, QuantizedMatMulOp>(op) && result.getResultNumber() > 0)
     return {0, builder.getF32Type()};
-  return TypeSwitch<Operation *, Form>(op)
-      .Case<StickOp, PackOp>([&](auto) { return sticks(rank, namedLayout(op)); })
-      .Case<UnstickOp, DLF16ToF32Op>([&](auto) { return Form{rank, builder.getF32Type()}; })
-      .Case([&](UnpackOp) { return Form{rank, builder.getI16Type()}; })
-      .Case([&](F32ToDLF16Op) { return Form{rank, builder.getF16Type()}; })
-      .Case([&](StickForLSTMOp) { return sticks(rank, ZDNN_FICO); })
-      .Case([&](StickForGRUOp) { return sticks(rank, ZDNN_ZRH); })
-      .Case([&](QuantizedStickOp stick) {
+  Form same{rank, first.getElementType(), layoutOf(first)};
+  return AllOps::visit<Form>(
+      op,
+      [&](InFamily<Unary, Binary, BatchNorm, Softmax, Reduce, Convolution, Pool, Mean> auto) {
+        return same;
+      },
+      [&](AnyOf<StickifiedConstantOp, FixGRUYOp> auto) { return same; },
+      [&](AnyOf<StickOp, PackOp> auto) { return sticks(rank, namedLayout(op)); },
+      [&](AnyOf<UnstickOp, DLF16ToF32Op> auto) { return Form{rank, builder.getF32Type()}; },
+      [&](UnpackOp) { return Form{rank, builder.getI16Type()}; },
+      [&](F32ToDLF16Op) { return Form{rank, builder.getF16Type()}; },
+      [&](StickForLSTMOp) { return sticks(rank, ZDNN_FICO); },
+      [&](StickForGRUOp) { return sticks(rank, ZDNN_ZRH); },
+      [&](QuantizedStickOp stick) {
         return sticks(rank, namedLayout(op), *nnpa::parseQuantization(stick.getQuantizedType()));
-      })
-      .Case(
-          [&](StickifiedConstantOfShapeOp) { return sticks(first.getDimSize(0), namedLayout(op)); })
-      .Case([&](FixGRUYhOp) { return Form{3, first.getElementType()}; })
-      .Case<MatMulOp, QuantizedMatMulOp>([&](auto) {
+      },
+      [&](StickifiedConstantOfShapeOp) { return sticks(first.getDimSize(0), namedLayout(op)); },
+      [&](FixGRUYhOp) { return Form{3, first.getElementType()}; },
+      [&](InFamily<MatMul, QuantizedMatMul> auto) {
         int64_t productRank = Product(op).rank();
         return sticks(productRank, *nnpa::layoutForRank(productRank));
-      })
-      .Case<LSTMOp, GRUOp>([&](auto) { return sticks(4, ZDNN_4DS); })
-      .Default(Form{rank, first.getElementType(), layoutOf(first)});
+      },
+      [&](InFamily<Recurrent> auto) { return sticks(4, ZDNN_4DS); });
 }
 
 class ConstraintList {
@@ -230,29 +236,31 @@ SmallVector<SizeConstraint> sizeConstraintsOf(Operation *op) {
   if (op->getNumOperands() == 0 || isAbsent(op->getOperand(0)))
     return {};
   Shape first = nn::shapeOf(op->getOperand(0));
-  TypeSwitch<Operation *>(op)
-      .Case<AddOp, SubOp, MulOp, DivOp, MinOp, MaxOp>(
-          [&](auto binary) { constraints.shape("Y", binary.getY(), first); })
-      .Case<StickForLSTMOp, StickForGRUOp>([&](auto) {
+  AllOps::visit(
+      op, [](InFamily<Unary, Softmax, Reduce, Pool, Mean> auto) {},
+      [](AnyOf<StickOp, UnstickOp, PackOp, UnpackOp, F32ToDLF16Op, DLF16ToF32Op, QuantizedStickOp,
+               StickifiedConstantOp, StickifiedConstantOfShapeOp> auto) {},
+      [&](InFamily<Binary> auto binary) { constraints.shape("Y", binary.getY(), first); },
+      [&](AnyOf<StickForLSTMOp, StickForGRUOp> auto) {
         for (Value gate : op->getOperands())
           constraints.shape("a gate", gate, first);
-      })
-      .Case<BatchNormOp, ScaleShiftOp>([&](auto affine) {
+      },
+      [&](InFamily<BatchNorm> auto affine) {
         constraints.shape("a", affine.getA(), first.back());
         constraints.shape("b", affine.getB(), first.back());
-      })
-      .Case<MatMulOp, QuantizedMatMulOp>([&](auto) { constraints.product(Product(op)); })
-      .Case([&](Conv2DOp conv) {
+      },
+      [&](InFamily<MatMul, QuantizedMatMul> auto) { constraints.product(Product(op)); },
+      [&](Conv2DOp conv) {
         auto window = extractFromIntegerArrayAttr<int64_t>(conv.getKernelShape());
         Size channels = first[3];
         if (ArrayAttr block = conv.getBlockAttr())
           channels = cast<IntegerAttr>(block[0]).getInt();
         constraints.shape("input_kernel", conv.getInputKernel(), {window[0], window[1], channels});
         constraints.shape("input_bias", conv.getInputBias(), sizeOf(conv.getInputKernel(), 3));
-      })
-      .Case([&](LSTMOp lstm) { constraints.layer(lstm, nnpa::kLstmGates); })
-      .Case([&](GRUOp gru) { constraints.layer(gru, nnpa::kGruGates); })
-      .Case<FixGRUYOp, FixGRUYhOp>([&](auto fix) {
+      },
+      [&](LSTMOp lstm) { constraints.layer(lstm, nnpa::kLstmGates); },
+      [&](GRUOp gru) { constraints.layer(gru, nnpa::kGruGates); },
+      [&](AnyOf<FixGRUYOp, FixGRUYhOp> auto fix) {
         constraints.shape("sequence_lens", fix.getSequenceLens(), first[2]);
         if (auto all = dyn_cast<FixGRUYOp>(op))
           constraints.shape("initial_h", all.getInitialH(), ArrayRef(first).drop_front());

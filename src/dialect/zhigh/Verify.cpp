@@ -4,12 +4,12 @@
 #include "dialect/zhigh/Shapes.h"
 
 #include "mlir/IR/DialectResourceBlobManager.h"
-#include "llvm/ADT/TypeSwitch.h"
 
 namespace stickle::zhigh {
 namespace {
 
-using nnpa::Quantization;
+using nnpa::AnyOf, nnpa::InFamily, nnpa::Quantization;
+using enum nnpa::OpFamily;
 
 bool hasRank(Value operand, int64_t rank) { return isAbsent(operand) || rankOf(operand) == rank; }
 
@@ -72,53 +72,55 @@ void verifyQuantizedProduct(Rules &rules, QuantizedMatMulOp op) {
 /// What must hold before sizes can be compared.
 LogicalResult verifyOperands(Operation *op) {
   Rules rules(op);
-  TypeSwitch<Operation *>(op)
-      .Case<StickOp, PackOp, QuantizedStickOp>([&](auto stick) {
+  AllOps::visit(
+      op, [](InFamily<Unary, BatchNorm, Softmax, Convolution, Pool, Mean> auto) {},
+      [](AnyOf<UnstickOp, UnpackOp, F32ToDLF16Op, DLF16ToF32Op> auto) {},
+      [&](AnyOf<StickOp, PackOp, QuantizedStickOp> auto stick) {
         if (!isAbsent(stick.getIn()))
           verifyNamedLayout(rules, op, rankOf(stick.getIn()));
         if (auto quantized = dyn_cast<QuantizedStickOp>(op))
           rules.require(isAbsent(quantized.getInRecScale()) == isAbsent(quantized.getInOffset()),
                         "needs both InRecScale and InOffset, or neither");
-      })
-      .Case([&](StickifiedConstantOp constant) { verifyConstant(rules, constant); })
-      .Case([&](StickifiedConstantOfShapeOp constant) {
+      },
+      [&](StickifiedConstantOp constant) { verifyConstant(rules, constant); },
+      [&](StickifiedConstantOfShapeOp constant) {
         TensorType shape = constant.getShape().getType();
         if (rules.require(shape.getRank() == 1 && shape.hasStaticShape(),
                           "needs a list of sizes whose length is known"))
           verifyNamedLayout(rules, op, shape.getDimSize(0));
-      })
-      .Case<StickForLSTMOp, StickForGRUOp>([&](auto) {
+      },
+      [&](AnyOf<StickForLSTMOp, StickForGRUOp> auto) {
         for (Value gate : op->getOperands())
           rules.require(hasRank(gate, rankOf(op->getOperand(0))) &&
                             nnpa::admitsRank(ZDNN_FICO, rankOf(gate)),
                         "needs gates that are all of rank 2 or all of rank 3");
-      })
-      .Case<FixGRUYOp, FixGRUYhOp>([&](auto fix) {
+      },
+      [&](AnyOf<FixGRUYOp, FixGRUYhOp> auto fix) {
         rules.require(hasRank(fix.getY(), 4) && hasRank(fix.getSequenceLens(), 1),
                       "needs Y of rank 4 and sequence_lens of rank 1");
         if (auto all = dyn_cast<FixGRUYOp>(op); all && !isAbsent(all.getInitialH()))
           rules.require(hasRank(all.getInitialH(), 3) && getElementTypeOrSelf(all.getInitialH()) ==
                                                              getElementTypeOrSelf(all.getY()),
                         "needs initial_h of rank 3, with Y's element type");
-      })
-      .Case<AddOp, SubOp, MulOp, DivOp, MinOp, MaxOp>([&](auto binary) {
+      },
+      [&](InFamily<Binary> auto binary) {
         rules.require(layoutOf(binary.getX()) == layoutOf(binary.getY()) &&
                           hasRank(binary.getY(), rankOf(binary.getX())),
                       "needs operands of one layout and rank");
-      })
-      .Case<ReduceMaxOp, ReduceMinOp>([&](auto reduce) {
+      },
+      [&](InFamily<Reduce> auto reduce) {
         nnpa::Layout layout = layoutOf(reduce.getData());
         rules.require(layout != ZDNN_NCHW && !nnpa::gatesOf(layout),
                       "cannot reduce " + nnpa::nameOf(layout) +
                           ", whose last axis is not what the accelerator reduces");
-      })
-      .Case<MatMulOp, QuantizedMatMulOp>([&](auto product) {
+      },
+      [&](InFamily<MatMul, QuantizedMatMul> auto product) {
         rules.require(hasRank(product.getB(), rankOf(product.getY()) - 1),
                       "needs B in 1D with Y in 2D, and in 2DS with Y in 3DS");
         if (auto quantized = dyn_cast<QuantizedMatMulOp>(op))
           verifyQuantizedProduct(rules, quantized);
-      })
-      .Case<LSTMOp, GRUOp>([&](auto layer) {
+      },
+      [&](InFamily<Recurrent> auto layer) {
         rules.require(hasRank(layer.getInputWeights(), 3) && hasRank(layer.getHiddenWeights(), 3) &&
                           hasRank(layer.getInputBias(), 2) && hasRank(layer.getHiddenBias(), 2),
                       "needs weights of rank 3 and biases of rank 2");

@@ -4,12 +4,12 @@
 #include "dialect/zlow/Buffers.h"
 
 #include "mlir/Transforms/InliningUtils.h"
-#include "llvm/ADT/TypeSwitch.h"
 
 namespace stickle::zlow {
 namespace {
 
-using nnpa::Quantization;
+using nnpa::AnyOf, nnpa::InFamily, nnpa::Quantization;
+using enum nnpa::OpFamily;
 
 int64_t rankOf(Value buffer) { return cast<MemRefType>(buffer.getType()).getRank(); }
 
@@ -64,27 +64,30 @@ LogicalResult verifyGates(Operation *op) {
 }
 
 /// The verifier of every op on buffers.
-LogicalResult verifyOp(Operation *op) {
+template <typename OpType> LogicalResult verifyOp(OpType op) {
+  static_assert(
+      nnpa::kKindOf<OpType>.has_value() == requires { op.getShape(); },
+      "an op of the accelerator needs a row in lib/nnpa/Ops.h, and a `shape` operand");
   if (failed(zhigh::verifyAttributes(op)))
     return failure();
-  return TypeSwitch<Operation *, LogicalResult>(op)
-      .Case([&](StickOp stick) { return verifyLayout(op, rankOf(stick.getX())); })
-      .Case([&](UnstickOp unstick) { return verifyLayout(op, rankOf(unstick.getOut())); })
-      .Case([&](QuantizedStickOp stick) {
-        return success(succeeded(verifyLayout(op, rankOf(stick.getX()))) &&
-                       succeeded(verifyElement(op, stick.getOut(), stick.getQType())));
-      })
-      .Case<StickForLSTMOp, StickForGRUOp>(verifyGates)
-      .Case<BatchNormOp, MeanReduce2DOp>([](auto image) { return verifyLength(image, 4); })
-      .Case([](SoftmaxOp softmax) { return verifyLength(softmax, 3); })
-      .Case([](MatMulOp product) { return verifyLength(product, {3, 4}); })
-      .Case([](QuantizedMatMulOp product) { return verifyQuantizedProduct(product); })
-      .Case([](Conv2DOp conv) { return verifyLength(conv, 7); })
-      .Case<MaxPool2DOp, AvgPool2DOp>([](auto pool) { return verifyLength(pool, 6); })
-      .Case<LSTMOp, GRUOp>([](auto layer) { return verifyLength(layer, 5); })
-      .Default([](Operation *op) {
-        return verifyLayout(op, cast<MemRefType>(shapeOperandOf(op).getType()).getDimSize(0));
-      });
+  return llvm::makeVisitor(
+      [](StickOp stick) { return verifyLayout(stick, rankOf(stick.getX())); },
+      [](UnstickOp unstick) { return verifyLayout(unstick, rankOf(unstick.getOut())); },
+      [](QuantizedStickOp stick) {
+        return success(succeeded(verifyLayout(stick, rankOf(stick.getX()))) &&
+                       succeeded(verifyElement(stick, stick.getOut(), stick.getQType())));
+      },
+      [](AnyOf<StickForLSTMOp, StickForGRUOp> auto stick) { return verifyGates(stick); },
+      [](InFamily<Unary, Binary, Reduce> auto rows) {
+        return verifyLayout(rows, rows.getShape().getType().getDimSize(0));
+      },
+      [](InFamily<BatchNorm, Mean> auto image) { return verifyLength(image, 4); },
+      [](SoftmaxOp softmax) { return verifyLength(softmax, 3); },
+      [](MatMulOp product) { return verifyLength(product, {3, 4}); },
+      [](QuantizedMatMulOp product) { return verifyQuantizedProduct(product); },
+      [](Conv2DOp conv) { return verifyLength(conv, 7); },
+      [](InFamily<Pool> auto pool) { return verifyLength(pool, 6); },
+      [](InFamily<Recurrent> auto layer) { return verifyLength(layer, 5); })(op);
 }
 
 struct Inliner : DialectInlinerInterface {

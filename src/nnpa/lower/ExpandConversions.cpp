@@ -6,9 +6,11 @@
 #include "dialect/zlow/Ops.h"
 #include "ir/Accelerator.h"
 #include "ir/Expr.h"
+#include "ir/RuntimeCall.h"
 #include "ir/Signature.h"
 #include "ir/Tensors.h"
 #include "lib/nnpa/DLFloat16.h"
+#include "runtime/zdnn/Calls.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -132,9 +134,8 @@ DenseMap<Operation *, Value> passCounter(ModuleOp module) {
   func::FuncOp main = nn::mainOf(module);
   auto builder = ImplicitLocOpBuilder::atBlockBegin(main.getLoc(), &main.front());
   Value cell = nn::empty(builder, {}, builder.getI64Type());
-  cell = nn::CallOp::create(builder, cell.getType(), "stickleZdnnFindCounter", sizeof(int64_t),
-                            ValueRange(), cell)
-             .getResult(0);
+  STICKLE_RUNTIME(stickleZdnnFindCounter)
+      .call(builder, sizeof(int64_t), {nn::Output<int64_t>{cell}});
   Value address = tensor::ExtractOp::create(builder, cell, ValueRange());
 
   addresses[main] = address;

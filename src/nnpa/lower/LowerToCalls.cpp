@@ -8,18 +8,20 @@
 #include "dialect/zlow/Ops.h"
 #include "ir/Accelerator.h"
 #include "ir/Checks.h"
+#include "ir/RuntimeCall.h"
 #include "ir/Tensors.h"
 #include "ir/Views.h"
 #include "nnpa/lower/Sticks.h"
+#include "runtime/zdnn/Calls.h"
 
 #include "llvm/ADT/StringSwitch.h"
-#include "llvm/ADT/TypeSwitch.h"
 
 namespace stickle::nnpa {
 namespace {
 
 using namespace zlow;
 using nn::shapeOf;
+using enum OpFamily;
 
 /// Lowers one op. `memref` arguments are operands of that op.
 class Lowering {
@@ -32,27 +34,17 @@ public:
   }
 
   SmallVector<Value> run() {
-    TypeSwitch<Operation *>(op)
-        .Case<StickOp, UnstickOp, QuantizedStickOp, BatchNormOp, SoftmaxOp, MeanReduce2DOp,
-              MatMulOp, QuantizedMatMulOp, Conv2DOp>([&](auto known) { lower(known); })
-        .Case([&](StickForLSTMOp gates) { stickGates(gates, ZDNN_FICO, ZDNN_BIDIR_FICO); })
-        .Case([&](StickForGRUOp gates) { stickGates(gates, ZDNN_ZRH, ZDNN_BIDIR_ZRH); })
-        .Case([&](ReduceMaxOp maximum) { reduce(maximum, REDUCE_OP_MAXIMUM); })
-        .Case([&](ReduceMinOp minimum) { reduce(minimum, REDUCE_OP_MINIMUM); })
-        .Case([&](MaxPool2DOp maximum) { pool(maximum, NNPA_MAXPOOL2D); })
-        .Case([&](AvgPool2DOp mean) { pool(mean, NNPA_AVGPOOL2D); })
-        .Case([&](LSTMOp lstm) { layer(lstm, kLstmGates, "Lstm"); })
-        .Case([&](GRUOp gru) { layer(gru, kGruGates, "Gru"); })
-        .Default([&](Operation *) { elementwise(); });
+    AllOps::visit(op, [&]<typename OpType>(OpType known) {
+      // The ops that have results are not on buffers.
+      if constexpr (OpType::template hasTrait<OpTrait::ZeroResults>())
+        lower(known);
+    });
     return results;
   }
 
 private:
   Value tensorOf(Value memref) {
     return buffers->getOperand(cast<BlockArgument>(memref).getArgNumber());
-  }
-  bool isWritten(Value memref) {
-    return cast<BlockArgument>(memref).getArgNumber() >= buffers.getInputs().size();
   }
   Value &resultOf(Value memref) {
     return results[cast<BlockArgument>(memref).getArgNumber() - buffers.getInputs().size()];
@@ -115,6 +107,8 @@ private:
           stick.getOut());
   }
 
+  void lower(StickForLSTMOp stick) { stickGates(stick, ZDNN_FICO, ZDNN_BIDIR_FICO); }
+  void lower(StickForGRUOp stick) { stickGates(stick, ZDNN_ZRH, ZDNN_BIDIR_ZRH); }
   template <typename GatesOp> void stickGates(GatesOp stick, Layout usual, Layout split) {
     Shape first = shapeOf(buffers.getInputs().front());
     for (Value gate : buffers.getInputs())
@@ -132,90 +126,68 @@ private:
 
   //===--- Calls ---===//
 
-  void pass(ArrayRef<Size> numbers) {
-    for (const Size &number : numbers)
-      inputs.push_back(number.build(builder));
+  nn::Input<char> input(Value memref, ArrayRef<Size> stickShape, Quantization quantization = {}) {
+    requireCapacity(memref, nn::product(physicalShapeOf(stickShape, quantization)));
+    return {tensorOf(memref)};
   }
-  void passElements(Value memref, const Size &count) {
+  nn::Output<char> workArea(Value memref, const Size &count) {
     requireCapacity(memref, count);
-    if (isWritten(memref))
-      written.push_back(memref);
-    else
-      inputs.push_back(tensorOf(memref));
+    return {resultOf(memref)};
   }
-  void pass(Value memref, ArrayRef<Size> stickShape, Quantization quantization = {}) {
-    passElements(memref, nn::product(physicalShapeOf(stickShape, quantization)));
+  nn::Output<char> output(Value memref, ArrayRef<Size> stickShape) {
+    return workArea(memref, nn::product(physicalShapeOf(stickShape)));
   }
-
-  void call(StringRef function) {
-    auto outputs = llvm::map_to_vector(written, [&](Value memref) { return tensorOf(memref); });
-    auto call =
-        nn::CallOp::create(builder, ValueRange(outputs).getTypes(),
-                           (nn::kZdnnCallPrefix + function).str(), kPageBytes, inputs, outputs);
-    for (auto [memref, result] : llvm::zip_equal(written, call.getResults()))
-      resultOf(memref) = result;
+  nn::Input<int64_t> list(ArrayRef<Size> numbers) {
+    return {zhigh::buildSizeTensor(builder, numbers)};
   }
 
-  void elementwise() {
-    int64_t function = TypeSwitch<Operation *, nnpa_function_code>(op)
-                           .Case([](AddOp) { return NNPA_ADD; })
-                           .Case([](SubOp) { return NNPA_SUB; })
-                           .Case([](MulOp) { return NNPA_MUL; })
-                           .Case([](DivOp) { return NNPA_DIV; })
-                           .Case([](MinOp) { return NNPA_MIN; })
-                           .Case([](MaxOp) { return NNPA_MAX; })
-                           .Case([](LogOp) { return NNPA_LOG; })
-                           .Case([](ExpOp) { return NNPA_EXP; })
-                           .Case([](TanhOp) { return NNPA_TANH; })
-                           .Case([](SigmoidOp) { return NNPA_SIGMOID; })
-                           .Case([](SqrtOp) { return NNPA_SQRT; })
-                           .Case([](InvSqrtOp) { return NNPA_INVSQRT; })
-                           .Case([](GeluOp) { return NNPA_GELU; })
-                           .Default(NNPA_RELU);
+  template <typename Function>
+  void call(Function function, const typename Function::Arguments &arguments) {
+    function.call(builder, kPageBytes, arguments);
+  }
+
+  template <InFamily<Unary> OpType> void lower(OpType unary) {
     Shape shape = stickShapeOf(layoutFor(sizes.size()), sizes);
-    pass(Size(function));
-    pass(shape);
-    bool isUnary = op->getNumOperands() == 3;
-    if (isUnary) {
-      FloatAttr parameter = TypeSwitch<Operation *, FloatAttr>(op)
-                                .Case([](LeakyReluOp leaky) { return leaky.getAlphaAttr(); })
-                                .Case([](InvSqrtOp root) { return root.getEpsilonAttr(); })
-                                .Default(builder.getF32FloatAttr(0));
-      inputs.push_back(arith::ConstantOp::create(builder, parameter));
-    }
-    for (Value memref : op->getOperands())
-      if (memref != shapeOperandOf(op))
-        pass(memref, shape);
-    call(isUnary ? "Unary" : "Binary");
+    // An op has at most one attribute that is a float, and zDNN takes that as its parameter.
+    FloatAttr parameter = builder.getF32FloatAttr(0);
+    for (StringRef name : OpType::getAttributeNames())
+      if (auto number = op->getAttrOfType<FloatAttr>(name))
+        parameter = number;
+    call(STICKLE_RUNTIME(stickleZdnnUnary),
+         {*kKindOf<OpType>, shape[0], shape[1], shape[2], shape[3], parameter,
+          input(unary.getX(), shape), output(unary.getOut(), shape)});
+  }
+
+  template <InFamily<Binary> OpType> void lower(OpType binary) {
+    Shape shape = stickShapeOf(layoutFor(sizes.size()), sizes);
+    call(STICKLE_RUNTIME(stickleZdnnBinary),
+         {*kKindOf<OpType>, shape[0], shape[1], shape[2], shape[3], input(binary.getX(), shape),
+          input(binary.getY(), shape), output(binary.getOut(), shape)});
   }
 
   void lower(BatchNormOp affine) {
-    pass(sizes);
-    pass(affine.getInput(), sizes);
-    for (Value row : {affine.getA(), affine.getB()})
-      pass(row, {1, 1, 1, sizes[3]});
-    pass(affine.getOutput(), sizes);
-    call("BatchNorm");
+    Shape row{1, 1, 1, sizes[3]};
+    call(STICKLE_RUNTIME(stickleZdnnBatchNorm),
+         {sizes[0], sizes[1], sizes[2], sizes[3], input(affine.getInput(), sizes),
+          input(affine.getA(), row), input(affine.getB(), row), output(affine.getOutput(), sizes)});
   }
 
   void lower(SoftmaxOp softmax) {
     Shape shape = stickShapeOf(ZDNN_3DS, sizes);
-    pass(Size(softmax.getActFunc() == "ACT_LOG" ? SOFTMAX_ACT_LOG : SOFTMAX_ACT_NONE));
-    pass(sizes);
-    pass(softmax.getX(), shape);
-    passElements(softmax.getWorkArea(), ZDNN_8K_SAVEAREA_SIZE);
-    pass(softmax.getOut(), shape);
-    call("Softmax");
+    call(STICKLE_RUNTIME(stickleZdnnSoftmax),
+         {softmax.getActFunc() == "ACT_LOG" ? SOFTMAX_ACT_LOG : SOFTMAX_ACT_NONE, sizes[0],
+          sizes[1], sizes[2], input(softmax.getX(), shape),
+          workArea(softmax.getWorkArea(), ZDNN_8K_SAVEAREA_SIZE), output(softmax.getOut(), shape)});
   }
 
-  template <typename ReduceOp> void reduce(ReduceOp reduction, const Size &operation) {
+  void lower(ReduceMaxOp maximum) { reduce(maximum, REDUCE_OP_MAXIMUM); }
+  void lower(ReduceMinOp minimum) { reduce(minimum, REDUCE_OP_MINIMUM); }
+  template <typename ReduceOp> void reduce(ReduceOp reduction, zdnn_reduce_ops operation) {
     Shape shape = stickShapeOf(layoutFor(sizes.size()), sizes);
-    pass(operation);
-    pass(shape);
-    pass(reduction.getX(), shape);
-    passElements(reduction.getWorkArea(), ZDNN_8K_SAVEAREA_SIZE);
-    pass(reduction.getOut(), {shape[0], shape[1], shape[2], 1});
-    call("Reduce");
+    call(STICKLE_RUNTIME(stickleZdnnReduce),
+         {operation, shape[0], shape[1], shape[2], shape[3], input(reduction.getX(), shape),
+          workArea(reduction.getWorkArea(), ZDNN_8K_SAVEAREA_SIZE),
+          output(reduction.getOut(), {shape[0], shape[1], shape[2], 1})});
   }
 
   void lower(MatMulOp product) {
@@ -229,31 +201,31 @@ private:
       list.insert(list.begin(), 1);
     Size s = list[0], m = list[1], n = list[2], p = list[3];
     bool transposeX = product.getTransposeA(), transposeY = product.getTransposeB();
-    pass({s, m, n, p, stackedX, stackedY, transposeX, transposeY});
-    pass(product.getX(), {stackedX ? s : 1, 1, transposeX ? n : m, transposeX ? m : n});
-    pass(product.getY(), {stackedY ? s : 1, 1, transposeY ? p : n, transposeY ? n : p});
-    pass(product.getBias(), {stackedY ? s : 1, 1, 1, p});
-    pass(product.getOut(), {s, 1, m, p});
-    call("MatMul");
+    call(STICKLE_RUNTIME(stickleZdnnMatMul),
+         {s, m, n, p, stackedX, stackedY, transposeX, transposeY,
+          input(product.getX(), {stackedX ? s : 1, 1, transposeX ? n : m, transposeX ? m : n}),
+          input(product.getY(), {stackedY ? s : 1, 1, transposeY ? p : n, transposeY ? n : p}),
+          input(product.getBias(), {stackedY ? s : 1, 1, 1, p}),
+          output(product.getOut(), {s, 1, m, p})});
   }
 
   void lower(QuantizedMatMulOp product) {
     bool hasStack = sizes.size() == 4, stackedY = hasStack && product.getIsStacked();
     Size s = hasStack ? sizes[0] : 1, m = sizes.end()[-3], n = sizes.end()[-2], p = sizes.back();
     Quantization xType = *parseQuantization(product.getXQType());
-    pass({s, m, n, p, stackedY, holdsBytes(xType), product.getPreComputedBias() != 0,
-          product.getDisableClipping() != 0, product.getDequantizeOutput() != 0});
+    Quantization biasType = *parseQuantization(product.getBiasQType());
     SmallVector<Value> scalars;
     for (Value memref : op->getOperands())
       if (getElementTypeOrSelf(memref).isF32())
         scalars.push_back(tensor::ExtractOp::create(builder, tensorOf(memref), ValueRange()));
-    inputs.push_back(tensor::FromElementsOp::create(builder, scalars));
-    pass(product.getX(), {s, 1, m, n}, xType);
-    pass(product.getY(), {stackedY ? s : 1, 1, n, p}, Quantization::Weights);
-    pass(product.getBias(), {stackedY ? s : 1, 1, 1, p},
-         *parseQuantization(product.getBiasQType()));
-    pass(product.getOut(), {s, 1, m, p});
-    call("QuantizedMatMul");
+    call(STICKLE_RUNTIME(stickleZdnnQuantizedMatMul),
+         {s, m, n, p, stackedY, holdsBytes(xType), product.getPreComputedBias() != 0,
+          product.getDisableClipping() != 0, product.getDequantizeOutput() != 0,
+          nn::Input<float>{tensor::FromElementsOp::create(builder, scalars)},
+          input(product.getX(), {s, 1, m, n}, xType),
+          input(product.getY(), {stackedY ? s : 1, 1, n, p}, Quantization::Weights),
+          input(product.getBias(), {stackedY ? s : 1, 1, 1, p}, biasType),
+          output(product.getOut(), {s, 1, m, p})});
   }
 
   template <typename WindowOp> static Size paddingOf(WindowOp window) {
@@ -275,40 +247,36 @@ private:
     Shape block{image[3], filters};
     if (ArrayAttr given = conv.getBlockAttr())
       llvm::copy(extractFromIntegerArrayAttr<int64_t>(given), block.begin());
-    pass(image);
-    pass({filters, block[0], block[1], paddingOf(conv),
-          conv.getActFunc() == "ACT_RELU" ? CONV2D_ACT_RELU : CONV2D_ACT_NONE});
-    inputs.push_back(zhigh::buildSizeTensor(builder, numbers));
-    pass(conv.getInput(), image);
-    pass(conv.getInputKernel(),
-         stickShapeOf(ZDNN_HWCK, {numbers[0], numbers[1], block[0], filters}));
-    pass(conv.getInputBias(), {1, 1, 1, filters});
-    pass(conv.getOutput(), {image[0], numbers[4], numbers[5], filters});
-    call("Convolution");
+    Shape kernel = stickShapeOf(ZDNN_HWCK, {numbers[0], numbers[1], block[0], filters});
+    call(STICKLE_RUNTIME(stickleZdnnConvolution),
+         {image[0], image[1], image[2], image[3], filters, block[0], block[1], paddingOf(conv),
+          conv.getActFunc() == "ACT_RELU" ? CONV2D_ACT_RELU : CONV2D_ACT_NONE, list(numbers),
+          input(conv.getInput(), image), input(conv.getInputKernel(), kernel),
+          input(conv.getInputBias(), {1, 1, 1, filters}),
+          output(conv.getOutput(), {image[0], numbers[4], numbers[5], filters})});
   }
 
-  void pool(const Size &function, const Shape &image, const Size &padding, const Shape &numbers) {
-    pass(function);
-    pass(image);
-    pass(padding);
-    inputs.push_back(zhigh::buildSizeTensor(builder, numbers));
-    pass(op->getOperands().front(), image);
-    pass(op->getOperands().back(), {image[0], numbers[4], numbers[5], image[3]});
-    call("Pool");
+  void pool(OpKind kind, const Shape &image, const Size &padding, const Shape &numbers) {
+    call(STICKLE_RUNTIME(stickleZdnnPool),
+         {kind, image[0], image[1], image[2], image[3], padding, list(numbers),
+          input(op->getOperands().front(), image),
+          output(op->getOperands().back(), {image[0], numbers[4], numbers[5], image[3]})});
   }
-  template <typename PoolOp> void pool(PoolOp window, const Size &function) {
-    pool(function, stickShapeOf(ZDNN_NCHW, sizes), paddingOf(window), numbersOf(window));
+  template <InFamily<Pool> OpType> void lower(OpType window) {
+    pool(*kKindOf<OpType>, stickShapeOf(ZDNN_NCHW, sizes), paddingOf(window), numbersOf(window));
   }
   /// zDNN defines this as an average pool with strides of zero.
   void lower(MeanReduce2DOp) {
-    pool(NNPA_AVGPOOL2D, sizes, VALID_PADDING, {sizes[1], sizes[2], 0, 0, 1, 1});
+    pool(OpKind::AvgPool2D, sizes, VALID_PADDING, {sizes[1], sizes[2], 0, 0, 1, 1});
   }
 
-  template <typename LayerOp> void layer(LayerOp layer, int gates, StringRef function) {
+  template <AnyOf<LSTMOp, GRUOp> OpType> void lower(OpType layer) {
+    constexpr bool kIsLstm = std::is_same_v<OpType, LSTMOp>;
+    int gates = kIsLstm ? kLstmGates : kGruGates;
     int64_t direction = StringSwitch<lstm_gru_direction>(layer.getDirection())
                             .Case("forward", FWD)
                             .Case("reverse", BWD)
-                            .Default(BIDIR);
+                            .Case("bidirectional", BIDIR);
     Size directions = direction == BIDIR ? 2 : 1;
     nn::checkSizes(builder, sizes[0], arith::CmpIPredicate::eq, directions,
                    "the shape has {} directions, but the layer has {}");
@@ -317,22 +285,25 @@ private:
       features = features.floorDiv(2).roundUp(kStickElements) * 2;
     Size width = hidden.roundUp(kStickElements) * gates;
     bool allSteps = layer.getReturnAllSteps() == -1;
-    auto lstm = dyn_cast<LSTMOp>(op);
 
-    pass({direction, allSteps, steps, batch, features, hidden});
-    pass(layer.getInput(), {steps, 1, batch, features});
-    pass(layer.getH0(), {directions, 1, batch, hidden});
-    if (lstm)
-      pass(lstm.getC0(), {directions, 1, batch, hidden});
-    pass(layer.getInputWeights(), {directions, 1, features, width});
-    pass(layer.getInputBias(), {directions, 1, 1, width});
-    pass(layer.getHiddenWeights(), {directions, 1, hidden, width});
-    pass(layer.getHiddenBias(), {directions, 1, 1, width});
-    passElements(layer.getWorkArea(), layerWorkAreaBytes(gates, directions, steps, batch, hidden));
-    pass(layer.getHnOutput(), {(allSteps ? steps : 1) * directions, 1, batch, hidden});
-    if (lstm)
-      pass(lstm.getCfOutput(), {directions, 1, batch, hidden});
-    call(function);
+    Shape state{directions, 1, batch, hidden};
+    auto x = input(layer.getInput(), {steps, 1, batch, features}), h0 = input(layer.getH0(), state);
+    auto weights = input(layer.getInputWeights(), {directions, 1, features, width});
+    auto bias = input(layer.getInputBias(), {directions, 1, 1, width});
+    auto hiddenWeights = input(layer.getHiddenWeights(), {directions, 1, hidden, width});
+    auto hiddenBias = input(layer.getHiddenBias(), {directions, 1, 1, width});
+    auto area =
+        workArea(layer.getWorkArea(), layerWorkAreaBytes(gates, directions, steps, batch, hidden));
+    auto hn = output(layer.getHnOutput(), {(allSteps ? steps : 1) * directions, 1, batch, hidden});
+    if constexpr (kIsLstm)
+      call(STICKLE_RUNTIME(stickleZdnnLstm),
+           {direction, allSteps, steps, batch, features, hidden, x, h0, input(layer.getC0(), state),
+            weights, bias, hiddenWeights, hiddenBias, area, hn,
+            output(layer.getCfOutput(), state)});
+    else
+      call(STICKLE_RUNTIME(stickleZdnnGru),
+           {direction, allSteps, steps, batch, features, hidden, x, h0, weights, bias,
+            hiddenWeights, hiddenBias, area, hn});
   }
 
   BuffersOp buffers;
@@ -343,7 +314,6 @@ private:
   /// The contents of the `shape` operand.
   Shape sizes;
   bool hasCheckedSizes = false;
-  SmallVector<Value> inputs, written;
 };
 
 /// ZLow's conversions of one number keep its code in an f16.

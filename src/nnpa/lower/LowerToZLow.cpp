@@ -8,6 +8,7 @@
 #include "dialect/zhigh/Ops.h"
 #include "dialect/zhigh/Shapes.h"
 #include "dialect/zlow/Buffers.h"
+#include "dialect/zlow/Ops.h"
 #include "ir/Checks.h"
 #include "ir/Tensors.h"
 #include "ir/Views.h"
@@ -15,13 +16,12 @@
 #include "nnpa/lower/CpuOps.h"
 #include "nnpa/lower/Sticks.h"
 
-#include "llvm/ADT/TypeSwitch.h"
-
 namespace stickle::nnpa {
 namespace {
 
 using namespace zhigh;
 using nn::shapeOf;
+using enum OpFamily;
 
 Shape stickShapeOf(Value sticks) { return nnpa::stickShapeOf(layoutOf(sticks), shapeOf(sticks)); }
 bool isStack(Value matrices) { return layoutOf(matrices) == ZDNN_3DS; }
@@ -57,17 +57,7 @@ public:
                      what + " is {}, but must be {}");
     if (isAbsent(op->getResult(0)))
       return finish(op, {absent(builder), scalar(1), scalar(0)});
-    finish(op, TypeSwitch<Operation *, Values>(op)
-                   .Case<StickOp, UnstickOp, PackOp, UnpackOp, F32ToDLF16Op, DLF16ToF32Op,
-                         StickForLSTMOp, StickForGRUOp, QuantizedStickOp, StickifiedConstantOp,
-                         StickifiedConstantOfShapeOp, FixGRUYOp, FixGRUYhOp, SoftmaxOp,
-                         MeanReduce2DOp, MatMulOp, QuantizedMatMulOp, Conv2DOp>(
-                       [&](auto known) { return lowered(known); })
-                   .Case<BatchNormOp, ScaleShiftOp>([&](auto) { return batchNorm(op); })
-                   .Case<ReduceMaxOp, ReduceMinOp>([&](auto) { return reduction(op); })
-                   .Case<MaxPool2DOp, AvgPool2DOp>([&](auto) { return pool(op); })
-                   .Case<LSTMOp, GRUOp>([&](auto layer) { return recurrent(layer); })
-                   .Default([&](Operation *) { return elementwise(op); }));
+    AllOps::visit(op, [&](auto known) { finish(op, lowered(known)); });
   }
 
   /// Erases a lowered op, whose remaining users can only ask for its sizes.
@@ -112,11 +102,14 @@ private:
   Value workArea(const Size &bytes) { return nn::empty(builder, bytes, builder.getI8Type()); }
   Value sizes(ArrayRef<Size> list) { return buildSizeTensor(builder, list); }
 
-  /// Builds a ZLow op, by default `op`'s namesake, with `op`'s attributes of the same names. Each
+  /// Builds the ZLow op of `op`'s row in the table, with `op`'s attributes of the same names. Each
   /// of `op`'s operands and results among `operands` stands for its buffer.
-  Values call(Operation *op, const Values &operands, ArrayRef<NamedAttribute> more = {},
-              std::string name = {}) {
-    name = "zlow." + (name.empty() ? op->getName().stripDialect().lower() : name);
+  template <typename OpType>
+  Values call(OpType op, const Values &operands, ArrayRef<NamedAttribute> more = {}) {
+    return call(ZLowOpOf<*kKindOf<OpType>>::type::getOperationName(), op, operands, more);
+  }
+  Values call(StringRef name, Operation *op, const Values &operands,
+              ArrayRef<NamedAttribute> more) {
     NamedAttrList attributes(more);
     for (StringAttr known : OperationName(name, op->getContext()).getAttributeNames())
       if (Attribute value = op->getAttr(known); value && !attributes.get(known))
@@ -220,24 +213,24 @@ private:
 
   //===--- What the accelerator runs ---===//
 
-  Values elementwise(Operation *op) {
+  Values lowered(InFamily<Unary, Binary> auto op) {
     Value result = op->getResult(0);
     Values operands = op->getOperands();
     operands.append({sizes(shapeOf(result)), result});
     return call(op, operands, layoutAttribute(builder, layoutOf(result)));
   }
 
-  Values batchNorm(Operation *op) {
+  Values lowered(InFamily<BatchNorm> auto op) {
     Values operands = op->getOperands();
     operands.append({sizes(stickShapeOf(op->getOperand(0))), op->getResult(0)});
-    return call(op, operands, {}, "batchnorm");
+    return call(op, operands);
   }
 
   Values lowered(SoftmaxOp op) {
     return call(op, {op.getX(), workArea(ZDNN_8K_SAVEAREA_SIZE), sizes(shapeOf(op)), op});
   }
 
-  Values reduction(Operation *op) {
+  Values lowered(InFamily<Reduce> auto op) {
     Value data = op->getOperand(0);
     return call(op, {data, workArea(ZDNN_8K_SAVEAREA_SIZE), sizes(shapeOf(data)), op->getResult(0)},
                 layoutAttribute(builder, layoutOf(data)));
@@ -289,8 +282,7 @@ private:
               flagAttribute(builder, "is_stacked", isStack(op.getY())),
               flagAttribute(builder, "pre_computed_bias", op.getPreComputedBias()),
               flagAttribute(builder, "disable_clipping", op.getDisableClipping()),
-              flagAttribute(builder, "dequantize_output", op.getDequantizeOutput())},
-             "quantizedMatmul");
+              flagAttribute(builder, "dequantize_output", op.getDequantizeOutput())});
     return {results[0], recScale, offset};
   }
 
@@ -301,13 +293,13 @@ private:
                  sizes({in[0], in[3], in[1], in[2], out[3], out[1], out[2]}), op});
   }
 
-  Values pool(Operation *op) {
+  Values lowered(InFamily<Pool> auto op) {
     Value input = op->getOperand(0), result = op->getResult(0);
     Shape in = shapeOf(input), out = shapeOf(result);
     return call(op, {input, sizes({in[0], in[3], in[1], in[2], out[1], out[2]}), result});
   }
 
-  template <typename LayerOp> Values recurrent(LayerOp op) {
+  Values lowered(InFamily<Recurrent> auto op) {
     Shape x = shapeOf(op.getInput()), out = shapeOf(op.getHnOutput());
     Layout gated = layoutOf(op.getInputWeights());
     auto state = [&](Value given) { return bufferOr(given, ZDNN_3DS, ArrayRef(out).drop_front()); };

@@ -18,27 +18,31 @@ namespace {
 /// A scalar op that is one op of the accelerator.
 struct Counterpart {
   StringLiteral scalar, zhigh;
-  Level since = Level::Z16;
+  OpKind kind;
 };
 
+template <typename OpType> constexpr Counterpart becomes(StringLiteral scalar) {
+  return {scalar, OpType::getOperationName(), *kKindOf<OpType>};
+}
+
 constexpr Counterpart kCounterparts[] = {
-    {"arith.addf", "zhigh.Add"},
-    {"arith.subf", "zhigh.Sub"},
-    {"arith.mulf", "zhigh.Mul"},
-    {"arith.divf", "zhigh.Div"},
-    {"arith.maximumf", "zhigh.Max"},
-    {"arith.maxnumf", "zhigh.Max"},
-    {"arith.minimumf", "zhigh.Min"},
-    {"arith.minnumf", "zhigh.Min"},
-    {"math.log", "zhigh.Log"},
-    {"math.exp", "zhigh.Exp"},
-    {"math.tanh", "zhigh.Tanh"},
-    {"nn.sigmoid", "zhigh.Sigmoid"},
-    {"math.sqrt", "zhigh.Sqrt", Level::Z17},
-    {"math.rsqrt", "zhigh.InvSqrt", Level::Z17},
+    becomes<zhigh::AddOp>("arith.addf"),
+    becomes<zhigh::SubOp>("arith.subf"),
+    becomes<zhigh::MulOp>("arith.mulf"),
+    becomes<zhigh::DivOp>("arith.divf"),
+    becomes<zhigh::MaxOp>("arith.maximumf"),
+    becomes<zhigh::MaxOp>("arith.maxnumf"),
+    becomes<zhigh::MinOp>("arith.minimumf"),
+    becomes<zhigh::MinOp>("arith.minnumf"),
+    becomes<zhigh::LogOp>("math.log"),
+    becomes<zhigh::ExpOp>("math.exp"),
+    becomes<zhigh::TanhOp>("math.tanh"),
+    becomes<zhigh::SigmoidOp>("nn.sigmoid"),
+    becomes<zhigh::SqrtOp>("math.sqrt"),
+    becomes<zhigh::InvSqrtOp>("math.rsqrt"),
     // The two forms differ by less than 5e-4, which is a DLFLOAT16's rounding at 1/2.
-    {"nn.gelu", "zhigh.Gelu", Level::Z17},
-    {"nn.tanh_gelu", "zhigh.Gelu", Level::Z17},
+    becomes<zhigh::GeluOp>("nn.gelu"),
+    becomes<zhigh::GeluOp>("nn.tanh_gelu"),
 };
 
 const Counterpart *counterpartOf(Operation *op) {
@@ -106,7 +110,7 @@ bool suits(double number, Operation *op) {
 std::optional<OffloadMatch> findRefusal(Operation *op, Level level) {
   const Counterpart *counterpart = counterpartOf(op);
   StringRef name = op->getName().stripDialect();
-  if (counterpart && counterpart->since > level)
+  if (counterpart && !isAvailable(counterpart->kind, level))
     return OffloadMatch::refuse("the accelerator has " + name + " only from the z17 on");
   bool isTestOfLeakyRelu =
       isa<arith::CmpFOp>(op) && llvm::all_of(op->getUsers(), [](Operation *user) {
@@ -308,7 +312,7 @@ private:
   Value leakyRelu(const LeakyRelu &leakyRelu) {
     Value x = sticksOf(leakyRelu.x);
     std::optional<double> slope = numberIn(leakyRelu.slope);
-    if (level >= Level::Z17 && slope >= 0 && slope <= 1)
+    if (isAvailable(OpKind::LeakyRelu, level) && slope >= 0 && slope <= 1)
       return offloader.make<zhigh::LeakyReluOp>(
           x, builder.getNamedAttr("alpha", builder.getF32FloatAttr(*slope)));
     Value positive = offloader.make<zhigh::ReluOp>(x);
@@ -352,11 +356,11 @@ private:
     if (std::optional<int> exponent = matchWholePower(step))
       return {.sticks = power(sticksOf(x), *exponent), .isExclusive = false};
 
-    StringRef name = counterpartOf(step)->zhigh;
-    if (name == "zhigh.Max" && (numberIn(x) == 0 || numberIn(last) == 0))
+    const Counterpart *counterpart = counterpartOf(step);
+    if (counterpart->kind == OpKind::Max && (numberIn(x) == 0 || numberIn(last) == 0))
       return {offloader.make<zhigh::ReluOp>(sticksOf(numberIn(x) == 0 ? last : x))};
     auto operands = llvm::map_to_vector(step->getOperands(), [&](Value y) { return sticksOf(y); });
-    return {zhigh::build(builder, name, operands)->getResult(0)};
+    return {zhigh::build(builder, counterpart->zhigh, operands)->getResult(0)};
   }
 
   linalg::GenericOp op;

@@ -32,7 +32,7 @@ public:
     auto [stack, columns] = splitLast(product.columns);
     if (product.stack.empty())
       x = findHeld(product.x, {outer, inner, product.shared});
-    if (product.stack.empty() && !x.sticks && level >= Level::Z17)
+    if (product.stack.empty() && !x.sticks && isAvailable(OpKind::MatMulBroadcastX, level))
       y = findHeld(product.y, {stack, product.shared, columns});
     if (x.sticks) {
       y = stick(product.y, product.groupsOfY());
@@ -66,7 +66,7 @@ private:
       return {};
     Layout layout = *layoutForRank(groups.size());
     Value sticks = offloader.findSticks(merge(factor, groups), layout);
-    if (sticks || level < Level::Z17)
+    if (sticks || !isAvailable(OpKind::MatMulTransposed, level))
       return {sticks};
     std::swap(groups.back(), groups.end()[-2]);
     return {offloader.findSticks(merge(factor, groups), layout), true};

@@ -208,7 +208,7 @@ OffloadMatch matchIntegerProduct(const Product &product, Level level) {
     return OffloadMatch::refuse(
         "the accelerator multiplies no integers but 8-bit ones, into 32 bits",
         "computing it in floats");
-  if (level < Level::Z17)
+  if (!isAvailable(OpKind::QuantizedMatMul, level))
     return OffloadMatch::refuse("the accelerator multiplies int8 only from the z17 on");
   return {[=](Offloader &offloader) -> SmallVector<Value> {
             return {multiplyIntegers(product, offloader)};

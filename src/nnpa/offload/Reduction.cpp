@@ -143,7 +143,7 @@ OffloadMatch matchReduction(linalg::GenericOp op, Level level) {
     return match([=](Offloader &offloader) mutable { return reduction.overImages(offloader); });
   if (kind == Kind::Sum)
     return OffloadMatch::refuse("the accelerator averages only over an image's height and width");
-  if (level < Level::Z17)
+  if (!isAvailable(kind == Kind::Max ? OpKind::ReduceMax : OpKind::ReduceMin, level))
     return OffloadMatch::refuse("the accelerator reduces rows only from the z17 on");
   if (*length > maxShape(level).dim1)
     return OffloadMatch::refuse("its rows are longer than the accelerator's", "shorter rows");

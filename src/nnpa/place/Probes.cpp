@@ -1,7 +1,9 @@
 #include "nnpa/place/Probes.h"
 
+#include "ir/RuntimeCall.h"
 #include "ir/Signature.h"
 #include "ir/Tensors.h"
+#include "runtime/zdnn/Calls.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/IRMapping.h"
@@ -23,12 +25,7 @@ Value sourceOf(Value tensor) {
   return tensor;
 }
 
-/// One of the functions in runtime/zdnn/Probes.cpp.
-nn::CallOp callProbe(ImplicitLocOpBuilder &builder, StringRef name, ValueRange inputs,
-                     ValueRange outputs = {}) {
-  return nn::CallOp::create(builder, outputs.getTypes(), ("stickleProbe" + name).str(),
-                            sizeof(float), inputs, outputs);
-}
+constexpr int64_t kAlignment = alignof(float);
 
 /// Probes one candidate. Its ops hand their results to each other directly, on either device, so
 /// they merge as they usually do, and what is observed is the node's result.
@@ -49,13 +46,14 @@ public:
         probeOnCpu(op);
     }
     if (!isa<func::FuncOp>(candidate.ops.back().first->getParentOp()))
-      callProbe(builder, "Run", number(position));
+      STICKLE_RUNTIME(stickleProbeRun).call(builder, kAlignment, {position});
   }
 
 private:
-  Value number(const Size &size) { return size.build(builder); }
-  Value countOf(Value tensor) { return number(nn::product(nn::shapeOf(tensor))); }
-  Value asFloats(Value tensor) { return converted(builder, tensor, builder.getF32Type()); }
+  static Size countOf(Value tensor) { return nn::product(nn::shapeOf(tensor)); }
+  nn::Input<float> asFloats(Value tensor) {
+    return {converted(builder, tensor, builder.getF32Type())};
+  }
 
   /// Whether only this node's floating-point arithmetic reads `result`.
   bool staysInside(Value result) {
@@ -67,7 +65,8 @@ private:
   void probeOnCpu(Operation *op) {
     for (Value result : op->getResults())
       if (holdsFloats(result) && !staysInside(result))
-        callProbe(builder, "Result", {number(position), countOf(result), asFloats(result)});
+        STICKLE_RUNTIME(stickleProbeResult)
+            .call(builder, kAlignment, {position, countOf(result), asFloats(result)});
   }
 
   void probeOnBothDevices(Operation *op, bool isOffloaded) {
@@ -93,9 +92,9 @@ private:
     for (Value operand : cast<DestinationStyleOpInterface>(op).getDpsInputs()) {
       Value source = sourceOf(operand);
       if (holdsFloats(source) && twinOf(source) == source && probedOperands.insert(source).second)
-        callProbe(builder, "Operand",
-                  {number(position), number(constants.isConstant(source)), countOf(source),
-                   asFloats(source)});
+        STICKLE_RUNTIME(stickleProbeOperand)
+            .call(builder, kAlignment,
+                  {position, constants.isConstant(source), countOf(source), asFloats(source)});
     }
   }
 
@@ -122,11 +121,11 @@ private:
 
   void probeChoice(Value accelerated, Value onCpu) {
     SmallVector<OpOperand *> uses(llvm::make_pointer_range(accelerated.getUses()));
-    Value cell =
-        callProbe(builder, "Choice",
-                  {number(position), countOf(onCpu), asFloats(onCpu), asFloats(accelerated)},
-                  nn::empty(builder, {}, builder.getI1Type()))
-            .getResult(0);
+    Value cell = nn::empty(builder, {}, builder.getI1Type());
+    STICKLE_RUNTIME(stickleProbeChoice)
+        .call(builder, kAlignment,
+              {position, countOf(onCpu), asFloats(onCpu), asFloats(accelerated),
+               nn::Output<bool>{cell}});
     Value takesAccelerated = tensor::ExtractOp::create(builder, cell, ValueRange());
     Value chosen = nn::map(builder, {accelerated, onCpu}, getElementTypeOrSelf(onCpu),
                            [&](ImplicitLocOpBuilder &inner, ValueRange x) {
@@ -154,7 +153,7 @@ void insertProbes(ModuleOp module, ArrayRef<Candidate> candidates) {
     ProbeInserter(candidate, position, constants).run();
   func::FuncOp main = nn::mainOf(module);
   auto builder = ImplicitLocOpBuilder::atBlockBegin(main.getLoc(), &main.front());
-  callProbe(builder, "Start", {});
+  STICKLE_RUNTIME(stickleProbeStart).call(builder, kAlignment, {});
 }
 
 } // namespace stickle::nnpa

@@ -2,32 +2,28 @@
 #include "nnpa/place/Passes.h"
 
 #include "dialect/zhigh/Ops.h"
-#include "dialect/zlow/Buffers.h"
 #include "dialect/zlow/Ops.h"
 
 namespace stickle::nnpa {
 namespace {
 
-bool runsOnAccelerator(Operation *op) {
-  using namespace zhigh;
-  if (zlow::usesBuffers(op))
-    return zlow::shapeOperandOf(op) != nullptr;
-  return isa_and_nonnull<ZHighDialect>(op->getDialect()) &&
-         !isa<StickOp, UnstickOp, PackOp, UnpackOp, F32ToDLF16Op, DLF16ToF32Op, StickForLSTMOp,
-              StickForGRUOp, QuantizedStickOp, StickifiedConstantOp, StickifiedConstantOfShapeOp,
-              FixGRUYOp, FixGRUYhOp>(op);
-}
-
-bool needsZ17(Operation *op) {
+/// Nothing unless `op` runs on the accelerator.
+std::optional<OpKind> kindOf(Operation *op) {
+  auto ofProduct = [](auto product, bool broadcastsX) {
+    if (product.getTransposeA() || product.getTransposeB())
+      return OpKind::MatMulTransposed;
+    return broadcastsX ? OpKind::MatMulBroadcastX : OpKind::MatMul;
+  };
   if (auto product = dyn_cast<zhigh::MatMulOp>(op))
-    return product.getTransposeA() || product.getTransposeB() ||
-           product.getX().getType().getRank() < product.getY().getType().getRank();
+    return ofProduct(product, zhigh::rankOf(product.getX()) < zhigh::rankOf(product.getY()));
   if (auto product = dyn_cast<zlow::MatMulOp>(op))
-    return product.getTransposeA() || product.getTransposeB() || product.getIsBcast1();
-  // The two dialects spell these alike, but for case.
-  constexpr StringLiteral kNames[] = {"sqrt",      "invsqrt",   "leakyrelu",      "gelu",
-                                      "reducemax", "reducemin", "quantizedmatmul"};
-  return llvm::is_contained(kNames, op->getName().stripDialect().lower());
+    return ofProduct(product, product.getIsBcast1());
+  auto lookUp = [](auto known) { return kKindOf<decltype(known)>; };
+  if (isa_and_nonnull<zhigh::ZHighDialect>(op->getDialect()))
+    return zhigh::AllOps::visit<std::optional<OpKind>>(op, lookUp);
+  if (isa_and_nonnull<zlow::ZLowDialect>(op->getDialect()))
+    return zlow::AllOps::visit<std::optional<OpKind>>(op, lookUp);
+  return std::nullopt;
 }
 
 } // namespace
@@ -35,11 +31,14 @@ bool needsZ17(Operation *op) {
 LogicalResult adoptWrittenOps(ModuleOp module, std::optional<Level> &level, nn::NodeTable &nodes) {
   std::optional<Level> chosen = level;
   WalkResult outcome = module.walk([&](Operation *op) {
-    if (!runsOnAccelerator(op))
+    std::optional<OpKind> kind = kindOf(op);
+    if (!kind)
       return WalkResult::advance();
-    Level needed = needsZ17(op) ? Level::Z17 : Level::Z16;
+    Level needed = infoOf(*kind).since;
     if (chosen && *chosen < needed)
-      return WalkResult(op->emitOpError("needs a z17, but the level is z16; use --nnpa z17"));
+      return WalkResult(op->emitOpError("needs a ")
+                        << nameOf(needed) << ", but the level is " << nameOf(*chosen)
+                        << "; use --nnpa " << nameOf(needed));
     level = std::max(level.value_or(needed), needed);
     for (unsigned id : nn::nodeIdsAt(op->getLoc()))
       if (auto node = nodes.find(id); node != nodes.end()) {
