@@ -16,16 +16,12 @@ OffloadMatch matchGeneric(linalg::GenericOp op, const OffloadOptions &options,
     return matchContraction(op, options, constants);
   if (!llvm::all_of(op.getBody()->getArgumentTypes(), llvm::IsaPred<FloatType>))
     return OffloadMatch::refuse("it works with integers or truth values", "computing it in floats");
-  if (std::optional<OffloadMatch> match = matchLogSoftmax(op, options.level))
-    return *match;
   return op.getNumReductionLoops() > 0 ? matchReduction(op, options.level)
                                        : matchElementwise(op, options.level, constants);
 }
 
-} // namespace
-
-OffloadMatch matchOffload(Operation *op, const OffloadOptions &options,
-                          nn::ConstantAnalysis &constants) {
+OffloadMatch matchOp(Operation *op, const OffloadMatches &logSoftmaxes,
+                     const OffloadOptions &options, nn::ConstantAnalysis &constants) {
   if (llvm::any_of(op->getOperands(), [](Value x) { return getElementTypeOrSelf(x).isF64(); }))
     return OffloadMatch::refuse("it works in float64, and the accelerator keeps 10 bits",
                                 "exporting the model in float32");
@@ -33,6 +29,8 @@ OffloadMatch matchOffload(Operation *op, const OffloadOptions &options,
         return isa<TensorType>(type) && llvm::is_contained(cast<TensorType>(type).getShape(), 0);
       }))
     return OffloadMatch::refuse("one of its tensors is empty");
+  if (logSoftmaxes.contains(op))
+    return logSoftmaxes.lookup(op);
   if (auto generic = dyn_cast<linalg::GenericOp>(op))
     return matchGeneric(generic, options, constants);
   if (auto softmax = dyn_cast<linalg::SoftmaxOp>(op))
@@ -40,6 +38,16 @@ OffloadMatch matchOffload(Operation *op, const OffloadOptions &options,
   if (auto layer = dyn_cast<nn::RecurrentOp>(op))
     return matchRecurrent(layer, options.level);
   return OffloadMatch::refuse("the accelerator has no such operation");
+}
+
+} // namespace
+
+OffloadMatches matchOffloads(ArrayRef<Operation *> group, const OffloadOptions &options,
+                             nn::ConstantAnalysis &constants) {
+  OffloadMatches matches, logSoftmaxes = matchLogSoftmaxes(group, options.level);
+  for (Operation *op : group)
+    matches[op] = matchOp(op, logSoftmaxes, options, constants);
+  return matches;
 }
 
 std::optional<double> numberIn(Value value) {

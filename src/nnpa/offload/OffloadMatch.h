@@ -4,6 +4,8 @@
 
 #include "nnpa/offload/Offloader.h"
 
+#include "llvm/ADT/MapVector.h"
+
 #include <functional>
 
 namespace stickle::nnpa {
@@ -39,17 +41,21 @@ struct OffloadOptions {
   bool quantize = false;
 };
 
-OffloadMatch matchOffload(Operation *op, const OffloadOptions &options,
-                          nn::ConstantAnalysis &constants);
+using OffloadMatches = llvm::MapVector<Operation *, OffloadMatch>;
 
-// The families that `matchOffload` chooses from. Floats in `op` have at most 32 bits.
+/// Matches each op of a group that is placed as a whole, and keeps their order. Several ops become
+/// one op of the accelerator only within such a group.
+OffloadMatches matchOffloads(ArrayRef<Operation *> group, const OffloadOptions &options,
+                             nn::ConstantAnalysis &constants);
+
+// The families that `matchOffloads` chooses from. Floats in `op` have at most 32 bits.
 OffloadMatch matchElementwise(linalg::GenericOp op, Level level, nn::ConstantAnalysis &constants);
 OffloadMatch matchContraction(linalg::GenericOp op, const OffloadOptions &options,
                               nn::ConstantAnalysis &constants);
 OffloadMatch matchReduction(linalg::GenericOp op, Level level);
 OffloadMatch matchSoftmax(linalg::SoftmaxOp op, Level level);
-/// Nothing unless `op` is a step of a node that takes a softmax's logarithm.
-std::optional<OffloadMatch> matchLogSoftmax(linalg::GenericOp op, Level level);
+/// Has only the ops that are steps of a softmax's logarithm.
+OffloadMatches matchLogSoftmaxes(ArrayRef<Operation *> group, Level level);
 OffloadMatch matchRecurrent(nn::RecurrentOp op, Level level);
 
 /// The number in every element of `value`, or in a scalar, if it is a constant.

@@ -3,7 +3,6 @@
 //
 //   s = x - max(x);  s - log(sum(exp(s)))   →   zhigh.Softmax(x) {act_func = "ACT_LOG"}
 #include "ir/Generics.h"
-#include "ir/Nodes.h"
 #include "nnpa/offload/Costs.h"
 #include "nnpa/offload/OffloadMatch.h"
 
@@ -33,62 +32,68 @@ OffloadMatch matchRows(Operation *reader, int64_t axis, StringRef activation, Le
   return {.build = build, .nanoseconds = softmaxNanoseconds(shape, level), .isHeavy = true};
 }
 
-/// `op`, if it is a generic whose one piece of arithmetic is a `Step`.
-template <typename Step> GenericOp asStep(Operation *op) {
-  auto generic = dyn_cast_or_null<GenericOp>(op);
-  if (!generic || !generic.getBody()->getTerminator()->getOperand(0).getDefiningOp<Step>())
+/// The generic behind `tensor` and its views, if all that it does is a `Step` of its elements.
+template <typename Step> GenericOp stepBehind(Value tensor, unsigned inputs, bool reduces = false) {
+  auto op = tensor ? View(tensor).source.getDefiningOp<GenericOp>() : nullptr;
+  if (!op || op.getNumResults() != 1 || op.getNumDpsInputs() != inputs ||
+      op.getNumReductionLoops() != reduces)
     return nullptr;
-  auto isArithmetic = [](Operation &step) { return !isa<arith::ExtFOp, linalg::YieldOp>(step); };
-  return llvm::count_if(*generic.getBody(), isArithmetic) == 1 ? generic : nullptr;
+  auto step = op.getBody()->getTerminator()->getOperand(0).getDefiningOp<Step>();
+  if (!step)
+    return nullptr;
+  auto elements = llvm::map_to_vector(step->getOperands(), [](Value x) -> Value {
+    auto widening = x.getDefiningOp<arith::ExtFOp>();
+    return widening ? widening.getIn() : x;
+  });
+  auto arguments = op.getBody()->getArguments().take_front(elements.size());
+  // Both of the reductions commute.
+  bool isSwapped = reduces && llvm::equal(llvm::reverse(elements), arguments);
+  return isSwapped || llvm::equal(elements, arguments) ? op : nullptr;
 }
 
-/// The `Step` of the same node that gives `user` an input. `user` may be null.
-template <typename Step> GenericOp stepBefore(GenericOp user, int64_t input) {
-  if (!user || input >= user.getNumDpsInputs())
-    return nullptr;
-  GenericOp step = asStep<Step>(View(user.getInputs()[input]).source.getDefiningOp());
-  return step && step.getLoc() == user.getLoc() && !nn::nodeIdsAt(user.getLoc()).empty() ? step
-                                                                                         : nullptr;
+Value inputOf(GenericOp op, unsigned position) { return op ? op.getInputs()[position] : nullptr; }
+
+/// The indices of an operand's axes, but for those of size 1.
+SmallVector<AffineExpr> indicesOf(GenericOp op, unsigned operand) {
+  SmallVector<AffineExpr> indices;
+  for (auto [index, size] : llvm::zip_equal(op.getIndexingMapsArray()[operand].getResults(),
+                                            nn::shapeOf(op->getOperand(operand))))
+    if (size != 1)
+      indices.push_back(index);
+  return indices;
 }
 
-/// The steps lie in one node, so the importer has lined their axes up.
-struct LogSoftmax {
-  static std::optional<LogSoftmax> endingIn(Operation *last) {
-    LogSoftmax steps;
-    steps.result = asStep<arith::SubFOp>(last);
-    steps.logarithm = stepBefore<math::LogOp>(steps.result, 1);
-    steps.sum = stepBefore<arith::AddFOp>(steps.logarithm, 0);
-    steps.powers = stepBefore<math::ExpOp>(steps.sum, 0);
-    steps.shifted = stepBefore<arith::SubFOp>(steps.powers, 0);
-    steps.maximum = stepBefore<arith::MaximumFOp>(steps.shifted, 1);
-    return steps.maximum && steps.keepsLayout() ? std::optional(steps) : std::nullopt;
+/// Whether `difference` subtracts from each element of `rows` what that element's own row, along
+/// `axis`, was reduced to. Each axis gets a label, which is followed back through the reduction.
+bool subtractsFromOwnRow(GenericOp difference, Value rows, int64_t axis) {
+  constexpr int64_t kReduced = -1;
+  Shape shape = nn::shapeOf(rows);
+  auto labels = llvm::filter_to_vector(llvm::seq<int64_t>(shape.size()),
+                                       [&](int64_t each) { return shape[each] != 1; });
+  auto expected = labels;
+  std::ranges::replace(expected, axis, kReduced);
+  auto follow = [&](GenericOp op, unsigned from, unsigned to) {
+    DenseMap<AffineExpr, int64_t> known;
+    for (auto [index, label] : llvm::zip(indicesOf(op, from), labels))
+      known[index] = label;
+    labels = llvm::map_to_vector(
+        indicesOf(op, to), [&](AffineExpr index) { return known.lookup_or(index, kReduced); });
+    return op->getOperand(to);
+  };
+  auto withoutOnes = [](Value tensor) {
+    return llvm::filter_to_vector(nn::shapeOf(tensor), [](const Size &size) { return size != 1; });
+  };
+  for (Value tensor = follow(difference, 0, 1); tensor != rows;) {
+    if (auto step = tensor.getDefiningOp<GenericOp>())
+      tensor = follow(step, step.getNumDpsInputs(), 0);
+    else if (Value source = tensor.getDefiningOp()->getOperand(0);
+             withoutOnes(source) == withoutOnes(tensor))
+      tensor = source;
+    else
+      return false;
   }
-
-  bool has(GenericOp op) const {
-    return llvm::is_contained({result, logarithm, sum, powers, shifted, maximum}, op);
-  }
-
-  int64_t axis() {
-    AffineMap read = sum.getIndexingMapsArray().front();
-    unsigned loop = nn::reductionLoopsOf(sum, read).front();
-    return *read.getResultPosition(getAffineDimExpr(loop, sum.getContext()));
-  }
-
-  GenericOp result, logarithm, sum, powers, shifted, maximum;
-
-private:
-  /// Whether all that has the input's shape also has its order of axes.
-  bool keepsLayout() {
-    auto keepsOrder = [](GenericOp op) {
-      return op.getIndexingMapsArray().front() == nn::resultMapOf(op);
-    };
-    return llvm::all_of(std::array{result, powers, shifted}, keepsOrder) &&
-           result.getInputs()[0] == shifted.getResult(0) &&
-           powers.getInputs()[0] == shifted.getResult(0) &&
-           sum.getInputs()[0] == powers.getResult(0) && sum.getNumReductionLoops() == 1 &&
-           sum.getIndexingMapsArray().front().isPermutation();
-  }
-};
+  return labels == expected;
+}
 
 } // namespace
 
@@ -96,23 +101,38 @@ OffloadMatch matchSoftmax(linalg::SoftmaxOp op, Level level) {
   return matchRows(op, op.getDimension(), "ACT_NONE", level);
 }
 
-std::optional<OffloadMatch> matchLogSoftmax(GenericOp op, Level level) {
-  // From the maximum to the result there are six steps and two reshapes.
-  constexpr size_t kMaxLaterOps = 8;
-  SetVector<Operation *> later(llvm::from_range, ArrayRef<Operation *>(op.getOperation()));
-  for (size_t next = 0; next < std::min(later.size(), kMaxLaterOps + 1); ++next) {
-    if (std::optional<LogSoftmax> steps = LogSoftmax::endingIn(later[next]);
-        steps && steps->has(op)) {
-      if (op == steps->result)
-        return matchRows(steps->shifted, steps->axis(), "ACT_LOG", level);
-      return OffloadMatch{.obstacle = "it is a step of a softmax's logarithm",
-                          .isIncidental = true};
-    }
-    for (Operation *user : later[next]->getUsers())
-      if (user->getLoc() == op.getLoc())
-        later.insert(user);
+OffloadMatches matchLogSoftmaxes(ArrayRef<Operation *> group, Level level) {
+  OffloadMatches matches;
+  for (Operation *last : group) {
+    GenericOp result = stepBehind<arith::SubFOp>(last->getResult(0), 2);
+    GenericOp logarithm = stepBehind<math::LogOp>(inputOf(result, 1), 1);
+    GenericOp sum = stepBehind<arith::AddFOp>(inputOf(logarithm, 0), 1, /*reduces=*/true);
+    GenericOp powers = stepBehind<math::ExpOp>(inputOf(sum, 0), 1);
+    GenericOp shifted = stepBehind<arith::SubFOp>(inputOf(powers, 0), 2);
+    GenericOp maximum = stepBehind<arith::MaximumFOp>(inputOf(shifted, 1), 1, /*reduces=*/true);
+    Operation *steps[] = {maximum, shifted, powers, sum, logarithm, result};
+    if (!llvm::all_of(steps,
+                      [&](Operation *step) { return step && llvm::is_contained(group, step); }))
+      continue;
+
+    auto keepsOrder = [](GenericOp op) {
+      return op.getIndexingMapsArray().front() == nn::resultMapOf(op);
+    };
+    Value x = inputOf(shifted, 0), centred = shifted.getResult(0);
+    AffineMap read = sum.getIndexingMapsArray().front();
+    if (inputOf(maximum, 0) != x || inputOf(powers, 0) != centred ||
+        inputOf(result, 0) != centred || inputOf(sum, 0) != powers.getResult(0) ||
+        !read.isPermutation() || !llvm::all_of(std::array{shifted, powers, result}, keepsOrder) ||
+        numberIn(maximum.getOutputs()[0]) != -INFINITY || numberIn(sum.getOutputs()[0]) != 0)
+      continue;
+    int64_t axis = inversePermutation(read).getDimPosition(nn::reductionLoopsOf(sum, read).front());
+    if (!subtractsFromOwnRow(shifted, x, axis) || !subtractsFromOwnRow(result, centred, axis))
+      continue;
+    for (Operation *step : steps)
+      matches[step] = {.obstacle = "it is a step of a softmax's logarithm", .isIncidental = true};
+    matches[result] = matchRows(shifted, axis, "ACT_LOG", level);
   }
-  return std::nullopt;
+  return matches;
 }
 
 } // namespace stickle::nnpa

@@ -46,18 +46,21 @@ std::vector<Candidate> findCandidates(ModuleOp module, const OffloadOptions &opt
       index = byNode.try_emplace(ids.front(), index).first->second;
     if (index == candidates.size())
       candidates.emplace_back();
-    OffloadMatch match = matchOffload(op, options, constants);
-    if (match.build && ranges.mayBeOutOfRange(op))
-      match = {.obstacle = "it may meet a mask or another value that DLFLOAT16 cannot hold",
-               .remedy = "keeping its values within 8.6e9, and any mask above -10000",
-               .isHeavy = match.isHeavy};
-    else if (match.build && ranges.hasWeightOutOfRange(op))
-      match = {.obstacle = "it has a weight that DLFLOAT16 cannot hold",
-               .remedy = "weights within 8.6e9",
-               .isHeavy = match.isHeavy};
     candidates[index].ids.insert_range(ids);
-    candidates[index].ops.emplace_back(op, std::move(match));
+    candidates[index].ops.try_emplace(op);
   });
+  for (Candidate &candidate : candidates) {
+    candidate.ops = matchOffloads(llvm::to_vector(candidate.ops.keys()), options, constants);
+    for (auto &[op, match] : candidate.ops)
+      if (match.build && ranges.mayBeOutOfRange(op))
+        match = {.obstacle = "it may meet a mask or another value that DLFLOAT16 cannot hold",
+                 .remedy = "keeping its values within 8.6e9, and any mask above -10000",
+                 .isHeavy = match.isHeavy};
+      else if (match.build && ranges.hasWeightOutOfRange(op))
+        match = {.obstacle = "it has a weight that DLFLOAT16 cannot hold",
+                 .remedy = "weights within 8.6e9",
+                 .isHeavy = match.isHeavy};
+  }
   return candidates;
 }
 

@@ -11,7 +11,7 @@ struct Candidate {
   /// The node, and any that were merged into it.
   SetVector<unsigned> ids;
   /// In the order in which they run.
-  SmallVector<std::pair<Operation *, OffloadMatch>> ops;
+  OffloadMatches ops;
   std::optional<Device> device;
   std::string reason;
 

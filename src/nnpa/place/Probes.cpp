@@ -33,8 +33,7 @@ class ProbeInserter {
 public:
   ProbeInserter(const Candidate &candidate, size_t position, nn::ConstantAnalysis &constants)
       : candidate(candidate), position(position), constants(constants),
-        builder(candidate.ops.front().first->getLoc(), candidate.ops.front().first),
-        ops(llvm::from_range, llvm::make_first_range(candidate.ops)) {}
+        builder(candidate.ops.front().first->getLoc(), candidate.ops.front().first) {}
 
   void run() {
     for (const auto &[op, match] : candidate.ops) {
@@ -58,7 +57,7 @@ private:
   /// Whether only this node's floating-point arithmetic reads `result`.
   bool staysInside(Value result) {
     return llvm::all_of(nn::readersOf(result), [&](Operation *reader) {
-      return ops.contains(reader) && llvm::all_of(reader->getResults(), holdsFloats);
+      return candidate.ops.contains(reader) && llvm::all_of(reader->getResults(), holdsFloats);
     });
   }
 
@@ -140,7 +139,6 @@ private:
   size_t position;
   nn::ConstantAnalysis &constants;
   ImplicitLocOpBuilder builder;
-  DenseSet<Operation *> ops;
   DenseMap<Value, Value> twins;
   DenseSet<Value> probedOperands;
 };
