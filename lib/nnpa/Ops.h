@@ -8,56 +8,44 @@
 // them becomes for some operands or attributes.
 // clang-format off
 #define STICKLE_NNPA_OPS(OP, VARIANT)                                                              \
-  /* Name                   Family           Function of zDNN          Function code       Since */\
-  OP(Add,                   Binary,          zdnn_add,                 ADD,                Z16)    \
-  OP(Sub,                   Binary,          zdnn_sub,                 SUB,                Z16)    \
-  OP(Mul,                   Binary,          zdnn_mul,                 MUL,                Z16)    \
-  OP(Div,                   Binary,          zdnn_div,                 DIV,                Z16)    \
-  OP(Min,                   Binary,          zdnn_min,                 MIN,                Z16)    \
-  OP(Max,                   Binary,          zdnn_max,                 MAX,                Z16)    \
-  OP(Log,                   Unary,           zdnn_log,                 LOG,                Z16)    \
-  OP(Exp,                   Unary,           zdnn_exp,                 EXP,                Z16)    \
-  OP(Relu,                  Unary,           zdnn_relu,                RELU,               Z16)    \
-  OP(Tanh,                  Unary,           zdnn_tanh,                TANH,               Z16)    \
-  OP(Sigmoid,               Unary,           zdnn_sigmoid,             SIGMOID,            Z16)    \
-  OP(Sqrt,                  Unary,           zdnn_sqrt,                SQRT,               Z17)    \
-  OP(InvSqrt,               Unary,           zdnn_invsqrt,             INVSQRT,            Z17)    \
-  OP(Gelu,                  Unary,           zdnn_gelu,                GELU,               Z17)    \
-  OP(LeakyRelu,             Unary,           zdnn_leaky_relu,          RELU,               Z17)    \
-  OP(BatchNorm,             BatchNorm,       zdnn_batchnorm,           BATCHNORMALIZATION, Z16)    \
-  OP(Softmax,               Softmax,         zdnn_softmax,             SOFTMAX,            Z16)    \
-  OP(ReduceMax,             Reduce,          zdnn_reduce,              REDUCE,             Z17)    \
-  OP(ReduceMin,             Reduce,          zdnn_reduce,              REDUCE,             Z17)    \
-  OP(MatMul,                MatMul,          zdnn_matmul_op,           MATMUL_OP,          Z16)    \
-  VARIANT(MatMulBroadcastY, MatMul,          zdnn_matmul_bcast_op,     MATMUL_OP_BCAST23,  Z16)    \
-  VARIANT(MatMulBroadcastX, MatMul,          zdnn_matmul_bcast_op,     MATMUL_OP_BCAST1,   Z17)    \
-  VARIANT(MatMulTransposed, MatMul,          zdnn_matmul_transpose_op, MATMUL_OP,          Z17)    \
-  OP(QuantizedMatMul,       QuantizedMatMul, zdnn_quantized_matmul_op, MATMUL_OP,          Z17)    \
-  OP(Conv2D,                Convolution,     zdnn_conv2d,              CONVOLUTION,        Z16)    \
-  OP(MaxPool2D,             Pool,            zdnn_maxpool2d,           MAXPOOL2D,          Z16)    \
-  OP(AvgPool2D,             Pool,            zdnn_avgpool2d,           AVGPOOL2D,          Z16)    \
-  OP(MeanReduce2D,          Mean,            zdnn_avgpool2d,           AVGPOOL2D,          Z16)    \
-  OP(LSTM,                  Recurrent,       zdnn_lstm,                LSTMACT,            Z16)    \
-  OP(GRU,                   Recurrent,       zdnn_gru,                 GRUACT,             Z16)
+  /* Name                   Family     Function of zDNN          Function code       Since */      \
+  OP(Add,                   Binary,    zdnn_add,                 ADD,                Z16)          \
+  OP(Sub,                   Binary,    zdnn_sub,                 SUB,                Z16)          \
+  OP(Mul,                   Binary,    zdnn_mul,                 MUL,                Z16)          \
+  OP(Div,                   Binary,    zdnn_div,                 DIV,                Z16)          \
+  OP(Min,                   Binary,    zdnn_min,                 MIN,                Z16)          \
+  OP(Max,                   Binary,    zdnn_max,                 MAX,                Z16)          \
+  OP(Log,                   Unary,     zdnn_log,                 LOG,                Z16)          \
+  OP(Exp,                   Unary,     zdnn_exp,                 EXP,                Z16)          \
+  OP(Relu,                  Unary,     zdnn_relu,                RELU,               Z16)          \
+  OP(Tanh,                  Unary,     zdnn_tanh,                TANH,               Z16)          \
+  OP(Sigmoid,               Unary,     zdnn_sigmoid,             SIGMOID,            Z16)          \
+  OP(Sqrt,                  Unary,     zdnn_sqrt,                SQRT,               Z17)          \
+  OP(InvSqrt,               Unary,     zdnn_invsqrt,             INVSQRT,            Z17)          \
+  OP(Gelu,                  Unary,     zdnn_gelu,                GELU,               Z17)          \
+  OP(LeakyRelu,             Unary,     zdnn_leaky_relu,          RELU,               Z17)          \
+  OP(BatchNorm,             BatchNorm, zdnn_batchnorm,           BATCHNORMALIZATION, Z16)          \
+  OP(Softmax,               Softmax,   zdnn_softmax,             SOFTMAX,            Z16)          \
+  OP(ReduceMax,             Reduce,    zdnn_reduce,              REDUCE,             Z17)          \
+  OP(ReduceMin,             Reduce,    zdnn_reduce,              REDUCE,             Z17)          \
+  OP(MatMul,                MatMul,    zdnn_matmul_op,           MATMUL_OP,          Z16)          \
+  VARIANT(MatMulBroadcastY, MatMul,    zdnn_matmul_bcast_op,     MATMUL_OP_BCAST23,  Z16)          \
+  VARIANT(MatMulBroadcastX, MatMul,    zdnn_matmul_bcast_op,     MATMUL_OP_BCAST1,   Z17)          \
+  VARIANT(MatMulTransposed, MatMul,    zdnn_matmul_transpose_op, MATMUL_OP,          Z17)          \
+  OP(QuantizedMatMul,       MatMul,    zdnn_quantized_matmul_op, MATMUL_OP,          Z17)          \
+  OP(Conv2D,                Conv,      zdnn_conv2d,              CONVOLUTION,        Z16)          \
+  OP(MaxPool2D,             Pool,      zdnn_maxpool2d,           MAXPOOL2D,          Z16)          \
+  OP(AvgPool2D,             Pool,      zdnn_avgpool2d,           AVGPOOL2D,          Z16)          \
+  OP(MeanReduce2D,          Pool,      zdnn_avgpool2d,           AVGPOOL2D,          Z16)          \
+  OP(LSTM,                  Recurrent, zdnn_lstm,                LSTMACT,            Z16)          \
+  OP(GRU,                   Recurrent, zdnn_gru,                 GRUACT,             Z16)
 // clang-format on
 #define STICKLE_SKIP(...)
 
 namespace stickle::nnpa {
 
 /// The ops of a family are verified, lowered and split alike.
-enum class OpFamily {
-  Unary,
-  Binary,
-  BatchNorm,
-  Softmax,
-  Reduce,
-  MatMul,
-  QuantizedMatMul,
-  Convolution,
-  Pool,
-  Mean,
-  Recurrent
-};
+enum class OpFamily { Unary, Binary, BatchNorm, Softmax, Reduce, MatMul, Conv, Pool, Recurrent };
 
 /// A row of the table. Generated code passes it to the runtime as an i64.
 enum class OpKind : int64_t {

@@ -43,6 +43,12 @@ std::optional<Layout> layoutForRank(int64_t rank) {
   return rank >= 1 && rank <= 4 ? std::optional(kLayouts[rank - 1]) : std::nullopt;
 }
 
+std::optional<Layout> namedLayout(Operation *op, int64_t rank) {
+  auto name = op->getAttrOfType<StringAttr>("layout");
+  std::optional<Layout> layout = name ? parseLayout(name) : layoutForRank(rank);
+  return layout && admitsRank(*layout, rank) ? layout : std::nullopt;
+}
+
 Shape stickShapeOf(Layout layout, ArrayRef<Size> logical) {
   if (gatesOf(layout))
     return concatenatedShapeOf(layout, logical);

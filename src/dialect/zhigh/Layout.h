@@ -28,6 +28,8 @@ constexpr bool holdsBytes(Quantization quantization) {
 bool admitsRank(Layout layout, int64_t rank);
 /// The usual layout for a rank from 1 to 4.
 std::optional<Layout> layoutForRank(int64_t rank);
+/// The `layout` attribute of `op`, or else the usual layout; nothing if that does not admit `rank`.
+std::optional<Layout> namedLayout(Operation *op, int64_t rank);
 
 /// The four sizes of the tensor in zDNN's feature format that has the same bytes as a tensor of
 /// this layout and logical shape. So the compiler needs one addressing rule for all layouts.

@@ -64,11 +64,6 @@ template <typename LayerOp> int64_t directionsOf(LayerOp op) {
   return op.getDirection() == "bidirectional" ? 2 : 1;
 }
 
-Layout namedLayout(Operation *op) {
-  auto name = op->getAttrOfType<StringAttr>("layout");
-  return name ? *nnpa::parseLayout(name) : *nnpa::layoutForRank(rankOf(op->getOperand(0)));
-}
-
 SizeRule findSizeRule(OpResult result, unsigned axis) {
   Operation *op = result.getOwner();
   Value first = op->getNumOperands() > 0 ? op->getOperand(0) : Value();
@@ -81,7 +76,8 @@ SizeRule findSizeRule(OpResult result, unsigned axis) {
         return same;
       },
       [&](StickOp) {
-        return namedLayout(op) == ZDNN_NHWC ? Axis{first, nnpa::kToChannelsLast[axis]} : same;
+        bool isImage = nnpa::namedLayout(op, rankOf(first)) == ZDNN_NHWC;
+        return isImage ? Axis{first, nnpa::kToChannelsLast[axis]} : same;
       },
       [&](UnstickOp) {
         return layoutOf(first) == ZDNN_NHWC ? Axis{first, nnpa::kToChannelsFirst[axis]} : same;
@@ -97,7 +93,7 @@ SizeRule findSizeRule(OpResult result, unsigned axis) {
       [&](FixGRUYhOp) { return Axis{first, axis + 1}; },
       [&](InFamily<Reduce> auto) { return isLast() ? Size(1) : SizeRule(same); },
       [&](MeanReduce2DOp) { return isSpatial ? Size(1) : SizeRule(same); },
-      [&](InFamily<MatMul, QuantizedMatMul> auto) { return Product(op).sourceOf(axis); },
+      [&](InFamily<MatMul> auto) { return Product(op).sourceOf(axis); },
       [&](Conv2DOp conv) {
         return isSpatial ? windowCount(conv, axis)
                          : Axis{axis == 0 ? first : conv.getInputKernel(), axis};
@@ -124,7 +120,7 @@ Form inferForm(OpResult result) {
   Operation *op = result.getOwner();
   Builder builder(op);
   auto first = cast<RankedTensorType>(op->getOperand(0).getType());
-  int64_t rank = first.getRank();
+  int64_t rank = isa<StickifiedConstantOfShapeOp>(op) ? first.getDimSize(0) : first.getRank();
   auto sticks = [&](int64_t rank, Layout layout, nnpa::Quantization quantization = {}) {
     Type element =
         nnpa::holdsBytes(quantization) ? Type(builder.getI8Type()) : builder.getF16Type();
@@ -135,22 +131,22 @@ Form inferForm(OpResult result) {
   Form same{rank, first.getElementType(), layoutOf(first)};
   return AllOps::visit<Form>(
       op,
-      [&](InFamily<Unary, Binary, BatchNorm, Softmax, Reduce, Convolution, Pool, Mean> auto) {
-        return same;
-      },
+      [&](InFamily<Unary, Binary, BatchNorm, Softmax, Reduce, Conv, Pool> auto) { return same; },
       [&](AnyOf<StickifiedConstantOp, FixGRUYOp> auto) { return same; },
-      [&](AnyOf<StickOp, PackOp> auto) { return sticks(rank, namedLayout(op)); },
+      [&](AnyOf<StickOp, PackOp, StickifiedConstantOfShapeOp> auto) {
+        return sticks(rank, *nnpa::namedLayout(op, rank));
+      },
       [&](AnyOf<UnstickOp, DLF16ToF32Op> auto) { return Form{rank, builder.getF32Type()}; },
       [&](UnpackOp) { return Form{rank, builder.getI16Type()}; },
       [&](F32ToDLF16Op) { return Form{rank, builder.getF16Type()}; },
       [&](StickForLSTMOp) { return sticks(rank, ZDNN_FICO); },
       [&](StickForGRUOp) { return sticks(rank, ZDNN_ZRH); },
       [&](QuantizedStickOp stick) {
-        return sticks(rank, namedLayout(op), *nnpa::parseQuantization(stick.getQuantizedType()));
+        return sticks(rank, *nnpa::namedLayout(op, rank),
+                      *nnpa::parseQuantization(stick.getQuantizedType()));
       },
-      [&](StickifiedConstantOfShapeOp) { return sticks(first.getDimSize(0), namedLayout(op)); },
       [&](FixGRUYhOp) { return Form{3, first.getElementType()}; },
-      [&](InFamily<MatMul, QuantizedMatMul> auto) {
+      [&](InFamily<MatMul> auto) {
         int64_t productRank = Product(op).rank();
         return sticks(productRank, *nnpa::layoutForRank(productRank));
       },
@@ -237,7 +233,7 @@ SmallVector<SizeConstraint> sizeConstraintsOf(Operation *op) {
     return {};
   Shape first = nn::shapeOf(op->getOperand(0));
   AllOps::visit(
-      op, [](InFamily<Unary, Softmax, Reduce, Pool, Mean> auto) {},
+      op, [](InFamily<Unary, Softmax, Reduce, Pool> auto) {},
       [](AnyOf<StickOp, UnstickOp, PackOp, UnpackOp, F32ToDLF16Op, DLF16ToF32Op, QuantizedStickOp,
                StickifiedConstantOp, StickifiedConstantOfShapeOp> auto) {},
       [&](InFamily<Binary> auto binary) { constraints.shape("Y", binary.getY(), first); },
@@ -249,7 +245,7 @@ SmallVector<SizeConstraint> sizeConstraintsOf(Operation *op) {
         constraints.shape("a", affine.getA(), first.back());
         constraints.shape("b", affine.getB(), first.back());
       },
-      [&](InFamily<MatMul, QuantizedMatMul> auto) { constraints.product(Product(op)); },
+      [&](InFamily<MatMul> auto) { constraints.product(Product(op)); },
       [&](Conv2DOp conv) {
         auto window = extractFromIntegerArrayAttr<int64_t>(conv.getKernelShape());
         Size channels = first[3];

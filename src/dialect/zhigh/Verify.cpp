@@ -2,6 +2,7 @@
 
 #include "dialect/zhigh/Ops.h"
 #include "dialect/zhigh/Shapes.h"
+#include "lib/nnpa/DLFloat16.h"
 
 #include "mlir/IR/DialectResourceBlobManager.h"
 
@@ -12,6 +13,11 @@ using nnpa::AnyOf, nnpa::InFamily, nnpa::Quantization;
 using enum nnpa::OpFamily;
 
 bool hasRank(Value operand, int64_t rank) { return isAbsent(operand) || rankOf(operand) == rank; }
+
+/// Whether the op defines this attribute. Any op may carry others, which mean nothing.
+bool defines(Operation *op, StringRef name) {
+  return llvm::is_contained(op->getName().getAttributeNames(), name) && op->hasAttr(name);
+}
 
 /// Keeps the first rule that an op breaks.
 class Rules {
@@ -30,10 +36,12 @@ private:
 
 void verifyNamedLayout(Rules &rules, Operation *op, int64_t rank) {
   auto name = op->getAttrOfType<StringAttr>("layout");
-  std::optional<nnpa::Layout> layout = name ? nnpa::parseLayout(name) : nnpa::layoutForRank(rank);
-  rules.require(layout && nnpa::admitsRank(*layout, rank),
-                "cannot give a tensor of rank " + Twine(rank) + " " +
-                    (name ? "the layout " + name.str() : "any layout"));
+  std::optional<nnpa::Layout> layout = nnpa::namedLayout(op, rank);
+  // A result's type refuses these too, but it may not have been inferred yet.
+  bool suits = layout && (isa<StickifiedConstantOfShapeOp>(op) || !nnpa::gatesOf(*layout)) &&
+               (!isa<QuantizedStickOp>(op) || rank < 4);
+  rules.require(suits, "cannot give a tensor of rank " + Twine(rank) + " " +
+                           (name ? "the layout " + name.str() : "any layout"));
 }
 
 void verifyConstant(Rules &rules, StickifiedConstantOp op) {
@@ -69,11 +77,29 @@ void verifyQuantizedProduct(Rules &rules, QuantizedMatMulOp op) {
                   "needs B in DLFLOAT16 with PreComputedBias, and in INT8 without");
 }
 
+void verifyWindow(Rules &rules, Operation *op) {
+  auto kernel = extractFromIntegerArrayAttr<int64_t>(op->getAttr("kernel_shape"));
+  auto strides = extractFromIntegerArrayAttr<int64_t>(op->getAttr("strides"));
+  bool coversInput = strides[0] == 0 && strides[1] == 0;
+  rules.require(kernel[0] > 0 && kernel[1] > 0, "needs a positive kernel_shape");
+  rules.require(coversInput || (strides[0] > 0 && strides[1] > 0),
+                "needs strides that are both positive or both zero");
+  rules.require(!coversInput || op->getAttrOfType<StringAttr>("padding_type") == "VALID_PADDING",
+                "needs VALID_PADDING with strides of zero");
+  // Only a convolution has an activation.
+  nnpa::WindowLimits limits = defines(op, "act_func") ? nnpa::kConvLimits : nnpa::kPoolLimits;
+  int64_t largest = coversInput ? limits.wholeInputKernel : limits.kernel;
+  rules.require(*llvm::max_element(kernel) <= largest &&
+                    *llvm::max_element(strides) <= limits.stride,
+                "takes a kernel_shape up to " + Twine(largest) + " and strides up to " +
+                    Twine(limits.stride));
+}
+
 /// What must hold before sizes can be compared.
 LogicalResult verifyOperands(Operation *op) {
   Rules rules(op);
   AllOps::visit(
-      op, [](InFamily<Unary, BatchNorm, Softmax, Convolution, Pool, Mean> auto) {},
+      op, [](InFamily<Unary, BatchNorm, Softmax, Conv, Pool> auto) {},
       [](AnyOf<UnstickOp, UnpackOp, F32ToDLF16Op, DLF16ToF32Op> auto) {},
       [&](AnyOf<StickOp, PackOp, QuantizedStickOp> auto stick) {
         if (!isAbsent(stick.getIn()))
@@ -114,7 +140,7 @@ LogicalResult verifyOperands(Operation *op) {
                       "cannot reduce " + nnpa::nameOf(layout) +
                           ", whose last axis is not what the accelerator reduces");
       },
-      [&](InFamily<MatMul, QuantizedMatMul> auto product) {
+      [&](InFamily<MatMul> auto product) {
         rules.require(hasRank(product.getB(), rankOf(product.getY()) - 1),
                       "needs B in 1D with Y in 2D, and in 2DS with Y in 3DS");
         if (auto quantized = dyn_cast<QuantizedMatMulOp>(op))
@@ -129,10 +155,18 @@ LogicalResult verifyOperands(Operation *op) {
   return rules.outcome;
 }
 
+LogicalResult verifyGates(Operation *op, Type type) {
+  int gates = layoutOf(type) ? nnpa::gatesOf(layoutOf(type).getDataLayout()) : 0;
+  int64_t width = gates ? cast<ShapedType>(type).getShape().back() : 0;
+  if (gates && ShapedType::isStatic(width) && width % gates != 0)
+    return op->emitOpError("cannot divide ") << width << " columns among " << gates << " gates";
+  return success();
+}
+
 LogicalResult verifyResult(OpResult result) {
   Operation *op = result.getOwner();
   if (op->getNumOperands() == 0)
-    return success();
+    return verifyGates(op, result.getType());
   if (isAbsent(result) != (result.getResultNumber() == 0 && isAbsent(op->getOperand(0))))
     return op->emitOpError("gives none exactly when its first operand is none");
   if (isAbsent(result))
@@ -151,7 +185,7 @@ LogicalResult verifyResult(OpResult result) {
   if (declared.getElementType() == inferred.getElementType() &&
       (!declared.hasRank() ||
        (declared.getRank() == inferred.getRank() && (!ours || bytesOf(ours) == bytesOf(theirs)))))
-    return success();
+    return verifyGates(op, inferred);
   return op->emitOpError("gives ") << inferred << ", not " << declared;
 }
 
@@ -164,16 +198,13 @@ LogicalResult verifyAttributes(Operation *op) {
   if (auto alpha = op->getAttrOfType<FloatAttr>("alpha"))
     rules.require(alpha.getValueAsDouble() >= 0 && alpha.getValueAsDouble() <= 1,
                   "needs an alpha from 0 to 1");
-  if (auto window = op->getAttrOfType<ArrayAttr>("kernel_shape");
-      window && op->getInherentAttr("kernel_shape")) {
-    auto kernel = extractFromIntegerArrayAttr<int64_t>(window);
-    auto strides = extractFromIntegerArrayAttr<int64_t>(op->getAttr("strides"));
-    rules.require(kernel[0] > 0 && kernel[1] > 0, "needs a positive kernel_shape");
-    rules.require((strides[0] > 0 && strides[1] > 0) || (strides[0] == 0 && strides[1] == 0),
-                  "needs strides that are both positive or both zero");
-  }
-  if (Attribute block = op->getInherentAttr("block").value_or(nullptr))
-    for (int64_t size : extractFromIntegerArrayAttr<int64_t>(block))
+  if (auto epsilon = op->getAttrOfType<FloatAttr>("epsilon"))
+    rules.require(std::abs(epsilon.getValueAsDouble()) <= nnpa::kDLFloat16Max,
+                  "needs an epsilon that DLFLOAT16 can hold");
+  if (defines(op, "kernel_shape"))
+    verifyWindow(rules, op);
+  if (defines(op, "block"))
+    for (int64_t size : extractFromIntegerArrayAttr<int64_t>(op->getAttr("block")))
       rules.require(size > 0 && size % nnpa::kStickElements == 0, "needs a block of whole sticks");
   return rules.outcome;
 }

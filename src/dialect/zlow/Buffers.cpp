@@ -106,13 +106,8 @@ SmallVector<Value> lendBuffers(ImplicitLocOpBuilder &builder, Operation *op,
   auto buffers = BuffersOp::create(builder, ValueRange(outputs).getTypes(), pick(read), outputs);
   Block &body = buffers.getRegion().emplaceBlock();
   body.push_back(op);
-  for (unsigned position : llvm::concat<unsigned>(read, written)) {
-    auto tensor = cast<RankedTensorType>(tensors[position].getType());
-    Type element = tensor.getElementType();
-    auto type =
-        MemRefType::get(tensor.getShape(), element.isInteger(16) ? builder.getF16Type() : element);
-    op->setOperand(position, body.addArgument(type, op->getLoc()));
-  }
+  for (unsigned position : llvm::concat<unsigned>(read, written))
+    op->setOperand(position, body.addArgument(bufferTypeOf(tensors[position]), op->getLoc()));
   SmallVector<Value> after(tensors);
   for (auto [position, result] : llvm::zip_equal(written, buffers.getResults()))
     after[position] = result;
@@ -142,11 +137,11 @@ bool usesBuffers(Operation *op) {
   return isa_and_nonnull<ZLowDialect>(op->getDialect()) && op->getNumResults() == 0;
 }
 
-Value shapeOperandOf(Operation *op) {
-  for (Value operand : op->getOperands())
-    if (getElementTypeOrSelf(operand).isInteger(64))
-      return operand;
-  return nullptr;
+MemRefType bufferTypeOf(Value tensor) {
+  auto type = cast<RankedTensorType>(tensor.getType());
+  Type element = type.getElementType();
+  return MemRefType::get(type.getShape(),
+                         element.isInteger(16) ? Float16Type::get(type.getContext()) : element);
 }
 
 SmallVector<Value> callOnTensors(ImplicitLocOpBuilder &builder, Operation *op,

@@ -13,14 +13,14 @@ LogicalResult normalize(func::FuncOp function);
 
 /// Whether this is a ZLow op that reads and writes memrefs.
 bool usesBuffers(Operation *op);
-/// The operand that lists an op's sizes; null for the ops that the CPU runs.
-Value shapeOperandOf(Operation *op);
+/// The type in which a tensor is lent. One of i16 is lent as a memref of DLFLOAT16.
+MemRefType bufferTypeOf(Value tensor);
 
 /// Builds a `zlow.buffers` that does what `op` does. `tensors` has the contents of each memref
 /// operand, and the others as they are. Returns that list as it is after the op.
 SmallVector<Value> callOnTensors(ImplicitLocOpBuilder &builder, Operation *op,
                                  ArrayRef<Value> tensors);
-/// The same for a new op. Tensors of i16 are lent as memrefs of DLFLOAT16.
+/// The same for a new op.
 SmallVector<Value> callOnTensors(ImplicitLocOpBuilder &builder, StringRef name,
                                  ArrayRef<Value> operands, ArrayRef<NamedAttribute> attributes);
 

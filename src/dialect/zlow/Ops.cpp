@@ -11,7 +11,11 @@ namespace {
 using nnpa::AnyOf, nnpa::InFamily, nnpa::Quantization;
 using enum nnpa::OpFamily;
 
-int64_t rankOf(Value buffer) { return cast<MemRefType>(buffer.getType()).getRank(); }
+/// As `normalize` will leave it, so that a buffer with a stick map cannot pass for a plain one.
+int64_t rankOf(Value buffer) {
+  auto type = cast<MemRefType>(buffer.getType());
+  return std::max<int64_t>(type.getRank(), type.getLayout().getAffineMap().getNumResults());
+}
 
 template <typename OpType> LogicalResult verifyLength(OpType op, ArrayRef<int64_t> lengths) {
   if (llvm::is_contained(lengths, op.getShape().getType().getDimSize(0)))
@@ -22,9 +26,8 @@ template <typename OpType> LogicalResult verifyLength(OpType op, ArrayRef<int64_
 }
 
 LogicalResult verifyLayout(Operation *op, int64_t rank) {
-  auto name = op->getAttrOfType<StringAttr>("layout");
-  std::optional<nnpa::Layout> layout = name ? nnpa::parseLayout(name) : nnpa::layoutForRank(rank);
-  if (!layout || !nnpa::admitsRank(*layout, rank))
+  std::optional<nnpa::Layout> layout = nnpa::namedLayout(op, rank);
+  if (!layout)
     return op->emitOpError("has no layout that fits its number of sizes");
   if (isa<ReduceMaxOp, ReduceMinOp, StickOp, UnstickOp, QuantizedStickOp>(op) &&
       nnpa::gatesOf(*layout))
@@ -51,6 +54,7 @@ LogicalResult verifyQuantizedProduct(QuantizedMatMulOp op) {
   return success(succeeded(verifyElement(op, op.getX(), op.getXQType())) &&
                  succeeded(verifyElement(op, op.getY(), op.getYQType())) &&
                  succeeded(verifyElement(op, op.getBias(), op.getBiasQType())) &&
+                 succeeded(verifyElement(op, op.getOut(), op.getOutQType())) &&
                  succeeded(verifyLength(op, {3, 4})));
 }
 
@@ -81,12 +85,12 @@ template <typename OpType> LogicalResult verifyOp(OpType op) {
       [](InFamily<Unary, Binary, Reduce> auto rows) {
         return verifyLayout(rows, rows.getShape().getType().getDimSize(0));
       },
-      [](InFamily<BatchNorm, Mean> auto image) { return verifyLength(image, 4); },
+      [](AnyOf<BatchNormOp, MeanReduce2DOp> auto image) { return verifyLength(image, 4); },
       [](SoftmaxOp softmax) { return verifyLength(softmax, 3); },
       [](MatMulOp product) { return verifyLength(product, {3, 4}); },
       [](QuantizedMatMulOp product) { return verifyQuantizedProduct(product); },
       [](Conv2DOp conv) { return verifyLength(conv, 7); },
-      [](InFamily<Pool> auto pool) { return verifyLength(pool, 6); },
+      [](AnyOf<MaxPool2DOp, AvgPool2DOp> auto pool) { return verifyLength(pool, 6); },
       [](InFamily<Recurrent> auto layer) { return verifyLength(layer, 5); })(op);
 }
 
@@ -114,11 +118,23 @@ void ZLowDialect::initialize() {
 
 OpFoldResult DummyOp::fold(FoldAdaptor) { return getInput(); }
 
-LogicalResult BuffersOp::verify() {
+LogicalResult BuffersOp::verifyRegions() {
   Block *body = getBody();
   if (!llvm::hasSingleElement(*body) || !usesBuffers(getBorrower()) ||
       body->getNumArguments() != getNumOperands())
     return emitOpError("needs one ZLow op, and an argument per operand");
+  if (llvm::count_if(getBorrower()->getOperandTypes(), llvm::IsaPred<MemRefType>) !=
+      getNumOperands())
+    return emitOpError("needs an operand for each buffer that its op takes");
+  for (auto [tensor, buffer] :
+       llvm::zip_equal(getOperation()->getOpOperands(), body->getArguments())) {
+    if (!buffer.hasOneUse() || buffer.getType() != bufferTypeOf(tensor.get()))
+      return emitOpError("needs argument ")
+             << buffer.getArgNumber() << " to be a " << bufferTypeOf(tensor.get())
+             << " that its op takes once";
+    if (hasEffect<MemoryEffects::Write>(getBorrower(), buffer) != isDpsInit(&tensor))
+      return emitOpError("needs `outs` to be the buffers that its op writes");
+  }
   return success();
 }
 

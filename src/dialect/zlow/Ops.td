@@ -166,7 +166,7 @@ def ZLow_BuffersOp : ZLow_PureOp<"buffers", "Lends the buffers of tensors to one
     `ins` `(` $inputs `:` type($inputs) `)` `outs` `(` $outputs `:` type($outputs) `)` $region
     attr-dict `->` type($results)
   }];
-  let hasVerifier = 1;
+  let hasRegionVerifier = 1;
   let extraClassDeclaration = [{
     ::mlir::MutableOperandRange getDpsInitsMutable() { return getOutputsMutable(); }
     ::mlir::Operation *getBorrower() { return &getBody()->front(); }

@@ -28,13 +28,12 @@ class Lowering {
 public:
   Lowering(BuffersOp buffers, ImplicitLocOpBuilder &builder, StickBuilder &stickBuilder)
       : buffers(buffers), op(buffers.getBorrower()), builder(builder), stickBuilder(stickBuilder),
-        results(buffers.getOutputs()) {
-    if (Value list = shapeOperandOf(op))
-      sizes = zhigh::readSizeTensor(builder, tensorOf(list));
-  }
+        results(buffers.getOutputs()) {}
 
   SmallVector<Value> run() {
     AllOps::visit(op, [&]<typename OpType>(OpType known) {
+      if constexpr (kKindOf<OpType>.has_value())
+        sizes = zhigh::readSizeTensor(builder, tensorOf(known.getShape()));
       // The ops that have results are not on buffers.
       if constexpr (OpType::template hasTrait<OpTrait::ZeroResults>())
         lower(known);
@@ -51,28 +50,28 @@ private:
   }
   Size capacityOf(Value memref) { return nn::product(shapeOf(tensorOf(memref))); }
 
-  Layout layoutFor(int64_t rank) {
-    auto name = op->getAttrOfType<StringAttr>("layout");
-    return name ? *parseLayout(name) : *layoutForRank(rank);
-  }
+  Layout layoutFor(int64_t rank) { return *namedLayout(op, rank); }
 
   /// Hand-written sizes may not suit hand-written buffers. Ours are provably equal.
-  void requireCapacity(Value memref, const Size &elements) {
+  /// Returns false if the check is sure to fail.
+  bool requireCapacity(Value memref, const Size &elements) {
     if (capacityOf(memref) == elements)
-      return;
+      return true;
     if (!std::exchange(hasCheckedSizes, true))
       for (const Size &size : sizes)
         nn::checkSizes(builder, size, arith::CmpIPredicate::ult, INT32_MAX,
                        "a size in the shape is {}, but must be at least 0 and below {}");
     nn::checkSizes(builder, capacityOf(memref), arith::CmpIPredicate::uge, elements,
                    "a buffer has {} elements, but its shape and layout take {}");
+    return (capacityOf(memref) - elements).constant().value_or(0) >= 0;
   }
 
   //===--- Conversions ---===//
 
   void store(Value physical, Value memref) {
     Size count = nn::product(shapeOf(physical)), capacity = capacityOf(memref);
-    requireCapacity(memref, count);
+    if (!requireCapacity(memref, count))
+      return;
     physical = bitcast(builder, physical, getElementTypeOrSelf(tensorOf(memref)));
     if (count != capacity)
       physical = nn::insertSlice(builder, nn::reshaped(builder, physical, count),
@@ -91,7 +90,8 @@ private:
     Layout layout = layoutFor(shape.size());
     Shape physical = physicalShapeOf(stickShapeOf(layout, shape));
     Size count = nn::product(physical), capacity = capacityOf(unstick.getX());
-    requireCapacity(unstick.getX(), count);
+    if (!requireCapacity(unstick.getX(), count))
+      return;
     Value codes = bitcast(builder, tensorOf(unstick.getX()), builder.getI16Type());
     if (count != capacity)
       codes = nn::slice(builder, nn::reshaped(builder, codes, capacity), Size(0), count);
@@ -346,8 +346,6 @@ LogicalResult lowerToCalls(ModuleOp module, std::optional<Level> level) {
     builder.setLoc(op->getLoc());
     builder.setInsertionPoint(op);
     auto buffers = dyn_cast<BuffersOp>(op);
-    if (level && buffers && shapeOperandOf(buffers.getBorrower()))
-      module->setAttr(nn::kAcceleratorAttr, builder.getI64IntegerAttr(llvm::to_underlying(*level)));
     SmallVector<Value> values = buffers ? Lowering(buffers, builder, stickBuilder).run()
                                         : SmallVector<Value>{lowerConversion(builder, op)};
     for (auto [result, value] : llvm::zip_equal(op->getResults(), values))
@@ -355,6 +353,10 @@ LogicalResult lowerToCalls(ModuleOp module, std::optional<Level> level) {
   }
   for (Operation *op : ops)
     op->erase();
+  module.walk([&](nn::CallOp call) {
+    if (level && call.getCallee().starts_with(nn::kZdnnCallPrefix))
+      module->setAttr(nn::kAcceleratorAttr, builder.getI64IntegerAttr(llvm::to_underlying(*level)));
+  });
   return success();
 }
 

@@ -28,6 +28,8 @@ Value padTo(ImplicitLocOpBuilder &builder, Value tensor, ArrayRef<Size> shape) {
 Value cutTo(ImplicitLocOpBuilder &builder, Value tensor, ArrayRef<Size> shape) {
   if (llvm::equal(nn::shapeOf(tensor), shape))
     return tensor;
+  if (llvm::is_contained(shape, 0))
+    return nn::empty(builder, shape, getElementTypeOrSelf(tensor));
   return nn::slice(builder, tensor, Shape(shape.size(), 0), shape);
 }
 
