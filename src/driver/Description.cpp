@@ -37,7 +37,7 @@ json::Array describePorts(ArrayRef<nn::Port> ports) {
 
 json::Array describeNodes(const Job &job) {
   json::Array described;
-  StringRef usualReason = job.options.nnpa == "off" ? "the accelerator is off" : "";
+  StringRef usualReason = job.nnpaLevel ? "" : "the accelerator is off";
   for (const nn::Node &node : llvm::make_second_range(job.nodes))
     described.push_back(
         json::Object{{"id", node.id},
@@ -50,14 +50,14 @@ json::Array describeNodes(const Job &job) {
 }
 
 /// A file goes by its name alone, so that a library's bytes do not depend on the build's folder.
-json::Object describeOptions(const CompileOptions &options) {
+json::Object describeOptions(const CompileOptions &options, StringRef level) {
   json::Object dims, shapes;
   for (const auto &[name, size] : options.dims)
     dims[text(name)] = size;
   for (const auto &[name, shape] : options.shapes)
     shapes[text(name)] = shape;
   return json::Object{{"target", options.target},
-                      {"nnpa", options.nnpa},
+                      {"nnpa", level},
                       {"placement", text(llvm::sys::path::filename(options.placement))},
                       {"nnpa_quantize", options.nnpaQuantize},
                       {"nnpa_fallback", options.nnpaFallback},
@@ -72,17 +72,17 @@ std::string describeJob(const Job &job, StringRef modelBytes) {
   // LLVM's own is a tenth as fast, and would be half the time that a large model takes to compile.
   std::array<uint8_t, SHA256_DIGEST_LENGTH> digest;
   SHA256(modelBytes.bytes_begin(), modelBytes.size(), digest.data());
-  json::Value description =
-      json::Object{{"version", kFormatVersion},
-                   {"compiler", STICKLE_VERSION},
-                   {"sha256", llvm::toHex(digest, /*LowerCase=*/true)},
-                   {"target", job.target.name},
-                   {"nnpa", job.options.nnpa},
-                   {"simulated", job.options.nnpa != "off" && !job.target.isIbmZ()},
-                   {"options", describeOptions(job.options)},
-                   {"inputs", describePorts(signature.inputs)},
-                   {"outputs", describePorts(signature.outputs)},
-                   {"nodes", describeNodes(job)}};
+  StringRef level = job.nnpaLevel ? nnpa::nameOf(*job.nnpaLevel) : "off";
+  json::Value description = json::Object{{"version", kFormatVersion},
+                                         {"compiler", STICKLE_VERSION},
+                                         {"sha256", llvm::toHex(digest, /*LowerCase=*/true)},
+                                         {"target", job.target.name},
+                                         {"nnpa", level},
+                                         {"simulated", job.nnpaLevel && !job.target.isIbmZ()},
+                                         {"options", describeOptions(job.options, level)},
+                                         {"inputs", describePorts(signature.inputs)},
+                                         {"outputs", describePorts(signature.outputs)},
+                                         {"nodes", describeNodes(job)}};
   return llvm::formatv("{0}", description);
 }
 

@@ -30,19 +30,11 @@ LogicalResult collectNodes(Job &job) {
   return success();
 }
 
-std::optional<nnpa::Level> levelOf(const Job &job) {
-  if (job.options.nnpa == "off")
-    return std::nullopt;
-  return job.options.nnpa == "z16" ? nnpa::Level::Z16 : nnpa::Level::Z17;
-}
-
 /// Ops that were written for the accelerator turn it on, but only `--nnpa` offloads any others.
 LogicalResult place(Job &job) {
-  std::optional<nnpa::Level> asked = levelOf(job), level = asked;
-  if (failed(nnpa::adoptWrittenOps(job.module, level, job.nodes)))
+  std::optional<nnpa::Level> asked = job.nnpaLevel;
+  if (failed(nnpa::adoptWrittenOps(job.module, job.nnpaLevel, job.nodes)))
     return failure();
-  if (level)
-    job.options.nnpa = nnpa::nameOf(*level);
   if (job.options.nnpaQuantize && asked != nnpa::Level::Z17)
     return emitError(UnknownLoc::get(job.module.getContext()), "--nnpa-quantize needs --nnpa z17");
   if (!asked)
@@ -58,7 +50,7 @@ LogicalResult placeAndKeepFallback(Job &job) {
   return nnpa::keepFallback(job.module, [&] { return place(job); });
 }
 
-LogicalResult lowerToCalls(Job &job) { return nnpa::lowerToCalls(job.module, levelOf(job)); }
+LogicalResult lowerToCalls(Job &job) { return nnpa::lowerToCalls(job.module, job.nnpaLevel); }
 
 LogicalResult lowerToKernels(ModuleOp module, const Target &target) {
   Job job{.module = module, .target = target};
@@ -69,7 +61,7 @@ LogicalResult evaluate(Job &job) { return evaluateConstants(job.module, lowerToK
 
 /// Spares a model for the CPU alone the time.
 LogicalResult cleanUpIfOffloaded(Job &job) {
-  return levelOf(job) ? simplify::cleanUp(job.module) : success();
+  return job.nnpaLevel ? simplify::cleanUp(job.module) : success();
 }
 
 } // namespace
@@ -139,14 +131,13 @@ FailureOr<Job> makeJob(MLIRContext &context, const CompileOptions &options) {
     return emitError(nowhere) << "unknown target '" << options.target << "'; the targets are "
                               << llvm::join(targetNames(), ", ");
   Job job{.options = options, .target = *target};
-  std::string &level = job.options.nnpa;
-  if (level.empty())
-    level = target->nnpa;
-  if (level != "off" && level != "z16" && level != "z17")
+  std::string level = options.nnpa.empty() ? target->nnpa : options.nnpa;
+  job.nnpaLevel = nnpa::parseLevel(level);
+  if (!job.nnpaLevel && level != "off")
     return emitError(nowhere) << "unknown NNPA level '" << level << "'; use off, z16 or z17";
-  if (options.nnpaFallback && level == "off")
+  if (options.nnpaFallback && !job.nnpaLevel)
     return emitError(nowhere, "--nnpa-fallback needs --nnpa z16 or z17");
-  if (options.nnpaFallback && target->nnpa != "off") {
+  if (options.nnpaFallback && target->has(Features::NnpAssist)) {
     // It must load on older machines. Only the accelerated variant converts with `nnp-assist`.
     job.target.cpu = "z15";
     job.target.llvmFeatures = "+nnp-assist";

@@ -3,6 +3,7 @@
 
 #include "driver/Compiler.h"
 #include "ir/Nodes.h"
+#include "lib/nnpa/Limits.h"
 #include "target/Target.h"
 
 namespace stickle {
@@ -12,6 +13,8 @@ struct Job {
   ModuleOp module;
   CompileOptions options;
   Target target;
+  /// Nothing if the accelerator is off. The steps read this, and never `options.nnpa`.
+  std::optional<nnpa::Level> nnpaLevel;
   nn::NodeTable nodes;
   nnpa::Survey survey;
 };
