@@ -4,7 +4,6 @@
 #include "dialect/zhigh/Verify.h"
 
 #include "mlir/IR/Matchers.h"
-#include "llvm/ADT/TypeSwitch.h"
 
 #include <variant>
 
@@ -14,7 +13,8 @@ namespace {
 using nn::Shape;
 using nn::Size;
 using nn::sizeOf;
-using nnpa::Layout;
+using nnpa::AnyOf, nnpa::InFamily, nnpa::Layout;
+using enum nnpa::OpFamily;
 
 struct Axis {
   Value tensor;
@@ -64,51 +64,49 @@ template <typename LayerOp> int64_t directionsOf(LayerOp op) {
   return op.getDirection() == "bidirectional" ? 2 : 1;
 }
 
-Layout namedLayout(Operation *op) {
-  auto name = op->getAttrOfType<StringAttr>("layout");
-  return name ? *nnpa::parseLayout(name) : *nnpa::layoutForRank(rankOf(op->getOperand(0)));
-}
-
 SizeRule findSizeRule(OpResult result, unsigned axis) {
   Operation *op = result.getOwner();
-  if (isa<StickifiedConstantOp>(op))
-    return {};
-  Value first = op->getOperand(0);
+  Value first = op->getNumOperands() > 0 ? op->getOperand(0) : Value();
   Axis same{first, axis};
   auto isLast = [&] { return axis + 1 == rankOf(first); };
   bool isSpatial = axis == 1 || axis == 2;
-  return TypeSwitch<Operation *, SizeRule>(op)
-      .Case([&](StickOp) {
-        return namedLayout(op) == ZDNN_NHWC ? Axis{first, nnpa::kToChannelsLast[axis]} : same;
-      })
-      .Case([&](UnstickOp) {
+  return AllOps::visit<SizeRule>(
+      op, [&](InFamily<Unary, Binary, BatchNorm, Softmax> auto) { return same; },
+      [&](AnyOf<PackOp, UnpackOp, F32ToDLF16Op, DLF16ToF32Op, QuantizedStickOp, FixGRUYOp> auto) {
+        return same;
+      },
+      [&](StickOp) {
+        bool isImage = nnpa::namedLayout(op, rankOf(first)) == ZDNN_NHWC;
+        return isImage ? Axis{first, nnpa::kToChannelsLast[axis]} : same;
+      },
+      [&](UnstickOp) {
         return layoutOf(first) == ZDNN_NHWC ? Axis{first, nnpa::kToChannelsFirst[axis]} : same;
-      })
-      .Case<StickForLSTMOp, StickForGRUOp>(
-          [&](auto) { return same.size() * (isLast() ? op->getNumOperands() : 1); })
-      .Case([&](StickifiedConstantOfShapeOp) {
+      },
+      [&](AnyOf<StickForLSTMOp, StickForGRUOp> auto) {
+        return same.size() * (isLast() ? op->getNumOperands() : 1);
+      },
+      [](StickifiedConstantOp) { return SizeRule(); },
+      [&](StickifiedConstantOfShapeOp) {
         std::optional<Size> size = knownElement(first, axis);
         return size ? *size : SizeRule();
-      })
-      .Case([&](FixGRUYhOp) { return Axis{first, axis + 1}; })
-      .Case<ReduceMaxOp, ReduceMinOp>([&](auto) { return isLast() ? Size(1) : SizeRule(same); })
-      .Case([&](MeanReduce2DOp) { return isSpatial ? Size(1) : SizeRule(same); })
-      .Case<MatMulOp, QuantizedMatMulOp>([&](auto) { return Product(op).sourceOf(axis); })
-      .Case([&](Conv2DOp conv) {
+      },
+      [&](FixGRUYhOp) { return Axis{first, axis + 1}; },
+      [&](InFamily<Reduce> auto) { return isLast() ? Size(1) : SizeRule(same); },
+      [&](MeanReduce2DOp) { return isSpatial ? Size(1) : SizeRule(same); },
+      [&](InFamily<MatMul> auto) { return Product(op).sourceOf(axis); },
+      [&](Conv2DOp conv) {
         return isSpatial ? windowCount(conv, axis)
                          : Axis{axis == 0 ? first : conv.getInputKernel(), axis};
-      })
-      .Case<MaxPool2DOp, AvgPool2DOp>(
-          [&](auto pool) { return isSpatial ? windowCount(pool, axis) : same; })
-      .Case<LSTMOp, GRUOp>([&](auto layer) -> SizeRule {
+      },
+      [&](InFamily<Pool> auto pool) { return isSpatial ? windowCount(pool, axis) : same; },
+      [&](InFamily<Recurrent> auto layer) -> SizeRule {
         bool hasAllSteps = result.getResultNumber() == 0 && layer.getReturnAllSteps() == -1;
         if (axis == 0)
           return hasAllSteps ? SizeRule(same) : Size(1);
         if (axis == 2)
           return Axis{first, 1};
         return Size(axis == 1 ? directionsOf(layer) : layer.getHiddenSize());
-      })
-      .Default([&](Operation *) { return same; });
+      });
 }
 
 /// A result's type, but for its sizes.
@@ -122,7 +120,7 @@ Form inferForm(OpResult result) {
   Operation *op = result.getOwner();
   Builder builder(op);
   auto first = cast<RankedTensorType>(op->getOperand(0).getType());
-  int64_t rank = first.getRank();
+  int64_t rank = isa<StickifiedConstantOfShapeOp>(op) ? first.getDimSize(0) : first.getRank();
   auto sticks = [&](int64_t rank, Layout layout, nnpa::Quantization quantization = {}) {
     Type element =
         nnpa::holdsBytes(quantization) ? Type(builder.getI8Type()) : builder.getF16Type();
@@ -130,28 +128,32 @@ Form inferForm(OpResult result) {
   };
   if (isa<QuantizedStickOp, QuantizedMatMulOp>(op) && result.getResultNumber() > 0)
     return {0, builder.getF32Type()};
-  return TypeSwitch<Operation *, Form>(op)
-      .Case<StickOp, PackOp>([&](auto) { return sticks(rank, namedLayout(op)); })
-      .Case<UnstickOp, DLF16ToF32Op>([&](auto) { return Form{rank, builder.getF32Type()}; })
-      .Case([&](UnpackOp) { return Form{rank, builder.getI16Type()}; })
-      .Case([&](F32ToDLF16Op) { return Form{rank, builder.getF16Type()}; })
-      .Case([&](StickForLSTMOp) { return sticks(rank, ZDNN_FICO); })
-      .Case([&](StickForGRUOp) { return sticks(rank, ZDNN_ZRH); })
-      .Case([&](QuantizedStickOp stick) {
-        return sticks(rank, namedLayout(op), *nnpa::parseQuantization(stick.getQuantizedType()));
-      })
-      .Case(
-          [&](StickifiedConstantOfShapeOp) { return sticks(first.getDimSize(0), namedLayout(op)); })
-      .Case([&](FixGRUYhOp) { return Form{3, first.getElementType()}; })
-      .Case<MatMulOp, QuantizedMatMulOp>([&](auto) {
+  Form same{rank, first.getElementType(), layoutOf(first)};
+  return AllOps::visit<Form>(
+      op,
+      [&](InFamily<Unary, Binary, BatchNorm, Softmax, Reduce, Conv, Pool> auto) { return same; },
+      [&](AnyOf<StickifiedConstantOp, FixGRUYOp> auto) { return same; },
+      [&](AnyOf<StickOp, PackOp, StickifiedConstantOfShapeOp> auto) {
+        return sticks(rank, *nnpa::namedLayout(op, rank));
+      },
+      [&](AnyOf<UnstickOp, DLF16ToF32Op> auto) { return Form{rank, builder.getF32Type()}; },
+      [&](UnpackOp) { return Form{rank, builder.getI16Type()}; },
+      [&](F32ToDLF16Op) { return Form{rank, builder.getF16Type()}; },
+      [&](StickForLSTMOp) { return sticks(rank, ZDNN_FICO); },
+      [&](StickForGRUOp) { return sticks(rank, ZDNN_ZRH); },
+      [&](QuantizedStickOp stick) {
+        return sticks(rank, *nnpa::namedLayout(op, rank),
+                      *nnpa::parseQuantization(stick.getQuantizedType()));
+      },
+      [&](FixGRUYhOp) { return Form{3, first.getElementType()}; },
+      [&](InFamily<MatMul> auto) {
         int64_t productRank = Product(op).rank();
         return sticks(productRank, *nnpa::layoutForRank(productRank));
-      })
-      .Case<LSTMOp, GRUOp>([&](auto) { return sticks(4, ZDNN_4DS); })
-      .Default(Form{rank, first.getElementType(), layoutOf(first)});
+      },
+      [&](InFamily<Recurrent> auto) { return sticks(4, ZDNN_4DS); });
 }
 
-class AgreementList {
+class ConstraintList {
 public:
   void size(const Twine &what, Size actual, Size expected) {
     list.push_back({std::move(actual), std::move(expected), what.str()});
@@ -186,7 +188,7 @@ public:
     shape("hidden_bias", op.getHiddenBias(), {directions, width});
   }
 
-  SmallVector<Agreement> list;
+  SmallVector<SizeConstraint> list;
 };
 
 } // namespace
@@ -225,37 +227,39 @@ Type inferType(OpResult result) {
   return RankedTensorType::get(shape, form.element, form.layout);
 }
 
-SmallVector<Agreement> agreementsOf(Operation *op) {
-  AgreementList agree;
+SmallVector<SizeConstraint> sizeConstraintsOf(Operation *op) {
+  ConstraintList constraints;
   if (op->getNumOperands() == 0 || isAbsent(op->getOperand(0)))
     return {};
   Shape first = nn::shapeOf(op->getOperand(0));
-  TypeSwitch<Operation *>(op)
-      .Case<AddOp, SubOp, MulOp, DivOp, MinOp, MaxOp>(
-          [&](auto binary) { agree.shape("Y", binary.getY(), first); })
-      .Case<StickForLSTMOp, StickForGRUOp>([&](auto) {
+  AllOps::visit(
+      op, [](InFamily<Unary, Softmax, Reduce, Pool> auto) {},
+      [](AnyOf<StickOp, UnstickOp, PackOp, UnpackOp, F32ToDLF16Op, DLF16ToF32Op, QuantizedStickOp,
+               StickifiedConstantOp, StickifiedConstantOfShapeOp> auto) {},
+      [&](InFamily<Binary> auto binary) { constraints.shape("Y", binary.getY(), first); },
+      [&](AnyOf<StickForLSTMOp, StickForGRUOp> auto) {
         for (Value gate : op->getOperands())
-          agree.shape("a gate", gate, first);
-      })
-      .Case<BatchNormOp, ScaleShiftOp>([&](auto affine) {
-        agree.shape("a", affine.getA(), first.back());
-        agree.shape("b", affine.getB(), first.back());
-      })
-      .Case<MatMulOp, QuantizedMatMulOp>([&](auto) { agree.product(Product(op)); })
-      .Case([&](Conv2DOp conv) {
+          constraints.shape("a gate", gate, first);
+      },
+      [&](InFamily<BatchNorm> auto affine) {
+        constraints.shape("a", affine.getA(), first.back());
+        constraints.shape("b", affine.getB(), first.back());
+      },
+      [&](InFamily<MatMul> auto) { constraints.product(Product(op)); },
+      [&](Conv2DOp conv) {
         auto window = extractFromIntegerArrayAttr<int64_t>(conv.getKernelShape());
         Size channels = first[3];
         if (ArrayAttr block = conv.getBlockAttr())
           channels = cast<IntegerAttr>(block[0]).getInt();
-        agree.shape("input_kernel", conv.getInputKernel(), {window[0], window[1], channels});
-        agree.shape("input_bias", conv.getInputBias(), sizeOf(conv.getInputKernel(), 3));
-      })
-      .Case([&](LSTMOp lstm) { agree.layer(lstm, nnpa::kLstmGates); })
-      .Case([&](GRUOp gru) { agree.layer(gru, nnpa::kGruGates); })
-      .Case<FixGRUYOp, FixGRUYhOp>([&](auto fix) {
-        agree.shape("sequence_lens", fix.getSequenceLens(), first[2]);
+        constraints.shape("input_kernel", conv.getInputKernel(), {window[0], window[1], channels});
+        constraints.shape("input_bias", conv.getInputBias(), sizeOf(conv.getInputKernel(), 3));
+      },
+      [&](LSTMOp lstm) { constraints.layer(lstm, nnpa::kLstmGates); },
+      [&](GRUOp gru) { constraints.layer(gru, nnpa::kGruGates); },
+      [&](AnyOf<FixGRUYOp, FixGRUYhOp> auto fix) {
+        constraints.shape("sequence_lens", fix.getSequenceLens(), first[2]);
         if (auto all = dyn_cast<FixGRUYOp>(op))
-          agree.shape("initial_h", all.getInitialH(), ArrayRef(first).drop_front());
+          constraints.shape("initial_h", all.getInitialH(), ArrayRef(first).drop_front());
       });
 
   for (OpResult result : op->getResults())
@@ -263,8 +267,8 @@ SmallVector<Agreement> agreementsOf(Operation *op) {
       for (auto [axis, size] : llvm::enumerate(declared.getShape()))
         if (ShapedType::isStatic(size))
           if (std::optional<Size> inferred = inferSize(result, axis))
-            agree.size("dimension " + Twine(axis) + " of the result", size, *inferred);
-  return agree.list;
+            constraints.size("dimension " + Twine(axis) + " of the result", size, *inferred);
+  return constraints.list;
 }
 
 LogicalResult inferShapes(func::FuncOp function) {

@@ -2,16 +2,22 @@
 
 #include "dialect/zhigh/Ops.h"
 #include "dialect/zhigh/Shapes.h"
+#include "lib/nnpa/DLFloat16.h"
 
 #include "mlir/IR/DialectResourceBlobManager.h"
-#include "llvm/ADT/TypeSwitch.h"
 
 namespace stickle::zhigh {
 namespace {
 
-using nnpa::Quantization;
+using nnpa::AnyOf, nnpa::InFamily, nnpa::Quantization;
+using enum nnpa::OpFamily;
 
 bool hasRank(Value operand, int64_t rank) { return isAbsent(operand) || rankOf(operand) == rank; }
+
+/// Whether the op defines this attribute. Any op may carry others, which mean nothing.
+bool defines(Operation *op, StringRef name) {
+  return llvm::is_contained(op->getName().getAttributeNames(), name) && op->hasAttr(name);
+}
 
 /// Keeps the first rule that an op breaks.
 class Rules {
@@ -30,10 +36,12 @@ private:
 
 void verifyNamedLayout(Rules &rules, Operation *op, int64_t rank) {
   auto name = op->getAttrOfType<StringAttr>("layout");
-  std::optional<nnpa::Layout> layout = name ? nnpa::parseLayout(name) : nnpa::layoutForRank(rank);
-  rules.require(layout && nnpa::admitsRank(*layout, rank),
-                "cannot give a tensor of rank " + Twine(rank) + " " +
-                    (name ? "the layout " + name.str() : "any layout"));
+  std::optional<nnpa::Layout> layout = nnpa::namedLayout(op, rank);
+  // A result's type refuses these too, but it may not have been inferred yet.
+  bool suits = layout && (isa<StickifiedConstantOfShapeOp>(op) || !nnpa::gatesOf(*layout)) &&
+               (!isa<QuantizedStickOp>(op) || rank < 4);
+  rules.require(suits, "cannot give a tensor of rank " + Twine(rank) + " " +
+                           (name ? "the layout " + name.str() : "any layout"));
 }
 
 void verifyConstant(Rules &rules, StickifiedConstantOp op) {
@@ -69,56 +77,76 @@ void verifyQuantizedProduct(Rules &rules, QuantizedMatMulOp op) {
                   "needs B in DLFLOAT16 with PreComputedBias, and in INT8 without");
 }
 
+void verifyWindow(Rules &rules, Operation *op) {
+  auto kernel = extractFromIntegerArrayAttr<int64_t>(op->getAttr("kernel_shape"));
+  auto strides = extractFromIntegerArrayAttr<int64_t>(op->getAttr("strides"));
+  bool coversInput = strides[0] == 0 && strides[1] == 0;
+  rules.require(kernel[0] > 0 && kernel[1] > 0, "needs a positive kernel_shape");
+  rules.require(coversInput || (strides[0] > 0 && strides[1] > 0),
+                "needs strides that are both positive or both zero");
+  rules.require(!coversInput || op->getAttrOfType<StringAttr>("padding_type") == "VALID_PADDING",
+                "needs VALID_PADDING with strides of zero");
+  // Only a convolution has an activation.
+  nnpa::WindowLimits limits = defines(op, "act_func") ? nnpa::kConvLimits : nnpa::kPoolLimits;
+  int64_t largest = coversInput ? limits.wholeInputKernel : limits.kernel;
+  rules.require(*llvm::max_element(kernel) <= largest &&
+                    *llvm::max_element(strides) <= limits.stride,
+                "takes a kernel_shape up to " + Twine(largest) + " and strides up to " +
+                    Twine(limits.stride));
+}
+
 /// What must hold before sizes can be compared.
 LogicalResult verifyOperands(Operation *op) {
   Rules rules(op);
-  TypeSwitch<Operation *>(op)
-      .Case<StickOp, PackOp, QuantizedStickOp>([&](auto stick) {
+  AllOps::visit(
+      op, [](InFamily<Unary, BatchNorm, Softmax, Conv, Pool> auto) {},
+      [](AnyOf<UnstickOp, UnpackOp, F32ToDLF16Op, DLF16ToF32Op> auto) {},
+      [&](AnyOf<StickOp, PackOp, QuantizedStickOp> auto stick) {
         if (!isAbsent(stick.getIn()))
           verifyNamedLayout(rules, op, rankOf(stick.getIn()));
         if (auto quantized = dyn_cast<QuantizedStickOp>(op))
           rules.require(isAbsent(quantized.getInRecScale()) == isAbsent(quantized.getInOffset()),
                         "needs both InRecScale and InOffset, or neither");
-      })
-      .Case([&](StickifiedConstantOp constant) { verifyConstant(rules, constant); })
-      .Case([&](StickifiedConstantOfShapeOp constant) {
+      },
+      [&](StickifiedConstantOp constant) { verifyConstant(rules, constant); },
+      [&](StickifiedConstantOfShapeOp constant) {
         TensorType shape = constant.getShape().getType();
         if (rules.require(shape.getRank() == 1 && shape.hasStaticShape(),
                           "needs a list of sizes whose length is known"))
           verifyNamedLayout(rules, op, shape.getDimSize(0));
-      })
-      .Case<StickForLSTMOp, StickForGRUOp>([&](auto) {
+      },
+      [&](AnyOf<StickForLSTMOp, StickForGRUOp> auto) {
         for (Value gate : op->getOperands())
           rules.require(hasRank(gate, rankOf(op->getOperand(0))) &&
                             nnpa::admitsRank(ZDNN_FICO, rankOf(gate)),
                         "needs gates that are all of rank 2 or all of rank 3");
-      })
-      .Case<FixGRUYOp, FixGRUYhOp>([&](auto fix) {
+      },
+      [&](AnyOf<FixGRUYOp, FixGRUYhOp> auto fix) {
         rules.require(hasRank(fix.getY(), 4) && hasRank(fix.getSequenceLens(), 1),
                       "needs Y of rank 4 and sequence_lens of rank 1");
         if (auto all = dyn_cast<FixGRUYOp>(op); all && !isAbsent(all.getInitialH()))
           rules.require(hasRank(all.getInitialH(), 3) && getElementTypeOrSelf(all.getInitialH()) ==
                                                              getElementTypeOrSelf(all.getY()),
                         "needs initial_h of rank 3, with Y's element type");
-      })
-      .Case<AddOp, SubOp, MulOp, DivOp, MinOp, MaxOp>([&](auto binary) {
+      },
+      [&](InFamily<Binary> auto binary) {
         rules.require(layoutOf(binary.getX()) == layoutOf(binary.getY()) &&
                           hasRank(binary.getY(), rankOf(binary.getX())),
                       "needs operands of one layout and rank");
-      })
-      .Case<ReduceMaxOp, ReduceMinOp>([&](auto reduce) {
+      },
+      [&](InFamily<Reduce> auto reduce) {
         nnpa::Layout layout = layoutOf(reduce.getData());
         rules.require(layout != ZDNN_NCHW && !nnpa::gatesOf(layout),
                       "cannot reduce " + nnpa::nameOf(layout) +
                           ", whose last axis is not what the accelerator reduces");
-      })
-      .Case<MatMulOp, QuantizedMatMulOp>([&](auto product) {
+      },
+      [&](InFamily<MatMul> auto product) {
         rules.require(hasRank(product.getB(), rankOf(product.getY()) - 1),
                       "needs B in 1D with Y in 2D, and in 2DS with Y in 3DS");
         if (auto quantized = dyn_cast<QuantizedMatMulOp>(op))
           verifyQuantizedProduct(rules, quantized);
-      })
-      .Case<LSTMOp, GRUOp>([&](auto layer) {
+      },
+      [&](InFamily<Recurrent> auto layer) {
         rules.require(hasRank(layer.getInputWeights(), 3) && hasRank(layer.getHiddenWeights(), 3) &&
                           hasRank(layer.getInputBias(), 2) && hasRank(layer.getHiddenBias(), 2),
                       "needs weights of rank 3 and biases of rank 2");
@@ -127,10 +155,18 @@ LogicalResult verifyOperands(Operation *op) {
   return rules.outcome;
 }
 
+LogicalResult verifyGates(Operation *op, Type type) {
+  int gates = layoutOf(type) ? nnpa::gatesOf(layoutOf(type).getDataLayout()) : 0;
+  int64_t width = gates ? cast<ShapedType>(type).getShape().back() : 0;
+  if (gates && ShapedType::isStatic(width) && width % gates != 0)
+    return op->emitOpError("cannot divide ") << width << " columns among " << gates << " gates";
+  return success();
+}
+
 LogicalResult verifyResult(OpResult result) {
   Operation *op = result.getOwner();
   if (op->getNumOperands() == 0)
-    return success();
+    return verifyGates(op, result.getType());
   if (isAbsent(result) != (result.getResultNumber() == 0 && isAbsent(op->getOperand(0))))
     return op->emitOpError("gives none exactly when its first operand is none");
   if (isAbsent(result))
@@ -149,7 +185,7 @@ LogicalResult verifyResult(OpResult result) {
   if (declared.getElementType() == inferred.getElementType() &&
       (!declared.hasRank() ||
        (declared.getRank() == inferred.getRank() && (!ours || bytesOf(ours) == bytesOf(theirs)))))
-    return success();
+    return verifyGates(op, inferred);
   return op->emitOpError("gives ") << inferred << ", not " << declared;
 }
 
@@ -162,16 +198,13 @@ LogicalResult verifyAttributes(Operation *op) {
   if (auto alpha = op->getAttrOfType<FloatAttr>("alpha"))
     rules.require(alpha.getValueAsDouble() >= 0 && alpha.getValueAsDouble() <= 1,
                   "needs an alpha from 0 to 1");
-  if (auto window = op->getAttrOfType<ArrayAttr>("kernel_shape");
-      window && op->getInherentAttr("kernel_shape")) {
-    auto kernel = extractFromIntegerArrayAttr<int64_t>(window);
-    auto strides = extractFromIntegerArrayAttr<int64_t>(op->getAttr("strides"));
-    rules.require(kernel[0] > 0 && kernel[1] > 0, "needs a positive kernel_shape");
-    rules.require((strides[0] > 0 && strides[1] > 0) || (strides[0] == 0 && strides[1] == 0),
-                  "needs strides that are both positive or both zero");
-  }
-  if (Attribute block = op->getInherentAttr("block").value_or(nullptr))
-    for (int64_t size : extractFromIntegerArrayAttr<int64_t>(block))
+  if (auto epsilon = op->getAttrOfType<FloatAttr>("epsilon"))
+    rules.require(std::abs(epsilon.getValueAsDouble()) <= nnpa::kDLFloat16Max,
+                  "needs an epsilon that DLFLOAT16 can hold");
+  if (defines(op, "kernel_shape"))
+    verifyWindow(rules, op);
+  if (defines(op, "block"))
+    for (int64_t size : extractFromIntegerArrayAttr<int64_t>(op->getAttr("block")))
       rules.require(size > 0 && size % nnpa::kStickElements == 0, "needs a block of whole sticks");
   return rules.outcome;
 }
@@ -186,7 +219,7 @@ LogicalResult verifyOp(Operation *op) {
   for (OpResult result : op->getResults())
     if (failed(verifyResult(result)))
       return failure();
-  for (const auto &[actual, expected, what] : agreementsOf(op))
+  for (const auto &[actual, expected, what] : sizeConstraintsOf(op))
     if (actual.constant() && expected.constant() && actual != expected)
       return op->emitOpError("needs ")
              << what << " to be " << *expected.constant() << ", but it is " << *actual.constant();

@@ -3,24 +3,25 @@
 //   %s = zhigh.Stick(%x)       →  %s = pad, reshape, transpose and encode %x
 //   %r = zhigh.Relu(%s)        →  %r = zlow.buffers ins(%s, %shape) outs(empty) { zlow.relu ... }
 //   %y = zhigh.Unstick(%r)     →  %y = slice, transpose, reshape and decode %r
-#include "nnpa/Passes.h"
+#include "nnpa/lower/Passes.h"
 
 #include "dialect/zhigh/Ops.h"
 #include "dialect/zhigh/Shapes.h"
 #include "dialect/zlow/Buffers.h"
+#include "dialect/zlow/Ops.h"
+#include "ir/Checks.h"
 #include "ir/Tensors.h"
 #include "ir/Views.h"
 #include "lib/nnpa/DLFloat16.h"
 #include "nnpa/lower/CpuOps.h"
 #include "nnpa/lower/Sticks.h"
 
-#include "llvm/ADT/TypeSwitch.h"
-
 namespace stickle::nnpa {
 namespace {
 
 using namespace zhigh;
 using nn::shapeOf;
+using enum OpFamily;
 
 Shape stickShapeOf(Value sticks) { return nnpa::stickShapeOf(layoutOf(sticks), shapeOf(sticks)); }
 bool isStack(Value matrices) { return layoutOf(matrices) == ZDNN_3DS; }
@@ -33,7 +34,7 @@ Layout plainLayoutOf(Value sticks) {
 /// The tensor that `op` repacks, if its layout only names the same bytes differently, as 4DS and
 /// 3DS can.
 Value findSameBytes(PackOp op) {
-  View view(op.getIn());
+  nn::View view(op.getIn());
   auto unpack = view.source.getDefiningOp<UnpackOp>();
   if (!unpack || !llvm::all_of(view.steps, llvm::IsaPred<nn::ReshapeOp>))
     return nullptr;
@@ -51,22 +52,12 @@ public:
   void lower(Operation *op) {
     builder.setLoc(op->getLoc());
     builder.setInsertionPoint(op);
-    for (const auto &[actual, expected, what] : agreementsOf(op))
-      checkSizes(builder, actual, arith::CmpIPredicate::eq, expected,
-                 what + " is {}, but must be {}");
+    for (const auto &[actual, expected, what] : sizeConstraintsOf(op))
+      nn::checkSizes(builder, actual, arith::CmpIPredicate::eq, expected,
+                     what + " is {}, but must be {}");
     if (isAbsent(op->getResult(0)))
       return finish(op, {absent(builder), scalar(1), scalar(0)});
-    finish(op, TypeSwitch<Operation *, Values>(op)
-                   .Case<StickOp, UnstickOp, PackOp, UnpackOp, F32ToDLF16Op, DLF16ToF32Op,
-                         StickForLSTMOp, StickForGRUOp, QuantizedStickOp, StickifiedConstantOp,
-                         StickifiedConstantOfShapeOp, FixGRUYOp, FixGRUYhOp, SoftmaxOp,
-                         MeanReduce2DOp, MatMulOp, QuantizedMatMulOp, Conv2DOp>(
-                       [&](auto known) { return lowered(known); })
-                   .Case<BatchNormOp, ScaleShiftOp>([&](auto) { return batchNorm(op); })
-                   .Case<ReduceMaxOp, ReduceMinOp>([&](auto) { return reduction(op); })
-                   .Case<MaxPool2DOp, AvgPool2DOp>([&](auto) { return pool(op); })
-                   .Case<LSTMOp, GRUOp>([&](auto layer) { return recurrent(layer); })
-                   .Default([&](Operation *) { return elementwise(op); }));
+    AllOps::visit(op, [&](auto known) { finish(op, lowered(known)); });
   }
 
   /// Erases a lowered op, whose remaining users can only ask for its sizes.
@@ -92,15 +83,18 @@ private:
       if (layoutOf(result.getType()))
         physical[result] = value;
       else
-        result.replaceAllUsesWith(castTo(builder, value, result.getType()));
+        result.replaceAllUsesWith(nn::castTo(builder, value, result.getType()));
     }
   }
 
-  Value scalar(float number) { return scalarTensor(builder, number); }
+  Value scalar(float number) {
+    auto type = RankedTensorType::get({}, builder.getF32Type());
+    return arith::ConstantOp::create(builder, DenseElementsAttr::get(type, number));
+  }
   Value scalarOr(Value given, float number) { return isAbsent(given) ? scalar(number) : given; }
 
   Value bufferOr(Value sticks, Layout layout, ArrayRef<Size> shape, Quantization type = {}) {
-    return isAbsent(sticks) ? sticker.zeros(layout, shape, type) : physical.at(sticks);
+    return isAbsent(sticks) ? stickBuilder.zeros(layout, shape, type) : physical.at(sticks);
   }
   Value allocate(Value sticks) {
     return nn::empty(builder, physicalShapeOf(stickShapeOf(sticks)), builder.getI16Type());
@@ -108,11 +102,14 @@ private:
   Value workArea(const Size &bytes) { return nn::empty(builder, bytes, builder.getI8Type()); }
   Value sizes(ArrayRef<Size> list) { return buildSizeTensor(builder, list); }
 
-  /// Builds a ZLow op, by default `op`'s namesake, with `op`'s attributes of the same names. Each
+  /// Builds the ZLow op of `op`'s row in the table, with `op`'s attributes of the same names. Each
   /// of `op`'s operands and results among `operands` stands for its buffer.
-  Values call(Operation *op, const Values &operands, ArrayRef<NamedAttribute> more = {},
-              std::string name = {}) {
-    name = "zlow." + (name.empty() ? op->getName().stripDialect().lower() : name);
+  template <typename OpType>
+  Values call(OpType op, const Values &operands, ArrayRef<NamedAttribute> more = {}) {
+    return call(ZLowOpOf<*kKindOf<OpType>>::type::getOperationName(), op, operands, more);
+  }
+  Values call(StringRef name, Operation *op, const Values &operands,
+              ArrayRef<NamedAttribute> more) {
     NamedAttrList attributes(more);
     for (StringAttr known : OperationName(name, op->getContext()).getAttributeNames())
       if (Attribute value = op->getAttr(known); value && !attributes.get(known))
@@ -133,46 +130,50 @@ private:
   //===--- What the CPU runs ---===//
 
   Values lowered(StickOp op) {
-    return {sticker.stick(op.getIn(), plainLayoutOf(op), op.getSaturation().value_or(0))};
+    return {stickBuilder.stick(op.getIn(), plainLayoutOf(op), op.getSaturation().value_or(0))};
   }
   Values lowered(UnstickOp op) {
-    return {sticker.unstick(physical.at(op.getIn()), plainLayoutOf(op.getIn()), shapeOf(op))};
+    return {stickBuilder.unstick(physical.at(op.getIn()), plainLayoutOf(op.getIn()), shapeOf(op))};
   }
   Values lowered(PackOp op) {
     if (Value source = sameBytes.lookup(op))
       return {physical.at(source)};
-    return {sticker.pack(op.getIn(), layoutOf(op.getResult()))};
+    return {stickBuilder.pack(op.getIn(), layoutOf(op.getResult()))};
   }
   Values lowered(UnpackOp op) {
-    return {sticker.unpack(physical.at(op.getIn()), layoutOf(op.getIn()), shapeOf(op))};
+    return {stickBuilder.unpack(physical.at(op.getIn()), layoutOf(op.getIn()), shapeOf(op))};
   }
   Values lowered(F32ToDLF16Op op) {
-    Value codes = sticker.encode(op.getIn(), op.getSaturation().value_or(0));
+    Value codes = stickBuilder.encode(op.getIn(), op.getSaturation().value_or(0));
     return {bitcast(builder, codes, builder.getF16Type())};
   }
   Values lowered(DLF16ToF32Op op) {
-    return {sticker.decode(bitcast(builder, op.getIn(), builder.getI16Type()))};
+    return {stickBuilder.decode(bitcast(builder, op.getIn(), builder.getI16Type()))};
   }
-  Values lowered(StickForLSTMOp op) { return {sticker.stickGates(op->getOperands(), ZDNN_FICO)}; }
-  Values lowered(StickForGRUOp op) { return {sticker.stickGates(op->getOperands(), ZDNN_ZRH)}; }
+  Values lowered(StickForLSTMOp op) {
+    return {stickBuilder.stickGates(op->getOperands(), ZDNN_FICO)};
+  }
+  Values lowered(StickForGRUOp op) {
+    return {stickBuilder.stickGates(op->getOperands(), ZDNN_ZRH)};
+  }
 
   Values lowered(QuantizedStickOp op) {
     Value data = op.getIn(), recScale = op.getInRecScale(), offset = op.getInOffset();
     if (layoutOf(data.getType()))
-      data = sticker.unstick(physical.at(data), layoutOf(data), shapeOf(data));
+      data = stickBuilder.unstick(physical.at(data), layoutOf(data), shapeOf(data));
     if (isAbsent(recScale) && getElementTypeOrSelf(data).isF32())
       std::tie(recScale, offset) = deriveQuantization(builder, data, op.getSymMode());
     recScale = scalarOr(recScale, 1);
     offset = scalarOr(offset, 0);
-    return {sticker.stickQuantized(data, recScale, offset, layoutOf(op.getOut()),
-                                   quantizationOf(op.getOut())),
+    return {stickBuilder.stickQuantized(data, recScale, offset, layoutOf(op.getOut()),
+                                        quantizationOf(op.getOut())),
             recScale, offset};
   }
 
   Values lowered(StickifiedConstantOp op) {
     Quantization quantization = quantizationOf(op);
     if (!op.getValue())
-      return {sticker.zeros(layoutOf(op.getResult()), shapeOf(op), quantization)};
+      return {stickBuilder.zeros(layoutOf(op.getResult()), shapeOf(op), quantization)};
     RankedTensorType type = nn::tensorType(physicalShapeOf(stickShapeOf(op), quantization),
                                            physicalElementOf(builder, quantization));
     return {readFinishedBuffer(builder, cast<ElementsAttr>(*op.getValue()), type)};
@@ -182,16 +183,17 @@ private:
     Shape shape = readSizeTensor(builder, op.getShape());
     for (auto [size, declared] : llvm::zip_equal(shape, shapeOf(op))) {
       if (!size.isKnownNonNegative())
-        checkSizes(builder, size, arith::CmpIPredicate::sge, 0, "a size is {}, which is below {}");
+        nn::checkSizes(builder, size, arith::CmpIPredicate::sge, 0,
+                       "a size is {}, which is below {}");
       if (declared.constant())
-        checkSizes(builder, size, arith::CmpIPredicate::eq, declared,
-                   "a size is {}, but the result's type says {}");
+        nn::checkSizes(builder, size, arith::CmpIPredicate::eq, declared,
+                       "a size is {}, but the result's type says {}");
     }
     writtenShapes[op] = shape;
     Layout layout = layoutOf(op.getResult());
     if (gatesOf(layout)) {
       Value number = arith::ConstantOp::create(builder, op.getValueAttr());
-      return {sticker.stick(nn::fill(builder, shape, number), layout, true)};
+      return {stickBuilder.stick(nn::fill(builder, shape, number), layout, true)};
     }
     auto code = static_cast<int16_t>(toDLFloat16Saturating(op.getValue().convertToFloat()));
     return {nn::fill(builder, physicalShapeOf(nnpa::stickShapeOf(layout, shape)),
@@ -211,24 +213,24 @@ private:
 
   //===--- What the accelerator runs ---===//
 
-  Values elementwise(Operation *op) {
+  Values lowered(InFamily<Unary, Binary> auto op) {
     Value result = op->getResult(0);
     Values operands = op->getOperands();
     operands.append({sizes(shapeOf(result)), result});
     return call(op, operands, layoutAttribute(builder, layoutOf(result)));
   }
 
-  Values batchNorm(Operation *op) {
+  Values lowered(InFamily<BatchNorm> auto op) {
     Values operands = op->getOperands();
     operands.append({sizes(stickShapeOf(op->getOperand(0))), op->getResult(0)});
-    return call(op, operands, {}, "batchnorm");
+    return call(op, operands);
   }
 
   Values lowered(SoftmaxOp op) {
     return call(op, {op.getX(), workArea(ZDNN_8K_SAVEAREA_SIZE), sizes(shapeOf(op)), op});
   }
 
-  Values reduction(Operation *op) {
+  Values lowered(InFamily<Reduce> auto op) {
     Value data = op->getOperand(0);
     return call(op, {data, workArea(ZDNN_8K_SAVEAREA_SIZE), sizes(shapeOf(data)), op->getResult(0)},
                 layoutAttribute(builder, layoutOf(data)));
@@ -280,8 +282,7 @@ private:
               flagAttribute(builder, "is_stacked", isStack(op.getY())),
               flagAttribute(builder, "pre_computed_bias", op.getPreComputedBias()),
               flagAttribute(builder, "disable_clipping", op.getDisableClipping()),
-              flagAttribute(builder, "dequantize_output", op.getDequantizeOutput())},
-             "quantizedMatmul");
+              flagAttribute(builder, "dequantize_output", op.getDequantizeOutput())});
     return {results[0], recScale, offset};
   }
 
@@ -292,13 +293,13 @@ private:
                  sizes({in[0], in[3], in[1], in[2], out[3], out[1], out[2]}), op});
   }
 
-  Values pool(Operation *op) {
+  Values lowered(InFamily<Pool> auto op) {
     Value input = op->getOperand(0), result = op->getResult(0);
     Shape in = shapeOf(input), out = shapeOf(result);
     return call(op, {input, sizes({in[0], in[3], in[1], in[2], out[1], out[2]}), result});
   }
 
-  template <typename LayerOp> Values recurrent(LayerOp op) {
+  Values lowered(InFamily<Recurrent> auto op) {
     Shape x = shapeOf(op.getInput()), out = shapeOf(op.getHnOutput());
     Layout gated = layoutOf(op.getInputWeights());
     auto state = [&](Value given) { return bufferOr(given, ZDNN_3DS, ArrayRef(out).drop_front()); };
@@ -318,7 +319,7 @@ private:
   }
 
   ImplicitLocOpBuilder builder;
-  Sticker sticker{builder};
+  StickBuilder stickBuilder{builder};
   DenseMap<Value, Value> physical, sameBytes;
   /// The shapes that only a tensor's contents give.
   DenseMap<Operation *, Shape> writtenShapes;

@@ -28,6 +28,8 @@ Value padTo(ImplicitLocOpBuilder &builder, Value tensor, ArrayRef<Size> shape) {
 Value cutTo(ImplicitLocOpBuilder &builder, Value tensor, ArrayRef<Size> shape) {
   if (llvm::equal(nn::shapeOf(tensor), shape))
     return tensor;
+  if (llvm::is_contained(shape, 0))
+    return nn::empty(builder, shape, getElementTypeOrSelf(tensor));
   return nn::slice(builder, tensor, Shape(shape.size(), 0), shape);
 }
 
@@ -35,18 +37,18 @@ Value cutTo(ImplicitLocOpBuilder &builder, Value tensor, ArrayRef<Size> shape) {
 Value spread(ImplicitLocOpBuilder &builder, Value tensor, Layout layout) {
   Shape shape = nn::shapeOf(tensor), sticks = stickShapeOf(layout, shape);
   if (layout == ZDNN_NCHW)
-    return transposed(builder, tensor, kToChannelsLast);
+    return nn::transposed(builder, tensor, kToChannelsLast);
   if (int gates = gatesOf(layout)) {
     Size rows = shape.size() == 3 ? shape[1] : 1;
     int halves = rows == sticks[2] ? 1 : 2;
-    tensor =
-        reshaped(builder, tensor,
-                 {shape[0], halves, rows.floorDiv(halves), gates, shape.back().floorDiv(gates)});
+    tensor = nn::reshaped(
+        builder, tensor,
+        {shape[0], halves, rows.floorDiv(halves), gates, shape.back().floorDiv(gates)});
     tensor =
         padTo(builder, tensor,
               {shape[0], halves, sticks[2].floorDiv(halves), gates, sticks[3].floorDiv(gates)});
   }
-  return reshaped(builder, tensor, sticks);
+  return nn::reshaped(builder, tensor, sticks);
 }
 
 /// Moves the index of the stick in its row outside dim3.
@@ -56,37 +58,38 @@ constexpr int64_t kToPhysicalWeights[] = {0, 4, 1, 2, 5, 3};
 
 } // namespace
 
-Value Sticker::precomputed(Value tensor) {
+Value StickBuilder::precomputed(Value tensor) {
   if (constants.isConstant(tensor))
     tensor.getDefiningOp()->setAttr(nn::kPrecomputeAttr, builder.getUnitAttr());
   return tensor;
 }
 
-Value Sticker::pack(Value tensor, Layout layout, Quantization quantization) {
+Value StickBuilder::pack(Value tensor, Layout layout, Quantization quantization) {
   Value dense = spread(builder, tensor, layout);
   Shape shape = nn::shapeOf(dense), physical = physicalShapeOf(shape, quantization);
   bool pairsRows = quantization == Quantization::Weights;
   Size sticks = physical[1], rows = physical[3], columns = physical[4];
   dense = padTo(builder, dense, {shape[0], shape[1], rows * (pairsRows ? 2 : 1), sticks * columns});
   if (pairsRows)
-    return nn::transpose(builder,
-                         reshaped(builder, dense, {shape[0], shape[1], rows, 2, sticks, columns}),
-                         kToPhysicalWeights);
-  return nn::transpose(
-      builder, reshaped(builder, dense, {shape[0], shape[1], rows, sticks, columns}), kToPhysical);
+    return nn::transpose(
+        builder, nn::reshaped(builder, dense, {shape[0], shape[1], rows, 2, sticks, columns}),
+        kToPhysicalWeights);
+  return nn::transpose(builder,
+                       nn::reshaped(builder, dense, {shape[0], shape[1], rows, sticks, columns}),
+                       kToPhysical);
 }
 
-Value Sticker::unpack(Value physical, Layout layout, ArrayRef<Size> shape) {
+Value StickBuilder::unpack(Value physical, Layout layout, ArrayRef<Size> shape) {
   Shape sticks = stickShapeOf(layout, shape), used = physicalShapeOf(sticks);
   used[3] = sticks[2];
-  Value dense = transposed(builder, cutTo(builder, physical, used), kFromPhysical);
-  dense = reshaped(builder, dense, {sticks[0], sticks[1], sticks[2], used[1] * kStickElements});
+  Value dense = nn::transposed(builder, cutTo(builder, physical, used), kFromPhysical);
+  dense = nn::reshaped(builder, dense, {sticks[0], sticks[1], sticks[2], used[1] * kStickElements});
   dense = cutTo(builder, dense, sticks);
-  return layout == ZDNN_NCHW ? transposed(builder, dense, kToChannelsFirst)
-                             : reshaped(builder, dense, shape);
+  return layout == ZDNN_NCHW ? nn::transposed(builder, dense, kToChannelsFirst)
+                             : nn::reshaped(builder, dense, shape);
 }
 
-Value Sticker::encode(Value floats, bool saturating) {
+Value StickBuilder::encode(Value floats, bool saturating) {
   bool counted = saturating && !constants.isConstant(floats);
   return nn::map(
       builder, floats, builder.getI16Type(), [&](ImplicitLocOpBuilder &inner, ValueRange x) {
@@ -94,33 +97,34 @@ Value Sticker::encode(Value floats, bool saturating) {
       });
 }
 
-Value Sticker::decode(Value codes) {
+Value StickBuilder::decode(Value codes) {
   return nn::map(builder, codes, builder.getF32Type(),
                  [](ImplicitLocOpBuilder &inner, ValueRange x) {
                    return zlow::DecodeOp::create(inner, inner.getF32Type(), x[0]);
                  });
 }
 
-Value Sticker::stick(Value floats, Layout layout, bool saturating) {
-  floats = converted(builder, floats, builder.getF32Type());
+Value StickBuilder::stick(Value floats, Layout layout, bool saturating) {
+  floats = nn::converted(builder, floats, builder.getF32Type());
   return precomputed(encode(pack(floats, layout), saturating));
 }
 
-Value Sticker::unstick(Value physical, Layout layout, ArrayRef<Size> shape) {
+Value StickBuilder::unstick(Value physical, Layout layout, ArrayRef<Size> shape) {
   return decode(unpack(physical, layout, shape));
 }
 
-Value Sticker::stickGates(ValueRange gates, Layout layout) {
+Value StickBuilder::stickGates(ValueRange gates, Layout layout) {
   Shape shape = nn::shapeOf(gates.front());
   SmallVector<Value> parts;
   for (Value gate : gates)
-    parts.push_back(converted(builder, nn::reshape(builder, gate, shape), builder.getF32Type()));
+    parts.push_back(
+        nn::converted(builder, nn::reshape(builder, gate, shape), builder.getF32Type()));
   // As in zDNN, these never saturate.
   return stick(tensor::ConcatOp::create(builder, shape.size() - 1, parts), layout, false);
 }
 
-Value Sticker::stickQuantized(Value data, Value recScale, Value offset, Layout layout,
-                              Quantization quantization) {
+Value StickBuilder::stickQuantized(Value data, Value recScale, Value offset, Layout layout,
+                                   Quantization quantization) {
   if (!holdsBytes(quantization))
     return stick(data, layout, true);
   auto quantize = [](ImplicitLocOpBuilder &inner, ValueRange elements) -> Value {
@@ -143,7 +147,7 @@ Value Sticker::stickQuantized(Value data, Value recScale, Value offset, Layout l
   return precomputed(pack(data, layout, quantization));
 }
 
-Value Sticker::zeros(Layout layout, ArrayRef<Size> shape, Quantization quantization) {
+Value StickBuilder::zeros(Layout layout, ArrayRef<Size> shape, Quantization quantization) {
   return precomputed(nn::zeros(builder, physicalShapeOf(stickShapeOf(layout, shape), quantization),
                                physicalElementOf(builder, quantization)));
 }

@@ -2,7 +2,7 @@
 
 #include "ir/Tensors.h"
 #include "lib/nnpa/DLFloat16.h"
-#include "nnpa/offload/Offer.h"
+#include "nnpa/offload/OffloadMatch.h"
 
 namespace stickle::nnpa {
 namespace {
@@ -129,7 +129,7 @@ Value Image::mergeGroups(ImplicitLocOpBuilder &builder, Value tensor) const {
 }
 
 Value Image::toChannelsLast(ImplicitLocOpBuilder &builder, Value tensor) const {
-  Permutation permutation;
+  nn::Permutation permutation;
   Shape shape;
   for (const Axis &axis : axes) {
     shape.push_back(axis.number ? nn::sizeOf(tensor, *axis.number) : 1);

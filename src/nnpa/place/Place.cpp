@@ -1,9 +1,9 @@
 // Chooses a device for each of the user's nodes, and replaces the accelerator's ops by ZHigh.
-#include "nnpa/Passes.h"
+#include "nnpa/place/Passes.h"
 
 #include "ir/Generics.h"
 #include "ir/Tensors.h"
-#include "nnpa/place/Fastest.h"
+#include "nnpa/place/PlaceByCost.h"
 #include "nnpa/place/Probes.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -42,29 +42,29 @@ bool givesScores(Operation *op) {
   if (generic ? !generic.getBody()->getTerminator()->getOperand(0).getDefiningOp<nn::SigmoidOp>()
               : !isa<linalg::SoftmaxOp>(op))
     return false;
-  return llvm::any_of(readersOf(op->getResult(0)), llvm::IsaPred<func::ReturnOp>);
+  return llvm::any_of(nn::readersOf(op->getResult(0)), llvm::IsaPred<func::ReturnOp>);
 }
 
 /// What the placement file asks for. Where it divides nodes that were merged, the CPU wins.
-std::optional<Device> findWish(const Candidate &candidate, const Rules &rules) {
-  std::optional<Device> wish;
+std::optional<Device> findRequestedDevice(const Candidate &candidate, const Rules &rules) {
+  std::optional<Device> requested;
   for (unsigned id : candidate.ids)
-    if (auto rule = rules.devices.find(id); rule != rules.devices.end() && wish != Device::Cpu)
-      wish = rule->second;
-  return wish;
+    if (auto rule = rules.devices.find(id); rule != rules.devices.end() && requested != Device::Cpu)
+      requested = rule->second;
+  return requested;
 }
 
 /// Makes every choice that does not depend on cost, the strongest first.
 void applyRules(Candidate &candidate, const Rules &rules) {
-  std::optional<Device> wish = findWish(candidate, rules);
-  if (const Offer *refusal = candidate.findRefusal()) {
+  std::optional<Device> requested = findRequestedDevice(candidate, rules);
+  if (const OffloadMatch *refusal = candidate.findRefusal()) {
     candidate.choose(Device::Cpu, refusal->obstacle);
-    if (wish == Device::Accelerator)
+    if (requested == Device::Accelerator)
       emitWarning(candidate.ops.front().first->getLoc())
           << "stays on the CPU despite the placement file, because " << refusal->obstacle;
   }
-  if (wish)
-    candidate.choose(*wish, "the placement file puts it there");
+  if (requested)
+    candidate.choose(*requested, "the placement file puts it there");
   if (rules.offloadsAll)
     candidate.choose(Device::Accelerator, "the placement is 'all'");
   if (llvm::any_of(llvm::make_first_range(candidate.ops), givesScores))
@@ -85,11 +85,11 @@ void record(ArrayRef<Candidate> candidates, nn::NodeTable &nodes) {
 }
 
 void offload(ModuleOp module, ArrayRef<Candidate> candidates) {
-  DenseMap<Operation *, const Offer *> chosen;
+  DenseMap<Operation *, const OffloadMatch *> chosen;
   for (const Candidate &candidate : candidates)
     if (candidate.device == Device::Accelerator)
-      for (const auto &[op, offer] : candidate.offers())
-        chosen[op] = &offer;
+      for (const auto &[op, match] : candidate.offloadable())
+        chosen[op] = &match;
   // Producers come first, so that each op finds which of its operands are held.
   SmallVector<Operation *> ordered;
   module.walk([&](Operation *op) {
@@ -120,7 +120,7 @@ LogicalResult place(ModuleOp module, const PlacementOptions &options, nn::NodeTa
   for (Candidate &candidate : candidates)
     applyRules(candidate, *rules);
   costs = estimateCosts(module, candidates);
-  chooseFastest(candidates, costs);
+  placeByCost(candidates, costs);
 
   record(candidates, nodes);
   costs.placementFile = rules->text;

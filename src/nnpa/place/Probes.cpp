@@ -1,7 +1,9 @@
 #include "nnpa/place/Probes.h"
 
+#include "ir/RuntimeCall.h"
 #include "ir/Signature.h"
 #include "ir/Tensors.h"
+#include "runtime/zdnn/Calls.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/IRMapping.h"
@@ -17,57 +19,53 @@ bool holdsFloats(Value tensor) {
 
 /// The tensor whose elements `tensor` rearranges, repeats or pads.
 Value sourceOf(Value tensor) {
-  while (movesData(tensor.getDefiningOp()) &&
+  while (nn::movesData(tensor.getDefiningOp()) &&
          !isa<tensor::ExtractSliceOp, tensor::ConcatOp>(tensor.getDefiningOp()))
     tensor = tensor.getDefiningOp()->getOperand(0);
   return tensor;
 }
 
-/// One of the functions in runtime/zdnn/Probes.cpp.
-nn::CallOp callProbe(ImplicitLocOpBuilder &builder, StringRef name, ValueRange inputs,
-                     ValueRange outputs = {}) {
-  return nn::CallOp::create(builder, outputs.getTypes(), ("stickleProbe" + name).str(),
-                            sizeof(float), inputs, outputs);
-}
+constexpr int64_t kAlignment = alignof(float);
 
 /// Probes one candidate. Its ops hand their results to each other directly, on either device, so
 /// they merge as they usually do, and what is observed is the node's result.
-class Prober {
+class ProbeInserter {
 public:
-  Prober(const Candidate &candidate, size_t position, nn::ConstantAnalysis &constants)
+  ProbeInserter(const Candidate &candidate, size_t position, nn::ConstantAnalysis &constants)
       : candidate(candidate), position(position), constants(constants),
-        builder(candidate.ops.front().first->getLoc(), candidate.ops.front().first),
-        ops(llvm::from_range, llvm::make_first_range(candidate.ops)) {}
+        builder(candidate.ops.front().first->getLoc(), candidate.ops.front().first) {}
 
   void run() {
-    for (const auto &[op, offer] : candidate.ops) {
+    for (const auto &[op, match] : candidate.ops) {
       builder.setLoc(op->getLoc());
       builder.setInsertionPointAfter(op);
       if (candidate.device == Device::Accelerator)
-        probeOnBothDevices(op, /*isOffloaded=*/bool(offer.build));
+        probeOnBothDevices(op, /*isOffloaded=*/bool(match.build));
       else
         probeOnCpu(op);
     }
     if (!isa<func::FuncOp>(candidate.ops.back().first->getParentOp()))
-      callProbe(builder, "Run", number(position));
+      STICKLE_RUNTIME(stickleProbeRun).call(builder, kAlignment, {position});
   }
 
 private:
-  Value number(const Size &size) { return size.build(builder); }
-  Value countOf(Value tensor) { return number(nn::product(nn::shapeOf(tensor))); }
-  Value asFloats(Value tensor) { return converted(builder, tensor, builder.getF32Type()); }
+  static Size countOf(Value tensor) { return nn::product(nn::shapeOf(tensor)); }
+  nn::Input<float> asFloats(Value tensor) {
+    return {converted(builder, tensor, builder.getF32Type())};
+  }
 
   /// Whether only this node's floating-point arithmetic reads `result`.
   bool staysInside(Value result) {
-    return llvm::all_of(readersOf(result), [&](Operation *reader) {
-      return ops.contains(reader) && llvm::all_of(reader->getResults(), holdsFloats);
+    return llvm::all_of(nn::readersOf(result), [&](Operation *reader) {
+      return candidate.ops.contains(reader) && llvm::all_of(reader->getResults(), holdsFloats);
     });
   }
 
   void probeOnCpu(Operation *op) {
     for (Value result : op->getResults())
       if (holdsFloats(result) && !staysInside(result))
-        callProbe(builder, "Result", {number(position), countOf(result), asFloats(result)});
+        STICKLE_RUNTIME(stickleProbeResult)
+            .call(builder, kAlignment, {position, countOf(result), asFloats(result)});
   }
 
   void probeOnBothDevices(Operation *op, bool isOffloaded) {
@@ -85,7 +83,7 @@ private:
       if (holdsFloats(result) && staysInside(result))
         twins[result] = onCpu;
       else
-        offerChoice(result, onCpu);
+        probeChoice(result, onCpu);
     }
   }
 
@@ -93,9 +91,9 @@ private:
     for (Value operand : cast<DestinationStyleOpInterface>(op).getDpsInputs()) {
       Value source = sourceOf(operand);
       if (holdsFloats(source) && twinOf(source) == source && probedOperands.insert(source).second)
-        callProbe(builder, "Operand",
-                  {number(position), number(constants.isConstant(source)), countOf(source),
-                   asFloats(source)});
+        STICKLE_RUNTIME(stickleProbeOperand)
+            .call(builder, kAlignment,
+                  {position, constants.isConstant(source), countOf(source), asFloats(source)});
     }
   }
 
@@ -111,7 +109,7 @@ private:
     if (Value known = twins.lookup(value))
       return known;
     Operation *op = value.getDefiningOp();
-    if (!movesData(op) ||
+    if (!nn::movesData(op) ||
         llvm::all_of(op->getOperands(), [&](Value operand) { return twinOf(operand) == operand; }))
       return twins[value] = value;
     OpBuilder::InsertionGuard guard(builder);
@@ -120,13 +118,13 @@ private:
     return twins[value] = twin;
   }
 
-  void offerChoice(Value accelerated, Value onCpu) {
+  void probeChoice(Value accelerated, Value onCpu) {
     SmallVector<OpOperand *> uses(llvm::make_pointer_range(accelerated.getUses()));
-    Value cell =
-        callProbe(builder, "Choice",
-                  {number(position), countOf(onCpu), asFloats(onCpu), asFloats(accelerated)},
-                  nn::empty(builder, {}, builder.getI1Type()))
-            .getResult(0);
+    Value cell = nn::empty(builder, {}, builder.getI1Type());
+    STICKLE_RUNTIME(stickleProbeChoice)
+        .call(builder, kAlignment,
+              {position, countOf(onCpu), asFloats(onCpu), asFloats(accelerated),
+               nn::Output<bool>{cell}});
     Value takesAccelerated = tensor::ExtractOp::create(builder, cell, ValueRange());
     Value chosen = nn::map(builder, {accelerated, onCpu}, getElementTypeOrSelf(onCpu),
                            [&](ImplicitLocOpBuilder &inner, ValueRange x) {
@@ -141,7 +139,6 @@ private:
   size_t position;
   nn::ConstantAnalysis &constants;
   ImplicitLocOpBuilder builder;
-  DenseSet<Operation *> ops;
   DenseMap<Value, Value> twins;
   DenseSet<Value> probedOperands;
 };
@@ -151,10 +148,10 @@ private:
 void insertProbes(ModuleOp module, ArrayRef<Candidate> candidates) {
   nn::ConstantAnalysis constants;
   for (auto [position, candidate] : llvm::enumerate(candidates))
-    Prober(candidate, position, constants).run();
+    ProbeInserter(candidate, position, constants).run();
   func::FuncOp main = nn::mainOf(module);
   auto builder = ImplicitLocOpBuilder::atBlockBegin(main.getLoc(), &main.front());
-  callProbe(builder, "Start", {});
+  STICKLE_RUNTIME(stickleProbeStart).call(builder, kAlignment, {});
 }
 
 } // namespace stickle::nnpa

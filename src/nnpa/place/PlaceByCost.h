@@ -10,6 +10,6 @@ namespace stickle::nnpa {
 PlacementCosts estimateCosts(ModuleOp module, ArrayRef<Candidate> candidates);
 
 /// Gives a device to each candidate that has none.
-void chooseFastest(MutableArrayRef<Candidate> candidates, PlacementCosts &costs);
+void placeByCost(MutableArrayRef<Candidate> candidates, PlacementCosts &costs);
 
 } // namespace stickle::nnpa

@@ -1,9 +1,9 @@
 // A lone op seldom pays for its conversions, while a chain of them shares the two at its ends. So
 // the cost model does not judge ops one by one: it takes the division of the whole graph with the
 // least time in all, which is a minimum cut.
-#include "nnpa/place/Fastest.h"
+#include "nnpa/place/PlaceByCost.h"
 
-#include "nnpa/Costs.h"
+#include "nnpa/offload/Costs.h"
 #include "nnpa/place/MinimumCut.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -25,7 +25,7 @@ SetVector<Value> originsOf(Value tensor, nn::ConstantAnalysis &constants) {
     if (!isa<TensorType>(value.getType()) || isa_and_nonnull<tensor::EmptyOp, linalg::FillOp>(op) ||
         constants.isConstant(value))
       continue;
-    if (movesData(op))
+    if (nn::movesData(op))
       reached.insert_range(op->getOperands());
     else
       origins.insert(value);
@@ -39,7 +39,7 @@ std::vector<PlacementCosts::Transfer> findTransfers(ModuleOp module,
   nn::ConstantAnalysis constants;
   llvm::MapVector<Value, SetVector<Operation *>> readers;
   module.walk([&](Operation *op) {
-    if (!movesData(op) && !isa<tensor::DimOp>(op))
+    if (!nn::movesData(op) && !isa<tensor::DimOp>(op))
       for (Value operand : op->getOperands())
         for (Value origin : originsOf(operand, constants))
           readers[origin].insert(op);
@@ -64,7 +64,7 @@ std::vector<PlacementCosts::Transfer> findTransfers(ModuleOp module,
   return transfers;
 }
 
-/// Sixteenths of a nanosecond, capped so that no sum nears MinimumCut::kUnbreakable.
+/// Sixteenths of a nanosecond, capped so that no sum nears MinimumCut::kInfinite.
 int64_t weightOf(double nanoseconds) { return std::llround(std::min(nanoseconds * 16, 1e13)); }
 
 /// The accelerator is the source's side.
@@ -89,8 +89,8 @@ std::vector<bool> cut(ArrayRef<Candidate> candidates, const PlacementCosts &cost
     graph.addEdge(vertexOf(transfer.writer), unstuck, weightOf(transfer.nanoseconds));
     graph.addEdge(stuck, vertexOf(transfer.writer), weightOf(transfer.nanoseconds));
     for (size_t reader : transfer.readers) {
-      graph.addEdge(unstuck, vertexOf(reader), MinimumCut::kUnbreakable);
-      graph.addEdge(vertexOf(reader), stuck, MinimumCut::kUnbreakable);
+      graph.addEdge(unstuck, vertexOf(reader), MinimumCut::kInfinite);
+      graph.addEdge(vertexOf(reader), stuck, MinimumCut::kInfinite);
     }
   }
   std::vector<bool> sides = graph.solve(), isOffloaded;
@@ -107,14 +107,14 @@ PlacementCosts estimateCosts(ModuleOp module, ArrayRef<Candidate> candidates) {
   for (auto [index, candidate] : llvm::enumerate(candidates)) {
     PlacementCosts::Unit &unit = costs.units.emplace_back();
     unit.ids.assign(candidate.ids.begin(), candidate.ids.end());
-    if (const Offer *refusal = candidate.findRefusal())
+    if (const OffloadMatch *refusal = candidate.findRefusal())
       unit.remedy = refusal->remedy;
-    for (const auto &[op, offer] : candidate.ops) {
+    for (const auto &[op, match] : candidate.ops) {
       double runs = estimateRuns(op);
-      (offer.build ? unit.cpuNanoseconds : unit.remainderNanoseconds) += runs * cpuNanoseconds(op);
-      unit.acceleratorNanoseconds += runs * offer.nanoseconds;
+      (match.build ? unit.cpuNanoseconds : unit.remainderNanoseconds) += runs * cpuNanoseconds(op);
+      unit.acceleratorNanoseconds += runs * match.nanoseconds;
       unit.assumedRuns = isa<func::FuncOp>(op->getParentOp()) ? 0 : runs;
-      if (offer.build)
+      if (match.build)
         unitOf[op] = index;
     }
   }
@@ -122,7 +122,7 @@ PlacementCosts estimateCosts(ModuleOp module, ArrayRef<Candidate> candidates) {
   return costs;
 }
 
-void chooseFastest(MutableArrayRef<Candidate> candidates, PlacementCosts &costs) {
+void placeByCost(MutableArrayRef<Candidate> candidates, PlacementCosts &costs) {
   std::vector<bool> isOffloaded = cut(candidates, costs);
   for (auto [index, candidate, unit] : llvm::enumerate(candidates, costs.units)) {
     StringRef verdict = "it is faster on this device";

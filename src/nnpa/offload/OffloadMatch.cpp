@@ -1,0 +1,68 @@
+#include "nnpa/offload/OffloadMatch.h"
+
+#include "ir/Generics.h"
+
+#include "mlir/IR/Matchers.h"
+
+namespace stickle::nnpa {
+namespace {
+
+OffloadMatch matchGeneric(linalg::GenericOp op, const OffloadOptions &options,
+                          nn::ConstantAnalysis &constants) {
+  if (op.getNumResults() != 1 || !nn::resultMapOf(op).isProjectedPermutation(true) ||
+      op.hasIndexSemantics() || !op.getBody()->getOps<tensor::ExtractOp>().empty())
+    return OffloadMatch::refuse("it works with indices, which the accelerator cannot");
+  if (nn::matchMultiplyAdd(op))
+    return matchContraction(op, options, constants);
+  if (!llvm::all_of(op.getBody()->getArgumentTypes(), llvm::IsaPred<FloatType>))
+    return OffloadMatch::refuse("it works with integers or truth values", "computing it in floats");
+  return op.getNumReductionLoops() > 0 ? matchReduction(op, options.level)
+                                       : matchElementwise(op, options.level, constants);
+}
+
+OffloadMatch matchOp(Operation *op, const OffloadMatches &logSoftmaxes,
+                     const OffloadOptions &options, nn::ConstantAnalysis &constants) {
+  if (llvm::any_of(op->getOperands(), [](Value x) { return getElementTypeOrSelf(x).isF64(); }))
+    return OffloadMatch::refuse("it works in float64, and the accelerator keeps 10 bits",
+                                "exporting the model in float32");
+  if (llvm::any_of(op->getOperandTypes(), [](Type type) {
+        return isa<TensorType>(type) && llvm::is_contained(cast<TensorType>(type).getShape(), 0);
+      }))
+    return OffloadMatch::refuse("one of its tensors is empty");
+  if (logSoftmaxes.contains(op))
+    return logSoftmaxes.lookup(op);
+  if (auto generic = dyn_cast<linalg::GenericOp>(op))
+    return matchGeneric(generic, options, constants);
+  if (auto softmax = dyn_cast<linalg::SoftmaxOp>(op))
+    return matchSoftmax(softmax, options.level);
+  if (auto layer = dyn_cast<nn::RecurrentOp>(op))
+    return matchRecurrent(layer, options.level);
+  return OffloadMatch::refuse("the accelerator has no such operation");
+}
+
+} // namespace
+
+OffloadMatches matchOffloads(ArrayRef<Operation *> group, const OffloadOptions &options,
+                             nn::ConstantAnalysis &constants) {
+  OffloadMatches matches, logSoftmaxes = matchLogSoftmaxes(group, options.level);
+  for (Operation *op : group)
+    matches[op] = matchOp(op, logSoftmaxes, options, constants);
+  return matches;
+}
+
+std::optional<double> numberIn(Value value) {
+  auto keepsNumbers = [](Operation *op) {
+    auto generic = dyn_cast_or_null<linalg::GenericOp>(op);
+    return generic ? nn::isCopy(generic) : isa_and_nonnull<nn::ReshapeOp, linalg::FillOp>(op);
+  };
+  while (keepsNumbers(value.getDefiningOp()))
+    value = value.getDefiningOp()->getOperand(0);
+  APFloat real(0.0);
+  if (matchPattern(value, m_ConstantFloat(&real)))
+    return FloatAttr::getValueAsDouble(real);
+  if (APInt integer; matchPattern(value, m_ConstantInt(&integer)))
+    return integer.signedRoundToDouble();
+  return std::nullopt;
+}
+
+} // namespace stickle::nnpa
