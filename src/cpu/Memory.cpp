@@ -14,46 +14,12 @@ Type like(Type shape, Type element) {
   return vector ? vector.clone(element) : element;
 }
 
-Type storageOf(Type type) {
-  Type element = getElementTypeOrSelf(type);
-  if (element.isF32() || element.isF64())
-    return type;
-  return like(type, IntegerType::get(type.getContext(), 8 * nn::storageBytes(element)));
-}
-
-Type bitsOf(Type type) {
-  return like(type, IntegerType::get(type.getContext(),
-                                     getElementTypeOrSelf(type).getIntOrFloatBitWidth()));
-}
-
-Value fromStorage(ImplicitLocOpBuilder &builder, Value stored, Type type) {
-  Type element = getElementTypeOrSelf(type);
-  if (element.isIndex())
-    return arith::IndexCastOp::create(builder, type, stored);
-  if (element.isInteger(1))
-    return arith::CmpIOp::create(builder, arith::CmpIPredicate::ne, stored,
-                                 zeroOf(builder, stored.getType()));
-  if (stored.getType() != type && stored.getType() != bitsOf(type))
-    stored = arith::TruncIOp::create(builder, bitsOf(type), stored);
-  return stored.getType() == type ? stored : arith::BitcastOp::create(builder, type, stored);
-}
-
-Value toStorage(ImplicitLocOpBuilder &builder, Value value) {
-  Type type = value.getType(), element = getElementTypeOrSelf(type), storage = storageOf(type);
-  if (type == storage)
-    return value;
-  if (element.isIndex())
-    return arith::IndexCastOp::create(builder, storage, value);
-  if (element.isInteger() && !element.isInteger(1))
-    return arith::ExtSIOp::create(builder, storage, value);
-  if (!element.isInteger())
-    value = arith::BitcastOp::create(builder, bitsOf(type), value);
-  return value.getType() == storage ? value : arith::ExtUIOp::create(builder, storage, value);
-}
+using nn::fromStorage;
+using nn::storageTypeOf;
+using nn::toStorage;
 
 Value allLanes(ImplicitLocOpBuilder &builder, Type type) {
-  auto mask = cast<VectorType>(like(type, builder.getI1Type()));
-  return arith::ConstantOp::create(builder, DenseElementsAttr::get(mask, true));
+  return nn::splatConstant(builder, like(type, builder.getI1Type()), builder.getBoolAttr(true));
 }
 
 } // namespace
@@ -65,8 +31,8 @@ Value zeroOf(ImplicitLocOpBuilder &builder, Type type) {
 Value advance(ImplicitLocOpBuilder &builder, Value pointer, Type element, Value offset) {
   Value steps =
       arith::IndexCastOp::create(builder, like(offset.getType(), builder.getI64Type()), offset);
-  return LLVM::GEPOp::create(builder, like(offset.getType(), pointer.getType()), storageOf(element),
-                             pointer, ValueRange(steps));
+  return LLVM::GEPOp::create(builder, like(offset.getType(), pointer.getType()),
+                             storageTypeOf(element), pointer, ValueRange(steps));
 }
 
 Value advance(ImplicitLocOpBuilder &builder, Value pointer, Type element, const nn::Size &offset) {
@@ -74,7 +40,7 @@ Value advance(ImplicitLocOpBuilder &builder, Value pointer, Type element, const 
 }
 
 Value load(ImplicitLocOpBuilder &builder, Value pointer, Type type, Value mask) {
-  Type storage = storageOf(type);
+  Type storage = storageTypeOf(type);
   uint32_t alignment = nn::storageBytes(getElementTypeOrSelf(type));
   Value stored;
   if (isa<VectorType>(pointer.getType()))

@@ -28,10 +28,35 @@ std::string format(Diagnostic &diagnostic) {
   return place.empty() ? diagnostic.str() : place + ": " + diagnostic.str();
 }
 
+/// Turns MLIR's timing report into data.
+class TimeCollector : public OutputStrategy {
+public:
+  explicit TimeCollector(std::vector<StepTime> &times)
+      : OutputStrategy(llvm::nulls()), times(times) {}
+
+  void printListEntry(StringRef name, const TimeRecord &time, const TimeRecord &, bool) override {
+    times.push_back({name.lower(), time.wall});
+  }
+  void printTreeEntry(unsigned, StringRef name, const TimeRecord &time,
+                      const TimeRecord &total) override {
+    printListEntry(name, time, total, /*lastEntry=*/false);
+  }
+  void printTreeEntryEnd(unsigned, bool) override {}
+  void printHeader(const TimeRecord &) override {}
+  void printTime(const TimeRecord &, const TimeRecord &) override {}
+  void printFooter() override {}
+
+private:
+  std::vector<StepTime> &times;
+};
+
 /// Owns what one model needs while it is compiled, and gathers what is said about it.
 class Session {
 public:
   Session() : context(allDialects(), MLIRContext::Threading::DISABLED) {
+    timers.setOutput(std::make_unique<TimeCollector>(result.times));
+    timers.setEnabled(true);
+    timing = timers.getRootScope();
     loadWorkingDialects(context);
     context.printOpOnDiagnostic(false);
     context.getDiagEngine().registerHandler([this](Diagnostic &diagnostic) {
@@ -42,13 +67,14 @@ public:
     });
   }
 
-  /// Imports the model and runs the pipeline through `lastStage`.
-  LogicalResult run(const std::string &path, const CompileOptions &options, StringRef lastStage) {
+  /// Imports the model and runs the pipeline through the stage or step called `last`.
+  LogicalResult run(const std::string &path, const CompileOptions &options, StringRef last) {
     FailureOr<Job> made = makeJob(context, options);
     if (failed(made))
       return failure();
     job = std::move(*made);
 
+    TimingScope part = timing.nest("import");
     auto opened = llvm::MemoryBuffer::getFile(path, /*IsText=*/false, isMlirName(path));
     if (!opened)
       return error() << "cannot read '" << path << "': " << opened.getError().message();
@@ -57,8 +83,10 @@ public:
         isMlirName(path) || isBytecode(*file) ? mlir_input::importModel : onnx::importModel;
     module = import(context, file, {options.dims, options.shapes});
     job.module = module.get();
-    if (!module || failed(runPipeline(job, lastStage)))
+    part.stop();
+    if (!module || failed(runPipeline(job, last, timing)))
       return failure();
+    part = timing.nest("describe");
     result.description = describeJob(job, file->getBuffer());
     result.survey = std::move(job.survey);
     return success();
@@ -69,9 +97,10 @@ public:
     StringRef tag = job.options.tag.empty() ? llvm::sys::path::stem(path) : job.options.tag;
     return writeWholeFile(UnknownLoc::get(&context), path, [&](raw_ostream &stream) {
       if (job.options.emit.empty())
-        return emit::writeLibrary(*module, job.target, result.description, stream, tag);
+        return emit::writeLibrary(*module, job.target, result.description, stream, tag,
+                                  timers.getRootTimer());
       if (job.options.emit == kLlvmStage)
-        return emit::printLlvm(*module, job.target, stream);
+        return emit::printLlvm(*module, job.target, stream, timers.getRootTimer());
       module->print(stream, OpPrintingFlags().elideLargeResourceString(kMaxPrintedWeightsLength));
       return success();
     });
@@ -82,6 +111,9 @@ public:
   Compilation finish(LogicalResult outcome) {
     if (failed(outcome) && result.errors.empty())
       result.errors.emplace_back("internal error: a step failed without a reason");
+    timing.stop();
+    timers.print();
+    timers.setEnabled(false);
     return std::move(result);
   }
 
@@ -94,11 +126,14 @@ private:
   OwningOpRef<ModuleOp> module;
   Job job;
   Compilation result;
+  DefaultTimingManager timers;
+  TimingScope timing;
 };
 
 LogicalResult compileIn(Session &session, const std::string &model, const std::string &output,
                         const CompileOptions &options) {
-  if (!options.emit.empty() && !llvm::is_contained(stageNames(), options.emit))
+  if (!options.emit.empty() && !llvm::is_contained(stageNames(), options.emit) &&
+      !llvm::is_contained(stepNames(), options.emit))
     return session.error() << "unknown stage '" << options.emit << "'; the stages are "
                            << llvm::join(stageNames(), ", ");
   if (llvm::sys::fs::equivalent(model, output))
@@ -122,6 +157,15 @@ std::vector<std::string> stageNames() {
   for (const Stage &stage : pipeline())
     names.push_back(stage.name.str());
   names.emplace_back(kLlvmStage);
+  return names;
+}
+
+std::vector<std::string> stepNames() {
+  std::vector<std::string> names;
+  for (const Stage &stage : pipeline())
+    for (const Step &step : stage.steps)
+      if (!llvm::is_contained(names, step.name))
+        names.push_back(step.name.str());
   return names;
 }
 

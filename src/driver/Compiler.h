@@ -22,12 +22,17 @@ struct CompileOptions {
   std::map<std::string, int64_t> dims;
   /// By input name; -1 leaves a dimension as the model has it.
   std::map<std::string, std::vector<int64_t>> shapes;
-  /// One of stageNames(), to write that stage's text in place of a library.
+  /// One of stageNames() or stepNames(), to write the IR at that point in place of a library.
   std::string emit;
   /// What onnx-mlir's `--tag` sets; empty for the output's name.
   std::string tag;
   /// Makes a library that only `stickle check` can run, with a runtime::Observer.
   bool probed = false;
+};
+
+struct StepTime {
+  std::string name;
+  double seconds;
 };
 
 struct Compilation {
@@ -37,10 +42,14 @@ struct Compilation {
   std::string description;
   /// Empty unless the accelerator is on.
   nnpa::Survey survey;
+  /// The wall-clock time of each step that ran, in order, and then "rest" and "total".
+  std::vector<StepTime> times;
 };
 
 std::vector<std::string> targetNames();
 std::vector<std::string> stageNames();
+/// Each once, in the order in which they first run.
+std::vector<std::string> stepNames();
 
 /// Writes `output` whole or not at all; with `options.emit`, "-" is standard output.
 Compilation compile(const std::string &model, const std::string &output,

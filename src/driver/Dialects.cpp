@@ -23,8 +23,8 @@ DialectRegistry allDialects() {
 }
 
 void loadWorkingDialects(MLIRContext &context) {
-  for (StringRef name : {"arith", "cpu", "func", "linalg", "llvm", "math", "memref", "nn", "scf",
-                         "tensor", "ub", "vector", "zhigh", "zlow"})
+  for (StringRef name : {"arith", "cf", "cpu", "func", "linalg", "llvm", "math", "memref", "nn",
+                         "scf", "tensor", "ub", "vector", "zhigh", "zlow"})
     context.getOrLoadDialect(name);
 }
 

@@ -3,23 +3,20 @@
 #include "driver/Pipeline.h"
 
 #include "mlir/InitAllPasses.h"
-#include "mlir/Pass/Pass.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "llvm/ADT/StringSet.h"
 
 namespace stickle {
 namespace {
 
-class StepPass : public OperationPass<ModuleOp> {
+/// Runs a step on a job that it makes from its own options.
+class StandaloneStepPass : public StepPass {
 public:
-  explicit StepPass(const Step &step)
-      : OperationPass(TypeID::getFromOpaquePointer(&step)), step(step) {}
-  StepPass(const StepPass &other) : OperationPass(other), step(other.step) {}
-
-  StringRef getName() const override { return step.name; }
-  StringRef getArgument() const override { return step.name; }
-  StringRef getDescription() const override { return "A step of Stickle's pipeline"; }
-  std::unique_ptr<Pass> clonePass() const override { return std::make_unique<StepPass>(*this); }
+  using StepPass::StepPass;
+  StandaloneStepPass(const StandaloneStepPass &other) : StepPass(other) {}
+  std::unique_ptr<Pass> clonePass() const override {
+    return std::make_unique<StandaloneStepPass>(*this);
+  }
 
   void runOnOperation() override {
     FailureOr<Job> job =
@@ -33,7 +30,6 @@ public:
   }
 
 private:
-  const Step &step;
   // The default is fixed, so that a test gives the same text on every machine.
   Option<std::string> target{*this, "target", llvm::cl::init("x86-64-v3")};
   Option<std::string> nnpa{*this, "nnpa"};
@@ -48,7 +44,7 @@ int optimizerMain(int argc, char **argv) {
   for (const Stage &stage : pipeline())
     for (const Step &step : stage.steps)
       if (registered.insert(step.name).second)
-        registerPass([&step] { return std::make_unique<StepPass>(step); });
+        registerPass([&step] { return std::make_unique<StandaloneStepPass>(step); });
 
   DialectRegistry registry = allDialects();
   registry.addExtension(

@@ -3,16 +3,51 @@
 #include "cpu/Passes.h"
 #include "cpu/math/ExpandMath.h"
 #include "driver/CheckPorts.h"
+#include "emit/CheckLowered.h"
 #include "evaluate/EvaluateConstants.h"
-#include "ir/Recurrence.h"
+#include "memory/Passes.h"
 #include "nnpa/Passes.h"
 #include "simplify/Passes.h"
-#include "simplify/RaiseActivations.h"
 
-#include "mlir/IR/Verifier.h"
+#include "mlir/Pass/PassManager.h"
 
 namespace stickle {
 namespace {
+
+/// Runs a step on the job that all steps of one compilation share.
+class SharedJobPass : public StepPass {
+public:
+  SharedJobPass(const Step &step, Job &job, StringRef &justSucceeded)
+      : StepPass(step), job(job), justSucceeded(justSucceeded) {}
+  std::unique_ptr<Pass> clonePass() const override {
+    return std::make_unique<SharedJobPass>(*this);
+  }
+
+  void runOnOperation() override {
+    justSucceeded = succeeded(step.run(job)) ? StringRef(step.name) : "";
+    if (justSucceeded.empty())
+      signalPassFailure();
+  }
+
+private:
+  Job &job;
+  StringRef &justSucceeded;
+};
+
+LogicalResult runSteps(Job &job, ArrayRef<const Step *> steps, TimingScope &timing) {
+  PassManager passes(job.module->getName());
+  // Verifying after each step would double the time that large graphs take.
+  passes.enableVerifier(std::getenv("STICKLE_VERIFY") != nullptr);
+  passes.enableTiming(timing);
+  StringRef justSucceeded;
+  for (const Step *step : steps)
+    passes.addPass(std::make_unique<SharedJobPass>(*step, job, justSucceeded));
+  if (succeeded(passes.run(job.module)))
+    return success();
+  // If no step failed, the verifier did.
+  return justSucceeded.empty() ? failure()
+                               : job.module.emitError("internal error in ") << justSucceeded;
+}
 
 /// Adapts a pass that reads nothing but the module.
 template <LogicalResult (*pass)(ModuleOp)> LogicalResult plain(Job &job) {
@@ -59,9 +94,15 @@ LogicalResult placeAndKeepFallback(Job &job) {
 
 LogicalResult lowerToCalls(Job &job) { return nnpa::lowerToCalls(job.module, levelOf(job)); }
 
+/// Takes the ops that constant evaluation runs on this machine through the stages that follow it.
 LogicalResult lowerToKernels(ModuleOp module, const Target &target) {
   Job job{.module = module, .target = target};
-  return failure(failed(simplify::cleanUp(module)) || failed(runStage(job, "kernels")));
+  SmallVector<const Step *> steps;
+  for (const Stage &stage : pipeline())
+    if (stage.name == "kernels" || stage.name == "memory")
+      llvm::append_range(steps, llvm::make_pointer_range(stage.steps));
+  TimingScope untimed;
+  return failure(failed(simplify::cleanUp(module)) || failed(runSteps(job, steps, untimed)));
 }
 
 LogicalResult evaluate(Job &job) { return evaluateConstants(job.module, lowerToKernels); }
@@ -74,58 +115,93 @@ LogicalResult cleanUpIfOffloaded(Job &job) {
 } // namespace
 
 ArrayRef<Stage> pipeline() {
-  constexpr Step kCleanUp{"clean-up", plain<simplify::cleanUp>};
-  constexpr Step kCleanUpIfOffloaded{"clean-up-if-offloaded", cleanUpIfOffloaded};
+  constexpr Step kCleanUp{"clean-up", "Folds ops, and removes those that are unused or repeated.",
+                          plain<simplify::cleanUp>};
+  constexpr Step kCleanUpIfOffloaded{"clean-up-if-offloaded",
+                                     "Runs clean-up if the accelerator is on.", cleanUpIfOffloaded};
   static const Stage kStages[] = {
       {"import",
        {
-           {"check-ports", plain<checkPorts>},
+           {"check-ports", "Refuses inputs and outputs that the C API cannot describe.",
+            plain<checkPorts>},
            kCleanUp,
-           {"collect-nodes", collectNodes},
+           {"collect-nodes", "Lists the user's nodes and their flops, before rewrites merge them.",
+            collectNodes},
        }},
       {"simplify",
        {
-           {"normalize", plain<simplify::normalize>},
-           {"raise-activations", plain<simplify::raiseActivations>},
-           {"raise-softmax", plain<simplify::raiseSoftmax>},
+           {"normalize", "Rewrites equivalent ops into the one form that later steps know.",
+            plain<simplify::normalize>},
+           {"raise-activations", "Recognizes sigmoid and GELU in the formulas that spell them out.",
+            plain<simplify::raiseActivations>},
+           {"raise-softmax", "Recognizes a softmax in the ops that spell it out.",
+            plain<simplify::raiseSoftmax>},
            kCleanUp,
-           {"choose-layouts", plain<simplify::chooseLayouts>},
+           {"choose-layouts", "Makes convolutions channels-last, and cancels transposes.",
+            plain<simplify::chooseLayouts>},
            kCleanUp,
-           {"fold-scales", plain<simplify::foldScales>},
+           {"fold-scales", "Folds constant scales and shifts into a product's weights and bias.",
+            plain<simplify::foldScales>},
            kCleanUp,
        }},
       {"place",
        {
-           {"place", placeAndKeepFallback},
+           {"place", "Chooses each node's device, and turns the accelerator's nodes into ZHigh.",
+            placeAndKeepFallback},
            kCleanUpIfOffloaded,
        }},
       {"zlow",
        {
-           {"lower-to-zlow", plain<nnpa::lowerToZLow>},
+           {"lower-to-zlow",
+            "Turns ZHigh into ZLow, and gives stickified tensors their physical form.",
+            plain<nnpa::lowerToZLow>},
            kCleanUpIfOffloaded,
        }},
       {"layout",
        {
-           {"lower-to-calls", lowerToCalls},
-           {"expand-recurrent", plain<nn::expandRecurrent>},
-           {"use-winograd", forTarget<cpu::useWinograd>},
+           {"lower-to-calls", "Turns ZLow into calls of the runtime.", lowerToCalls},
+           {"expand-recurrent",
+            "Turns each LSTM or GRU that stays on the CPU into a loop over time.",
+            plain<simplify::expandRecurrent>},
+           {"use-winograd", "Chooses Winograd's algorithm for the convolutions that gain from it.",
+            forTarget<cpu::useWinograd>},
            kCleanUp,
-           {"pack-weights", forTarget<cpu::packWeights>},
+           {"pack-weights",
+            "Rearranges constant operands into the order in which kernels read them.",
+            forTarget<cpu::packWeights>},
            kCleanUp,
        }},
       {"evaluate",
        {
-           {"evaluate-constants", evaluate},
-           {"use-bytes", forTarget<cpu::useBytes>},
+           {"evaluate-constants", "Computes whatever depends on constants alone, on this machine.",
+            evaluate},
+           {"use-bytes", "Lets quantized products multiply bytes.", forTarget<cpu::useBytes>},
            kCleanUp,
        }},
       {"kernels",
        {
-           {"decompose", plain<cpu::decompose>},
-           {"outline-kernels", forTarget<cpu::outlineKernels>},
-           {"guard-divisions", plain<cpu::guardDivisions>},
-           {"expand-math", forTarget<cpu::expandMath>},
-           {"expand-conversions", forTarget<nnpa::expandConversions>},
+           {"decompose", "Spells out softmax and concatenation in ops that can be fused.",
+            plain<cpu::decompose>},
+           {"outline-kernels", "Fuses and vectorizes tensor ops into kernels, and launches those.",
+            forTarget<cpu::outlineKernels>},
+           {"guard-divisions", "Keeps integer division from trapping on any input.",
+            plain<cpu::guardDivisions>},
+           {"expand-math", "Expands math functions and narrow floats into plain vector arithmetic.",
+            forTarget<cpu::expandMath>},
+           {"expand-conversions", "Expands conversions to and from the accelerator's DLFLOAT16.",
+            forTarget<nnpa::expandConversions>},
+       }},
+      {"memory",
+       {
+           {"check-lowered", "Refuses any op that code cannot be generated for.",
+            plain<emit::checkLowered>},
+           {"insert-copies", "Copies each tensor that an op would overwrite while it is needed.",
+            plain<memory::insertCopies>},
+           {"plan-memory", "Assigns each buffer to an output, or to an arena slot by liveness.",
+            plain<memory::planMemory>},
+           {"verify-memory-plan",
+            "Checks that no two live buffers share a slot, and that each has one.",
+            plain<memory::verifyMemoryPlan>},
        }},
   };
   return kStages;
@@ -153,27 +229,15 @@ FailureOr<Job> makeJob(MLIRContext &context, const CompileOptions &options) {
   return job;
 }
 
-LogicalResult runStage(Job &job, StringRef name) {
-  // Verifying after each step would double the time that large graphs take.
-  bool verifyEachStep = std::getenv("STICKLE_VERIFY");
-  for (const Step &step :
-       llvm::find_if(pipeline(), [&](const Stage &stage) { return stage.name == name; })->steps) {
-    if (failed(step.run(job)))
-      return failure();
-    if (verifyEachStep && failed(verify(job.module)))
-      return job.module.emitError("internal error in ") << step.name;
-  }
-  return success();
-}
-
-LogicalResult runPipeline(Job &job, StringRef lastStage) {
+LogicalResult runPipeline(Job &job, StringRef last, TimingScope &timing) {
+  SmallVector<const Step *> steps;
   for (const Stage &stage : pipeline()) {
-    if (failed(runStage(job, stage.name)))
-      return failure();
-    if (stage.name == lastStage)
-      break;
+    llvm::append_range(steps, llvm::make_pointer_range(stage.steps));
+    if (stage.name == last)
+      return runSteps(job, steps, timing);
   }
-  return success();
+  auto *named = llvm::find_if(steps, [&](const Step *step) { return step->name == last; });
+  return runSteps(job, ArrayRef(steps).take_front(named - steps.begin() + 1), timing);
 }
 
 } // namespace stickle

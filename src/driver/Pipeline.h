@@ -5,6 +5,9 @@
 #include "ir/Nodes.h"
 #include "target/Target.h"
 
+#include "mlir/Pass/Pass.h"
+#include "mlir/Support/Timing.h"
+
 namespace stickle {
 
 /// One model on its way through the pipeline.
@@ -20,8 +23,10 @@ struct Job {
 FailureOr<Job> makeJob(MLIRContext &context, const CompileOptions &options);
 
 struct Step {
-  /// Also its flag in `stickle-opt`.
+  /// Also its flag in `stickle-opt`, and the name of its test under test/lit.
   StringLiteral name;
+  /// One sentence, which `stickle-opt --help` shows.
+  StringLiteral description;
   LogicalResult (*run)(Job &);
 };
 
@@ -33,8 +38,22 @@ struct Stage {
 
 ArrayRef<Stage> pipeline();
 
-LogicalResult runStage(Job &job, StringRef name);
-/// Runs the stages up to and including the one named.
-LogicalResult runPipeline(Job &job, StringRef lastStage);
+/// A step as an MLIR pass. A subclass says which job the step runs on.
+class StepPass : public OperationPass<ModuleOp> {
+public:
+  explicit StepPass(const Step &step)
+      : OperationPass(TypeID::getFromOpaquePointer(&step)), step(step) {}
+
+  StringRef getName() const override { return step.name; }
+  StringRef getArgument() const override { return step.name; }
+  StringRef getDescription() const override { return step.description; }
+
+protected:
+  const Step &step;
+};
+
+/// Runs the steps in order, and records the time of each under `timing`. It stops after the stage
+/// called `last` or, if there is no such stage, after the first step of that name.
+LogicalResult runPipeline(Job &job, StringRef last, TimingScope &timing);
 
 } // namespace stickle

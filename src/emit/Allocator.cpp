@@ -1,15 +1,12 @@
 #include "emit/Allocator.h"
 
-#include "dialect/nn/Ops.h"
-#include "emit/Words.h"
-#include "ir/Constants.h"
-#include "runtime/Abi.h"
+#include "ir/Storage.h"
 
 namespace stickle::emit {
 namespace {
 
-/// The arena of all early slots. Those of the late slots follow.
-constexpr int64_t kEarlyArena = 0;
+/// The runtime's number for the shared arena. Those of the `own_arena` slots follow.
+constexpr int64_t kSharedArena = 0;
 
 } // namespace
 
@@ -17,48 +14,39 @@ SmallVector<Value> buildShape(ImplicitLocOpBuilder &builder, Type tensorType,
                               ValueRange dynamicSizes) {
   auto next = dynamicSizes.begin();
   return llvm::map_to_vector(cast<ShapedType>(tensorType).getShape(), [&](int64_t size) {
-    return ShapedType::isDynamic(size) ? widen(builder, *next++) : word(builder, size);
+    return ShapedType::isDynamic(size) ? extendToI64(builder, *next++) : constantI64(builder, size);
   });
 }
 
-Value Allocator::countBytes(Type tensorType, ValueRange dynamicSizes) {
+Value Allocator::buildCheckedByteCount(Type tensorType, ValueRange dynamicSizes) {
   auto type = cast<ShapedType>(tensorType);
   uint64_t elementBytes = nn::storageBytes(type.getElementType());
-  if (type.hasStaticShape()) {
-    uint64_t bytes = elementBytes;
-    for (int64_t size : type.getShape())
-      bytes = llvm::SaturatingMultiply<uint64_t>(bytes, size);
-    if (bytes <= runtime::kMaxTensorBytes)
-      return word(builder, bytes);
-  }
-  Value shape = builder.list(buildShape(builder, type, dynamicSizes));
-  Value bytes = builder.callRuntime(
-      "stickleCountBytes", builder.getI64Type(),
-      {builder.describeNode(), word(builder, elementBytes), word(builder, type.getRank()), shape});
-  Value zero = word(builder, 0);
+  if (type.hasStaticShape() && nn::countBytes(type) <= runtime::kMaxTensorBytes)
+    return constantI64(builder, nn::countBytes(type));
+  Pointer shape = builder.storeArray(buildShape(builder, type, dynamicSizes));
+  Value bytes = builder.callRuntime(STICKLE_RUNTIME_SYMBOL(stickleCountBytes),
+                                    {builder.describeNode(), constantI64(builder, elementBytes),
+                                     constantI64(builder, type.getRank()), shape});
+  Value zero = constantI64(builder, 0);
   builder.returnUnless(LLVM::ICmpOp::create(builder, LLVM::ICmpPredicate::sge, bytes, zero),
                        [&] { return LLVM::SubOp::create(builder, zero, bytes); });
   return bytes;
 }
 
 SmallVector<Value> Allocator::dynamicSizesOf(Value tensor) {
-  ValueRange sizes;
-  if (auto view = tensor.getDefiningOp<nn::ViewOp>())
-    sizes = view.getSizes();
-  else if (auto empty = tensor.getDefiningOp<tensor::EmptyOp>())
-    sizes = empty.getDynamicSizes();
-  return llvm::map_to_vector(sizes, [&](Value size) { return scalars.lookup(size); });
+  return llvm::map_to_vector(memory::statedSizesOf(tensor),
+                             [&](Value size) { return scalars.lookup(size); });
 }
 
 void Allocator::layOutSlots() {
   struct Slot {
     SetVector<Value> sizesInBytes;
-    int64_t alignment = kBufferAlignment;
+    int64_t alignment = memory::kBufferAlignment;
   };
-  SmallVector<Slot> slots(plan.slotCount(Buffer::Early));
+  SmallVector<Slot> slots(plan.countSlots(nn::Storage::SharedArena));
   DenseMap<Type, SmallVector<std::pair<SmallVector<Value>, Value>>> counted;
-  for (const Buffer &buffer : plan.buffers()) {
-    if (buffer.home != Buffer::Early)
+  for (const memory::Buffer &buffer : plan.buffers()) {
+    if (buffer.storage != nn::Storage::SharedArena)
       continue;
     // Thousands of buffers have a handful of shapes.
     auto &ofType = counted[buffer.firstTensor.getType()];
@@ -66,47 +54,51 @@ void Allocator::layOutSlots() {
     auto *known = llvm::find_if(ofType, [&](const auto &entry) { return entry.first == sizes; });
     if (known == ofType.end()) {
       builder.setLoc(buffer.firstTensor.getLoc());
-      known = &ofType.emplace_back(sizes, countBytes(buffer.firstTensor.getType(), sizes));
+      known =
+          &ofType.emplace_back(sizes, buildCheckedByteCount(buffer.firstTensor.getType(), sizes));
     }
     slots[buffer.slot].sizesInBytes.insert(known->second);
     slots[buffer.slot].alignment = std::max(slots[buffer.slot].alignment, buffer.alignment);
   }
 
-  Value end = word(builder, 0);
+  Value end = constantI64(builder, 0);
   SmallVector<Value> offsets;
   for (const Slot &slot : slots) {
-    Value padded = builder.createOrFold<arith::AddIOp>(end, word(builder, slot.alignment - 1));
-    offsets.push_back(builder.createOrFold<arith::AndIOp>(padded, word(builder, -slot.alignment)));
+    Value padded =
+        builder.createOrFold<arith::AddIOp>(end, constantI64(builder, slot.alignment - 1));
+    offsets.push_back(
+        builder.createOrFold<arith::AndIOp>(padded, constantI64(builder, -slot.alignment)));
     Value bytes = slot.sizesInBytes.front();
     for (Value other : slot.sizesInBytes)
       bytes = builder.createOrFold<arith::MaxUIOp>(bytes, other);
     end = builder.createOrFold<arith::AddIOp>(offsets.back(), bytes);
   }
   if (!slots.empty()) {
-    Value arena = builder.reserveArena(word(builder, kEarlyArena), end);
+    Value arena = builder.reserveArena(constantI64(builder, kSharedArena), end);
     for (Value offset : offsets)
-      earlyAddresses.push_back(advance(builder, arena, offset));
+      sharedSlotAddresses.push_back(offsetPointer(builder, arena, offset));
   }
 
-  if (unsigned lateSlots = plan.slotCount(Buffer::Late)) {
-    arenaNumbers = builder.allocateWords(lateSlots);
-    for (unsigned slot : llvm::seq(lateSlots))
-      store(builder, word(builder, kEarlyArena + 1 + slot), addressOfArenaNumber(slot));
+  if (unsigned ownArenas = plan.countSlots(nn::Storage::OwnArena)) {
+    arenaNumbers = builder.allocateOnStack(ownArenas);
+    for (unsigned slot : llvm::seq(ownArenas))
+      store(builder, constantI64(builder, kSharedArena + 1 + slot), addressOfArenaNumber(slot));
   }
 }
 
-Value Allocator::addressOfArenaNumber(unsigned lateSlot) {
-  return advance(builder, arenaNumbers, lateSlot * kWordBytes);
+Value Allocator::addressOfArenaNumber(unsigned slot) {
+  return offsetPointer(builder, arenaNumbers, slot * kAbiValueBytes);
 }
 
-Array Allocator::allocate(Value tensor) {
-  const Buffer &buffer = plan.bufferOf(tensor);
+TensorDescriptor Allocator::allocate(Value tensor) {
+  const memory::Buffer &buffer = plan.bufferOf(tensor);
   SmallVector<Value> sizes = dynamicSizesOf(tensor);
-  if (buffer.home == Buffer::Early)
-    return {earlyAddresses[buffer.slot], sizes};
-  Value bytes = countBytes(tensor.getType(), sizes);
-  if (buffer.home == Buffer::Output) {
-    Value like = buffer.shapedLike;
+  if (buffer.storage == nn::Storage::SharedArena)
+    return {sharedSlotAddresses[buffer.slot], sizes};
+  Value bytes = buildCheckedByteCount(tensor.getType(), sizes);
+  if (buffer.storage == nn::Storage::Output) {
+    Block &entry = tensor.getParentRegion()->getParentOfType<func::FuncOp>().front();
+    Value like = memory::sourceOfSizes(entry.getTerminator()->getOperand(buffer.slot));
     return {allocateOutput(buffer.slot, buildShape(builder, like.getType(), dynamicSizesOf(like))),
             sizes};
   }
@@ -115,14 +107,16 @@ Array Allocator::allocate(Value tensor) {
 }
 
 Value Allocator::allocateOutput(unsigned position, ValueRange shape) {
-  Value data = builder.allocateWords(1);
-  builder.callOrReturn("stickleOutput", {word(builder, position), builder.list(shape), data});
+  Pointer data = builder.allocateOnStack(1);
+  builder.returnIfFailed(
+      builder.callRuntime(STICKLE_RUNTIME_SYMBOL(stickleOutput),
+                          {constantI64(builder, position), builder.storeArray(shape), data}));
   return load(builder, pointerType(builder), data);
 }
 
-void Allocator::exchangeArenas(ArrayRef<HandOver> handOvers) {
+void Allocator::exchangeArenas(ArrayRef<memory::Forwarding> forwarded) {
   SmallVector<std::pair<unsigned, unsigned>> moves;
-  for (auto [from, to] : handOvers)
+  for (auto [from, to] : forwarded)
     if (isa<TensorType>(from.getType()) && &plan.bufferOf(from) != &plan.bufferOf(to))
       moves.emplace_back(plan.bufferOf(from).slot, plan.bufferOf(to).slot);
 

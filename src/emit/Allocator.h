@@ -9,41 +9,42 @@
 namespace stickle::emit {
 
 /// A tensor while the model runs.
-struct Array {
+struct TensorDescriptor {
   Value data;
   /// An index per dynamic dimension of the tensor's type.
   SmallVector<Value> dynamicSizes;
 };
 
-/// The size of each dimension, as words.
+/// The size of each dimension, as i64.
 SmallVector<Value> buildShape(ImplicitLocOpBuilder &builder, Type tensorType,
                               ValueRange dynamicSizes);
 
 class Allocator {
 public:
   /// `scalars` gives the built value of each size that the planned function has computed so far.
-  Allocator(EntryBuilder &builder, const MemoryPlan &plan, const IRMapping &scalars)
+  Allocator(EntryBuilder &builder, memory::MemoryPlan &plan, const IRMapping &scalars)
       : builder(builder), plan(plan), scalars(scalars) {}
 
-  /// Checks the sizes of the early buffers and gives each of their slots its address.
+  /// Carries out `nn.arena`: checks the sizes of the shared arena's buffers, and gives each of its
+  /// slots an address.
   void layOutSlots();
   /// Memory for the first tensor of a buffer.
-  Array allocate(Value tensor);
-  /// Lets each receiving buffer take the place of the one that is handed to it.
-  void exchangeArenas(ArrayRef<HandOver> handOvers);
+  TensorDescriptor allocate(Value tensor);
+  /// Lets each receiving buffer take the place of the one that is forwarded to it.
+  void exchangeArenas(ArrayRef<memory::Forwarding> forwarded);
   Value allocateOutput(unsigned position, ValueRange shape);
-  /// Fails the call if a size is negative or the product too large.
-  Value countBytes(Type tensorType, ValueRange dynamicSizes);
 
 private:
+  /// Fails the call if a size is negative or the product too large.
+  Value buildCheckedByteCount(Type tensorType, ValueRange dynamicSizes);
   SmallVector<Value> dynamicSizesOf(Value tensor);
-  Value addressOfArenaNumber(unsigned lateSlot);
+  Value addressOfArenaNumber(unsigned slot);
 
   EntryBuilder &builder;
-  const MemoryPlan &plan;
+  memory::MemoryPlan &plan;
   const IRMapping &scalars;
-  SmallVector<Value> earlyAddresses;
-  /// On the stack: which of the runtime's arenas each late slot has at the moment.
+  SmallVector<Value> sharedSlotAddresses;
+  /// On the stack: which of the runtime's arenas each `own_arena` slot has at the moment.
   Value arenaNumbers;
 };
 

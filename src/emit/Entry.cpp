@@ -5,9 +5,8 @@
 #include "dialect/nn/Ops.h"
 #include "emit/Allocator.h"
 #include "emit/Kernels.h"
-#include "emit/Words.h"
 #include "ir/Accelerator.h"
-#include "ir/Constants.h"
+#include "ir/Storage.h"
 #include "runtime/include/stickle.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -25,14 +24,14 @@ std::string listNodes(Location loc) {
   loc->walk([&](Location part) {
     if (auto node = dyn_cast<nn::NodeLocAttr>(LocationAttr(part)))
       names.insert(node.getName());
-    return WalkResult::advance();
+    return WalkResult::offsetPointer();
   });
   return llvm::join(names, ", ");
 }
 
-class Translator {
+class EntryTranslator {
 public:
-  Translator(func::FuncOp function, ModuleOp program, StringRef name, Weights &weights)
+  EntryTranslator(func::FuncOp function, ModuleOp program, StringRef name, Weights &weights)
       : plan(function), builder(program, name), allocator(builder, plan, scalars),
         weights(weights) {}
 
@@ -51,32 +50,30 @@ private:
   void readInput(BlockArgument input) {
     auto readField = [&](Type type, size_t offset) {
       offset += input.getArgNumber() * sizeof(stickle_tensor);
-      return load(builder, type, advance(builder, builder.inputs(), offset));
+      return load(builder, type, offsetPointer(builder, builder.inputs(), offset));
     };
-    Array &array = arrays[input];
-    array.data = readField(pointerType(builder), offsetof(stickle_tensor, data));
+    TensorDescriptor &descriptor = tensors[input];
+    descriptor.data = readField(pointerType(builder), offsetof(stickle_tensor, data));
     for (auto [axis, size] : llvm::enumerate(cast<ShapedType>(input.getType()).getShape()))
       if (ShapedType::isDynamic(size))
-        array.dynamicSizes.push_back(
-            readField(builder.getIndexType(), offsetof(stickle_tensor, shape) + axis * kWordBytes));
+        descriptor.dynamicSizes.push_back(readField(
+            builder.getIndexType(), offsetof(stickle_tensor, shape) + axis * kAbiValueBytes));
   }
 
   void translateBody(Block &block) {
     for (Operation &op : block) {
-      if (&op == plan.endOfPrologue())
-        allocator.layOutSlots();
       builder.setLoc(op.getLoc());
       if (op.hasTrait<OpTrait::IsTerminator>())
         break;
       TypeSwitch<Operation *>(&op)
           .Case<arith::ConstantOp, ub::PoisonOp, tensor::EmptyOp, tensor::FromElementsOp,
-                tensor::ExtractOp, tensor::DimOp, linalg::CopyOp, nn::ViewOp, nn::CheckOp,
-                nn::LaunchOp, nn::CallOp, scf::IfOp, scf::ForOp, scf::WhileOp>(
-              [&](auto known) { translate(known); })
+                tensor::ExtractOp, tensor::DimOp, linalg::CopyOp, nn::ViewOp, nn::OpaqueSizeOp,
+                nn::ArenaOp, nn::CheckOp, nn::LaunchOp, nn::CallOp, scf::IfOp, scf::ForOp,
+                scf::WhileOp>([&](auto known) { translate(known); })
           .Default([&](Operation *scalar) { builder.clone(*scalar, scalars); });
       if (auto update = dyn_cast<DestinationStyleOpInterface>(op))
         for (auto [result, destination] : llvm::zip(op.getResults(), update.getDpsInits()))
-          arrays[result] = arrays.lookup(destination);
+          tensors[result] = tensors.lookup(destination);
     }
   }
 
@@ -86,7 +83,7 @@ private:
 
   /// A tensor's pointer, or a scalar.
   Value lookUp(Value value) {
-    return isa<TensorType>(value.getType()) ? arrays.at(value).data : scalars.lookup(value);
+    return isa<TensorType>(value.getType()) ? tensors.at(value).data : scalars.lookup(value);
   }
 
   SmallVector<Value> lookUp(ValueRange values) {
@@ -94,16 +91,17 @@ private:
   }
 
   SmallVector<Value> shapeOf(Value tensor) {
-    return buildShape(builder, tensor.getType(), arrays.at(tensor).dynamicSizes);
+    return buildShape(builder, tensor.getType(), tensors.at(tensor).dynamicSizes);
   }
 
   Value addressOfElement(Value tensor, Value position) {
-    Value width = word(builder, nn::storageBytes(getElementTypeOrSelf(tensor)));
-    return advance(builder, lookUp(tensor), builder.createOrFold<arith::MulIOp>(position, width));
+    Value width = constantI64(builder, nn::storageBytes(getElementTypeOrSelf(tensor)));
+    return offsetPointer(builder, lookUp(tensor),
+                         builder.createOrFold<arith::MulIOp>(position, width));
   }
 
   void copy(Value tensor, Value destination) {
-    Value bytes = word(builder, nn::storageBytes(getElementTypeOrSelf(tensor)));
+    Value bytes = constantI64(builder, nn::storageBytes(getElementTypeOrSelf(tensor)));
     for (Value size : shapeOf(tensor))
       bytes = builder.createOrFold<arith::MulIOp>(bytes, size);
     LLVM::MemcpyOp::create(builder, destination, lookUp(tensor), bytes, /*isVolatile=*/false);
@@ -116,77 +114,83 @@ private:
     }
     FailureOr<int64_t> offset =
         weights.add(op.getLoc(), cast<ElementsAttr>(op.getValue()),
-                    std::max(plan.bufferOf(op).alignment, kBufferAlignment));
+                    std::max(plan.bufferOf(op).alignment, memory::kBufferAlignment));
     if (failed(offset))
       outcome = failure();
-    arrays[op] = {advance(builder, weightsAddress, offset.value_or(0))};
+    tensors[op] = {offsetPointer(builder, weightsAddress, offset.value_or(0))};
   }
 
   /// A poison tensor is left only for its sizes, since each reader was given a buffer.
   void translate(ub::PoisonOp op) {
     if (auto type = dyn_cast<ShapedType>(op.getType()))
-      arrays[op] = {builder.null(), SmallVector<Value>(type.getNumDynamicDims(),
-                                                       arith::ConstantIndexOp::create(builder, 0))};
+      tensors[op] = {
+          builder.null(),
+          SmallVector<Value>(type.getNumDynamicDims(), arith::ConstantIndexOp::create(builder, 0))};
     else if (isa<NoneType>(op.getType()))
-      scalars.map(op.getResult(), builder.null());
+      scalars.map(op.getResult(), Value(builder.null()));
     else
       scalars.map(op.getResult(),
                   arith::ConstantOp::create(builder, builder.getZeroAttr(op.getType())));
   }
 
-  void translate(tensor::EmptyOp op) { arrays[op] = allocator.allocate(op); }
+  void translate(tensor::EmptyOp op) { tensors[op] = allocator.allocate(op); }
 
   void translate(tensor::FromElementsOp op) {
-    arrays[op] = allocator.allocate(op);
+    tensors[op] = allocator.allocate(op);
     for (auto [position, element] : llvm::enumerate(op.getElements()))
-      store(builder, lookUp(element), addressOfElement(op, word(builder, position)));
+      store(builder, lookUp(element), addressOfElement(op, constantI64(builder, position)));
   }
 
   void translate(tensor::ExtractOp op) {
-    Value position = word(builder, 0);
+    Value position = constantI64(builder, 0);
     for (auto [index, size] : llvm::zip(op.getIndices(), shapeOf(op.getTensor())))
       position = builder.createOrFold<arith::AddIOp>(
-          builder.createOrFold<arith::MulIOp>(position, size), widen(builder, lookUp(index)));
+          builder.createOrFold<arith::MulIOp>(position, size), extendToI64(builder, lookUp(index)));
     scalars.map(op.getResult(),
                 load(builder, op.getType(), addressOfElement(op.getTensor(), position)));
   }
 
   void translate(tensor::DimOp op) {
-    Value axis = widen(builder, lookUp(op.getIndex())), result = word(builder, 0);
+    Value axis = extendToI64(builder, lookUp(op.getIndex())), result = constantI64(builder, 0);
     for (auto [position, size] : llvm::enumerate(shapeOf(op.getSource()))) {
       Value isAxis = builder.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::eq, axis,
-                                                         word(builder, position));
+                                                         constantI64(builder, position));
       result = builder.createOrFold<arith::SelectOp>(isAxis, size, result);
     }
     scalars.map(op.getResult(), builder.createOrFold<arith::IndexCastOp>(op.getType(), result));
   }
 
+  void translate(nn::OpaqueSizeOp op) { scalars.map(op.getResult(), lookUp(op.getSize())); }
+
   void translate(nn::ViewOp op) {
-    arrays[op] = {addressOfElement(op.getSource(), widen(builder, lookUp(op.getOffset()))),
-                  lookUp(op.getSizes())};
+    tensors[op] = {addressOfElement(op.getSource(), extendToI64(builder, lookUp(op.getOffset()))),
+                   lookUp(op.getSizes())};
   }
 
   void translate(linalg::CopyOp op) { copy(op.getInputs()[0], lookUp(op.getOutputs()[0])); }
 
   void translate(func::ReturnOp op) {
     for (auto [position, result] : llvm::enumerate(op.getOperands())) {
-      const Buffer &buffer = plan.bufferOf(result);
-      if (buffer.home != Buffer::Output || buffer.slot != position)
+      const memory::Buffer &buffer = plan.bufferOf(result);
+      if (buffer.storage != nn::Storage::Output || buffer.slot != position)
         copy(result, allocator.allocateOutput(position, shapeOf(result)));
     }
-    func::ReturnOp::create(builder, word(builder, STICKLE_OK));
+    func::ReturnOp::create(builder, constantI64(builder, STICKLE_OK));
   }
 
   //===----------------------------------------------------------------------------------------===//
   // What can fail
   //===----------------------------------------------------------------------------------------===//
 
+  void translate(nn::ArenaOp) { allocator.layOutSlots(); }
+
   void translate(nn::CheckOp op) {
     builder.returnUnless(lookUp(op.getCondition()), [&] {
       // A message without values may be the user's own, braces and all.
-      Value values = op.getValues().empty() ? builder.null() : builder.list(lookUp(op.getValues()));
-      return builder.callRuntime("stickleFail", builder.getI64Type(),
-                                 {word(builder, STICKLE_ERROR_INPUT), builder.describeNode(),
+      Pointer values =
+          op.getValues().empty() ? builder.null() : builder.storeArray(lookUp(op.getValues()));
+      return builder.callRuntime(STICKLE_RUNTIME_SYMBOL(stickleFail),
+                                 {constantI64(builder, STICKLE_ERROR_INPUT), builder.describeNode(),
                                   builder.text(op.getMessage()), values});
     });
   }
@@ -194,21 +198,22 @@ private:
   void translate(nn::LaunchOp op) {
     SmallVector<Value> arguments = lookUp(op.getInputs());
     llvm::append_range(arguments, lookUp(op.getOutputs()));
-    Value flops = op.getFlops() ? lookUp(op.getFlops()) : word(builder, 0);
-    builder.callOrReturn("stickleLaunch", {builder.addressOfKernel(symbolOfKernel(op.getKernel())),
-                                           builder.list(arguments), lookUp(op.getItems()),
-                                           lookUp(op.getScratchBytes()), lookUp(op.getCost()),
-                                           flops, builder.text(listNodes(op.getLoc())),
-                                           word(builder, op->hasAttr("flush_denormals"))});
+    Value flops = op.getFlops() ? lookUp(op.getFlops()) : constantI64(builder, 0);
+    builder.returnIfFailed(builder.callRuntime(
+        STICKLE_RUNTIME_SYMBOL(stickleLaunch),
+        {builder.addressOfKernel(symbolOfKernel(op.getKernel())), builder.storeArray(arguments),
+         lookUp(op.getItems()), lookUp(op.getScratchBytes()), lookUp(op.getCost()), flops,
+         builder.text(listNodes(op.getLoc())),
+         constantI64(builder, op->hasAttr("flush_denormals"))}));
   }
 
   void translate(nn::CallOp op) {
     if (op.getCallee().starts_with(nn::kZdnnCallPrefix))
-      builder.callRuntime("stickleNameStep", builder.getI64Type(),
-                          builder.text(listNodes(op.getLoc()) + " (NNPA)"));
+      builder.callRuntime(STICKLE_RUNTIME_SYMBOL(stickleNameStep),
+                          {builder.text(listNodes(op.getLoc()) + " (NNPA)")});
     SmallVector<Value> arguments{builder.describeNode()};
     llvm::append_range(arguments, lookUp(op->getOperands()));
-    builder.callOrReturn(op.getCallee(), arguments, /*statusBits=*/32);
+    builder.returnIfFailed(builder.callByName(op.getCallee(), builder.getI32Type(), arguments));
   }
 
   //===----------------------------------------------------------------------------------------===//
@@ -225,22 +230,22 @@ private:
         scalars.map(value, receive(value.getType()));
         continue;
       }
-      Array &array = arrays[value];
-      array.data = receive(pointerType(builder));
-      while (array.dynamicSizes.size() < type.getNumDynamicDims())
-        array.dynamicSizes.push_back(receive(builder.getIndexType()));
+      TensorDescriptor &descriptor = tensors[value];
+      descriptor.data = receive(pointerType(builder));
+      while (descriptor.dynamicSizes.size() < type.getNumDynamicDims())
+        descriptor.dynamicSizes.push_back(receive(builder.getIndexType()));
     }
     return block;
   }
 
-  /// Branches with `leading` and whatever `op` hands over.
+  /// Branches with `leading` and whatever `op` forwards.
   void jump(Operation *op, Block *target, ValueRange leading = {}) {
-    SmallVector<HandOver> handOvers = handOversAt(op);
-    allocator.exchangeArenas(handOvers);
+    SmallVector<memory::Forwarding> forwarded = memory::forwardedBy(op);
+    allocator.exchangeArenas(forwarded);
     SmallVector<Value> arguments(leading);
-    for (auto [from, to] : handOvers) {
+    for (auto [from, to] : forwarded) {
       arguments.push_back(lookUp(from));
-      llvm::append_range(arguments, arrays.lookup(from).dynamicSizes);
+      llvm::append_range(arguments, tensors.lookup(from).dynamicSizes);
     }
     cf::BranchOp::create(builder, target, arguments);
   }
@@ -257,7 +262,7 @@ private:
     builder.setInsertionPointToEnd(exit);
     for (auto [result, last] : llvm::zip_equal(results, carried)) {
       if (isa<TensorType>(result.getType()))
-        arrays[result] = arrays.lookup(last);
+        tensors[result] = tensors.lookup(last);
       else
         scalars.map(result, lookUp(last));
     }
@@ -304,10 +309,10 @@ private:
     leaveLoop(exit, op.getResults(), op.getAfterArguments());
   }
 
-  MemoryPlan plan;
+  memory::MemoryPlan plan;
   EntryBuilder builder;
   IRMapping scalars;
-  DenseMap<Value, Array> arrays;
+  DenseMap<Value, TensorDescriptor> tensors;
   Allocator allocator;
   Weights &weights;
   Value weightsAddress;
@@ -318,7 +323,7 @@ private:
 
 LogicalResult buildEntry(func::FuncOp function, ModuleOp program, StringRef name,
                          Weights &weights) {
-  return Translator(function, program, name, weights).run(function);
+  return EntryTranslator(function, program, name, weights).run(function);
 }
 
 } // namespace stickle::emit

@@ -8,7 +8,7 @@
 namespace stickle::emit {
 
 /// Adds to `program` a runtime::Entry called `name` that does what `function` does, and to
-/// `weights` the constants that it reads. `function` is left rewritten.
+/// `weights` the constants that it reads. `function` must carry its memory plan.
 LogicalResult buildEntry(func::FuncOp function, ModuleOp program, StringRef name, Weights &weights);
 
 } // namespace stickle::emit

@@ -1,6 +1,5 @@
 #include "emit/EntryBuilder.h"
 
-#include "emit/Words.h"
 #include "ir/Nodes.h"
 #include "runtime/include/stickle.h"
 
@@ -8,18 +7,16 @@ namespace stickle::emit {
 
 EntryBuilder::EntryBuilder(ModuleOp program, StringRef name)
     : ImplicitLocOpBuilder(program.getLoc(), program.getContext()), symbols(program) {
-  Type pointer = pointerType(*this);
-  function =
-      func::FuncOp::create(getLoc(), name, getFunctionType({pointer, pointer}, getI64Type()));
+  function = func::FuncOp::create(getLoc(), name, functionTypeOf(*this, runtime::Entry()));
   symbols.insert(function);
   setInsertionPointToStart(function.addEntryBlock());
-  listSpace = allocateWords(listCapacity).getDefiningOp<LLVM::AllocaOp>();
-  statusSpace = allocateWords(1);
+  arraySpace = allocateOnStack(arrayCapacity).getDefiningOp<LLVM::AllocaOp>();
+  statusSpace = allocateOnStack(1);
 }
 
-Value EntryBuilder::null() { return LLVM::ZeroOp::create(*this, pointerType(*this)); }
+Pointer EntryBuilder::null() { return Pointer(LLVM::ZeroOp::create(*this, pointerType(*this))); }
 
-Value EntryBuilder::text(StringRef contents) {
+Pointer EntryBuilder::text(StringRef contents) {
   LLVM::GlobalOp &global = texts[contents];
   if (!global) {
     ImplicitLocOpBuilder detached(getLoc(), getContext());
@@ -29,63 +26,64 @@ Value EntryBuilder::text(StringRef contents) {
         getStringAttr(contents.str() + '\0'));
     symbols.insert(global);
   }
-  return LLVM::AddressOfOp::create(*this, global);
+  return Pointer(LLVM::AddressOfOp::create(*this, global));
 }
 
-Value EntryBuilder::describeNode() { return text(nn::describeNode(getLoc())); }
+Pointer EntryBuilder::describeNode() { return text(nn::describeNode(getLoc())); }
 
-void EntryBuilder::declare(StringRef name, Type result, TypeRange arguments) {
+void EntryBuilder::declare(StringRef name, FunctionType type) {
   if (symbols.lookup(name))
     return;
   ImplicitLocOpBuilder detached(getLoc(), getContext());
+  Type result = type.getNumResults() ? type.getResult(0) : getType<LLVM::LLVMVoidType>();
   auto declaration = LLVM::LLVMFuncOp::create(
-      detached, name, LLVM::LLVMFunctionType::get(result, llvm::to_vector(arguments)));
+      detached, name, LLVM::LLVMFunctionType::get(result, type.getInputs()));
   declaration.setVisibility_(LLVM::Visibility::Hidden);
   symbols.insert(declaration);
 }
 
-Value EntryBuilder::addressOfKernel(StringRef symbol) {
-  Type pointer = pointerType(*this);
-  declare(symbol, getType<LLVM::LLVMVoidType>(), {pointer, getI64Type(), getI64Type(), pointer});
-  return LLVM::AddressOfOp::create(*this, pointer, symbol);
+Pointer EntryBuilder::addressOfKernel(StringRef symbol) {
+  declare(symbol, functionTypeOf(*this, runtime::Kernel()));
+  return Pointer(LLVM::AddressOfOp::create(*this, pointerType(*this), symbol));
 }
 
-Value EntryBuilder::allocateWords(int64_t count) {
+Pointer EntryBuilder::allocateOnStack(int64_t count) {
   auto start = ImplicitLocOpBuilder::atBlockBegin(getLoc(), &function.front());
-  return LLVM::AllocaOp::create(start, pointerType(start), getI64Type(), word(start, count));
+  return Pointer(
+      LLVM::AllocaOp::create(start, pointerType(start), getI64Type(), constantI64(start, count)));
 }
 
-Value EntryBuilder::list(ValueRange values) {
-  if (values.size() > listCapacity) {
-    listCapacity = values.size();
-    ImplicitLocOpBuilder before(getLoc(), listSpace.getOperation());
-    listSpace.getArraySizeMutable().assign(word(before, listCapacity));
+Pointer EntryBuilder::storeArray(ValueRange values) {
+  if (values.size() > arrayCapacity) {
+    arrayCapacity = values.size();
+    ImplicitLocOpBuilder before(getLoc(), arraySpace.getOperation());
+    arraySpace.getArraySizeMutable().assign(constantI64(before, arrayCapacity));
   }
   for (auto [position, value] : llvm::enumerate(values))
-    store(*this, value, advance(*this, listSpace, position * kWordBytes));
-  return listSpace;
+    store(*this, value, offsetPointer(*this, arraySpace, position * kAbiValueBytes));
+  return Pointer(arraySpace);
 }
 
-Value EntryBuilder::callRuntime(StringRef name, Type result, ValueRange arguments) {
+Value EntryBuilder::callByName(StringRef name, Type result, ValueRange arguments) {
   SmallVector<Value> all{function.getArgument(0)};
   for (Value argument : arguments)
-    all.push_back(widen(*this, argument));
-  declare(name, result, ValueRange(all).getTypes());
+    all.push_back(extendToI64(*this, argument));
+  declare(name, getFunctionType(ValueRange(all).getTypes(), result));
   return LLVM::CallOp::create(*this, result, name, all).getResult();
 }
 
-void EntryBuilder::callOrReturn(StringRef name, ValueRange arguments, unsigned statusBits) {
-  Value status = widen(*this, callRuntime(name, getIntegerType(statusBits), arguments));
+void EntryBuilder::returnIfFailed(Value status) {
+  status = extendToI64(*this, status);
   store(*this, status, statusSpace);
   returnUnless(
-      LLVM::ICmpOp::create(*this, LLVM::ICmpPredicate::eq, status, word(*this, STICKLE_OK)),
+      LLVM::ICmpOp::create(*this, LLVM::ICmpPredicate::eq, status, constantI64(*this, STICKLE_OK)),
       [&] { return load(*this, getI64Type(), statusSpace); });
 }
 
 Value EntryBuilder::reserveArena(Value arena, Value bytes) {
-  Value memory = callRuntime("stickleArena", pointerType(*this), {arena, bytes});
+  Value memory = callRuntime(STICKLE_RUNTIME_SYMBOL(stickleArena), {arena, bytes});
   returnUnless(LLVM::ICmpOp::create(*this, LLVM::ICmpPredicate::ne, memory, null()),
-               [&] { return word(*this, STICKLE_ERROR_MEMORY); });
+               [&] { return constantI64(*this, STICKLE_ERROR_MEMORY); });
   return memory;
 }
 

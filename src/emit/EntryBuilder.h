@@ -1,7 +1,7 @@
 // Builds a runtime::Entry: a function that calls the runtime, and returns a status when that fails.
 #pragma once
 
-#include "Mlir.h"
+#include "emit/RuntimeSymbols.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -13,20 +13,28 @@ public:
   EntryBuilder(ModuleOp program, StringRef name);
 
   Value inputs() { return function.getArgument(1); }
-  Value null();
+  Pointer null();
   /// A constant C string.
-  Value text(StringRef contents);
+  Pointer text(StringRef contents);
   /// The text that names the current location's node in a message.
-  Value describeNode();
-  Value addressOfKernel(StringRef symbol);
-  Value allocateWords(int64_t count);
-  /// Writes scalars or pointers to the stack, a word apart. They stay until the next such list.
-  Value list(ValueRange values);
+  Pointer describeNode();
+  Pointer addressOfKernel(StringRef symbol);
+  /// Room for `count` integers or pointers.
+  Pointer allocateOnStack(int64_t count);
+  /// Writes scalars or pointers to the stack, kAbiValueBytes apart. The next array replaces them.
+  Pointer storeArray(ValueRange values);
 
-  /// Calls a function whose first argument is the call's context, which `arguments` leaves out.
-  Value callRuntime(StringRef name, Type result, ValueRange arguments);
-  /// Calls a function that returns a status, and returns that status unless it is success.
-  void callOrReturn(StringRef name, ValueRange arguments, unsigned statusBits = 64);
+  /// Calls a function of the runtime. `arguments` leaves out the first, the call's context.
+  template <typename Result, typename... Parameters>
+  AbiValue<Result> callRuntime(RuntimeSymbol<Result(runtime::Call *, Parameters...)> callee,
+                               const std::tuple<AbiValue<Parameters>...> &arguments) {
+    auto values = std::apply([](auto... each) { return SmallVector<Value>{each...}; }, arguments);
+    return AbiValue<Result>(callByName(callee.name, abiTypeOf<Result>(*this), values));
+  }
+  /// The same for the callee of an `nn.call`, whose name is data.
+  Value callByName(StringRef name, Type result, ValueRange arguments);
+  /// Returns `status` from the entry, unless it is success.
+  void returnIfFailed(Value status);
   /// The memory of one of the runtime's arenas.
   Value reserveArena(Value arena, Value bytes);
   void returnUnless(Value condition, function_ref<Value()> buildStatus);
@@ -34,13 +42,13 @@ public:
   Block *addBlock(TypeRange arguments = {});
 
 private:
-  void declare(StringRef name, Type result, TypeRange arguments);
+  void declare(StringRef name, FunctionType type);
 
   SymbolTable symbols;
   func::FuncOp function;
   llvm::StringMap<LLVM::GlobalOp> texts;
-  LLVM::AllocaOp listSpace;
-  size_t listCapacity = 1;
+  LLVM::AllocaOp arraySpace;
+  size_t arrayCapacity = 1;
   /// Unoptimized code gives each value that crosses a branch a place on the stack of its own. With
   /// one place for all statuses, the frame does not grow with the number of calls.
   Value statusSpace;

@@ -1,6 +1,6 @@
 #include "emit/Kernels.h"
 
-#include "emit/Words.h"
+#include "emit/RuntimeSymbols.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -19,6 +19,8 @@ void wrapKernel(Operation *op) {
     if (type == pointer)
       kernel.setArgAttr(position, LLVM::LLVMDialect::getNoAliasAttrName(), builder.getUnitAttr());
 
+  // The wrapper takes the range as `index`, which is lowered to the i64 that the runtime passes.
+  static_assert(std::same_as<runtime::Kernel, void (*)(const void *, int64_t, int64_t, void *)>);
   auto wrapper =
       func::FuncOp::create(builder, symbolOfKernel(kernel.getName()),
                            builder.getFunctionType({pointer, index, index, pointer}, {}));
@@ -26,8 +28,9 @@ void wrapKernel(Operation *op) {
   ValueRange rangeAndScratch = wrapper.getArguments().drop_front();
   SmallVector<Value> arguments;
   for (Type type : kernel.getArgumentTypes().drop_back(rangeAndScratch.size()))
-    arguments.push_back(load(
-        builder, type, advance(builder, wrapper.getArgument(0), arguments.size() * kWordBytes)));
+    arguments.push_back(
+        load(builder, type,
+             offsetPointer(builder, wrapper.getArgument(0), arguments.size() * kAbiValueBytes)));
   llvm::append_range(arguments, rangeAndScratch);
   func::CallOp::create(builder, kernel, arguments);
   func::ReturnOp::create(builder);

@@ -1,7 +1,6 @@
 #include "emit/Library.h"
 
 #include "dialect/nn/Ops.h"
-#include "emit/CheckForm.h"
 #include "emit/Entry.h"
 #include "emit/Kernels.h"
 #include "emit/Link.h"
@@ -34,17 +33,15 @@ ModuleOp createProgramModule(Location loc) {
   return program;
 }
 
-LogicalResult translate(ModuleOp module, Translation &translation) {
-  if (failed(checkForm(module)))
-    return failure();
-  module.getContext()->getOrLoadDialect("cf");
+LogicalResult translate(ModuleOp module, Translation &translation, Timer timer) {
+  TimingScope timing(timer.nest("translate-to-llvm"));
   OwningOpRef<ModuleOp> program = createProgramModule(module.getLoc());
   SymbolTable symbols(module);
   SetVector<Operation *> kernels;
   for (auto [name, symbol] :
        {std::pair(StringLiteral("main"), kEntrySymbol), {nn::kFallbackName, kFallbackSymbol}}) {
     auto entry = symbols.lookup<func::FuncOp>(name);
-    if (!entry)
+    if (!entry || !entry.isPublic())
       continue;
     if (failed(buildEntry(entry, *program, symbol, translation.weights)))
       return failure();
@@ -56,6 +53,7 @@ LogicalResult translate(ModuleOp module, Translation &translation) {
   if (failed(translation.entries.translate(*program)) ||
       failed(translation.kernels.translate(module)))
     return failure();
+  timing = timer.nest("llvm-optimize");
   translation.kernels.optimize();
   return success();
 }
@@ -73,7 +71,7 @@ std::string makeSymbolSuffix(StringRef tag) {
 } // namespace
 
 LogicalResult writeLibrary(ModuleOp module, const Target &target, StringRef description,
-                           raw_ostream &stream, StringRef tag) {
+                           raw_ostream &stream, StringRef tag, Timer timer) {
   std::string suffix = makeSymbolSuffix(tag);
   Translation translation(target);
   auto accelerator = module->getAttrOfType<IntegerAttr>(nn::kAcceleratorAttr);
@@ -83,19 +81,21 @@ LogicalResult writeLibrary(ModuleOp module, const Target &target, StringRef desc
                      .symbolSuffix = suffix,
                      .cpuFeatures = translation.kernels.features(),
                      .nnpaLevel = accelerator ? accelerator.getInt() : 0};
-  if (failed(translate(module, translation)))
+  if (failed(translate(module, translation, timer)))
     return failure();
   defineProgram(translation.entries.module(), facts);
 
+  TimingScope timing(timer.nest("llvm-codegen"));
   ObjectCode objects[] = {translation.entries.generateCode(), translation.kernels.generateCode()};
+  timing = timer.nest("link");
   if (llvm::Error problem = link(objects, translation.weights, target, suffix, stream))
     return emitError(UnknownLoc::get(module.getContext())) << toString(std::move(problem));
   return success();
 }
 
-LogicalResult printLlvm(ModuleOp module, const Target &target, raw_ostream &stream) {
+LogicalResult printLlvm(ModuleOp module, const Target &target, raw_ostream &stream, Timer timer) {
   Translation translation(target);
-  if (failed(translate(module, translation)))
+  if (failed(translate(module, translation, timer)))
     return failure();
   stream << translation.entries.module() << "\n" << translation.kernels.module();
   return success();

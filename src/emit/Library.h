@@ -1,17 +1,21 @@
-// From `@main` and its kernels to a shared library.
+// From `@main` and its kernels, with the memory plan made, to a shared library.
 #pragma once
 
 #include "Mlir.h"
 #include "target/Target.h"
 
+#include "mlir/Support/Timing.h"
+
 namespace stickle::emit {
 
 /// Writes the library, which carries `description`, the JSON that `inspect` prints.
-/// `tag` ends the second names of onnx-mlir's functions. `module` is used up.
+/// `tag` ends the second names of onnx-mlir's functions. `module` is used up, and the time of each
+/// part of the work is recorded under `timer`.
 LogicalResult writeLibrary(ModuleOp module, const Target &target, StringRef description,
-                           raw_ostream &stream, StringRef tag);
+                           raw_ostream &stream, StringRef tag, Timer timer = {});
 
 /// Prints the LLVM IR that the library's code would be made from. `module` is used up.
-LogicalResult printLlvm(ModuleOp module, const Target &target, raw_ostream &stream);
+LogicalResult printLlvm(ModuleOp module, const Target &target, raw_ostream &stream,
+                        Timer timer = {});
 
 } // namespace stickle::emit

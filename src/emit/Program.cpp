@@ -1,10 +1,11 @@
-// Each field of runtime::Program is a word, so its structs are written here as plain lists.
+// Each field of runtime::Program is an i64 or a pointer, so its structs are written here as plain
+// lists.
 #include "emit/Program.h"
 
-#include "emit/Words.h"
-#include "runtime/Abi.h"
+#include "emit/RuntimeSymbols.h"
 #include "runtime/Descriptor.h"
 #include "runtime/ElementTypes.h"
+#include "runtime/zdnn/Calls.h"
 
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/Module.h"
@@ -14,8 +15,8 @@ namespace {
 
 using llvm::Constant;
 
-static_assert(sizeof(stickle_tensor_info) == 5 * kWordBytes &&
-                  sizeof(runtime::Program) == 11 * kWordBytes,
+static_assert(sizeof(stickle_tensor_info) == 5 * kAbiValueBytes &&
+                  sizeof(runtime::Program) == 11 * kAbiValueBytes,
               "the lists below must follow the runtime's structs");
 
 class ConstantBuilder {
@@ -29,8 +30,8 @@ public:
   llvm::GlobalVariable *text(StringRef contents) {
     return define(llvm::ConstantDataArray::getString(context, contents));
   }
-  llvm::GlobalVariable *list(ArrayRef<Constant *> words) {
-    return define(llvm::ConstantStruct::getAnon(context, words));
+  llvm::GlobalVariable *list(ArrayRef<Constant *> fields) {
+    return define(llvm::ConstantStruct::getAnon(context, fields));
   }
 
   Constant *describe(ArrayRef<nn::Port> ports) {
@@ -74,10 +75,13 @@ void defineProgram(llvm::Module &module, const ProgramFacts &facts) {
   llvm::Function *entry = module.getFunction(kEntrySymbol);
   Constant *fallback = module.getFunction(kFallbackSymbol);
   Constant *openAccelerator = constants.null();
+  static_assert(std::same_as<decltype(&runtime::stickleOpenAccelerator),
+                             decltype(runtime::Program::openAccelerator)>);
   if (facts.nnpaLevel)
-    openAccelerator = llvm::Function::Create(
-        llvm::FunctionType::get(entry->getReturnType(), /*isVarArg=*/true),
-        llvm::GlobalValue::ExternalLinkage, "stickleOpenAccelerator", module);
+    openAccelerator =
+        llvm::Function::Create(llvm::FunctionType::get(entry->getReturnType(), /*isVarArg=*/true),
+                               llvm::GlobalValue::ExternalLinkage,
+                               STICKLE_RUNTIME_SYMBOL(stickleOpenAccelerator).name, module);
 
   const auto &[inputs, outputs] = facts.signature;
   llvm::GlobalVariable *program = constants.list(
@@ -85,9 +89,9 @@ void defineProgram(llvm::Module &module, const ProgramFacts &facts) {
        constants.number(outputs.size()), constants.describe(outputs), description, entry,
        fallback ? fallback : constants.null(), constants.text(facts.target),
        constants.text(facts.cpuFeatures), constants.number(facts.nnpaLevel), openAccelerator});
-  showToRuntime(program, "stickleProgram");
+  showToRuntime(program, STICKLE_RUNTIME_SYMBOL(stickleProgram).name);
   showToRuntime(constants.text(("run_main_graph" + facts.symbolSuffix).str()),
-                "stickleTaggedEntryPoint");
+                STICKLE_RUNTIME_SYMBOL(stickleTaggedEntryPoint).name);
 }
 
 } // namespace stickle::emit

@@ -1,6 +1,6 @@
 #include "emit/Weights.h"
 
-#include "ir/Constants.h"
+#include "ir/Storage.h"
 
 #include "mlir/IR/AsmState.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
@@ -10,10 +10,6 @@ namespace {
 
 /// A few characters of text can describe tensors of one repeated value that would fill the disk.
 constexpr int64_t kMaxRepeatedBytes = 256 << 20;
-
-int64_t countBytes(ElementsAttr elements) {
-  return elements.getNumElements() * nn::storageBytes(elements.getElementType());
-}
 
 void writeSwapped(raw_ostream &stream, ArrayRef<char> bytes, size_t width) {
   constexpr size_t kChunkBytes = 1 << 20;
@@ -38,7 +34,7 @@ ArrayRef<char> bytesOf(ElementsAttr elements, SmallVectorImpl<char> &storage) {
 
   if (isa<FloatType>(type))
     dense = dense.bitcast(IntegerType::get(type.getContext(), type.getIntOrFloatBitWidth()));
-  storage.resize(countBytes(elements));
+  storage.resize(nn::countBytes(elements.getType()));
   for (auto [position, bits] : llvm::enumerate(dense.getValues<APInt>()))
     llvm::StoreIntToMemory(width == 1 ? bits.zext(8) : bits.sext(8 * width),
                            reinterpret_cast<uint8_t *>(&storage[position * width]), width);
@@ -49,7 +45,7 @@ ArrayRef<char> bytesOf(ElementsAttr elements, SmallVectorImpl<char> &storage) {
 
 FailureOr<int64_t> Weights::add(Location loc, ElementsAttr elements, int64_t alignment) {
   if (auto resource = dyn_cast<DenseResourceElementsAttr>(elements)) {
-    if (resource.getData().size() != countBytes(elements))
+    if (resource.getData().size() != nn::countBytes(elements.getType()))
       return emitError(loc) << "a constant of type " << elements.getType() << " has "
                             << resource.getData().size() << " bytes of data";
     std::pair contents(nn::storageBytes(elements.getElementType()),
@@ -65,11 +61,11 @@ FailureOr<int64_t> Weights::add(Location loc, ElementsAttr elements, int64_t ali
     if (elements.getNumElements() > (kMaxRepeatedBytes - repeatedBytes) / width)
       return emitError(loc) << "constants of one repeated value may take at most "
                             << kMaxRepeatedBytes << " bytes in all";
-    repeatedBytes += countBytes(elements);
+    repeatedBytes += nn::countBytes(elements.getType());
   }
   int64_t offset = llvm::alignTo(endOffset, alignment);
   entries.push_back({elements, offset});
-  endOffset = offset + countBytes(elements);
+  endOffset = offset + nn::countBytes(elements.getType());
   return offsets[elements] = offset;
 }
 

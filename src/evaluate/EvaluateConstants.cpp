@@ -47,15 +47,9 @@ constexpr uint64_t kTableBytes = 4 << 20;
 /// Saturated for a tensor that is too large, or whose size is unknown.
 uint64_t countBytes(ValueRange values) {
   uint64_t total = 0;
-  for (Value value : values) {
-    auto type = dyn_cast<RankedTensorType>(value.getType());
-    if (!type)
-      continue;
-    uint64_t bytes = nn::storageBytes(type.getElementType());
-    for (const nn::Size &size : nn::shapeOf(value))
-      bytes = llvm::SaturatingMultiply<uint64_t>(bytes, size.constant().value_or(-1));
-    total = llvm::SaturatingAdd(total, bytes);
-  }
+  for (Value value : values)
+    if (auto type = dyn_cast<RankedTensorType>(value.getType()))
+      total = llvm::SaturatingAdd(total, nn::countBytes(nn::shapeOf(value), type.getElementType()));
   return total;
 }
 

@@ -12,16 +12,11 @@
 namespace stickle {
 namespace {
 
-int64_t countBytes(Type type) {
-  auto tensor = cast<ShapedType>(type);
-  return tensor.getNumElements() * nn::storageBytes(tensor.getElementType());
-}
-
 /// Arguments are declared as bytes, so that weights are read where they lie, however misaligned.
 void declareRawPorts(func::FuncOp main) {
   nn::Signature signature;
   for (Type type : main.getArgumentTypes())
-    signature.inputs.push_back({"constant", "uint8", {countBytes(type)}});
+    signature.inputs.push_back({"constant", "uint8", {int64_t(nn::countBytes(type))}});
   for (Type type : main.getResultTypes()) {
     auto tensor = cast<ShapedType>(type);
     std::string bits = std::to_string(8 * nn::storageBytes(tensor.getElementType()));
@@ -34,7 +29,7 @@ void declareRawPorts(func::FuncOp main) {
 size_t countBlockBytes(TypeRange types) {
   size_t total = 0;
   for (Type type : types)
-    total += llvm::alignTo(countBytes(type), 64);
+    total += llvm::alignTo(nn::countBytes(type), 64);
   return total;
 }
 
@@ -58,7 +53,7 @@ FailureOr<HostOutcome> runOnHost(ModuleOp model, ArrayRef<DenseResourceElementsA
     return fail(toString(memory.takeError()));
   std::vector<stickle_tensor> inputs, outputs;
   for (char *next = memory->get(); Type type : main.getResultTypes()) {
-    outputs.push_back({next, countBytes(type)});
+    outputs.push_back({next, int64_t(nn::countBytes(type))});
     next += countBlockBytes(type);
   }
   for (DenseResourceElementsAttr argument : arguments) {

@@ -1,6 +1,6 @@
 #include "import/LongSizes.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "dialect/nn/Ops.h"
 
 namespace stickle {
 
@@ -12,10 +12,7 @@ std::optional<nn::Size> nameIfLong(ImplicitLocOpBuilder &builder, const nn::Size
   size.build(trial);
   if (scratch.getOperations().size() <= kMaxOps)
     return std::nullopt;
-  // This changes no number below 2^62, but neither Size::of nor any folder sees through it.
-  Value one = nn::Size(1).build(builder);
-  Value doubled = arith::ShLIOp::create(builder, size.build(builder), one);
-  return nn::Size::symbol(arith::ShRSIOp::create(builder, doubled, one));
+  return nn::Size::symbol(nn::OpaqueSizeOp::create(builder, size.build(builder)));
 }
 
 } // namespace stickle

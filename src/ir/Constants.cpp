@@ -7,10 +7,10 @@
 
 namespace stickle::nn {
 
-unsigned storageBytes(Type element) {
-  return element.isIndex()
-             ? 8
-             : llvm::PowerOf2Ceil(llvm::divideCeil(element.getIntOrFloatBitWidth(), 8));
+Value splatConstant(ImplicitLocOpBuilder &builder, Type type, TypedAttr scalar) {
+  auto shaped = dyn_cast<ShapedType>(type);
+  return arith::ConstantOp::create(
+      builder, shaped ? TypedAttr(DenseElementsAttr::get(shaped, scalar)) : scalar);
 }
 
 Value constantFromBytes(ImplicitLocOpBuilder &builder, RankedTensorType type, ArrayRef<char> bytes,

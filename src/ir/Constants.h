@@ -1,7 +1,7 @@
 // Tensors whose contents are known at compile time.
 #pragma once
 
-#include "Mlir.h"
+#include "ir/Storage.h"
 
 namespace stickle::nn {
 
@@ -9,9 +9,8 @@ namespace stickle::nn {
 /// than its inputs, as packed and stickified weights are.
 constexpr StringLiteral kPrecomputeAttr = "nn.precompute";
 
-/// The bytes that an element takes in any buffer: a whole power of two, so bool and the sub-byte
-/// types take one each.
-unsigned storageBytes(Type element);
+/// A constant of `type`, which is `scalar`'s own or a vector or tensor with it in every element.
+Value splatConstant(ImplicitLocOpBuilder &builder, Type type, TypedAttr scalar);
 
 /// A constant that reads `bytes`, in the host's order and with any alignment, where they lie.
 /// `owner` keeps them alive. Small tensors are copied, so that folders can see their elements.

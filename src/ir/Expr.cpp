@@ -1,5 +1,7 @@
 #include "ir/Expr.h"
 
+#include "ir/Constants.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -48,9 +50,7 @@ Expr Expr::like(const Expr &other) const {
   else
     number = IntegerAttr::get(element(),
                               APInt(bitWidth(), *whole, /*isSigned=*/true, /*implicitTrunc=*/true));
-  if (auto shaped = dyn_cast<ShapedType>(type()))
-    number = DenseElementsAttr::get(shaped, number);
-  return {*owner, arith::ConstantOp::create(*owner, number)};
+  return {*owner, splatConstant(*owner, type(), number)};
 }
 
 Expr Expr::convert(Type target, bool isUnsigned) const {

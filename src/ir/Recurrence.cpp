@@ -10,7 +10,6 @@
 #include "ir/Tensors.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
-#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace stickle::nn {
@@ -226,21 +225,10 @@ private:
   Activate activate;
   unsigned direction;
   Type element;
-  /// Pinned, so that the loop is seen to keep its tensors' sizes.
+  /// Materialized, so that the loop is seen to keep its tensors' sizes.
   Size batch, hidden;
   Value projected, hiddenWeights, lateBias, isFirstStep;
 };
-
-Value activateByDefault(ImplicitLocOpBuilder &builder, unsigned, unsigned role, Value x) {
-  return role == 0 ? Value(SigmoidOp::create(builder, x)) : math::TanhOp::create(builder, x);
-}
-
-bool isZeros(Value tensor) {
-  while (isa_and_present<ReshapeOp, tensor::ExtractSliceOp>(tensor.getDefiningOp()))
-    tensor = tensor.getDefiningOp()->getOperand(0);
-  auto fill = tensor.getDefiningOp<linalg::FillOp>();
-  return matchPattern(fill ? fill.value() : tensor, m_AnyZeroFloat());
-}
 
 } // namespace
 
@@ -258,26 +246,6 @@ SmallVector<Value> buildTimeLoop(ImplicitLocOpBuilder &builder, const Recurrence
       state = tensor::ConcatOp::create(builder, 0, {state, other});
   results.insert(results.begin(), sequence);
   return results;
-}
-
-LogicalResult expandRecurrent(ModuleOp module) {
-  module.walk([](RecurrentOp op) {
-    Recurrence layer{op.getCell() == Cell::Lstm ? Kind::Lstm : Kind::Gru,
-                     op.getDirection(),
-                     op.getX(),
-                     op.getWeights(),
-                     op.getHiddenWeights(),
-                     op.getBias(),
-                     op.getInitialH(),
-                     op.getInitialC(),
-                     op.getLengths()};
-    layer.startsAtZero = isZeros(layer.initialH);
-    ImplicitLocOpBuilder builder(op.getLoc(), op);
-    op->replaceAllUsesWith(
-        buildTimeLoop(builder, layer, activateByDefault, !op.getResult(0).use_empty()));
-    op.erase();
-  });
-  return success();
 }
 
 } // namespace stickle::nn

@@ -33,7 +33,4 @@ using Activate =
 SmallVector<Value> buildTimeLoop(ImplicitLocOpBuilder &builder, const Recurrence &layer,
                                  Activate activate, bool keepsSequence);
 
-/// Replaces each nn.recurrent by its time loop.
-LogicalResult expandRecurrent(ModuleOp module);
-
 } // namespace stickle::nn

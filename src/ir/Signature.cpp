@@ -9,8 +9,6 @@
 namespace stickle::nn {
 namespace {
 
-constexpr StringLiteral kPortAttr = "nn.port";
-
 Attribute toAttribute(OpBuilder &builder, const Port &port) {
   SmallVector<Attribute> shape;
   for (const Dimension &dimension : port.shape) {

@@ -10,6 +10,9 @@
 
 namespace stickle::nn {
 
+/// On each argument and result of `@main`: a dictionary with the fields of its Port.
+constexpr StringLiteral kPortAttr = "nn.port";
+
 /// A fixed size, or the name of a dynamic one. Inputs' dimensions of one name are equal.
 using Dimension = std::variant<int64_t, std::string>;
 

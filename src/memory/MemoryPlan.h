@@ -1,68 +1,70 @@
-// Where each tensor of an entry function lives.
+// The buffers of an entry function: which tensors share one, when it is live, and where the IR says
+// that it lies.
 #pragma once
 
-#include "Mlir.h"
-
-#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "dialect/nn/Ops.h"
 
 #include <deque>
 
-namespace stickle::emit {
+namespace stickle::memory {
 
-/// A cache line, and the widest vector.
+/// On an op that starts buffers: an array with an nn::BufferAttr for each.
+constexpr StringLiteral kBuffersAttr = "nn.buffers";
+
+/// A cache line, and the widest vector. Memory that we lay out is aligned at least so.
 constexpr int64_t kBufferAlignment = 64;
 
 /// The memory behind a tensor, its views, and the tensors that update it in place.
 struct Buffer {
-  enum Home {
-    /// An input or a constant.
-    Borrowed,
-    /// Sized by the inputs' shapes. All of these lie in one arena, which is laid out on entry.
-    Early,
-    /// Sized by data or inside a region, or handed from one region to another. Its slot is an
-    /// arena of its own, so handing it over is an exchange of arenas.
-    Late,
-    /// The memory that the caller receives.
-    Output,
-  } home;
   Value firstTensor;
-  /// Counted apart for each home. Buffers that are never needed together share a slot.
+  /// These three are the fields of its nn::BufferAttr.
+  nn::Storage storage = nn::Storage::Borrowed;
   unsigned slot = 0;
-  /// What its users insist on. Memory that we lay out has at least kBufferAlignment.
   int64_t alignment = 1;
-  bool isHandedOver = false;
-  /// For an output: a tensor of its shape, whose sizes are known when the buffer is made.
-  Value shapedLike;
-};
 
-/// A tensor that control flow hands over, and what it is called on the other side.
-struct HandOver {
-  Value from, to;
+  /// The op in front of which the buffer comes to exist.
+  Operation *definingOp() const;
+  bool isInArena() const {
+    return storage == nn::Storage::SharedArena || storage == nn::Storage::OwnArena;
+  }
 };
-
-/// What a loop hands to its first iteration, or a region's terminator to what follows.
-SmallVector<HandOver> handOversAt(Operation *op);
 
 class MemoryPlan {
 public:
-  /// Also rewrites `function`: copies become explicit, and sizes are computed as early as they can.
+  /// Reads the plan from the function's attributes. A buffer that has none counts as borrowed.
   explicit MemoryPlan(func::FuncOp function);
+  /// Writes the plan into the function's attributes.
+  void record();
 
-  const Buffer &bufferOf(Value tensor) const { return *bufferByTensor.at(tensor); }
-  const std::deque<Buffer> &buffers() const { return allBuffers; }
-  unsigned slotCount(Buffer::Home home) const { return home == Buffer::Early ? early : late; }
-  /// The sizes of early buffers are computed before this op, and no such buffer is made before it.
-  Operation *endOfPrologue() const { return firstWork; }
+  Buffer &bufferOf(Value tensor) const { return *bufferByTensor.at(tensor); }
+  /// In the order in which they are started.
+  std::deque<Buffer> &buffers() { return allBuffers; }
+  unsigned countSlots(nn::Storage storage) const;
+  /// Visits, in program order, the start and the end of the live range of each buffer in an arena.
+  void walkLiveRanges(function_ref<void(Buffer &)> start, function_ref<void(Buffer &)> end);
 
 private:
-  Buffer &findBuffer(Value tensor);
-  void claimOutputs(func::FuncOp function);
-  void assignSlots(func::FuncOp function);
-
+  func::FuncOp function;
   std::deque<Buffer> allBuffers;
   DenseMap<Value, Buffer *> bufferByTensor;
-  Operation *firstWork;
-  unsigned early = 0, late = 0;
 };
 
-} // namespace stickle::emit
+/// The functions that the runtime calls: `@main`, and `@fallback` if there is one.
+SmallVector<func::FuncOp> entriesOf(ModuleOp module);
+
+/// The earlier tensor whose buffer `tensor` lies in, or null if it has one of its own.
+Value sharesBufferWith(Value tensor);
+/// The op that last stated `tensor`'s sizes defines this: a view, or its buffer's first tensor.
+Value sourceOfSizes(Value tensor);
+/// The dynamic sizes that a view or a `tensor.empty` is given. Any other tensor has none.
+ValueRange statedSizesOf(Value tensor);
+
+/// A value that control flow forwards, and what it is called on the other side.
+struct Forwarding {
+  Value from, to;
+};
+
+/// What a loop forwards to its first iteration, or a region's terminator to what follows.
+SmallVector<Forwarding> forwardedBy(Operation *op);
+
+} // namespace stickle::memory

@@ -11,10 +11,19 @@ LogicalResult cleanUp(ModuleOp module);
 /// Reduces the hub to the few forms that later stages know; see docs/architecture.md.
 LogicalResult normalize(ModuleOp module);
 
+/// Makes nn.sigmoid, nn.gelu and nn.tanh_gelu of any formula that computes one.
+LogicalResult raiseActivations(ModuleOp module);
+
+/// Makes linalg.softmax of a maximum, a difference, an exponential, a sum and a quotient.
+LogicalResult raiseSoftmax(ModuleOp module);
+
 /// Makes convolutions channels-last, and moves transposes until they cancel or vanish into maps.
 LogicalResult chooseLayouts(ModuleOp module);
 
 /// Folds constant scales and shifts after a product into its weights and bias.
 LogicalResult foldScales(ModuleOp module);
+
+/// Replaces each nn.recurrent by its time loop.
+LogicalResult expandRecurrent(ModuleOp module);
 
 } // namespace stickle::simplify

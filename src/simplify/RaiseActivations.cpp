@@ -3,7 +3,7 @@
 // Exporters group and order such formulas in every possible way, so none is matched by its shape.
 // A formula of one variable is evaluated instead. Its ops are all analytic, so one that follows an
 // activation across the samples, to rounding, is that activation.
-#include "simplify/RaiseActivations.h"
+#include "simplify/Passes.h"
 
 #include "dialect/nn/Ops.h"
 

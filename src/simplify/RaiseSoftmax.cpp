@@ -1,5 +1,5 @@
 //   e = exp(x - max(x));  e / sum(e), or e * (1 / sum(e))  →  linalg.softmax x
-#include "simplify/RaiseActivations.h"
+#include "simplify/Passes.h"
 
 #include "dialect/nn/Ops.h"
 #include "ir/Tensors.h"

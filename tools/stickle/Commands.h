@@ -24,6 +24,7 @@ struct Arguments {
   int64_t threads = 0;
   bool simulate = false;
   bool json = false;
+  bool timing = false;
   std::optional<double> maxRelativeError;
 
   std::map<std::string, int64_t> randomSizes;

@@ -5,6 +5,7 @@
 #include "Terminal.h"
 
 #include <algorithm>
+#include <cstdio>
 #include <filesystem>
 #include <iostream>
 
@@ -16,6 +17,9 @@ template <typename Step> std::string report(const Arguments &arguments, Step ste
     Progress progress("compiling " + std::filesystem::path(arguments.model).filename().string());
     return step();
   }();
+  if (arguments.timing)
+    for (const auto &[name, seconds] : result.times)
+      std::fprintf(stderr, "%10.1f ms  %s\n", 1000 * seconds, name.c_str());
   for (const std::string &warning : result.warnings)
     printWarning(warning);
   for (size_t index = 0; index + 1 < result.errors.size(); ++index)

@@ -6,6 +6,7 @@ namespace stickle {
 
 std::vector<std::string> targetNames() { return {}; }
 std::vector<std::string> stageNames() { return {}; }
+std::vector<std::string> stepNames() { return {}; }
 
 Compilation describe(const std::string &model, const CompileOptions &) {
   return {.errors = {"this installation of Stickle has no compiler; compile '" + model +

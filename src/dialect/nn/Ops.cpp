@@ -2,6 +2,7 @@
 
 #include "size/SizeInterface.h"
 
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -30,22 +31,15 @@ struct Sizes : SizeInterface {
 
 void NNDialect::initialize() {
   addInterfaces<Sizes>();
-  addAttributes<NodeLocAttr>();
+  addAttributes<BufferAttr, NodeLocAttr>();
   addOperations<
 #define GET_OP_LIST
 #include "dialect/nn/Ops.cpp.inc"
       >();
 }
 
-LogicalResult ReshapeOp::verify() {
-  RankedTensorType from = getSource().getType(), to = getType();
-  if (to.getNumDynamicDims() != getSizes().size())
-    return emitOpError("needs one size per dynamic dimension of its result");
-  if (from.getElementType() != to.getElementType())
-    return emitOpError("cannot change the element type");
-  if (from.hasStaticShape() && to.hasStaticShape() && from.getNumElements() != to.getNumElements())
-    return emitOpError("cannot change the number of elements");
-  return success();
+OpFoldResult OpaqueSizeOp::fold(FoldAdaptor constants) {
+  return dyn_cast_or_null<IntegerAttr>(constants.getSize());
 }
 
 OpFoldResult ReshapeOp::fold(FoldAdaptor) {

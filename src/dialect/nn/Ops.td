@@ -10,7 +10,8 @@ def NN_Dialect : Dialect {
   let name = "nn";
   let cppNamespace = "::stickle::nn";
   let summary = "What Linalg would lose or cannot say";
-  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::tensor::TensorDialect"];
+  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::LLVM::LLVMDialect",
+                           "::mlir::tensor::TensorDialect"];
   let useDefaultAttributePrinterParser = 1;
 }
 
@@ -19,6 +20,35 @@ def NN_NodeLoc : LocationAttrDef<NN_Dialect, "NodeLoc"> {
   let summary = "The node of the user's graph that an op came from";
   let parameters = (ins "unsigned":$id, "::mlir::StringAttr":$name, "::mlir::StringAttr":$op);
   let assemblyFormat = "`<` $id `,` $name `,` $op `>`";
+}
+
+def NN_Storage : I32EnumAttr<"Storage", "where a buffer lies", [
+    I32EnumAttrCase<"Borrowed", 0, "borrowed">, I32EnumAttrCase<"SharedArena", 1, "shared_arena">,
+    I32EnumAttrCase<"OwnArena", 2, "own_arena">, I32EnumAttrCase<"Output", 3, "output">]> {
+  let cppNamespace = "::stickle::nn";
+  let genSpecializedAttr = 0;
+}
+
+def NN_Buffer : AttrDef<NN_Dialect, "Buffer"> {
+  let mnemonic = "buffer";
+  let summary = "Where the memory plan puts a buffer";
+  let description = [{
+    An op lists one of these in `nn.buffers` for each buffer that it starts: first those of its
+    regions' arguments, and then those of its results.
+
+    - `borrowed` is an input or a constant. It has no slot, and needs no attribute.
+    - `shared_arena` is sized by the inputs' shapes, and lies in the arena of `nn.arena`.
+    - `own_arena` is sized by data or inside a region, or is forwarded by control flow. Its slot is
+      a separate allocation, so forwarding exchanges two allocations and copies nothing.
+    - `output` is the memory that the caller receives. Its slot is the output's position.
+
+    Slots are numbered separately for each kind of storage. `align` is what an `nn.call` asks for.
+  }];
+  let parameters = (ins EnumParameter<NN_Storage>:$storage,
+      OptionalParameter<"std::optional<unsigned>">:$slot,
+      DefaultValuedParameter<"int64_t", "1">:$alignment);
+  let assemblyFormat = "`<` $storage (`slot` $slot^)? (`align` $alignment^)? `>`";
+  let genVerifyDecl = 1;
 }
 
 class NN_Op<string mnemonic, list<Trait> traits = []> : Op<NN_Dialect, mnemonic, traits>;
@@ -57,12 +87,26 @@ def NN_ReshapeOp : NN_Op<"reshape", [Pure]> {
 def NN_CheckOp : NN_Op<"check"> {
   let summary = "Fails the call, naming this op's node, unless the condition holds";
   let description = [{
-    Each `{}` in the message stands for the next of `values`. Checks stand outside kernels, and
-    before the ops that they guard. One that is known to fail is a compile error.
+    Each `{}` in the message stands for the next of `values`; without values, the message is plain
+    text. Checks stand outside kernels, and before the ops that they guard. One that is known to
+    fail is a compile error.
   }];
   let arguments = (ins I1:$condition, StrAttr:$message, Variadic<Index>:$values);
   let assemblyFormat = "$condition `,` $message (`(` $values^ `)`)? attr-dict";
   let hasCanonicalizeMethod = 1;
+  let hasVerifier = 1;
+}
+
+def NN_OpaqueSizeOp : NN_Op<"opaque_size", [Pure]> {
+  let summary = "Its operand, which `nn::Size` then takes as a new symbol";
+  let description = [{
+    A size can appear several times in the next one, so its expression can double at each op. The
+    importers cut a long expression off with this op, which costs nothing when the model runs.
+  }];
+  let arguments = (ins Index:$size);
+  let results = (outs Index:$result);
+  let assemblyFormat = "$size attr-dict";
+  let hasFolder = 1;
 }
 
 def NN_LoopsOp : NN_DestinationOp<"loops", [Pure, SingleBlock, NoTerminator]> {
@@ -75,6 +119,7 @@ def NN_LoopsOp : NN_DestinationOp<"loops", [Pure, SingleBlock, NoTerminator]> {
   let arguments = (ins Variadic<AnyRankedTensor>:$inputs, Variadic<AnyRankedTensor>:$outputs);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = insAndOuts # "$region" # attributesAndResults;
+  let hasVerifier = 1;
 }
 
 def NN_Cell : I32EnumAttr<"Cell", "kind of recurrent cell", [
@@ -105,6 +150,7 @@ def NN_RecurrentOp : NN_DestinationOp<"recurrent", [Pure]> {
     $cell $direction $x `,` $weights `,` $hidden_weights `,` $bias `,` $initial_h (`,` $initial_c^)?
     (`lengths` $lengths^)? `outs` `(` $outputs `)` attr-dict `:` functional-type(operands, results)
   }];
+  let hasVerifier = 1;
 }
 
 /// A function of one number that stays whole until placement has seen it.
@@ -131,9 +177,20 @@ def NN_ViewOp : NN_Op<"view", [Pure]> {
   let results = (outs AnyRankedTensor:$result);
   let assemblyFormat =
       "$source `at` $offset `[` $sizes `]` attr-dict `:` type($source) `to` type($result)";
+  let hasVerifier = 1;
 }
 
-def NN_LaunchOp : NN_DestinationOp<"launch", [Pure]> {
+def NN_ArenaOp : NN_Op<"arena", [HasParent<"::mlir::func::FuncOp">]> {
+  let summary = "Lays out the slots of the shared arena and reserves it, which may fail";
+  let description = [{
+    Each slot is as large as the largest buffer that the memory plan gives it. The sizes of those
+    buffers are computed before this op, and the buffers are started after it.
+  }];
+  let assemblyFormat = "attr-dict";
+}
+
+def NN_LaunchOp
+    : NN_DestinationOp<"launch", [Pure, DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
   let summary = "Runs a kernel over `items` independent pieces of work, on any threads";
   let description = [{
     The kernel takes the inputs and then the outputs, tensors as pointers, followed by the range
@@ -157,4 +214,5 @@ def NN_CallOp : NN_DestinationOp<"call"> {
   let arguments = (ins StrAttr:$callee, I64Attr:$alignment, Variadic<AnyType>:$inputs,
       Variadic<AnyRankedTensor>:$outputs);
   let assemblyFormat = "$callee" # insAndOuts # attributesAndResults;
+  let hasVerifier = 1;
 }

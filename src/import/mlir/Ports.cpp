@@ -93,7 +93,7 @@ Port readPort(Location loc, Type type, DictionaryAttr attributes, const std::str
     else
       port.shape.emplace_back(size);
   }
-  if (auto declared = attributes.getAs<DictionaryAttr>("nn.port"))
+  if (auto declared = attributes.getAs<DictionaryAttr>(nn::kPortAttr))
     readDeclaration(loc, declared, port);
   return port;
 }

@@ -18,7 +18,7 @@ from .commands import BUILD, REPOSITORY, execute, succeed
 COMPILING = "--help --target --nnpa --placement --nnpa-quantize --nnpa-fallback --dim --shape"
 RUNNING = f"{COMPILING} --threads --simulate -i --input"
 FLAGS = {
-    "compile": f"-h {COMPILING} -o --output --emit",
+    "compile": f"-h {COMPILING} -o --output --emit --timing",
     "run": f"-h {RUNNING} -o --output --max-relative-error",
     "bench": f"-h {RUNNING} --size --callers --seconds --profile --trace --json",
     "inspect": f"-h {COMPILING} --json",

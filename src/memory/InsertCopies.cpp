@@ -3,25 +3,29 @@
 //   %b = nn.launch @k outs(%a)          %copy = linalg.copy ins(%a) outs(%empty)
 //   nn.launch @l ins(%a, %b)      =>    %b = nn.launch @k outs(%copy)
 //                                       nn.launch @l ins(%a, %b)
-#include "memory/Ownership.h"
+#include "memory/Passes.h"
 
 #include "dialect/nn/Ops.h"
-#include "ir/Constants.h"
+#include "ir/Storage.h"
 #include "ir/Tensors.h"
+#include "memory/MemoryPlan.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
+#include "mlir/IR/Dominance.h"
+#include "mlir/IR/Iterators.h"
+#include "mlir/Transforms/CSE.h"
 
-namespace stickle::emit {
+namespace stickle::memory {
 namespace {
 
 /// A tensor, as a part of one that is no view.
-struct Window {
+struct ViewOrigin {
   Value whole;
   nn::Size offset;
 
-  explicit Window(Value tensor) : whole(tensor) {
+  explicit ViewOrigin(Value tensor) : whole(tensor) {
     while (auto view = whole.getDefiningOp<nn::ViewOp>()) {
       offset += nn::Size::of(view.getOffset());
       whole = view.getSource();
@@ -61,20 +65,20 @@ bool isStillNeeded(Value tensor, OpOperand &taken) {
   });
 }
 
-bool mayTakeOver(OpOperand &operand, const Window &window) {
-  if (window.isInput() || window.whole.getDefiningOp<arith::ConstantOp>() || window.offset != 0)
+bool mayTakeOver(OpOperand &operand, const ViewOrigin &origin) {
+  if (origin.isInput() || origin.whole.getDefiningOp<arith::ConstantOp>() || origin.offset != 0)
     return false;
   auto loop = operand.getOwner()->getParentOfType<LoopLikeOpInterface>();
-  bool nextIterationNeedsIt = loop && loop.isDefinedOutsideOfLoop(window.whole);
-  return !nextIterationNeedsIt && !isStillNeeded(window.whole, operand);
+  bool nextIterationNeedsIt = loop && loop.isDefinedOutsideOfLoop(origin.whole);
+  return !nextIterationNeedsIt && !isStillNeeded(origin.whole, operand);
 }
 
-bool canBeAligned(OpOperand &operand, const Window &window) {
+bool canBeAligned(OpOperand &operand, const ViewOrigin &origin) {
   auto call = dyn_cast<nn::CallOp>(operand.getOwner());
   int64_t elementBytes = nn::storageBytes(getElementTypeOrSelf(operand.get()));
   if (!call || call.getAlignment() <= elementBytes)
     return true;
-  return !window.isInput() && (window.offset * elementBytes).mod(call.getAlignment()) == 0;
+  return !origin.isInput() && (origin.offset * elementBytes).mod(call.getAlignment()) == 0;
 }
 
 /// Gives `operand` a buffer of its own, with the same contents if it has any.
@@ -84,22 +88,12 @@ void separate(OpOperand &operand) {
   if (auto empty = tensor.getDefiningOp<tensor::EmptyOp>())
     return operand.set(tensor::EmptyOp::create(builder, empty.getType(), empty.getDynamicSizes()));
   Value fresh = nn::emptyLike(builder, tensor);
-  if (!Window(tensor).isUndefined())
+  if (!ViewOrigin(tensor).isUndefined())
     fresh = linalg::CopyOp::create(builder, tensor, fresh).getResult(0);
   operand.set(fresh);
 }
 
-/// Whether the loop's body hands this carried tensor's buffer on to the next iteration.
-bool staysInPlace(scf::ForOp loop, BlockArgument carried) {
-  Value tensor = loop.getTiedLoopYieldedValue(carried)->get();
-  while (tensor && !llvm::is_contained(loop.getRegionIterArgs(), tensor))
-    tensor = sharesBufferWith(tensor);
-  return tensor == carried;
-}
-
-} // namespace
-
-void makeOwnershipExplicit(func::FuncOp function) {
+void separateSharedOperands(func::FuncOp function) {
   // Everything is decided before anything is inserted, which keeps comparing positions cheap.
   SmallVector<OpOperand *> shared;
   function.walk([&](Operation *op) {
@@ -108,9 +102,9 @@ void makeOwnershipExplicit(func::FuncOp function) {
     for (OpOperand &operand : op->getOpOperands()) {
       if (!isa<TensorType>(operand.get().getType()))
         continue;
-      Window window(operand.get());
-      if (window.isUndefined() || !canBeAligned(operand, window) ||
-          (isTakenOver(operand) && !mayTakeOver(operand, window)))
+      ViewOrigin origin(operand.get());
+      if (origin.isUndefined() || !canBeAligned(operand, origin) ||
+          (isTakenOver(operand) && !mayTakeOver(operand, origin)))
         shared.push_back(&operand);
     }
   });
@@ -118,22 +112,26 @@ void makeOwnershipExplicit(func::FuncOp function) {
     separate(*operand);
 }
 
-Value sharesBufferWith(Value tensor) {
-  auto result = dyn_cast<OpResult>(tensor);
-  Operation *op = result ? result.getOwner() : tensor.getParentBlock()->getParentOp();
-  if (auto view = dyn_cast<nn::ViewOp>(op))
-    return view.getSource();
-  if (auto update = dyn_cast<DestinationStyleOpInterface>(op))
-    return update.getTiedOpOperand(result)->get();
-  if (auto loop = dyn_cast<scf::ForOp>(op)) {
-    if (result)
-      return loop.getTiedLoopRegionIterArg(result);
-    auto carried = cast<BlockArgument>(tensor);
-    return staysInPlace(loop, carried) ? loop.getTiedLoopInit(carried)->get() : nullptr;
-  }
-  if (auto loop = dyn_cast<scf::WhileOp>(op); loop && result)
-    return loop.getAfterArguments()[result.getResultNumber()];
-  return nullptr;
+/// Erases pure ops without users, above all the `tensor.empty` ops that were replaced.
+void eraseUnused(func::FuncOp function) {
+  function.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
+    if (op->getNumRegions() == 0 && isOpTriviallyDead(op))
+      op->erase();
+  });
 }
 
-} // namespace stickle::emit
+} // namespace
+
+LogicalResult insertCopies(ModuleOp module) {
+  for (func::FuncOp function : entriesOf(module)) {
+    // Each launch came with its own copy of the arithmetic on sizes.
+    IRRewriter rewriter(function.getContext());
+    DominanceInfo dominance;
+    eliminateCommonSubExpressions(rewriter, dominance, function);
+    separateSharedOperands(function);
+    eraseUnused(function);
+  }
+  return success();
+}
+
+} // namespace stickle::memory

@@ -1,4 +1,4 @@
-// The last look at a module before code is made from it.
+// Checks that a module holds only the ops that src/emit can translate.
 #pragma once
 
 #include "Mlir.h"
@@ -7,6 +7,6 @@ namespace stickle::emit {
 
 /// Reports whatever has no translation, would abort or allocate when run, or needs a library that
 /// models are not linked with.
-LogicalResult checkForm(ModuleOp module);
+LogicalResult checkLowered(ModuleOp module);
 
 } // namespace stickle::emit

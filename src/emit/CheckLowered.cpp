@@ -1,7 +1,6 @@
-#include "emit/CheckForm.h"
+#include "emit/CheckLowered.h"
 
 #include "dialect/nn/Ops.h"
-#include "emit/Words.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -30,8 +29,9 @@ bool isData(Type type) {
 
 bool belongsInEntry(Operation *op) {
   if (isa<arith::ConstantOp, ub::PoisonOp, tensor::EmptyOp, tensor::FromElementsOp,
-          tensor::ExtractOp, tensor::DimOp, nn::ViewOp, nn::CheckOp, nn::LaunchOp, nn::CallOp,
-          scf::IfOp, scf::ForOp, scf::WhileOp, scf::YieldOp, scf::ConditionOp, func::ReturnOp>(op))
+          tensor::ExtractOp, tensor::DimOp, nn::ViewOp, nn::OpaqueSizeOp, nn::ArenaOp, nn::CheckOp,
+          nn::LaunchOp, nn::CallOp, scf::IfOp, scf::ForOp, scf::WhileOp, scf::YieldOp,
+          scf::ConditionOp, func::ReturnOp>(op))
     return hasOnlyTypes(op, isData);
   return isa<arith::ArithDialect, math::MathDialect>(op->getDialect()) &&
          hasOnlyTypes(op, [](Type type) { return !isa<ShapedType>(type); });
@@ -45,21 +45,10 @@ bool belongsInKernel(Operation *op) {
          hasOnlyTypes(op, [](Type type) { return !isa<TensorType, BaseMemRefType>(type); });
 }
 
-bool fitsKernel(nn::LaunchOp launch, func::FuncOp kernel) {
-  Builder builder(launch);
-  Type pointer = pointerType(builder), index = builder.getIndexType();
-  SmallVector<Type> expected;
-  for (Value operand : llvm::concat<Value>(launch.getInputs(), launch.getOutputs()))
-    expected.push_back(isScalar(operand.getType()) ? operand.getType() : pointer);
-  expected.append({index, index, pointer});
-  return kernel && kernel.isPrivate() && !kernel.isExternal() &&
-         kernel.getFunctionType() == builder.getFunctionType(expected, {});
-}
-
 } // namespace
 
-LogicalResult checkForm(ModuleOp module) {
-  SymbolTable symbols(module);
+LogicalResult checkLowered(ModuleOp module) {
+  SymbolTableCollection symbols;
   for (auto function : module.getOps<func::FuncOp>()) {
     WalkResult walk =
         function.getBody().walk<WalkOrder::PreOrder>([&](Operation *op) -> WalkResult {
@@ -68,11 +57,9 @@ LogicalResult checkForm(ModuleOp module) {
                    << "cannot generate code for '" << op->getName() << "' of type "
                    << FunctionType::get(op->getContext(), op->getOperandTypes(),
                                         op->getResultTypes());
+          // An importer may have changed the types of a launch that the user wrote.
           auto launch = dyn_cast<nn::LaunchOp>(op);
-          if (launch && !fitsKernel(launch, symbols.lookup<func::FuncOp>(launch.getKernel())))
-            return emitError(op->getLoc())
-                   << "'" << launch.getKernel() << "' is not a kernel that takes these operands";
-          return WalkResult::advance();
+          return launch ? launch.verifySymbolUses(symbols) : success();
         });
     if (walk.wasInterrupted())
       return failure();

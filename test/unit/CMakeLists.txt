@@ -1,0 +1,5 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(compiler-test ${sources})
+target_link_libraries(compiler-test PRIVATE stickle-driver GTest::gtest_main)
+target_precompile_headers(compiler-test REUSE_FROM stickle-precompiled)
+add_test(NAME compiler COMMAND compiler-test)
