@@ -132,8 +132,7 @@ private:
 
 LogicalResult compileIn(Session &session, const std::string &model, const std::string &output,
                         const CompileOptions &options) {
-  if (!options.emit.empty() && !llvm::is_contained(stageNames(), options.emit) &&
-      !llvm::is_contained(stepNames(), options.emit))
+  if (!options.emit.empty() && !llvm::is_contained(stageAndStepNames(), options.emit))
     return session.error() << "unknown stage '" << options.emit << "'; the stages are "
                            << llvm::join(stageNames(), ", ");
   if (llvm::sys::fs::equivalent(model, output))
@@ -160,8 +159,8 @@ std::vector<std::string> stageNames() {
   return names;
 }
 
-std::vector<std::string> stepNames() {
-  std::vector<std::string> names;
+std::vector<std::string> stageAndStepNames() {
+  std::vector<std::string> names = stageNames();
   for (const Stage &stage : pipeline())
     for (const Step &step : stage.steps)
       if (!llvm::is_contained(names, step.name))

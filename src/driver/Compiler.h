@@ -22,7 +22,7 @@ struct CompileOptions {
   std::map<std::string, int64_t> dims;
   /// By input name; -1 leaves a dimension as the model has it.
   std::map<std::string, std::vector<int64_t>> shapes;
-  /// One of stageNames() or stepNames(), to write the IR at that point in place of a library.
+  /// One of stageAndStepNames(), to write the IR at that point in place of a library.
   std::string emit;
   /// What onnx-mlir's `--tag` sets; empty for the output's name.
   std::string tag;
@@ -48,8 +48,7 @@ struct Compilation {
 
 std::vector<std::string> targetNames();
 std::vector<std::string> stageNames();
-/// Each once, in the order in which they first run.
-std::vector<std::string> stepNames();
+std::vector<std::string> stageAndStepNames();
 
 /// Writes `output` whole or not at all; with `options.emit`, "-" is standard output.
 Compilation compile(const std::string &model, const std::string &output,

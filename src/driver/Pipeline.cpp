@@ -3,6 +3,7 @@
 #include "cpu/Passes.h"
 #include "cpu/math/ExpandMath.h"
 #include "driver/CheckPorts.h"
+#include "driver/StepPass.h"
 #include "emit/CheckLowered.h"
 #include "evaluate/EvaluateConstants.h"
 #include "memory/Passes.h"
@@ -14,39 +15,18 @@
 namespace stickle {
 namespace {
 
-/// Runs a step on the job that all steps of one compilation share.
-class SharedJobPass : public StepPass {
-public:
-  SharedJobPass(const Step &step, Job &job, StringRef &justSucceeded)
-      : StepPass(step), job(job), justSucceeded(justSucceeded) {}
-  std::unique_ptr<Pass> clonePass() const override {
-    return std::make_unique<SharedJobPass>(*this);
-  }
-
-  void runOnOperation() override {
-    justSucceeded = succeeded(step.run(job)) ? StringRef(step.name) : "";
-    if (justSucceeded.empty())
-      signalPassFailure();
-  }
-
-private:
-  Job &job;
-  StringRef &justSucceeded;
-};
-
 LogicalResult runSteps(Job &job, ArrayRef<const Step *> steps, TimingScope &timing) {
   PassManager passes(job.module->getName());
   // Verifying after each step would double the time that large graphs take.
   passes.enableVerifier(std::getenv("STICKLE_VERIFY") != nullptr);
   passes.enableTiming(timing);
-  StringRef justSucceeded;
   for (const Step *step : steps)
-    passes.addPass(std::make_unique<SharedJobPass>(*step, job, justSucceeded));
-  if (succeeded(passes.run(job.module)))
-    return success();
+    passes.addPass(std::make_unique<StepPass>(*step, &job));
+  LogicalResult outcome = passes.run(job.module);
   // If no step failed, the verifier did.
-  return justSucceeded.empty() ? failure()
-                               : job.module.emitError("internal error in ") << justSucceeded;
+  if (failed(outcome) && !job.finishedStep.empty())
+    job.module.emitError("internal error in ") << job.finishedStep;
+  return outcome;
 }
 
 /// Adapts a pass that reads nothing but the module.

@@ -5,7 +5,6 @@
 #include "ir/Nodes.h"
 #include "target/Target.h"
 
-#include "mlir/Pass/Pass.h"
 #include "mlir/Support/Timing.h"
 
 namespace stickle {
@@ -17,6 +16,8 @@ struct Job {
   Target target;
   nn::NodeTable nodes;
   nnpa::Survey survey;
+  /// The name of the step that ran last, if it succeeded.
+  StringRef finishedStep;
 };
 
 /// Resolves the target and the accelerator level, or reports why the options are wrong.
@@ -37,20 +38,6 @@ struct Stage {
 };
 
 ArrayRef<Stage> pipeline();
-
-/// A step as an MLIR pass. A subclass says which job the step runs on.
-class StepPass : public OperationPass<ModuleOp> {
-public:
-  explicit StepPass(const Step &step)
-      : OperationPass(TypeID::getFromOpaquePointer(&step)), step(step) {}
-
-  StringRef getName() const override { return step.name; }
-  StringRef getArgument() const override { return step.name; }
-  StringRef getDescription() const override { return step.description; }
-
-protected:
-  const Step &step;
-};
 
 /// Runs the steps in order, and records the time of each under `timing`. It stops after the stage
 /// called `last` or, if there is no such stage, after the first step of that name.

@@ -114,11 +114,10 @@ Value Allocator::allocateOutput(unsigned position, ValueRange shape) {
   return load(builder, pointerType(builder), data);
 }
 
-void Allocator::exchangeArenas(ArrayRef<memory::Forwarding> forwarded) {
+void Allocator::exchangeArenas(Operation *op) {
   SmallVector<std::pair<unsigned, unsigned>> moves;
-  for (auto [from, to] : forwarded)
-    if (isa<TensorType>(from.getType()) && &plan.bufferOf(from) != &plan.bufferOf(to))
-      moves.emplace_back(plan.bufferOf(from).slot, plan.bufferOf(to).slot);
+  for (auto [from, to] : plan.exchangesAt(op))
+    moves.emplace_back(from->slot, to->slot);
 
   while (!moves.empty()) {
     auto [from, to] = moves.pop_back_val();

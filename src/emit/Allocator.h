@@ -30,8 +30,8 @@ public:
   void layOutSlots();
   /// Memory for the first tensor of a buffer.
   TensorDescriptor allocate(Value tensor);
-  /// Lets each receiving buffer take the place of the one that is forwarded to it.
-  void exchangeArenas(ArrayRef<memory::Forwarding> forwarded);
+  /// Lets each receiving buffer take the place of the one that `op` forwards to it.
+  void exchangeArenas(Operation *op);
   Value allocateOutput(unsigned position, ValueRange shape);
 
 private:

@@ -240,10 +240,9 @@ private:
 
   /// Branches with `leading` and whatever `op` forwards.
   void jump(Operation *op, Block *target, ValueRange leading = {}) {
-    SmallVector<memory::Forwarding> forwarded = memory::forwardedBy(op);
-    allocator.exchangeArenas(forwarded);
+    allocator.exchangeArenas(op);
     SmallVector<Value> arguments(leading);
-    for (auto [from, to] : forwarded) {
+    for (auto [from, to] : memory::forwardedBy(op)) {
       arguments.push_back(lookUp(from));
       llvm::append_range(arguments, tensors.lookup(from).dynamicSizes);
     }

@@ -118,6 +118,14 @@ unsigned MemoryPlan::countSlots(nn::Storage storage) const {
   return count;
 }
 
+SmallVector<std::pair<Buffer *, Buffer *>> MemoryPlan::exchangesAt(Operation *op) const {
+  SmallVector<std::pair<Buffer *, Buffer *>> exchanges;
+  for (auto [from, to] : forwardedBy(op))
+    if (bufferByTensor.lookup(from) != bufferByTensor.lookup(to))
+      exchanges.emplace_back(&bufferOf(from), &bufferOf(to));
+  return exchanges;
+}
+
 void MemoryPlan::walkLiveRanges(function_ref<void(Buffer &)> start,
                                 function_ref<void(Buffer &)> end) {
   // A buffer that a region uses from outside is needed until that region's op has finished.

@@ -40,6 +40,8 @@ public:
   /// In the order in which they are started.
   std::deque<Buffer> &buffers() { return allBuffers; }
   unsigned countSlots(nn::Storage storage) const;
+  /// Each buffer that `op` forwards to another, with that other.
+  SmallVector<std::pair<Buffer *, Buffer *>> exchangesAt(Operation *op) const;
   /// Visits, in program order, the start and the end of the live range of each buffer in an arena.
   void walkLiveRanges(function_ref<void(Buffer &)> start, function_ref<void(Buffer &)> end);
 

@@ -132,20 +132,15 @@ void planFunction(func::FuncOp function) {
     buffer.storage = chooseStorage(buffer, arena);
   DenseSet<const Buffer *> forwarded;
   function.walk([&](Operation *op) {
-    for (auto [from, to] : forwardedBy(op)) {
-      if (isa<TensorType>(from.getType()) && &plan.bufferOf(from) != &plan.bufferOf(to)) {
-        plan.bufferOf(from).storage = Storage::OwnArena;
-        forwarded.insert(&plan.bufferOf(from));
-      }
+    for (auto [from, to] : plan.exchangesAt(op)) {
+      from->storage = Storage::OwnArena;
+      forwarded.insert(from);
     }
-    if (auto call = dyn_cast<nn::CallOp>(op)) {
-      for (Value operand : call->getOperands()) {
-        if (!isa<TensorType>(operand.getType()))
-          continue;
-        int64_t &alignment = plan.bufferOf(operand).alignment;
-        alignment = std::max<int64_t>(alignment, call.getAlignment());
-      }
-    }
+    if (auto call = dyn_cast<nn::CallOp>(op))
+      for (Value operand : call->getOperands())
+        if (isa<TensorType>(operand.getType()))
+          plan.bufferOf(operand).alignment =
+              std::max<int64_t>(plan.bufferOf(operand).alignment, call.getAlignment());
   });
 
   DominanceInfo dominance;

@@ -44,10 +44,8 @@ LogicalResult verifyFunction(func::FuncOp function) {
       report(buffer.definingOp(),
              "this buffer's storage cannot be " + nn::stringifyStorage(buffer.storage));
   function.walk([&](Operation *op) {
-    for (auto [from, to] : forwardedBy(op))
-      if (isa<TensorType>(from.getType()) && &plan.bufferOf(from) != &plan.bufferOf(to) &&
-          (plan.bufferOf(from).storage != Storage::OwnArena ||
-           plan.bufferOf(to).storage != Storage::OwnArena))
+    for (auto [from, to] : plan.exchangesAt(op))
+      if (from->storage != Storage::OwnArena || to->storage != Storage::OwnArena)
         report(op, "only a buffer with its own arena can be forwarded");
   });
   DenseSet<std::pair<Storage, unsigned>> liveSlots;

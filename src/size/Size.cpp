@@ -126,6 +126,13 @@ Size Size::floorDiv(const Size &divisor) const {
   return quotient + Size(Atom{.kind = Atom::FloorDiv, .lhs = reduced, .rhs = *fixed / common});
 }
 
+Size Size::ceilDiv(const Size &divisor) const {
+  // Taking 1 from the most negative number would wrap around.
+  if (constant() && divisor.constant())
+    return llvm::divideCeilSigned(*constant(), std::max<int64_t>(*divisor.constant(), 1));
+  return (*this - 1).floorDiv(divisor) + 1;
+}
+
 bool Size::isKnownAtMost(const Size &other) const {
   std::optional<int64_t> low = constant(), high = other.constant();
   if (low && high)

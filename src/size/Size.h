@@ -32,7 +32,7 @@ public:
 
   /// Divisors are sizes. One that is not positive at run time counts as 1, so nothing traps.
   Size floorDiv(const Size &divisor) const;
-  Size ceilDiv(const Size &divisor) const { return (*this - 1).floorDiv(divisor) + 1; }
+  Size ceilDiv(const Size &divisor) const;
   Size mod(const Size &divisor) const { return *this - floorDiv(divisor) * divisor; }
   Size roundUp(const Size &multiple) const { return ceilDiv(multiple) * multiple; }
   static Size min(const Size &lhs, const Size &rhs);

@@ -165,11 +165,7 @@ void addCommands(CLI::App &app, Arguments &arguments) {
                  compileCommand, arguments);
   compile.add_option("-o,--output", arguments.output, "By default MODEL.so, in this folder")
       ->type_name("FILE");
-  std::vector<std::string> stops = stageNames();
-  for (const std::string &step : stepNames())
-    if (!std::ranges::count(stops, step))
-      stops.push_back(step);
-  addChoice(compile, "--emit", arguments.compile.emit, stops,
+  addChoice(compile, "--emit", arguments.compile.emit, stageAndStepNames(),
             "Stop after a stage, or a step that --timing lists, and print the program")
       ->type_name(CLI::detail::join(stageNames(), "|") + "|STEP");
   compile.add_flag("--timing", arguments.timing, "Print the time of each step on stderr");

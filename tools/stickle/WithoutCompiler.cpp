@@ -6,7 +6,7 @@ namespace stickle {
 
 std::vector<std::string> targetNames() { return {}; }
 std::vector<std::string> stageNames() { return {}; }
-std::vector<std::string> stepNames() { return {}; }
+std::vector<std::string> stageAndStepNames() { return {}; }
 
 Compilation describe(const std::string &model, const CompileOptions &) {
   return {.errors = {"this installation of Stickle has no compiler; compile '" + model +

@@ -19,7 +19,7 @@ func.func private @kernel(%x: !llvm.ptr, %begin: index, %end: index, %scratch: !
 //--- operands.mlir
 func.func @main(%x: tensor<i1>) -> tensor<i1> {
   %n = arith.constant 1 : index
-  // OPERANDS: error: {{.*}}'kernel' is not a kernel that takes these operands
+  // OPERANDS: error: {{.*}}needs @kernel to have the type '(!llvm.ptr, index, index, !llvm.ptr) -> ()'
   %y = nn.launch @kernel items %n scratch %n cost %n outs(%x : tensor<i1>) -> tensor<i1>
   return %y : tensor<i1>
 }

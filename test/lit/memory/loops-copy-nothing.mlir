@@ -1,11 +1,13 @@
-// RUN: stickle compile %s --emit llvm -o - | FileCheck %s --implicit-check-not='call void @llvm.memcpy'
+// RUN: stickle compile %s --emit memory -o - | FileCheck %s --implicit-check-not=linalg.copy
 
 // A recurrent layer's loop: the state moves between two buffers, and the sequence of states is
 // written in place, straight into the output. Only the initial state, an input, is copied.
-// CHECK: call void @llvm.memcpy
-// CHECK: call i64 @stickleOutput
-// CHECK: phi
-// CHECK-COUNT-2: call i64 @stickleLaunch
+// CHECK: %[[STATE:.*]] = linalg.copy
+// CHECK: %[[STATES:.*]] = tensor.empty({{.*}}) {nn.buffers = [#nn.buffer<output slot 0>]}
+// CHECK: scf.for {{.*}} iter_args(%{{.*}} = %[[STATE]], %{{.*}} = %[[STATES]])
+// CHECK-NEXT: tensor.empty({{.*}}) {nn.buffers = [#nn.buffer<own_arena slot 2>]}
+// CHECK-COUNT-2: nn.launch
+// CHECK: } {nn.buffers = [#nn.buffer<own_arena slot 1>]}
 func.func @main(%initial: tensor<?xf32>) -> tensor<10x?xf32> {
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index

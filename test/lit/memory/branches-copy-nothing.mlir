@@ -1,9 +1,13 @@
-// RUN: stickle compile %s --emit llvm -o - | FileCheck %s --implicit-check-not='call void @llvm.memcpy'
+// RUN: stickle compile %s --emit memory -o - | FileCheck %s --implicit-check-not=linalg.copy
 
-// A buffer that a loop doubles when it is full passes through the other branch as it is. The one
-// copy is to the output, whose size is known only at the end.
-// CHECK: call void @llvm.memcpy
-// CHECK-NEXT: ret i64 0
+// A buffer that a loop doubles when it is full passes through the other branch as it is. No buffer
+// is the output, whose size is known only at the end, so the one copy is made by the return.
+// CHECK: tensor.empty({{.*}}) {nn.buffers = [#nn.buffer<own_arena slot 0>]}
+// CHECK: scf.for
+// CHECK: scf.if
+// CHECK: tensor.empty({{.*}}) {nn.buffers = [#nn.buffer<own_arena slot 3>]}
+// CHECK: } {nn.buffers = [#nn.buffer<own_arena slot 2>]}
+// CHECK: } {nn.buffers = [#nn.buffer<own_arena slot 1>]}
 func.func @main(%x: tensor<?xf32>) -> tensor<?xf32> {
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index
