@@ -24,7 +24,7 @@ std::string listNodes(Location loc) {
   loc->walk([&](Location part) {
     if (auto node = dyn_cast<nn::NodeLocAttr>(LocationAttr(part)))
       names.insert(node.getName());
-    return WalkResult::offsetPointer();
+    return WalkResult::advance();
   });
   return llvm::join(names, ", ");
 }
