@@ -39,7 +39,7 @@ void NNDialect::initialize() {
 }
 
 OpFoldResult OpaqueSizeOp::fold(FoldAdaptor constants) {
-  return dyn_cast_or_null<IntegerAttr>(constants.getSize());
+  return constants.getSize() ? getSize() : Value();
 }
 
 OpFoldResult ReshapeOp::fold(FoldAdaptor) {
