@@ -23,7 +23,7 @@ struct CompileOptions {
   std::map<std::string, int64_t> dims;
   /// By input name; -1 leaves a dimension as the model has it.
   std::map<std::string, std::vector<int64_t>> shapes;
-  /// One of stageNames(), to write that stage's text in place of a library.
+  /// One of stageAndStepNames(), to write the IR at that point in place of a library.
   std::string emit;
   /// What onnx-mlir's `--tag` sets; empty for the output's name.
   std::string tag;
@@ -35,9 +35,16 @@ struct CompileOptions {
                       const std::function<void()> &parse) = nullptr;
 };
 
+struct StepTime {
+  std::string name;
+  double seconds;
+};
+
 struct Compilation {
   /// Each is a whole message, without "error: " or "warning: ". No error means success.
   std::vector<std::string> errors, warnings;
+  /// Why each contraction got the kernel that it did.
+  std::vector<std::string> remarks;
   /// What `inspect --json` prints, and the library carries.
   std::string description;
   /// The nodes that do work, in the order of their ids.
@@ -45,10 +52,13 @@ struct Compilation {
   bool usesAccelerator = false;
   /// Empty unless the accelerator is on.
   nnpa::PlacementCosts costs;
+  /// The wall-clock time of each step that ran, in order, and then "rest" and "total".
+  std::vector<StepTime> times;
 };
 
 std::vector<std::string> targetNames();
 std::vector<std::string> stageNames();
+std::vector<std::string> stageAndStepNames();
 
 /// Writes `output` whole or not at all; with `options.emit`, "-" is standard output.
 Compilation compile(const std::string &model, const std::string &output,

@@ -6,6 +6,8 @@
 #include "lib/nnpa/Limits.h"
 #include "target/Target.h"
 
+#include "mlir/Support/Timing.h"
+
 namespace stickle {
 
 /// One model on its way through the pipeline.
@@ -17,14 +19,18 @@ struct Job {
   std::optional<nnpa::Level> nnpaLevel;
   nn::NodeTable nodes;
   nnpa::PlacementCosts costs;
+  /// The name of the step that ran last, if it succeeded.
+  StringRef finishedStep;
 };
 
 /// Resolves the target and the accelerator level, or reports why the options are wrong.
 FailureOr<Job> makeJob(MLIRContext &context, const CompileOptions &options);
 
 struct Step {
-  /// Also its flag in `stickle-opt`.
+  /// Also its flag in `stickle-opt`, and the name of its test under test/lit.
   StringLiteral name;
+  /// One sentence, which `stickle-opt --help` shows.
+  StringLiteral description;
   LogicalResult (*run)(Job &);
 };
 
@@ -36,8 +42,8 @@ struct Stage {
 
 ArrayRef<Stage> pipeline();
 
-LogicalResult runStage(Job &job, StringRef name);
-/// Runs the stages up to and including the one named.
-LogicalResult runPipeline(Job &job, StringRef lastStage);
+/// Runs the steps in order, and records the time of each under `timing`. It stops after the stage
+/// called `last` or, if there is no such stage, after the first step of that name.
+LogicalResult runPipeline(Job &job, StringRef last, TimingScope &timing);
 
 } // namespace stickle

@@ -7,6 +7,7 @@
 #include "lib/support/TemporaryPath.h"
 
 #include <algorithm>
+#include <cstdio>
 #include <filesystem>
 #include <iostream>
 
@@ -18,6 +19,12 @@ template <typename Step> std::string report(const Arguments &arguments, Step ste
     Progress progress("compiling " + std::filesystem::path(arguments.model).filename().string());
     return step();
   }();
+  if (arguments.remarks)
+    for (const std::string &remark : result.remarks)
+      std::cerr << "remark: " << printable(remark) << '\n';
+  if (arguments.timing)
+    for (const auto &[name, seconds] : result.times)
+      std::fprintf(stderr, "%10.1f ms  %s\n", 1000 * seconds, name.c_str());
   reportDiagnostics(result);
   if (std::ranges::count(arguments.compileFlags, "--placement") && arguments.compile.nnpa.empty() &&
       !result.usesAccelerator)

@@ -125,7 +125,8 @@ OffloadMatches matchLogSoftmaxes(ArrayRef<Operation *> group, Level level) {
         !read.isPermutation() || !llvm::all_of(std::array{shifted, powers, result}, keepsOrder) ||
         numberIn(maximum.getOutputs()[0]) != -INFINITY || numberIn(sum.getOutputs()[0]) != 0)
       continue;
-    int64_t axis = inversePermutation(read).getDimPosition(nn::reductionLoopsOf(nn::resultMapOf(sum), read).front());
+    int64_t axis = inversePermutation(read).getDimPosition(
+        nn::reductionLoopsOf(nn::resultMapOf(sum), read).front());
     if (!subtractsFromOwnRow(shifted, x, axis) || !subtractsFromOwnRow(result, centred, axis))
       continue;
     for (Operation *step : steps)
