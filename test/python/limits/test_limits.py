@@ -11,6 +11,7 @@ from onnx import helper
 
 import stickle
 from oracle import assert_matches, check, compile_model, parse
+from stages import emit
 from stickle._compiler import EXECUTABLE
 
 BILLION = 2**30
@@ -190,6 +191,14 @@ def test_sizes_that_add_up_many_others():
 def test_chains_of_growing_tensors(link):
     model = parse(f"(float[N] v0) => (v50) {{ {repeat(link, 50)} }}", pads=[1, 2])
     check(model, {"v0": np.float32([3, 4])})
+
+
+def test_a_long_size_becomes_opaque(tmp_path):
+    link = "s{1} = Slice(v{0}, one, last, zero, two)  v{1} = Concat<axis=0>(s{1}, s{1}, v0)"
+    graph = f"(float[N] v0) => (v12) {{ {repeat(link, 12)} }}"
+    model = parse(graph, one=[1], last=[-1], zero=[0], two=[2])
+    assert "nn.opaque_size" in emit(model, tmp_path, "import").read_text()
+    check(model, {"v0": np.float32([3])}, {"v0": np.arange(9, dtype=np.float32)})
 
 
 def test_sizes_that_double_at_each_step(tmp_path):
