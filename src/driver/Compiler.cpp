@@ -65,7 +65,7 @@ public:
       else if (diagnostic.getSeverity() == DiagnosticSeverity::Warning)
         result.warnings.push_back(format(diagnostic));
       else if (diagnostic.getSeverity() == DiagnosticSeverity::Remark)
-        result.remarks.push_back(format(diagnostic));
+        remarks[diagnostic.getLocation()].push_back(format(diagnostic));
     });
   }
 
@@ -116,6 +116,8 @@ public:
   Compilation finish(LogicalResult outcome) {
     if (failed(outcome) && result.errors.empty())
       result.errors.emplace_back("internal error: a step failed without a reason");
+    for (const auto &ofOneOp : llvm::make_second_range(remarks))
+      llvm::append_range(result.remarks, ofOneOp);
     timing.stop();
     timers.print();
     timers.setEnabled(false);
@@ -131,6 +133,7 @@ private:
   OwningOpRef<ModuleOp> module;
   Job job;
   Compilation result;
+  llvm::MapVector<Location, std::vector<std::string>> remarks;
   DefaultTimingManager timers;
   TimingScope timing;
 };

@@ -197,9 +197,9 @@ private:
   Budget budget;
 };
 
-/// A model that takes the large constants as arguments, which it adds to `arguments`.
-OwningOpRef<ModuleOp> buildModel(Location loc, const Selection &selection,
-                                 SmallVectorImpl<DenseResourceElementsAttr> &arguments) {
+/// Runs a copy of the selected ops, as a model that takes the large constants as its arguments.
+FailureOr<HostOutcome> run(Location loc, const Selection &selection, LowerToKernels lower) {
+  SmallVector<DenseResourceElementsAttr> arguments;
   OwningOpRef<ModuleOp> model = ModuleOp::create(loc);
   auto builder = ImplicitLocOpBuilder::atBlockEnd(loc, model->getBody());
   auto main = func::FuncOp::create(builder, "main", builder.getFunctionType({}, {}));
@@ -221,7 +221,7 @@ OwningOpRef<ModuleOp> buildModel(Location loc, const Selection &selection,
         nn::reshape(builder, mapping.lookup(result), nn::product(nn::shapeOf(result))));
   func::ReturnOp::create(builder, results);
   main.setType(builder.getFunctionType(body->getArgumentTypes(), ValueRange(results).getTypes()));
-  return model;
+  return runOnHost(*model, arguments, lower);
 }
 
 void replaceByConstant(Value tensor, const std::shared_ptr<char> &bytes) {
@@ -237,9 +237,7 @@ LogicalResult evaluateConstants(ModuleOp module, LowerToKernels lower) {
   Selection selection(module);
   if (selection.ops.empty())
     return success();
-  SmallVector<DenseResourceElementsAttr> arguments;
-  OwningOpRef<ModuleOp> model = buildModel(module.getLoc(), selection, arguments);
-  FailureOr<HostOutcome> outcome = runOnHost(*model, arguments, lower);
+  FailureOr<HostOutcome> outcome = run(module.getLoc(), selection, lower);
   if (failed(outcome))
     return failure();
 
@@ -258,22 +256,17 @@ LogicalResult evaluateConstants(ModuleOp module, LowerToKernels lower) {
   return success();
 }
 
-FailureOr<std::vector<std::shared_ptr<char>>>
+FailureOr<DenseMap<Value, std::shared_ptr<char>>>
 evaluateTensors(ModuleOp module, ArrayRef<Value> tensors, LowerToKernels lower) {
   Selection selection(module, tensors);
-  SmallVector<DenseResourceElementsAttr> arguments;
-  OwningOpRef<ModuleOp> model = buildModel(module.getLoc(), selection, arguments);
-  FailureOr<HostOutcome> outcome = runOnHost(*model, arguments, lower);
+  FailureOr<HostOutcome> outcome = run(module.getLoc(), selection, lower);
   if (failed(outcome))
     return failure();
   // A check that fails leaves no results, and evaluateConstants will report it.
   DenseMap<Value, std::shared_ptr<char>> values;
   for (auto [tensor, bytes] : llvm::zip(selection.results, outcome->results))
     values[tensor] = bytes;
-  std::vector<std::shared_ptr<char>> results;
-  for (Value tensor : tensors)
-    results.push_back(values.lookup(tensor));
-  return results;
+  return values;
 }
 
 } // namespace stickle

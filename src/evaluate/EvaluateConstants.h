@@ -12,8 +12,8 @@ using LowerToKernels = function_ref<LogicalResult(ModuleOp, const Target &)>;
 LogicalResult evaluateConstants(ModuleOp module, LowerToKernels lower);
 
 /// The elements of some constant tensors, in the host's byte order, leaving the module as it is. A
-/// tensor that lies past the budget gives null.
-FailureOr<std::vector<std::shared_ptr<char>>>
+/// tensor that lies past the budget is left out.
+FailureOr<DenseMap<Value, std::shared_ptr<char>>>
 evaluateTensors(ModuleOp module, ArrayRef<Value> tensors, LowerToKernels lower);
 
 } // namespace stickle

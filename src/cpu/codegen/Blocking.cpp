@@ -2,7 +2,6 @@
 
 #include "cpu/codegen/Memory.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace stickle::cpu {
@@ -24,10 +23,9 @@ CachedBlock::CachedBlock(Kernel &kernel, Type element, const Size &count)
 
 Value CachedBlock::provide(ImplicitLocOpBuilder &builder, const Size &block,
                            function_ref<void()> gather) const {
-  Value wanted = (block + 1).build(builder);
-  Value differs = arith::CmpIOp::create(builder, arith::CmpIPredicate::ne,
-                                        load(builder, tag, wanted.getType()), wanted);
-  auto branch = scf::IfOp::create(builder, differs);
+  Expr wanted = exprOf(builder, block + 1);
+  auto branch =
+      scf::IfOp::create(builder, Expr(builder, load(builder, tag, wanted.type())) != wanted);
   OpBuilder::InsertionGuard guard(builder);
   builder.setInsertionPointToStart(branch.thenBlock());
   store(builder, wanted, tag);
@@ -46,13 +44,12 @@ void forEachItem(Kernel &kernel, ArrayRef<Size> grid, function_ref<void(ArrayRef
 
 Values nextIndices(ImplicitLocOpBuilder &builder, ValueRange indices, ArrayRef<Size> sizes) {
   Values next = indices;
-  Value zero = Size(0).build(builder), carry = Size(1).build(builder);
+  Expr carry = exprOf(builder, 1);
   for (size_t axis : llvm::reverse(llvm::seq(next.size()))) {
-    Value moved = arith::AddIOp::create(builder, indices[axis], carry);
-    Value wraps =
-        arith::CmpIOp::create(builder, arith::CmpIPredicate::eq, moved, sizes[axis].build(builder));
-    next[axis] = arith::SelectOp::create(builder, wraps, zero, moved);
-    carry = arith::IndexCastUIOp::create(builder, builder.getIndexType(), wraps);
+    Expr moved = Expr(builder, indices[axis]) + carry;
+    Expr wraps = moved == exprOf(builder, sizes[axis]);
+    next[axis] = select(wraps, 0, moved);
+    carry = wraps.to(builder.getIndexType());
   }
   return next;
 }

@@ -3,6 +3,7 @@
 // lanes' totals are combined at the end.
 #include "cpu/codegen/ElementEmitter.h"
 
+#include "ir/Constants.h"
 #include "ir/Generics.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -92,8 +93,8 @@ Values ElementEmitter::reduce(linalg::GenericOp op, Shape loops) {
   Values totals;
   for (Operation *combiner : combiners) {
     TypedAttr neutral = *arith::getNeutralElement(combiner);
-    totals.push_back(arith::ConstantOp::create(
-        builder, DenseElementsAttr::get(VectorType::get(width, neutral.getType()), neutral)));
+    totals.push_back(
+        nn::splatConstant(builder, VectorType::get(width, neutral.getType()), neutral));
   }
   totals = scalar.reduceInOrder(op, loops, reduced, totals, width);
   for (auto [total, start, combiner] : llvm::zip_equal(totals, initial, combiners)) {

@@ -198,14 +198,19 @@ Values buildLoop(ImplicitLocOpBuilder &builder, const Size &begin, const Size &e
   return loop.getResults();
 }
 
+void buildLoop(ImplicitLocOpBuilder &builder, const Size &begin, const Size &end, const Size &step,
+               function_ref<void(Value)> body) {
+  buildLoop(builder, begin, end, step, {}, [&](Value counter, ValueRange) {
+    body(counter);
+    return Values();
+  });
+}
+
 void buildLoop(ImplicitLocOpBuilder &builder, const Size &begin, const Size &end,
                function_ref<void(const Size &)> body) {
   if (end - begin == 1)
     return body(begin);
-  buildLoop(builder, begin, end, 1, {}, [&](Value counter, ValueRange) {
-    body(Size::symbol(counter));
-    return Values();
-  });
+  buildLoop(builder, begin, end, 1, [&](Value counter) { body(Size::symbol(counter)); });
 }
 
 Values buildVectorLoop(ImplicitLocOpBuilder &builder, const Size &begin, const Size &count,

@@ -2,13 +2,20 @@
 // them stays a scalar; only what varies becomes a vector.
 #pragma once
 
+#include "ir/Expr.h"
 #include "size/Size.h"
 
 namespace stickle::cpu {
 
+using nn::Expr;
 using nn::Shape;
 using nn::Size;
 using Values = SmallVector<Value>;
+
+/// A size as a number of the IR, to compare or to choose between.
+inline Expr exprOf(ImplicitLocOpBuilder &builder, const Size &size) {
+  return {builder, size.build(builder)};
+}
 
 /// A place in memory.
 struct Address {
@@ -63,6 +70,8 @@ private:
 Values buildLoop(ImplicitLocOpBuilder &builder, const Size &begin, const Size &end,
                  const Size &step, ValueRange initial,
                  function_ref<Values(Value counter, ValueRange carried)> body);
+void buildLoop(ImplicitLocOpBuilder &builder, const Size &begin, const Size &end, const Size &step,
+               function_ref<void(Value counter)> body);
 void buildLoop(ImplicitLocOpBuilder &builder, const Size &begin, const Size &end,
                function_ref<void(const Size &index)> body);
 

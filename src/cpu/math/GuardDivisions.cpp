@@ -20,37 +20,28 @@ bool isKnownPositive(Value value) {
 
 void guard(Operation *division) {
   ImplicitLocOpBuilder builder(division->getLoc(), division);
-  Value dividend = division->getOperand(0), divisor = division->getOperand(1);
-  auto number = [&](int64_t value) -> Value {
-    TypedAttr scalar = builder.getIntegerAttr(getElementTypeOrSelf(divisor), value);
-    auto vector = dyn_cast<VectorType>(divisor.getType());
-    return arith::ConstantOp::create(
-        builder, vector ? cast<TypedAttr>(DenseElementsAttr::get(vector, scalar)) : scalar);
+  nn::Expr dividend(builder, division->getOperand(0)), divisor(builder, division->getOperand(1));
+  auto divideByOneWhere = [&](const nn::Expr &condition, const nn::Expr &newDividend) {
+    dividend = select(condition, newDividend, dividend);
+    divisor = select(condition, 1, divisor);
   };
-  auto divideByOneWhere = [&](int64_t special, Value newDividend) {
-    Value matches =
-        arith::CmpIOp::create(builder, arith::CmpIPredicate::eq, divisor, number(special));
-    division->setOperands(
-        {arith::SelectOp::create(builder, matches, newDividend, division->getOperand(0)),
-         arith::SelectOp::create(builder, matches, number(1), division->getOperand(1))});
-  };
-  divideByOneWhere(0, number(0));
-  if (!isa<arith::DivUIOp, arith::RemUIOp, arith::CeilDivUIOp>(division))
-    divideByOneWhere(-1, arith::SubIOp::create(builder, number(0), dividend));
+  divideByOneWhere(divisor == 0, 0);
+  if (!isa<arith::DivUIOp, arith::RemUIOp, arith::CeilDivUIOp>(division)) {
+    nn::Expr negated = -dividend;
+    divideByOneWhere(divisor == -1, negated);
+  }
+  division->setOperands({Value(dividend), Value(divisor)});
 }
 
 /// Indices are divided in inner loops, where correcting a truncated quotient would take ten
 /// instructions. A negative `x` has the quotient `~(~x / divisor)`.
 void shortenFloorDivision(arith::FloorDivSIOp op) {
   ImplicitLocOpBuilder builder(op.getLoc(), op);
-  Type type = op.getType(), word = builder.getI64Type();
-  if (auto vector = dyn_cast<VectorType>(type))
-    word = vector.clone(word);
-  nn::Expr dividend(builder, arith::IndexCastOp::create(builder, word, op.getLhs()));
-  nn::Expr divisor(builder, arith::IndexCastOp::create(builder, word, op.getRhs()));
+  nn::Expr dividend = nn::Expr(builder, op.getLhs()).to(builder.getI64Type());
+  nn::Expr divisor = nn::Expr(builder, op.getRhs()).to(builder.getI64Type());
   nn::Expr sign = dividend >> 63;
   nn::Expr quotient = (dividend ^ sign).apply<arith::DivUIOp>(divisor) ^ sign;
-  op.replaceAllUsesWith(arith::IndexCastOp::create(builder, type, quotient).getResult());
+  op.replaceAllUsesWith(Value(quotient.to(builder.getIndexType())));
   op.erase();
 }
 

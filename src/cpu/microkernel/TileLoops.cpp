@@ -8,7 +8,6 @@
 #include "cpu/microkernel/TileLoops.h"
 
 #include "cpu/codegen/Memory.h"
-#include "ir/Expr.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -77,25 +76,23 @@ private:
     auto slabAt = [&](const Size &panel, const Size &start) {
       return advance(builder, panels, word, (panel * depth + start) * tile.panelWordsPerStep());
     };
-    auto isLess = [&](const Size &a, const Size &b) -> Value {
-      Value lhs = a.build(builder);
-      return arith::CmpIOp::create(builder, arith::CmpIPredicate::slt, lhs, b.build(builder));
-    };
 
     // Even without depth there is one slab, which writes the zeros.
-    buildLoop(builder, 0, Size::max(depth, 1), slabDepth, {}, [&](Value counter, ValueRange) {
+    buildLoop(builder, 0, Size::max(depth, 1), slabDepth, [&](Value counter) {
       Size start = Size::symbol(counter);
       Value length = Size::min(depth - start, slabDepth).build(builder);
       Size aheadPerTile = materialize(
           builder, Size::symbol(length).floorDiv(kUnrolledSteps) * Size::symbol(aheadStep) *
                        (kPrefetches * stepBytes / tuning.cacheLineBytes));
-      Value continues = isLess(0, start), moreSlabs = isLess(start + slabDepth, depth);
+      Value continues = exprOf(builder, start) > 0;
+      Expr next = exprOf(builder, start + slabDepth);
+      Value moreSlabs = next < exprOf(builder, depth);
       Value deeper = slabAt(0, start + slabDepth);
       Value afterLast = arith::SelectOp::create(builder, moreSlabs, deeper, slabAt(panelCount, 0));
       buildLoop(builder, 0, panelCount, [&](const Size &panel) {
         Value slab = slabAt(panel, start), beside = slabAt(panel + 1, start);
-        Value ahead =
-            arith::SelectOp::create(builder, isLess(panel + 1, panelCount), beside, afterLast);
+        Value ahead = arith::SelectOp::create(
+            builder, exprOf(builder, panel + 1) < exprOf(builder, panelCount), beside, afterLast);
         auto callWhen = [&](Value condition, int64_t tileRows, const Size &firstRow,
                             const Size &count) {
           OpBuilder::InsertionGuard guard(builder);
@@ -111,15 +108,10 @@ private:
                                  firstRow.floorDiv(height) * aheadPerTile),
                          aheadStep});
         };
-        callWhen(isLess(0, tiles), height, 0, tiles);
-        for (int64_t tileRows : llvm::seq<int64_t>(1, height)) {
-          Value leftOver = rest.build(builder);
-          callWhen(arith::CmpIOp::create(builder, arith::CmpIPredicate::eq, leftOver,
-                                         Size(tileRows).build(builder)),
-                   tileRows, tiles * height, 1);
-        }
+        callWhen(exprOf(builder, tiles) > 0, height, 0, tiles);
+        for (int64_t tileRows : llvm::seq<int64_t>(1, height))
+          callWhen(exprOf(builder, rest) == tileRows, tileRows, tiles * height, 1);
       });
-      return Values();
     });
   }
 
@@ -172,7 +164,7 @@ private:
     ahead = sums.pop_back_val();
     for (int64_t position : llvm::seq(perSet, sets * perSet))
       sums[position % perSet] =
-          nn::Expr(builder, sums[position % perSet]) + nn::Expr(builder, sums[position]);
+          Expr(builder, sums[position % perSet]) + Expr(builder, sums[position]);
     sums.resize(perSet);
     return ahead;
   }

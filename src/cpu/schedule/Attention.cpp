@@ -1,7 +1,9 @@
-#include "cpu/schedule/Attention.h"
+// Attention is a GEMM that makes scores, a chain of rows that turns them into weights, and a GEMM
+// that mixes values by those. One kernel takes a block of queries through all three, so that the
+// scores never leave the cache.
+#include "cpu/schedule/Schedules.h"
 
 #include "cpu/schedule/GemmWriter.h"
-#include "cpu/schedule/Schedules.h"
 
 namespace stickle::cpu {
 namespace {

@@ -3,7 +3,6 @@
 
 #include "cpu/codegen/Blocking.h"
 #include "cpu/schedule/DirectWriter.h"
-#include "cpu/schedule/LineBuffering.h"
 
 namespace stickle::cpu {
 namespace {

@@ -65,7 +65,7 @@ void DirectWriter::selectSum(int64_t sum) {
 
 void DirectWriter::writeTiles(const Size &begin, const Size &end, int64_t rows) {
   Size columns = product.columns().floorDiv(pieces);
-  buildLoop(builder, begin, end, rows, {}, [&](Value row, ValueRange) {
+  buildLoop(builder, begin, end, rows, [&](Value row) {
     firstRow = Size::symbol(row);
     buildLoop(builder, 0, product.countOf(product.groups), [&](const Size &position) {
       loops.set(product.groups, position);
@@ -74,7 +74,6 @@ void DirectWriter::writeTiles(const Size &begin, const Size &end, int64_t rows) 
         writeTile(rows);
       });
     });
-    return Values();
   });
 }
 

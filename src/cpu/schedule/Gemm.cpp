@@ -1,7 +1,6 @@
 // The schedule of a cpu.gemm. A work item is a block of rows and columns of one matrix product.
 #include "cpu/schedule/Schedules.h"
 
-#include "cpu/schedule/Attention.h"
 #include "cpu/schedule/GemmWriter.h"
 
 namespace stickle::cpu {

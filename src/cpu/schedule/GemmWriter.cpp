@@ -2,7 +2,6 @@
 
 #include "cpu/codegen/Memory.h"
 #include "cpu/fuse/AccessAnalysis.h"
-#include "ir/Expr.h"
 #include "ir/Tensors.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -58,10 +57,7 @@ void GemmWriter::write(const Size &batch, const Size &rowBlock, const Size &pane
     return multiply(batch, rowBlock, panelBlock);
 
   // A decoder's step has one row, and gathering panels for it would take longer than the product.
-  Value count = rowCount.build(builder);
-  Value isLone =
-      arith::CmpIOp::create(builder, arith::CmpIPredicate::eq, count, Size(1).build(builder));
-  auto branch = scf::IfOp::create(builder, isLone, /*withElseRegion=*/true);
+  auto branch = scf::IfOp::create(builder, exprOf(builder, rowCount) == 1, /*withElseRegion=*/true);
   OpBuilder::InsertionGuard guard(builder);
   builder.setInsertionPointToStart(branch.thenBlock());
   reduceLoneRow(panelBlock);
@@ -108,41 +104,40 @@ void GemmWriter::addPatches(const BlockProduct &block, const Size &batch, const 
   Type word = tile.accumulator;
   Value starts = op.getPatches()[0], patches = op.getPatches()[1];
   auto read = [&](Value table, const Size &position) {
-    return nn::Expr(builder,
-                    load(builder, pointerTo(builder, kernel.addressOf(table, position)), word));
+    return Expr(builder,
+                load(builder, pointerTo(builder, kernel.addressOf(table, position)), word));
   };
   auto readIndex = [&](Value table, const Size &position) {
-    return Size::symbol(
-        arith::IndexCastOp::create(builder, builder.getIndexType(), read(table, position)));
+    return Size::symbol(read(table, position).to(builder.getIndexType()));
   };
   Size panel = batch * panels.total + firstPanel, begin = readIndex(starts, panel);
   buildLoop(builder, begin, readIndex(starts, panel + block.panelCount), [&](const Size &patch) {
     Size step = readIndex(patches, patch * 3);
     Size column = readIndex(patches, patch * 3 + 1) - firstPanel * tile.width();
-    nn::Expr remainder = read(patches, patch * 3 + 2);
+    Expr remainder = read(patches, patch * 3 + 2);
     buildLoop(builder, 0, block.rows, [&](const Size &row) {
       Value place = advance(builder, block.left, tile.left,
                             row * block.leftStride * tile.leftPerWord() + step);
-      nn::Expr data(builder, product.left.convert(builder, load(builder, place, tile.left), word));
+      Expr data(builder, product.left.convert(builder, load(builder, place, tile.left), word));
       Value sum = advance(builder, block.result, word, row * block.resultStride + column);
-      nn::Expr missing = data * remainder;
-      store(builder, missing + nn::Expr(builder, load(builder, sum, word)), sum);
+      Expr missing = data * remainder;
+      store(builder, missing + Expr(builder, load(builder, sum, word)), sum);
     });
   });
 }
 
-/// Nested loops over `group`; `body` gets the row-major position among them.
-void GemmWriter::forEachIndex(ArrayRef<unsigned> group, const Size &position,
+/// Nested loops over `nest`; `body` gets the row-major position among them.
+void GemmWriter::forEachIndex(ArrayRef<unsigned> nest, const Size &position,
                               function_ref<void(const Size &)> body) {
-  if (group.empty())
+  if (nest.empty())
     return body(position);
-  const Size &size = product.loopSizes[group.front()];
+  const Size &size = product.loopSizes[nest.front()];
   auto step = [&](const Size &index) {
-    loops[group.front()] = index;
-    forEachIndex(group.drop_front(), position * size + index, body);
+    loops[nest.front()] = index;
+    forEachIndex(nest.drop_front(), position * size + index, body);
   };
   constexpr int64_t kMaxUnrolled = 3;
-  if (!size.constant() || size.estimate() > kMaxUnrolled || group.size() > 2)
+  if (!size.constant() || size.estimate() > kMaxUnrolled || nest.size() > 2)
     return buildLoop(builder, 0, size, step);
   for (int64_t index : llvm::seq(size.estimate()))
     step(index);
@@ -281,10 +276,8 @@ void GemmWriter::gatherPanels(const Size &firstPanel, const Size &panelCount) {
     ElementEmitter inner = elements.across(along);
     Size unrolled = isTransposed && !along.activeMask() ? steps - steps.mod(side) : 0;
     if (unrolled != 0)
-      buildLoop(builder, 0, unrolled, side, {}, [&](Value step, ValueRange) {
-        inner.unrollRows(step, side, gatherLine);
-        return Values();
-      });
+      buildLoop(builder, 0, unrolled, side,
+                [&](Value step) { inner.unrollRows(step, side, gatherLine); });
     if (unrolled != steps)
       buildLoop(builder, unrolled, steps, [&](const Size &step) { gatherLine(inner, step); });
     return Values();

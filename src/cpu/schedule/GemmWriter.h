@@ -33,7 +33,7 @@ public:
   const Size batches, rowCount, depth, columns;
 
 private:
-  void forEachIndex(ArrayRef<unsigned> group, const Size &position,
+  void forEachIndex(ArrayRef<unsigned> nest, const Size &position,
                     function_ref<void(const Size &)> body);
   Size newSymbol();
   std::optional<Address> addressOf(const Contraction::Factor &factor);

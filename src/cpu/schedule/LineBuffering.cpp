@@ -1,4 +1,6 @@
-#include "cpu/schedule/LineBuffering.h"
+// Line buffering runs a chain of cpu.direct ops over images a line at a time. Each op but the last
+// keeps only the few lines that the next one's window covers, and those stay in the cache.
+#include "cpu/schedule/Schedules.h"
 
 #include "cpu/codegen/Blocking.h"
 #include "cpu/codegen/Memory.h"
@@ -98,14 +100,12 @@ private:
     const Contraction &product = writers[group].product;
     // A gap between images, and before the first, so that a top line never seems to follow.
     Size number = image * (product.loopSizes[product.batch[1]] + 1) + line + 1;
-    Value previous = load(builder, expected, builder.getIndexType());
-    Value follows =
-        arith::CmpIOp::create(builder, arith::CmpIPredicate::eq, previous, number.build(builder));
+    Expr previous(builder, load(builder, expected, builder.getIndexType()));
+    Expr follows = previous == exprOf(builder, number);
     store(builder, (number + 1).build(builder), expected);
 
-    Values choices{Size(std::max<int64_t>(window.lines - window.stride, 0)).build(builder),
-                   Size(0).build(builder)};
-    Size held = Size::symbol(arith::SelectOp::create(builder, follows, choices[0], choices[1]));
+    Size held = Size::symbol(
+        select(follows, previous.like(std::max<int64_t>(window.lines - window.stride, 0)), 0));
     Size top = line * window.stride - window.padding;
     buildLoop(builder, Size::max(top + held, 0),
               Size::min(top + window.lines, nn::sizeOf(window.image, 1)),

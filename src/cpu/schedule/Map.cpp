@@ -69,7 +69,7 @@ public:
   /// The two innermost loops, a square at a time.
   void writeSquares(const Size &begin, const Size &end) {
     const Loop &outer = loops[loops.size() - 2], &inner = loops.back();
-    buildLoop(kernel.builder, begin, end, unrolledRows, {}, [&](Value counter, ValueRange) {
+    buildLoop(kernel.builder, begin, end, unrolledRows, [&](Value counter) {
       buildVectorMap(kernel.builder, 0, inner.size, width, [&](const VectorContext &lanes) {
         indices[inner.axis] = lanes.index();
         elements.across(lanes).unrollRows(counter, unrolledRows,
@@ -78,7 +78,6 @@ public:
                                             group.write(row, indices);
                                           });
       });
-      return Values();
     });
   }
 

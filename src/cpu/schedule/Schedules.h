@@ -19,7 +19,16 @@ inline std::unique_ptr<Schedule> makeSchedule(Operation *op) {
       .Default(nullptr);
 }
 
-// The kernels that no such op drives. Each function gives its kernel's number of work items.
+// Each `write` function fills in a kernel's body, and gives its number of work items.
+
+/// The plan of attention if `mix` ends one, and otherwise of `mix` alone.
+KernelPlan planAttention(const FusedGroup &mix, KernelPlanner &planner);
+/// An item is a block of queries.
+Size writeAttention(Kernel &kernel, const KernelPlan &plan, const OpSet &inlined);
+/// `last`, after the chain of cpu.direct ops before it whose images are too large for the cache.
+KernelPlan planLines(const FusedGroup &last, KernelPlanner &planner);
+/// An item is a line of the last group's result.
+Size writeLines(Kernel &kernel, const KernelPlan &plan, const OpSet &inlined);
 
 /// An item is a block of the group's domain.
 Size writeMap(Kernel &kernel, const FusedGroup &group, const OpSet &inlined);

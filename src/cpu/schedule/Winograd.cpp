@@ -71,11 +71,8 @@ private:
     constexpr auto kFuse = arith::FastMathFlags::contract;
     if (factor == -1)
       return arith::SubFOp::create(builder, sum, value);
-    if (factor != 1) {
-      auto constant = DenseElementsAttr::get(cast<VectorType>(value.getType()), float(factor));
-      value = arith::MulFOp::create(builder, value, arith::ConstantOp::create(builder, constant),
-                                    kFuse);
-    }
+    if (factor != 1)
+      value = arith::MulFOp::create(builder, value, Expr(builder, value).like(factor), kFuse);
     return sum ? arith::AddFOp::create(builder, sum, value, kFuse) : value;
   }
 

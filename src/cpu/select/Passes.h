@@ -8,9 +8,9 @@
 
 namespace stickle::cpu {
 
-/// Computes constant tensors of the module now. One that is too costly gives null.
+/// Computes constant tensors of the module now. One that is too costly is left out.
 using EvaluateTensors =
-    function_ref<FailureOr<std::vector<std::shared_ptr<char>>>(ArrayRef<Value> tensors)>;
+    function_ref<FailureOr<DenseMap<Value, std::shared_ptr<char>>>(ArrayRef<Value> tensors)>;
 
 /// Turns contractions into cpu.winograd, cpu.direct and cpu.gemm, packs their constant weights,
 /// and explains each choice in remarks. A contraction of constants is left to their evaluation.

@@ -142,16 +142,11 @@ private:
   }
 
   LogicalResult packAll() {
-    SetVector<Value> wanted;
-    for (const Packing &packing : packings)
-      if (packing.matrices)
-        wanted.insert(packing.matrices);
-    if (!wanted.empty()) {
-      auto evaluated = evaluate(wanted.getArrayRef());
+    if (!sharedMatrices.empty()) {
+      auto evaluated = evaluate(llvm::to_vector(llvm::make_second_range(sharedMatrices)));
       if (failed(evaluated))
         return failure();
-      for (auto [matrices, bytes] : llvm::zip_equal(wanted, *evaluated))
-        values[matrices] = bytes;
+      values = std::move(*evaluated);
     }
     for (const Packing &packing : packings)
       takeFirstThatPacks(packing);

@@ -4,7 +4,7 @@
 //   sum((x - zero) * w)      →      sum(x * w) - zero * sum(w)
 #include "cpu/select/Selection.h"
 
-#include "dialect/nn/Ops.h"
+#include "cpu/codegen/Memory.h"
 #include "ir/Dequantization.h"
 #include "ir/Expr.h"
 #include "ir/Tensors.h"
@@ -15,15 +15,9 @@ namespace {
 using nn::Expr;
 
 /// A tensor whose elements are bytes less one zero point, or zeros that pad those.
-struct Centred {
-  /// From the tensor back to `source`.
+struct Centred : nn::Dequantization {
+  /// From the tensor back to the dequantization.
   SmallVector<Operation *> views;
-  linalg::GenericOp source;
-  OpOperand *bytes;
-  bool isSigned;
-  /// One element of a tensor, or else `constantZero`.
-  Value zeroTensor;
-  int64_t constantZero = 0;
 };
 
 bool isView(Operation *op) {
@@ -34,30 +28,19 @@ bool isView(Operation *op) {
 }
 
 std::optional<Centred> matchCentred(Value tensor) {
-  Centred match;
-  for (; isView(tensor.getDefiningOp()); tensor = match.views.back()->getOperand(0))
-    match.views.push_back(tensor.getDefiningOp());
+  SmallVector<Operation *> views;
+  for (; isView(tensor.getDefiningOp()); tensor = views.back()->getOperand(0))
+    views.push_back(tensor.getDefiningOp());
   std::optional<nn::Dequantization> centring = nn::matchDequantization(tensor);
   if (!centring || !centring->centresBytes())
     return std::nullopt;
-  match.source = centring->op;
-  match.bytes = centring->stored;
-  match.isSigned = !centring->isUnsigned;
-  const nn::Dequantization::Parameter &zero = centring->zeroPoint;
-  if (!zero)
-    return match;
-
   // Padding stores the zero point, so that must be one byte of the same kind.
+  const nn::Dequantization::Parameter &zero = centring->zeroPoint;
   Value value = zero.operand ? zero.operand->get() : zero.scalar;
-  if (!getElementTypeOrSelf(value).isInteger(8))
+  if (zero && (!getElementTypeOrSelf(value).isInteger(8) ||
+               (zero.operand && nn::product(nn::shapeOf(value)) != 1)))
     return std::nullopt;
-  if (zero.operand && nn::product(nn::shapeOf(value)) == 1)
-    match.zeroTensor = value;
-  else if (std::optional<int64_t> number = getConstantIntValue(value); number && zero.scalar)
-    match.constantZero = *number;
-  else
-    return std::nullopt;
-  return match;
+  return Centred{*centring, views};
 }
 
 /// A copy of a view that reads other elements.
@@ -76,30 +59,6 @@ Value viewAgain(ImplicitLocOpBuilder &builder, Operation *view, Value bytes, Val
   return nn::reshape(builder, bytes, nn::shapeOf(view->getResult(0)));
 }
 
-/// The tensor as signed or unsigned bytes, and the one that stands for zero.
-std::pair<Value, Value> buildBytes(ImplicitLocOpBuilder &builder, Centred data, bool isSigned) {
-  Type byte = builder.getI8Type();
-  auto convert = [&](ImplicitLocOpBuilder &at, Value value) -> Value {
-    return isSigned == data.isSigned ? value : Expr(at, value) ^ INT8_MIN;
-  };
-  Value zero =
-      arith::ConstantOp::create(builder, builder.getI8IntegerAttr(int8_t(data.constantZero)));
-  if (data.zeroTensor)
-    zero =
-        tensor::ExtractOp::create(builder, nn::reshape(builder, data.zeroTensor, {}), ValueRange());
-  zero = convert(builder, zero);
-
-  Value bytes = nn::generic(
-      builder, data.bytes->get(), nn::empty(builder, nn::shapeOf(data.source.getResult(0)), byte),
-      {data.source.getMatchingIndexingMap(data.bytes), nn::resultMapOf(data.source)},
-      [&](ImplicitLocOpBuilder &inner, ValueRange elements) {
-        return convert(inner, elements[0]);
-      });
-  for (Operation *view : llvm::reverse(data.views))
-    bytes = viewAgain(builder, view, bytes, zero);
-  return {bytes, zero};
-}
-
 } // namespace
 
 bool isCentredBytes(const Contraction::Factor &factor) {
@@ -107,7 +66,22 @@ bool isCentredBytes(const Contraction::Factor &factor) {
 }
 
 Value dropZeroPoint(ImplicitLocOpBuilder &builder, Contraction::Factor &factor, bool asUnsigned) {
-  auto [bytes, zero] = buildBytes(builder, *matchCentred(factor.tensor), !asUnsigned);
+  Centred data = *matchCentred(factor.tensor);
+  Type byte = builder.getI8Type();
+  auto convert = [&](ImplicitLocOpBuilder &at, ValueRange elements) -> Value {
+    return asUnsigned == data.isUnsigned ? elements[0] : Expr(at, elements[0]) ^ INT8_MIN;
+  };
+  Value zero = data.zeroPoint.scalar;
+  if (OpOperand *operand = data.zeroPoint.operand)
+    zero =
+        tensor::ExtractOp::create(builder, nn::reshape(builder, operand->get(), {}), ValueRange());
+  zero = convert(builder, zero ? zero : zeroOf(builder, byte));
+
+  Value bytes = nn::generic(
+      builder, data.stored->get(), nn::empty(builder, nn::shapeOf(data.op.getResult(0)), byte),
+      {data.op.getMatchingIndexingMap(data.stored), nn::resultMapOf(data.op)}, convert);
+  for (Operation *view : llvm::reverse(data.views))
+    bytes = viewAgain(builder, view, bytes, zero);
   factor = {bytes, factor.map, asUnsigned};
   return factor.convert(builder, zero, builder.getI32Type());
 }
