@@ -1,4 +1,4 @@
-"""The pipeline's steps as a user meets them: `--timing`, `--emit` and `stickle-opt --help`."""
+"""The pipeline as a user meets it: `--timing`, `--remarks`, `--emit` and `stickle-opt --help`."""
 
 import re
 import subprocess
@@ -79,3 +79,14 @@ def test_each_step_is_described_in_its_own_words(steps):
 def test_each_step_has_a_lit_test_of_its_name(steps):
     tested = {path.stem for path in (REPOSITORY / "test/lit").rglob("*.mlir")}
     assert sorted(set(steps) - tested) == []
+
+
+def test_remarks_say_what_each_product_got_and_missed(tmp_path):
+    flags = ["--target", "x86-64-v3", "-o", tmp_path / "model.so"]
+    assert compile_model(*flags).stderr == ""
+    remarks = compile_model(*flags, "--remarks").stderr.splitlines()
+    assert remarks[:2] == [
+        "remark: Gemm 'dense1': missed direct: the weights may not fit the L1 cache",
+        "remark: Gemm 'dense1': uses gemm with the micro-kernel f32_fma on a tile of 6x16",
+    ]
+    assert sum(": uses " in line for line in remarks) == 3

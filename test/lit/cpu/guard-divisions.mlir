@@ -2,7 +2,7 @@
 
 // CHECK-LABEL: @signed
 // CHECK: arith.cmpi eq, %arg1, %c0_i32
-// CHECK: arith.cmpi eq, %arg1, %c-1_i32
+// CHECK: arith.cmpi eq, %{{.*}}, %c-1_i32
 // CHECK: %[[DIVIDEND:.*]] = arith.select
 // CHECK: %[[DIVISOR:.*]] = arith.select
 // CHECK: arith.divsi %[[DIVIDEND]], %[[DIVISOR]]

@@ -35,7 +35,11 @@ def test_elementwise_with_broadcasts_and_a_shared_value(check_fused):
           a = Add(x, column)  b = Mul(a, row)  y = Tanh(b)  c = Sub(b, a)  z = Relu(c)
         }"""
     )
-    check_fused(model, *[{"x": random(m, n), "column": random(m, 1), "row": random(n)} for m, n in SIZES], kernels=4)
+    check_fused(
+        model,
+        *[{"x": random(m, n), "column": random(m, 1), "row": random(n)} for m, n in SIZES],
+        kernels=4,
+    )
 
 
 def test_reductions_along_each_axis(check_fused):
@@ -64,7 +68,11 @@ def test_normalization_keeps_each_row_apart(check_fused):
         scale=random(50),
         bias=random(50),
     )
-    check_fused(model, *[{"x": random(b, s, 50), "skip": random(b, s, 50)} for b, s in [(1, 1), (3, 41)]], kernels=2)
+    check_fused(
+        model,
+        *[{"x": random(b, s, 50), "skip": random(b, s, 50)} for b, s in [(1, 1), (3, 41)]],
+        kernels=2,
+    )
 
 
 def test_a_row_statistic_read_by_other_rows(check_fused):

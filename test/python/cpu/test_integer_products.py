@@ -82,7 +82,9 @@ def test_such_weights_stay_bytes(target, tmp_path):
 
 
 @on_x86
-@pytest.mark.parametrize(("largest", "kernel"), [(16, "u8i8_pmaddubsw_by4"), (64, "u8i8_pmaddubsw")])
+@pytest.mark.parametrize(
+    ("largest", "kernel"), [(16, "u8i8_pmaddubsw_by4"), (64, "u8i8_pmaddubsw")]
+)
 def test_sums_at_the_edge_of_sixteen_bits(largest, kernel, tmp_path):
     weights = np.tile(np.int8([largest, -largest]), (403, 20))
     weights[5, :2] += np.int8([1, -1])
