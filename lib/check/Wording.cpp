@@ -56,11 +56,4 @@ std::string spellShare(double share) {
   return share < 0.001 ? "<0.1%" : percent(std::min(share, 0.999), 1);
 }
 
-std::string spellIndex(const std::vector<int64_t> &index) {
-  std::string text;
-  for (int64_t position : index)
-    text += concat(text.empty() ? "" : ", ", position);
-  return '[' + text + ']';
-}
-
 } // namespace stickle::check

@@ -18,7 +18,5 @@ std::string spellValue(double value);
 std::string spellTime(double nanoseconds);
 /// "99.7%". It is "100%" or "0%" only if that is exact.
 std::string spellShare(double share);
-/// "[3, 0]"
-std::string spellIndex(const std::vector<int64_t> &index);
 
 } // namespace stickle::check

@@ -1,8 +1,9 @@
 // Composes messages and tables, and keeps the text that comes from a model harmless.
 #pragma once
 
+#include <functional>
 #include <sstream>
-#include <string>
+#include <utility>
 #include <vector>
 
 namespace stickle {
@@ -15,10 +16,11 @@ template <typename... Parts> std::string concat(const Parts &...parts) {
 }
 
 /// "a, b, c"
-inline std::string join(const std::vector<std::string> &parts) {
+template <typename Range, typename Spell = std::identity>
+std::string join(const Range &parts, Spell spell = {}) {
   std::string text;
-  for (const std::string &part : parts)
-    text += (&part == parts.data() ? "" : ", ") + part;
+  for (const char *separator = ""; const auto &part : parts)
+    text += concat(std::exchange(separator, ", "), spell(part));
   return text;
 }
 

@@ -19,13 +19,11 @@ std::string describe(const stickle_tensor_info &info) {
     else
       sizes.emplace_back(info.dim_names[axis] ? info.dim_names[axis] : "?");
   }
-  return concat("'", info.name, "' (", spellType(findElementType(info.type)->name, sizes), ')');
+  return concat("'", info.name, "' (", findElementType(info.type)->name, '[', join(sizes), "])");
 }
 
 std::string describeAll(Declared declared) {
-  std::vector<std::string> each;
-  std::ranges::transform(declared, std::back_inserter(each), describe);
-  return each.empty() ? "none" : join(each);
+  return declared.empty() ? "none" : join(declared, describe);
 }
 
 bool isDeclared(Declared declared, const std::string &name) {

@@ -14,20 +14,12 @@ stickle_tensor Tensor::view() const {
   return tensor;
 }
 
-std::string Tensor::describeType() const {
-  std::vector<std::string> sizes;
-  std::ranges::transform(shape, std::back_inserter(sizes), concat<int64_t>);
-  return spellType(type->name, sizes);
-}
+std::string Tensor::describeType() const { return concat(type->name, '[', join(shape), ']'); }
 
 void Tensor::swapByteOrder() {
   int64_t numberBytes = type->numberBytes();
   for (auto number = data.begin(); number != data.end(); number += numberBytes)
     std::reverse(number, number + numberBytes);
-}
-
-std::string spellType(std::string_view element, const std::vector<std::string> &sizes) {
-  return concat(element, '[', join(sizes), ']');
 }
 
 int64_t countElements(std::span<const int64_t> shape) {

@@ -20,13 +20,11 @@ struct Tensor {
   /// For the C API, which only reads an input.
   stickle_tensor view() const;
 
+  /// "float32[2, 3]"
   std::string describeType() const;
 
   void swapByteOrder();
 };
-
-/// "float32[batch, 3]"
-std::string spellType(std::string_view element, const std::vector<std::string> &sizes);
 
 /// Throws a Failure for a shape that no tensor can have.
 int64_t countElements(std::span<const int64_t> shape);

@@ -4,7 +4,6 @@
 #include "lib/session/LibraryFile.h"
 #include "lib/support/Text.h"
 
-#include <algorithm>
 #include <iostream>
 #include <nlohmann/json.hpp>
 
@@ -27,14 +26,10 @@ double countFlops(const json &model, std::string_view device = "") {
 
 void printPorts(const json &model) {
   std::vector<std::vector<std::string>> rows;
-  for (std::string kind : {"input", "output"}) {
-    for (const json &port : model.at(kind + "s")) {
-      std::vector<std::string> sizes;
-      std::ranges::transform(port.at("shape"), std::back_inserter(sizes), text);
-      rows.push_back(
-          {kind, text(port.at("name")), tensorio::spellType(text(port.at("type")), sizes)});
-    }
-  }
+  for (std::string kind : {"input", "output"})
+    for (const json &port : model.at(kind + "s"))
+      rows.push_back({kind, text(port.at("name")),
+                      concat(text(port.at("type")), '[', join(port.at("shape"), text), ']')});
   std::cout << formatTable(rows, "lll");
 }
 

@@ -41,7 +41,7 @@ std::string Report::describeFlip(const OutputFigures &output, const Flip &flip) 
     return concat(isClass ? "class " : "",
                   std::setprecision(isClass || output.holdsLabels ? 16 : 5), value);
   };
-  return concat(samples[flip.sample], ": ", output.name, spellIndex(flip.index), " goes from ",
+  return concat(samples[flip.sample], ": ", output.name, '[', join(flip.index), "] goes from ",
                 spell(flip.onCpu), " to ", spell(flip.onAccelerator));
 }
 
