@@ -78,7 +78,7 @@ Report checkModel(const Options &options, const Compiler &compile, Listener &lis
   std::vector<Sample> samples = [&] {
     Session onCpu =
         buildAndLoad({.nnpa = "off", .dims = options.build.dims, .shapes = options.build.shapes});
-    report.gates = resolveThresholds(options, onCpu.outputs());
+    report.gates = resolveThresholds(options, onCpu.outputs);
     listener.setActivity("running on the CPU");
     return readSamples(onCpu, options.inputs, folder.path);
   }();

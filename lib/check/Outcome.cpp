@@ -230,10 +230,7 @@ Outcome judge(const Runner &run, Samples samples, const Gates &gates) {
 }
 
 Outcome judge(const Session &model, Samples samples, const Gates &gates) {
-  auto run = [&](const std::vector<Tensor> &inputs) {
-    stickle_run_details details{.size = sizeof details};
-    return model.run(inputs, details);
-  };
+  auto run = [&](const std::vector<Tensor> &inputs) { return model.run(inputs); };
   return judge(run, samples, gates);
 }
 

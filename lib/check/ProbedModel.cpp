@@ -45,7 +45,7 @@ public:
 
   std::vector<Tensor> run(const Session &model, const std::vector<Tensor> &inputs) {
     stickle_run_details details{.size = sizeof details, .user = static_cast<Observer *>(this)};
-    return model.run(inputs, details);
+    return model.run(inputs, &details);
   }
 
   void seeOperand(int64_t, bool, Floats) noexcept override {}

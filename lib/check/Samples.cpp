@@ -81,13 +81,12 @@ std::vector<Tensor> StoredTensors::load() const {
 std::vector<Sample> readSamples(const Session &onCpu, const Sources &sources,
                                 const std::string &folder) {
   std::vector<Sample> samples;
-  for (const Sources &group : groupSources(onCpu.inputs(), sources)) {
+  for (const Sources &group : groupSources(onCpu.inputs, sources)) {
     std::string name = group.empty() ? "no input" : group.front();
     std::string stem = concat(folder, "/sample", samples.size());
     try {
-      std::vector<Tensor> inputs = readInputs(onCpu.inputs(), group);
-      stickle_run_details details{.size = sizeof details};
-      std::vector<Tensor> expected = onCpu.run(inputs, details);
+      std::vector<Tensor> inputs = readInputs(onCpu.inputs, group);
+      std::vector<Tensor> expected = onCpu.run(inputs);
       samples.push_back({samples.size(),
                          name,
                          {std::move(inputs), stem + ".inputs"},

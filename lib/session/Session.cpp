@@ -1,18 +1,41 @@
 #include "lib/session/Session.h"
 
 #include "lib/support/Failure.h"
+#include "lib/support/Text.h"
+#include "runtime/Descriptor.h"
+#include "runtime/loader/ElfFile.h"
 
-#include <utility>
+#include <filesystem>
+#include <nlohmann/json.hpp>
 
 namespace stickle::session {
 namespace {
 
-void check(stickle_status status) {
-  if (status != STICKLE_OK)
+void call(stickle_model &model, std::span<const stickle_tensor> arguments,
+          std::span<stickle_tensor> results, stickle_run_details *details) {
+  if (stickle_run(&model, arguments.data(), std::ssize(arguments), results.data(),
+                  std::ssize(results), details) != STICKLE_OK)
     throw Failure(stickle_last_error());
 }
 
 } // namespace
+
+bool isElfFile(const std::string &path) {
+  std::string magic(SELFMAG, '\0');
+  std::error_code ignored;
+  if (std::filesystem::is_regular_file(path, ignored))
+    std::ifstream(path, std::ios::binary).read(magic.data(), std::ssize(magic));
+  return magic == ELFMAG;
+}
+
+std::string readDescription(const std::string &path) try {
+  std::string text = loader::ElfFile(path.c_str()).readTextSection(runtime::kDescriptionSection);
+  if (!nlohmann::json::accept(text))
+    throw Failure(concat("'", path, "' is a library, but not a model compiled by Stickle"));
+  return text;
+} catch (const loader::LoadError &) {
+  throw Failure(concat("'", path, "' is truncated or damaged"));
+}
 
 Session::Session(const std::string &library, const SessionOptions &options) {
   stickle_load_options loading{sizeof loading, options.threads, options.simulate};
@@ -24,27 +47,20 @@ Session::Session(const std::string &library, const SessionOptions &options) {
     throw Failure(message);
   }
   model.reset(loaded);
+  const stickle_model_info &info = *stickle_describe(loaded);
+  inputs = std::span(info.inputs, info.input_count);
+  outputs = std::span(info.outputs, info.output_count);
+  description = info.json;
 }
 
-std::span<const stickle_tensor_info> Session::inputs() const {
-  const stickle_model_info *info = stickle_describe(model.get());
-  return {info->inputs, info->inputs + info->input_count};
-}
-
-std::span<const stickle_tensor_info> Session::outputs() const {
-  const stickle_model_info *info = stickle_describe(model.get());
-  return {info->outputs, info->outputs + info->output_count};
-}
-
-std::vector<Tensor> Session::run(const std::vector<Tensor> &inputs,
-                                 stickle_run_details &details) const {
-  std::vector<stickle_tensor> results(outputs().size());
-  check(stickle_run(model.get(), viewAll(inputs).data(), std::ssize(inputs), results.data(),
-                    std::ssize(results), &details));
+std::vector<Tensor> Session::run(const std::vector<Tensor> &arguments,
+                                 stickle_run_details *details) const {
+  std::vector<stickle_tensor> results(outputs.size());
+  call(*model, viewAll(arguments), results, details);
   std::vector<Tensor> tensors;
   for (const stickle_tensor &result : results) {
     const char *data = static_cast<char *>(result.data);
-    tensors.push_back({outputs()[tensors.size()].name,
+    tensors.push_back({outputs[tensors.size()].name,
                        findElementType(result.type),
                        {result.shape, result.shape + result.rank},
                        {data, data + result.bytes}});
@@ -53,19 +69,21 @@ std::vector<Tensor> Session::run(const std::vector<Tensor> &inputs,
   return tensors;
 }
 
-void Session::runForTiming(std::span<const stickle_tensor> inputs,
-                           std::span<stickle_tensor> outputs, stickle_run_details *details) const {
-  check(stickle_run(model.get(), inputs.data(), std::ssize(inputs), outputs.data(),
-                    std::ssize(outputs), details));
-  for (stickle_tensor &output : outputs)
-    free(std::exchange(output.data, nullptr));
+void Session::runForTiming(std::span<const stickle_tensor> arguments,
+                           std::span<stickle_tensor> results, stickle_run_details *details) const {
+  call(*model, arguments, results, details);
+  for (stickle_tensor &result : results)
+    free(std::exchange(result.data, nullptr));
 }
 
 std::vector<stickle_tensor> viewAll(const std::vector<Tensor> &tensors) {
   std::vector<stickle_tensor> views;
-  views.reserve(tensors.size());
-  for (const Tensor &tensor : tensors)
-    views.push_back(tensor.view());
+  for (const Tensor &tensor : tensors) {
+    // The C API only reads an input.
+    views.push_back({const_cast<char *>(tensor.data.data()), std::ssize(tensor.data),
+                     tensor.type->code, std::ssize(tensor.shape)});
+    std::ranges::copy(tensor.shape, views.back().shape);
+  }
   return views;
 }
 

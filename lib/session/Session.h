@@ -1,4 +1,5 @@
-// Loads a model library and runs it: the C API, with a Failure in place of each status.
+// Looks at a model library, or loads and runs it: the C API, with a Failure in place of each
+// status.
 #pragma once
 
 #include "lib/tensorio/Tensor.h"
@@ -8,6 +9,12 @@
 namespace stickle::session {
 
 using tensorio::Tensor;
+
+bool isElfFile(const std::string &path);
+
+/// The JSON in which a library describes its model. It is not loaded, so it may be for any
+/// architecture. Throws a Failure for any other file.
+std::string readDescription(const std::string &path);
 
 struct SessionOptions {
   /// For each call; 0 for all cores.
@@ -22,15 +29,15 @@ class Session {
 public:
   explicit Session(const std::string &library, const SessionOptions &options = {});
 
-  std::span<const stickle_tensor_info> inputs() const;
-  std::span<const stickle_tensor_info> outputs() const;
-  const char *description() const { return stickle_describe(model.get())->json; }
+  std::vector<Tensor> run(const std::vector<Tensor> &arguments,
+                          stickle_run_details *details = nullptr) const;
 
-  std::vector<Tensor> run(const std::vector<Tensor> &inputs, stickle_run_details &details) const;
+  /// Runs with no overhead of its own, and discards the outputs. `results` is working space.
+  void runForTiming(std::span<const stickle_tensor> arguments, std::span<stickle_tensor> results,
+                    stickle_run_details *details) const;
 
-  /// Runs with no overhead of its own, and discards the outputs. `outputs` is working space.
-  void runForTiming(std::span<const stickle_tensor> inputs, std::span<stickle_tensor> outputs,
-                    stickle_run_details *details = nullptr) const;
+  std::span<const stickle_tensor_info> inputs, outputs;
+  const char *description;
 
 private:
   std::unique_ptr<stickle_model, decltype(&stickle_release)> model{nullptr, stickle_release};

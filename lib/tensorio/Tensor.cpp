@@ -7,13 +7,6 @@
 
 namespace stickle::tensorio {
 
-stickle_tensor Tensor::view() const {
-  stickle_tensor tensor{const_cast<char *>(data.data()), std::ssize(data), type->code,
-                        std::ssize(shape)};
-  std::ranges::copy(shape, tensor.shape);
-  return tensor;
-}
-
 std::string Tensor::describeType() const { return concat(type->name, '[', join(shape), ']'); }
 
 void Tensor::swapByteOrder() {

@@ -17,9 +17,6 @@ struct Tensor {
 
   int64_t size() const { return std::ssize(data) / type->bytes; }
 
-  /// For the C API, which only reads an input.
-  stickle_tensor view() const;
-
   /// "float32[2, 3]"
   std::string describeType() const;
 

@@ -168,6 +168,13 @@ int64_t stickleFail(Call *call, int64_t status, const char *node, const char *fo
 
 int64_t *stickleSaturated(Call *call) { return &call->saturated; }
 
+/// Gives each draw of random numbers by one loaded model, on whichever thread, a serial number of
+/// its own.
+extern "C" int32_t stickleCountDraw(Call *call, const char *, uint64_t *serial) {
+  *serial = call->instance.draws.fetch_add(1, std::memory_order_relaxed);
+  return STICKLE_OK;
+}
+
 int64_t stickleNameStep(Call *call, const char *name) {
   call->stepName = name;
   return STICKLE_OK;

@@ -32,7 +32,7 @@ struct Workload {
   /// Calls at least `minCalls` times, and passes each call's start and end to `record`.
   template <typename Record>
   void repeat(int64_t forNs, int minCalls, stickle_run_details *details, Record record) const {
-    std::vector<stickle_tensor> outputs(model.outputs().size());
+    std::vector<stickle_tensor> outputs(model.outputs.size());
     int64_t deadlineNs = monotonicNs() + forNs;
     for (int64_t calls = 0, endNs = 0; calls < minCalls || endNs < deadlineNs; ++calls) {
       int64_t startNs = monotonicNs();
@@ -181,8 +181,8 @@ void benchCommand(const Arguments &arguments) {
   requireNotAnInput(arguments, arguments.trace);
   Session model = loadModel(arguments);
   std::vector<Tensor> inputs = arguments.inputs.empty()
-                                   ? makeRandomInputs(model.inputs(), arguments.randomSizes)
-                                   : readInputs(model.inputs(), arguments.inputs);
+                                   ? makeRandomInputs(model.inputs, arguments.randomSizes)
+                                   : readInputs(model.inputs, arguments.inputs);
   Workload workload{model, viewAll(inputs), std::llround(arguments.seconds * 1e9)};
 
   ordered_json report{

@@ -3,7 +3,6 @@
 
 #include "Compile.h"
 #include "Terminal.h"
-#include "lib/session/LibraryFile.h"
 #include "lib/support/OutputFile.h"
 
 #include <charconv>

@@ -3,7 +3,6 @@
 #include "Description.h"
 #include "ParserGuard.h"
 #include "Terminal.h"
-#include "lib/session/LibraryFile.h"
 #include "lib/support/TemporaryPath.h"
 
 #include <algorithm>

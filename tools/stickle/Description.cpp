@@ -1,7 +1,6 @@
 #include "Description.h"
 
 #include "Compile.h"
-#include "lib/session/LibraryFile.h"
 #include "lib/support/Text.h"
 
 #include <iostream>

@@ -23,7 +23,7 @@ using session::Session;
 
 std::vector<Tensor> runOnce(const Session &model, const std::vector<std::string> &sources) {
   stickle_run_details details{.size = sizeof details};
-  std::vector<Tensor> outputs = model.run(readInputs(model.inputs(), sources), details);
+  std::vector<Tensor> outputs = model.run(readInputs(model.inputs, sources), &details);
   if (details.fell_back)
     printWarning(concat("the CPU variant gave these outputs: ", stickle_last_error()));
   else if (details.saturated)
@@ -128,7 +128,7 @@ void runDataSets(const Session &model, const Arguments &arguments) {
     throw Failure("-o saves the outputs of one data set, but there are several", Failure::BadUsage);
 
   double limit =
-      arguments.maxRelativeError.value_or(usesAccelerator(model.description()) ? 1e-2 : 1e-3);
+      arguments.maxRelativeError.value_or(usesAccelerator(model.description) ? 1e-2 : 1e-3);
   size_t failed = 0;
   for (const std::string &dataSet : dataSets) {
     std::vector<Tensor> outputs = runOnce(model, {dataSet});
