@@ -171,8 +171,7 @@ void printReport(const ordered_json &report, const std::vector<Tensor> &inputs) 
   for (const ordered_json &row : report["profile"])
     rows.push_back({time(row["ms"]), percent(row["share"], 1), number(row["gflops"], 1),
                     number(row["launches"], 0), row["name"]});
-  std::cout << '\n';
-  std::cout << formatTable(rows, "rrrrl");
+  std::cout << '\n' << formatTable(rows, "rrrrl");
 }
 
 } // namespace

@@ -29,19 +29,19 @@ const char *findObstacleToWriting(const fs::path &path) {
 
 /// Refuses now what would otherwise lose a long search, or one of the user's files.
 void vetDestinations(const Arguments &arguments) {
-  const CheckOptions &options = arguments.check;
-  if (!options.html.empty() && fs::weakly_canonical(fs::absolute(options.html)) ==
-                                   fs::weakly_canonical(fs::current_path() / options.savePlacement))
+  if (!arguments.html.empty() &&
+      fs::weakly_canonical(fs::absolute(arguments.html)) ==
+          fs::weakly_canonical(fs::current_path() / arguments.savePlacement))
     throw Failure("--html and --save-placement name the same file", Failure::BadUsage);
   // A saved placement keeps the rules of the given one, so it may take that file's place.
   Arguments replacingPlacement = arguments;
   replacingPlacement.compile.placement = "auto";
-  for (const std::string &path : {options.savePlacement, options.html}) {
+  for (const std::string &path : {arguments.savePlacement, arguments.html}) {
     if (path.empty())
       continue;
     if (const char *obstacle = findObstacleToWriting(path))
       throw Failure(concat("cannot write '", path, "': ", obstacle));
-    requireNotAnInput(path == options.html ? arguments : replacingPlacement, path);
+    requireNotAnInput(path == arguments.html ? arguments : replacingPlacement, path);
   }
 }
 
@@ -68,16 +68,16 @@ check::Options chooseOptions(const Arguments &arguments) {
   if (level.empty() || level == "off")
     throw Failure("check needs an accelerator to check: --nnpa z16 or --nnpa z17",
                   Failure::BadUsage);
-  const CheckOptions &flags = arguments.check;
   check::Options options{
       .modelPath = arguments.model,
       .build = {level, given.placement, given.nnpaQuantize, given.dims, given.shapes},
       .inputs = arguments.inputs,
       .threads = arguments.threads,
-      .gates = {arguments.maxRelativeError.value_or(check::Gates().maxRelativeError),
-                flags.maxAbsoluteError, flags.minOffload, flags.maxFlips},
-      .placementPath = flags.savePlacement};
-  for (const std::string &setting : flags.thresholds)
+      .gates = arguments.gates,
+      .placementPath = arguments.savePlacement};
+  if (arguments.maxRelativeError)
+    options.gates.maxRelativeError = *arguments.maxRelativeError;
+  for (const std::string &setting : arguments.thresholds)
     addThreshold(setting, options);
   return options;
 }
@@ -85,7 +85,7 @@ check::Options chooseOptions(const Arguments &arguments) {
 class TerminalListener final : public check::Listener {
 public:
   void warn(const std::string &message) override { printWarning(message); }
-  void reportSearchStep(const std::string &step) override { log.print("searching: " + step); }
+  void reportSearchStep(const std::string &step) override { printProgress("searching: " + step); }
 
   void setActivity(const std::string &activity) override {
     progress.reset();
@@ -95,7 +95,6 @@ public:
 
 private:
   std::optional<Progress> progress;
-  ProgressLog log;
 };
 
 check::Report runCheck(const Arguments &arguments) {
@@ -146,8 +145,8 @@ void checkCommand(const Arguments &arguments) {
   if (report.repair)
     savePlacement(report, arguments);
   print(report, arguments);
-  if (!arguments.check.html.empty())
-    writeFile(arguments.check.html, formatHtml(report));
+  if (!arguments.html.empty())
+    writeFile(arguments.html, formatHtml(report));
   if (!report.outcome.passed())
     throw Failure("the model fails the check", Failure::FailedCheck);
 }

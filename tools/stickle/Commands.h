@@ -2,16 +2,9 @@
 #pragma once
 
 #include "driver/Compiler.h"
+#include "lib/check/Options.h"
 
 namespace stickle::cli {
-
-/// What only `check` takes.
-struct CheckOptions {
-  std::optional<double> maxAbsoluteError, minOffload;
-  std::optional<int64_t> maxFlips;
-  std::vector<std::string> thresholds;
-  std::string savePlacement, html;
-};
 
 struct Arguments {
   std::string model; ///< A model or, except for `compile` and `check`, a library.
@@ -33,7 +26,9 @@ struct Arguments {
   bool profile = false;
   std::string trace;
 
-  CheckOptions check;
+  check::Gates gates;
+  std::vector<std::string> thresholds;
+  std::string savePlacement, html;
 };
 
 void compileCommand(const Arguments &arguments);

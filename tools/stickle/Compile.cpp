@@ -11,38 +11,11 @@
 #include <iostream>
 
 namespace stickle::cli {
-namespace {
-
-template <typename Step> std::string report(const Arguments &arguments, Step step) {
-  Compilation result = [&] {
-    Progress progress("compiling " + std::filesystem::path(arguments.model).filename().string());
-    return step();
-  }();
-  if (arguments.remarks)
-    for (const std::string &remark : result.remarks)
-      std::cerr << "remark: " << printable(remark) << '\n';
-  if (arguments.timing)
-    for (const auto &[name, seconds] : result.times)
-      std::fprintf(stderr, "%10.1f ms  %s\n", 1000 * seconds, name.c_str());
-  reportDiagnostics(result);
-  if (std::ranges::count(arguments.compileFlags, "--placement") && arguments.compile.nnpa.empty() &&
-      !result.usesAccelerator)
-    printWarning("--placement has no effect without an accelerator; add --nnpa z16 or z17");
-  return result.description;
-}
-
-void requireDifferentFiles(const std::string &input, const std::string &output,
-                           Failure::Kind kind) {
-  if (std::error_code ignored; std::filesystem::equivalent(input, output, ignored))
-    throw Failure(concat("the output would overwrite '", input, "', which this command reads"),
-                  kind);
-}
-
-} // namespace
 
 Compilation callCompiler(const std::string &model, const std::string &output,
                          CompileOptions options) {
-  requireDifferentFiles(model, output, Failure::BadInput);
+  if (std::error_code ignored; std::filesystem::equivalent(model, output, ignored))
+    throw Failure(concat("the output would overwrite the model '", model, "'"));
   options.guardParser = guardParser;
   return output.empty() ? describe(model, options) : compile(model, output, options);
 }
@@ -65,7 +38,9 @@ void requireNotAnInput(const Arguments &arguments, const std::string &output) {
     paths.push_back(input.substr(input.find('=') + 1));
   }
   for (const std::string &path : paths)
-    requireDifferentFiles(path, output, Failure::BadUsage);
+    if (std::error_code ignored; std::filesystem::equivalent(path, output, ignored))
+      throw Failure(concat("the output would overwrite '", path, "', which this command reads"),
+                    Failure::BadUsage);
 }
 
 bool namesLibrary(const Arguments &arguments) {
@@ -84,12 +59,21 @@ bool namesLibrary(const Arguments &arguments) {
 }
 
 std::string compileModel(const Arguments &arguments, const std::string &output) {
-  return report(arguments,
-                [&] { return callCompiler(arguments.model, output, arguments.compile); });
-}
-
-std::string describeModel(const Arguments &arguments) {
-  return report(arguments, [&] { return callCompiler(arguments.model, "", arguments.compile); });
+  Compilation result = [&] {
+    Progress progress("compiling " + std::filesystem::path(arguments.model).filename().string());
+    return callCompiler(arguments.model, output, arguments.compile);
+  }();
+  if (arguments.remarks)
+    for (const std::string &remark : result.remarks)
+      std::cerr << "remark: " << printable(remark) << '\n';
+  if (arguments.timing)
+    for (const auto &[name, seconds] : result.times)
+      std::fprintf(stderr, "%10.1f ms  %s\n", 1000 * seconds, name.c_str());
+  reportDiagnostics(result);
+  if (std::ranges::count(arguments.compileFlags, "--placement") && arguments.compile.nnpa.empty() &&
+      !result.usesAccelerator)
+    printWarning("--placement has no effect without an accelerator; add --nnpa z16 or z17");
+  return result.description;
 }
 
 session::Session loadModel(const Arguments &arguments) {

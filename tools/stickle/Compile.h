@@ -19,9 +19,8 @@ Compilation callCompiler(const std::string &model, const std::string &output,
 /// Prints the warnings and errors, except that it throws the last error.
 void reportDiagnostics(const Compilation &result);
 
-/// Each reports the compiler's messages, and returns the model's description.
-std::string compileModel(const Arguments &arguments, const std::string &output);
-std::string describeModel(const Arguments &arguments);
+/// Calls the compiler, reports its messages, and returns the model's description.
+std::string compileModel(const Arguments &arguments, const std::string &output = "");
 
 /// Loads `arguments.model`, and compiles it first unless it is a library.
 session::Session loadModel(const Arguments &arguments);

@@ -63,8 +63,8 @@ std::string summarize(const std::string &description) {
 }
 
 void inspectCommand(const Arguments &arguments) {
-  std::string description = namesLibrary(arguments) ? session::readDescription(arguments.model)
-                                                    : describeModel(arguments);
+  std::string description =
+      namesLibrary(arguments) ? session::readDescription(arguments.model) : compileModel(arguments);
   json model = json::parse(description);
   if (arguments.json) {
     std::cout << model.dump(2) << '\n';

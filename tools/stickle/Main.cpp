@@ -138,22 +138,22 @@ void addCheckCommand(CLI::App &app, Arguments &arguments) {
     };
     return check.add_option(flag, limit, help)->check(vet);
   };
-  CheckOptions &options = arguments.check;
+  auto &gates = arguments.gates;
   addLimit("--max-relative-error", arguments.maxRelativeError, INFINITY,
            "Allowed in each output, in the L2 norm; 1e-2 by default")
       ->type_name("E");
-  addLimit("--max-absolute-error", options.maxAbsoluteError, INFINITY, "Allowed in any element")
+  addLimit("--max-absolute-error", gates.maxAbsoluteError, INFINITY, "Allowed in any element")
       ->type_name("E");
-  check.add_option("--threshold", options.thresholds, "The score at which a decision turns")
+  check.add_option("--threshold", arguments.thresholds, "The score at which a decision turns")
       ->allow_extra_args(false)
       ->type_name("[OUTPUT=]T");
-  addLimit("--max-flips", options.maxFlips, INFINITY, "How many decisions may change")
+  addLimit("--max-flips", gates.maxFlips, INFINITY, "How many decisions may change")
       ->type_name("N");
-  addLimit("--min-offload", options.minOffload, 1, "The least share of flops on the accelerator")
+  addLimit("--min-offload", gates.minOffload, 1, "The least share of flops on the accelerator")
       ->type_name("SHARE");
-  check.add_option("--save-placement", options.savePlacement, "Find a placement that passes")
+  check.add_option("--save-placement", arguments.savePlacement, "Find a placement that passes")
       ->type_name("FILE.json");
-  check.add_option("--html", options.html, "Save the whole report as a page")
+  check.add_option("--html", arguments.html, "Save the whole report as a page")
       ->type_name("FILE.html");
   check.add_flag("--json", arguments.json, "Print JSON");
 }

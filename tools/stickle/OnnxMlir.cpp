@@ -129,7 +129,7 @@ void compileAsAsked(const OnnxMlirFlags &flags, const Configuration &configurati
   bool places = !configuration.rules.empty() && arguments.compile.nnpa != "off";
   TemporaryFolder folder;
   if (places || flags.has("shapeInformation")) {
-    json model = json::parse(describeModel({.model = flags.model}));
+    json model = json::parse(compileModel({.model = flags.model}));
     readShapes(flags.get("shapeInformation"), model["inputs"], arguments.compile);
     if (places) {
       std::string path = folder.path + "/placement.json";

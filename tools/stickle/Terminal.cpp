@@ -59,15 +59,15 @@ void printHint(const std::string &hint) {
     std::cerr << hint << '\n';
 }
 
-void ProgressLog::print(const std::string &line) {
+void printProgress(const std::string &line) {
   if (messageDescriptor)
     return prepareRecord("progress", line).write();
   auto now = std::chrono::steady_clock::now();
-  bool isDue = last && now - *last >= std::chrono::seconds(5);
-  if (isDue || !last)
+  static auto last = now;
+  if (now - last >= std::chrono::seconds(5)) {
     last = now;
-  if (isDue)
     std::cerr << line << '\n';
+  }
 }
 
 Progress::Progress(const std::string &activity) {

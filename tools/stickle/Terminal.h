@@ -31,13 +31,7 @@ void printHint(const std::string &hint);
 
 /// Prints whole lines, so that a log shows them too, but few, and none for work that is short. A
 /// program gets every line.
-class ProgressLog {
-public:
-  void print(const std::string &line);
-
-private:
-  std::optional<std::chrono::steady_clock::time_point> last;
-};
+void printProgress(const std::string &line);
 
 /// While it lives, and only on a terminal, shows an activity and the seconds it has taken.
 class Progress {
