@@ -40,7 +40,7 @@ double CountSketch::relativeErrorFrom(const CountSketch &expected) const {
   double differenceSquares = 0;
   for (size_t bucket = 0; bucket < buckets.size(); ++bucket)
     differenceSquares += std::pow(buckets[bucket] - expected.buckets[bucket], 2);
-  return Distance::ratioOfNorms(differenceSquares, expected.squares);
+  return ratioOfNorms(differenceSquares, expected.squares);
 }
 
 } // namespace stickle::check

@@ -8,13 +8,19 @@
 
 namespace stickle::check {
 
-/// NaNs and infinities must be in the same places, or every error is infinite.
-class Distance {
+template <typename Sum> double ratioOfNorms(Sum squares, Sum referenceSquares) {
+  Sum ratio = squares == 0 ? 0 : std::sqrt(squares / referenceSquares);
+  return std::isnan(ratio) ? INFINITY : ratio;
+}
+
+/// NaNs and infinities must be in the same places, or every error is infinite. The squares are
+/// added up as `Sum`.
+template <typename Sum = double> class Distance {
 public:
   template <typename Number>
   void add(std::span<const Number> expected, std::span<const Number> actual) {
     for (size_t index = 0; index < expected.size(); ++index) {
-      double wanted = expected[index], got = actual[index];
+      Sum wanted = expected[index], got = actual[index];
       if (!std::isfinite(wanted) || !std::isfinite(got)) {
         misplaced += wanted != got && !(std::isnan(wanted) && std::isnan(got));
         continue;
@@ -41,16 +47,11 @@ public:
     return std::clamp((expectedSquares + actualSquares - differenceSquares) / 2 / norms, -1., 1.);
   }
 
-  static double ratioOfNorms(double squares, double referenceSquares) {
-    double ratio = squares == 0 ? 0 : std::sqrt(squares / referenceSquares);
-    return std::isnan(ratio) ? INFINITY : ratio;
-  }
-
   /// The places where only one side is NaN or infinite.
   int64_t misplaced = 0;
 
 private:
-  double largest = 0, differenceSquares = 0, expectedSquares = 0, actualSquares = 0;
+  Sum largest = 0, differenceSquares = 0, expectedSquares = 0, actualSquares = 0;
 };
 
 } // namespace stickle::check

@@ -107,8 +107,8 @@ public:
     Losses losses(onCpu);
     NodeFigures &node = figures[unit];
     node.underflowed += losses.underflowed;
-    node.underflowedNorm = std::max(
-        node.underflowedNorm, Distance::ratioOfNorms(losses.underflowedSquares, losses.squares));
+    node.underflowedNorm =
+        std::max(node.underflowedNorm, ratioOfNorms(losses.underflowedSquares, losses.squares));
     node.meetsNan |= losses.hasNan;
     node.givesInfinity |= losses.hasInfinity;
     if (std::exchange(rangeViolations, 0) > 0)
@@ -121,7 +121,7 @@ public:
   void countRun(int64_t unit) noexcept override { ++figures[unit].runs; }
 
   std::vector<std::optional<CountSketch>> results;
-  std::vector<Distance> own;
+  std::vector<Distance<>> own;
 
 private:
   std::vector<NodeFigures> &figures;

@@ -2,6 +2,7 @@
 #include "Compile.h"
 #include "Description.h"
 #include "Terminal.h"
+#include "lib/check/Distance.h"
 #include "lib/support/OutputFile.h"
 #include "lib/tensorio/ElementValues.h"
 #include "lib/tensorio/Inputs.h"
@@ -60,22 +61,6 @@ void save(const std::vector<Tensor> &outputs, const std::string &path) {
   writeFile(path, single ? formatNpy(outputs.front()) : formatNpz(outputs));
 }
 
-/// In the L2 norm. Infinities and NaNs must be in the same places, or the error is infinite.
-double measureRelativeError(const Tensor &actual, const Tensor &expected) {
-  std::vector<double> ours = toNumbers(actual), theirs = toNumbers(expected);
-  long double difference = 0, norm = 0;
-  for (size_t index = 0; index < ours.size(); ++index) {
-    long double our = ours[index], their = theirs[index];
-    if (std::isfinite(our) && std::isfinite(their)) {
-      difference += (our - their) * (our - their);
-      norm += their * their;
-    } else if (our != their && !(std::isnan(our) && std::isnan(their))) {
-      return INFINITY;
-    }
-  }
-  return difference == 0 ? 0 : static_cast<double>(std::sqrt(difference / norm));
-}
-
 struct Verdict {
   bool passed;
   std::string detail;
@@ -85,7 +70,9 @@ Verdict compare(const Tensor &actual, const Tensor &expected, double maxRelative
   if (actual.describeType() != expected.describeType())
     return {false, concat(actual.describeType(), ", expected ", expected.describeType())};
   if (actual.type->isFloat()) {
-    double error = measureRelativeError(actual, expected);
+    check::Distance<long double> distance;
+    distance.add<double>(toNumbers(expected), toNumbers(actual));
+    double error = distance.relativeError();
     return {error <= maxRelativeError, concat("relative error ", std::setprecision(2), error)};
   }
   // Doubles cannot tell the largest integers apart, and bytes include the smallest ones' padding.
