@@ -101,7 +101,7 @@ Report checkModel(const Options &options, const Compiler &compile, Listener &lis
   CostEstimate estimate(options.build, compile, probed.graph, samples, figures);
   Evidence evidence{options, gates, samples, outcome, probed, figures, estimate};
   describeNodes(report, evidence);
-  report.fault = findFault(probed, outcome, figures, samples, gates);
+  report.fault = findFault(evidence);
   listener.setActivity("");
 
   if (!options.placementPath.empty())

@@ -160,9 +160,8 @@ std::optional<size_t> findNamedNode(const PlacedGraph &graph, const Placement &p
   return std::nullopt;
 }
 
-std::optional<Fault> findFault(const ProbedModel &probed, const Outcome &outcome,
-                               const std::vector<NodeFigures> &figures, Samples samples,
-                               const Gates &gates) {
+std::optional<Fault> findFault(const Evidence &evidence) {
+  const auto &[options, gates, samples, outcome, probed, figures, estimate] = evidence;
   if (outcome.passed())
     return std::nullopt;
   Samples worst = samples.subspan(outcome.worstSample, 1);

@@ -1,9 +1,21 @@
 // Finds the first node at fault in a model that fails its gates, and says what goes wrong there.
 #pragma once
 
-#include "lib/check/ProbedModel.h"
+#include "lib/check/CostEstimate.h"
 
 namespace stickle::check {
+
+/// What the check has learned about the model as it was given.
+struct Evidence {
+  const Options &options;
+  const Gates &gates;
+  Samples samples;
+  /// Of the real build.
+  const Outcome &outcome;
+  const ProbedModel &probed;
+  const std::vector<NodeFigures> &figures;
+  const CostEstimate &estimate;
+};
 
 struct Fault {
   size_t node;
@@ -16,9 +28,6 @@ struct Fault {
 std::optional<size_t> findNamedNode(const PlacedGraph &graph, const Placement &placement,
                                     const std::string &message);
 
-/// `outcome` is the real build's, and `figures` are for its placement.
-std::optional<Fault> findFault(const ProbedModel &probed, const Outcome &outcome,
-                               const std::vector<NodeFigures> &figures, Samples samples,
-                               const Gates &gates);
+std::optional<Fault> findFault(const Evidence &evidence);
 
 } // namespace stickle::check

@@ -1,20 +1,9 @@
 // Searches for a placement under which a model passes, and proves it with a real build.
 #pragma once
 
-#include "lib/check/CostEstimate.h"
+#include "lib/check/Fault.h"
 
 namespace stickle::check {
-
-/// What the check has learned about the model as it was given.
-struct Evidence {
-  const Options &options;
-  const Gates &gates;
-  Samples samples;
-  const Outcome &outcome;
-  const ProbedModel &probed;
-  const std::vector<NodeFigures> &figures;
-  const CostEstimate &estimate;
-};
 
 struct Repair {
   /// The placement file's text.

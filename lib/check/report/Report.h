@@ -1,7 +1,6 @@
 // Everything that a check found, and the three forms in which it says so.
 #pragma once
 
-#include "lib/check/Fault.h"
 #include "lib/check/Repair.h"
 
 namespace stickle::check {
