@@ -95,166 +95,155 @@ private:
   double lowest = -4, highest = -2;
 };
 
-class Page {
-public:
-  explicit Page(const Report &report) : report(report) {}
+void writeParagraph(std::ostream &page, const std::vector<std::string> &sentences) {
+  page << "<p>";
+  for (const std::string &sentence : sentences)
+    page << escape(sentence) << ' ';
+}
 
-  std::string write() {
-    page << "<!doctype html>\n<html lang=en><meta charset=utf-8>\n"
-            "<meta name=viewport content='width=device-width, initial-scale=1'>\n<title>"
-         << escape(report.describeSubject()) << "</title>\n<style>" << kPageStyle << "</style>\n";
-    writeVerdict();
-    writeOutputs();
-    page << "\n<h2>Error along the graph</h2>";
-    Chart(report, page).write();
-    page << "<p class=note><span class='key nnpa'>relative error of each result</span>"
-            "<span class='key own'>what a node adds itself</span>"
-            "<span class='key bad'>the outputs' limit, and the node at fault</span>";
-    writeWork();
-    writeNodes();
-    page << "\n<script>" << kPageScript << "</script>\n</html>\n";
-    return page.str();
+void writeVerdict(std::ostream &page, const Report &report) {
+  bool passed = report.outcome.passed();
+  page << "<header class=" << (passed ? "pass><h1><b>PASS" : "fail><h1><b>FAIL") << "</b> "
+       << escape(report.describeSubject()) << "</h1><ul>";
+  for (const std::string &failure : report.outcome.failures)
+    page << "<li>" << escape(failure);
+  page << "</ul>";
+  if (report.fault) {
+    const NodeReport &node = report.nodes[report.fault->node];
+    page << "<p>First node at fault: <a id=fault href=#node" << node.id << '>'
+         << escape(node.label()) << "</a>, by <b>" << report.fault->cause
+         << "</b>: " << escape(report.fault->explanation) << '.';
   }
+  writeParagraph(page, report.describeRepair());
+  page << "</header>";
+}
 
-private:
-  void writeParagraph(const std::vector<std::string> &sentences) {
-    page << "<p>";
-    for (const std::string &sentence : sentences)
-      page << escape(sentence) << ' ';
+void writeOutputs(std::ostream &page, const Report &report) {
+  if (report.outcome.outputs.empty())
+    return;
+  page << "\n<h2>Outputs</h2><table id=outputs>";
+  const char *tag = "th";
+  for (const std::vector<std::string> &row : report.tabulateOutputs()) {
+    page << (row.back() == "FAIL" ? "<tr class=fault>" : "<tr>");
+    for (const std::string &cell : row)
+      page << '<' << tag << (&cell == row.data() ? " class=text>" : ">") << escape(cell);
+    tag = "td";
   }
-
-  void writeVerdict() {
-    bool passed = report.outcome.passed();
-    page << "<header class=" << (passed ? "pass><h1><b>PASS" : "fail><h1><b>FAIL") << "</b> "
-         << escape(report.describeSubject()) << "</h1><ul>";
-    for (const std::string &failure : report.outcome.failures)
-      page << "<li>" << escape(failure);
-    page << "</ul>";
-    if (report.fault) {
-      const NodeReport &node = report.nodes[report.fault->node];
-      page << "<p>First node at fault: <a id=fault href=#node" << node.id << '>'
-           << escape(node.label()) << "</a>, by <b>" << report.fault->cause
-           << "</b>: " << escape(report.fault->explanation) << '.';
-    }
-    writeParagraph(report.describeRepair());
-    page << "</header>";
+  page << "</table>";
+  for (const OutputFigures &output : report.outcome.outputs) {
+    if (output.listedFlips.empty())
+      continue;
+    page << "<details><summary>" << counted(output.flips, "flip") << " in " << escape(output.name)
+         << "</summary><ul>";
+    for (const Flip &flip : output.listedFlips)
+      page << "<li>" << escape(report.describeFlip(output, flip));
+    page << "</ul></details>";
   }
+}
 
-  void writeOutputs() {
-    if (report.outcome.outputs.empty())
-      return;
-    page << "\n<h2>Outputs</h2><table id=outputs>";
-    const char *tag = "th";
-    for (const std::vector<std::string> &row : report.tabulateOutputs()) {
-      page << (row.back() == "FAIL" ? "<tr class=fault>" : "<tr>");
-      for (const std::string &cell : row)
-        page << '<' << tag << (&cell == row.data() ? " class=text>" : ">") << escape(cell);
-      tag = "td";
-    }
-    page << "</table>";
-    for (const OutputFigures &output : report.outcome.outputs) {
-      if (output.listedFlips.empty())
-        continue;
-      page << "<details><summary>" << counted(output.flips, "flip") << " in " << escape(output.name)
-           << "</summary><ul>";
-      for (const Flip &flip : output.listedFlips)
-        page << "<li>" << escape(report.describeFlip(output, flip));
-      page << "</ul></details>";
-    }
-  }
-
-  struct Part {
-    const char *style;
-    std::string label;
-    double size;
-  };
-
-  void writeBar(const std::vector<Part> &parts) {
-    double whole = 0;
-    for (const Part &part : parts)
-      whole += part.size;
-    page << "<div class=bar>";
-    for (const Part &part : parts)
-      if (part.size > 0)
-        page << "<span class=" << part.style << " style='width:" << 100 * part.size / whole
-             << "%'></span>";
-    page << "</div><p class=note>";
-    for (const Part &part : parts)
-      page << "<span class='key " << part.style << "'>" << part.label << "</span>";
-  }
-
-  void writeWork() {
-    double share = report.offloadedShare;
-    page << "\n<h2>Where the flops run</h2>";
-    writeBar({{"nnpa", "accelerator " + spellShare(share), share},
-              {"cpu", "CPU " + spellShare(1 - share), 1 - share}});
-    page << "<ul>";
-    for (const CpuGroup &group : report.findHeavyCpuGroups())
-      page << "<li>" << spellShare(group.shareOfFlops) << " in " << escape(group.subject) << ", as "
-           << escape(group.reason) << ". To move: " << escape(group.remedy) << '.';
-    page << "</ul>\n<h2>Estimated time</h2>";
-    writeBar({{"nnpa", "accelerator", report.time.acceleratorNanoseconds},
-              {"cpu", "CPU", report.time.cpuNanoseconds},
-              {"own", "conversions", report.time.conversionNanoseconds}});
-    writeParagraph(report.describeTime());
-    page << "Nothing was timed on IBM Z hardware.";
-  }
-
-  /// NaN leaves the cell empty.
-  void writeNumber(double number, std::string (*spell)(double)) {
-    if (std::isnan(number))
-      page << "<td data-number>";
-    else
-      page << "<td data-number=" << std::clamp(number, -1e300, 1e300) << '>' << spell(number);
-  }
-
-  void writeNode(const NodeReport &node, bool isAtFault) {
-    auto whole = [](double count) { return std::to_string(std::llround(count)); };
-    const NodeFigures &figures = node.figures;
-    page << "\n<tr id=node" << node.id << (isAtFault ? " class=fault>" : ">");
-    writeNumber(node.id, whole);
-    page << "<td class=long>" << escape(node.name) << "<td class=text>" << escape(node.op)
-         << "<td class=text>" << (node.isOffloaded ? "nnpa" : "cpu");
-    for (double error : {figures.ownError, figures.inheritedError})
-      writeNumber(error, spellError);
-    for (double bound : {figures.least, figures.most})
-      writeNumber(figures.hasRange() ? bound : NAN, spellValue);
-    for (int64_t count : {figures.saturated, figures.underflowed})
-      writeNumber(count ? count : NAN, whole);
-    writeNumber(node.flops ? node.flops : NAN, spellValue);
-    for (double time : {node.time.computeNanoseconds(), node.time.conversionNanoseconds})
-      writeNumber(time ? time : NAN, spellTime);
-    page << "<td class='long note'>";
-    if (node.mergedInto)
-      page << "merged into <a href=#node" << *node.mergedInto << '>' << *node.mergedInto << "</a>";
-    else
-      page << escape(node.reason) << (node.remedy.empty() ? "" : ". To move: ")
-           << escape(node.remedy);
-  }
-
-  void writeNodes() {
-    constexpr std::pair<const char *, const char *> kColumns[] = {
-        {"id", ""},          {"node", "long"},    {"op", "text"}, {"device", "text"},
-        {"own", ""},         {"inherited", ""},   {"min", ""},    {"max", ""},
-        {"saturated", ""},   {"underflowed", ""}, {"flops", ""},  {"time", ""},
-        {"conversions", ""}, {"reason", "long"}};
-    page << "\n<h2>Nodes</h2><p class=note>A node's own error is what it gives from exact operands,"
-            " and its inherited error what it would give if it were exact itself. Times are"
-            " estimates. A heading sorts its column.<table id=nodes><thead><tr>";
-    for (auto [title, style] : kColumns)
-      page << "<th class='" << style << "'><button>" << title << "</button>";
-    page << "<tbody>";
-    for (size_t node = 0; node < report.nodes.size(); ++node)
-      writeNode(report.nodes[node], report.fault && report.fault->node == node);
-    page << "\n</table>";
-  }
-
-  const Report &report;
-  std::ostringstream page;
+struct Part {
+  const char *style;
+  std::string label;
+  double size;
 };
+
+void writeBar(std::ostream &page, const std::vector<Part> &parts) {
+  double whole = 0;
+  for (const Part &part : parts)
+    whole += part.size;
+  page << "<div class=bar>";
+  for (const Part &part : parts)
+    if (part.size > 0)
+      page << "<span class=" << part.style << " style='width:" << 100 * part.size / whole
+           << "%'></span>";
+  page << "</div><p class=note>";
+  for (const Part &part : parts)
+    page << "<span class='key " << part.style << "'>" << part.label << "</span>";
+}
+
+void writeWork(std::ostream &page, const Report &report) {
+  double share = report.offloadedShare;
+  page << "\n<h2>Where the flops run</h2>";
+  writeBar(page, {{"nnpa", "accelerator " + spellShare(share), share},
+                  {"cpu", "CPU " + spellShare(1 - share), 1 - share}});
+  page << "<ul>";
+  for (const std::string &group : report.describeCpuGroups())
+    page << "<li>" << escape(group);
+  page << "</ul>\n<h2>Estimated time</h2>";
+  writeBar(page, {{"nnpa", "accelerator", report.time.acceleratorNanoseconds},
+                  {"cpu", "CPU", report.time.cpuNanoseconds},
+                  {"own", "conversions", report.time.conversionNanoseconds}});
+  writeParagraph(page, report.describeTime());
+  page << "Nothing was timed on IBM Z hardware.";
+}
+
+/// NaN leaves the cell empty.
+void writeNumber(std::ostream &page, double number, std::string (*spell)(double)) {
+  if (std::isnan(number))
+    page << "<td data-number>";
+  else
+    page << "<td data-number=" << std::clamp(number, -1e300, 1e300) << '>' << spell(number);
+}
+
+void writeNode(std::ostream &page, const NodeReport &node, bool isAtFault) {
+  auto whole = [](double count) { return std::to_string(std::llround(count)); };
+  const NodeFigures &figures = node.figures;
+  page << "\n<tr id=node" << node.id << (isAtFault ? " class=fault>" : ">");
+  writeNumber(page, node.id, whole);
+  page << "<td class=long>" << escape(node.name) << "<td class=text>" << escape(node.op)
+       << "<td class=text>" << (node.isOffloaded ? "nnpa" : "cpu");
+  for (double error : {figures.ownError, figures.inheritedError})
+    writeNumber(page, error, spellError);
+  for (double bound : {figures.least, figures.most})
+    writeNumber(page, figures.hasRange() ? bound : NAN, spellValue);
+  for (int64_t count : {figures.saturated, figures.underflowed})
+    writeNumber(page, count ? count : NAN, whole);
+  writeNumber(page, node.flops ? node.flops : NAN, spellValue);
+  for (double time : {node.time.computeNanoseconds(), node.time.conversionNanoseconds})
+    writeNumber(page, time ? time : NAN, spellTime);
+  page << "<td class='long note'>";
+  if (node.mergedInto)
+    page << "merged into <a href=#node" << *node.mergedInto << '>' << *node.mergedInto << "</a>";
+  else
+    page << escape(node.reason) << (node.remedy.empty() ? "" : ". To move: ")
+         << escape(node.remedy);
+}
+
+void writeNodes(std::ostream &page, const Report &report) {
+  constexpr std::pair<const char *, const char *> kColumns[] = {
+      {"id", ""},          {"node", "long"},    {"op", "text"}, {"device", "text"},
+      {"own", ""},         {"inherited", ""},   {"min", ""},    {"max", ""},
+      {"saturated", ""},   {"underflowed", ""}, {"flops", ""},  {"time", ""},
+      {"conversions", ""}, {"reason", "long"}};
+  page << "\n<h2>Nodes</h2><p class=note>A node's own error is what it gives from exact operands,"
+          " and its inherited error what it would give if it were exact itself. Times are"
+          " estimates. A heading sorts its column.<table id=nodes><thead><tr>";
+  for (auto [title, style] : kColumns)
+    page << "<th class='" << style << "'><button>" << title << "</button>";
+  page << "<tbody>";
+  for (size_t node = 0; node < report.nodes.size(); ++node)
+    writeNode(page, report.nodes[node], report.fault && report.fault->node == node);
+  page << "\n</table>";
+}
 
 } // namespace
 
-std::string formatHtml(const Report &report) { return Page(report).write(); }
+std::string formatHtml(const Report &report) {
+  std::ostringstream page;
+  page << "<!doctype html>\n<html lang=en><meta charset=utf-8>\n"
+          "<meta name=viewport content='width=device-width, initial-scale=1'>\n<title>"
+       << escape(report.describeSubject()) << "</title>\n<style>" << kPageStyle << "</style>\n";
+  writeVerdict(page, report);
+  writeOutputs(page, report);
+  page << "\n<h2>Error along the graph</h2>";
+  Chart(report, page).write();
+  page << "<p class=note><span class='key nnpa'>relative error of each result</span>"
+          "<span class='key own'>what a node adds itself</span>"
+          "<span class='key bad'>the outputs' limit, and the node at fault</span>";
+  writeWork(page, report);
+  writeNodes(page, report);
+  page << "\n<script>" << kPageScript << "</script>\n</html>\n";
+  return page.str();
+}
 
 } // namespace stickle::check

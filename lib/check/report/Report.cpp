@@ -2,12 +2,12 @@
 
 #include "lib/check/Wording.h"
 
-#include <algorithm>
 #include <iomanip>
+#include <ranges>
 
 namespace stickle::check {
 
-std::vector<CpuGroup> Report::findHeavyCpuGroups() const {
+std::vector<std::string> Report::describeCpuGroups() const {
   std::map<std::array<std::string, 3>, std::vector<const NodeReport *>> alike;
   double allFlops = 0;
   for (const NodeReport &node : nodes) {
@@ -16,19 +16,20 @@ std::vector<CpuGroup> Report::findHeavyCpuGroups() const {
       alike[{node.op, node.sharedReason, node.remedy}].push_back(&node);
   }
   double leastShare = offloadedShare < gates.minOffload.value_or(0) ? 0 : 0.01;
-  std::vector<CpuGroup> groups;
+  std::multimap<double, std::string, std::greater<>> byShare;
   for (const auto &[key, members] : alike) {
     const auto &[op, reason, remedy] = key;
     double share = 0;
     for (const NodeReport *node : members)
       share += node->flops / allFlops;
+    std::string subject =
+        members.size() == 1 ? members[0]->label() : counted(members.size(), op + " node");
     if (share >= leastShare)
-      groups.push_back(
-          {members.size() == 1 ? members[0]->label() : counted(members.size(), op + " node"),
-           reason, remedy, share});
+      byShare.emplace(share, concat(spellShare(share), " in ", subject, ", as ", reason,
+                                    ". To move: ", remedy, '.'));
   }
-  std::ranges::sort(groups, std::greater(), &CpuGroup::shareOfFlops);
-  return groups;
+  auto sentences = std::views::values(byShare);
+  return {sentences.begin(), sentences.end()};
 }
 
 std::string Report::describeSubject() const {

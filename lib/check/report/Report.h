@@ -15,14 +15,6 @@ struct NodeReport : Node {
   std::string sharedReason;
 };
 
-/// Nodes of one operator that are on the CPU for one reason.
-struct CpuGroup {
-  /// "Conv 'stem'", "12 Conv nodes"
-  std::string subject;
-  std::string reason, remedy;
-  double shareOfFlops;
-};
-
 struct Report {
   std::string model, level;
   std::vector<std::string> samples;
@@ -39,12 +31,12 @@ struct Report {
   std::optional<Repair> repair;
   std::string placementPath;
 
-  /// The heaviest first, down to a hundredth of the flops unless `--min-offload` fails.
-  std::vector<CpuGroup> findHeavyCpuGroups() const;
-
   // Sentences that the text and the page share.
   std::string describeSubject() const;
   std::string describeFlip(const OutputFigures &output, const Flip &flip) const;
+  /// One for the nodes of each operator that are on the CPU for one reason. The heaviest come
+  /// first, down to a hundredth of the flops unless `--min-offload` fails.
+  std::vector<std::string> describeCpuGroups() const;
   std::vector<std::string> describeTime() const;
   std::vector<std::string> describeRepair() const;
   /// A heading, and then a row for each output, those that fail first.

@@ -41,12 +41,17 @@ void writeRemainder(std::ostream &out, size_t all, size_t shown, std::string_vie
     writeWrapped(out, "and " + counted(all - shown, concat("more ", noun)), 2);
 }
 
+void writeFirst(std::ostream &out, const std::vector<std::string> &entries, size_t shown,
+                std::string_view noun) {
+  for (size_t index = 0; index < std::min(entries.size(), shown); ++index)
+    writeWrapped(out, entries[index], 2);
+  writeRemainder(out, entries.size(), shown, noun);
+}
+
 void writeVerdict(std::ostream &out, const Report &report) {
   const std::vector<std::string> &failures = report.outcome.failures;
   writeWrapped(out, (failures.empty() ? "PASS: " : "FAIL: ") + report.describeSubject());
-  for (size_t index = 0; index < std::min(failures.size(), kMaxFailures); ++index)
-    writeWrapped(out, failures[index], 2);
-  writeRemainder(out, failures.size(), kMaxFailures, "failure");
+  writeFirst(out, failures, kMaxFailures, "failure");
   if (!report.fault)
     return;
   const NodeReport &node = report.nodes[report.fault->node];
@@ -62,8 +67,7 @@ void writeOutputs(std::ostream &out, const Report &report) {
   rows.resize(std::min(rows.size(), 1 + kMaxOutputs));
   for (std::vector<std::string> &row : rows)
     row.front() = shorten(row.front());
-  out << '\n';
-  out << formatTable(rows, "lrrrrrl");
+  out << '\n' << formatTable(rows, "lrrrrrl");
   writeRemainder(out, outputs.size(), kMaxOutputs, "output");
 
   // Not every float output holds class scores, so flips are listed for those who ask about them.
@@ -105,23 +109,15 @@ void writeNodes(std::ostream &out, const Report &report) {
          figures.hasRange() ? spellValue(figures.least) + ".." + spellValue(figures.most) : "-",
          concat(figures.saturated), concat(figures.underflowed)});
   }
-  out << '\n';
-  out << formatTable(rows, "llrrrrr");
+  out << '\n' << formatTable(rows, "llrrrrr");
 }
 
 void writeOffload(std::ostream &out, const Report &report) {
   out << '\n';
-  std::vector<CpuGroup> groups = report.findHeavyCpuGroups();
+  std::vector<std::string> groups = report.describeCpuGroups();
   writeWrapped(out, concat(spellShare(report.offloadedShare), " of flops are offloaded.",
                            groups.empty() ? "" : " On the CPU:"));
-  for (size_t index = 0; index < std::min(groups.size(), kMaxCpuGroups); ++index) {
-    const CpuGroup &group = groups[index];
-    writeWrapped(out,
-                 concat(spellShare(group.shareOfFlops), " in ", group.subject, ", as ",
-                        group.reason, ". To move: ", group.remedy, '.'),
-                 2);
-  }
-  writeRemainder(out, groups.size(), kMaxCpuGroups, "kind");
+  writeFirst(out, groups, kMaxCpuGroups, "kind");
   writeSentences(out, report.describeTime());
 }
 
