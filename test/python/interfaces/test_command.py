@@ -128,7 +128,7 @@ def test_no_output_replaces_a_file_that_is_read(scorer):
         assert "would overwrite" in fail("onnx-mlir", "m.onnx", flag, "m.onnx", status=2)
     placed = ["m.onnx", "--placement", "ids.npy"]
     assert "would overwrite" in fail("compile", *placed, "-o", "ids.npy", status=2)
-    assert "would overwrite" in fail("compile", "m.onnx", "-o", "./m.onnx")
+    assert "would overwrite the model 'm.onnx'" in fail("compile", "m.onnx", "-o", "./m.onnx")
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 
