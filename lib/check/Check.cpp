@@ -78,7 +78,7 @@ Report checkModel(const Options &options, const Compiler &compile, Listener &lis
   std::vector<Sample> samples = [&] {
     Session onCpu =
         buildAndLoad({.nnpa = "off", .dims = options.build.dims, .shapes = options.build.shapes});
-    report.gates = resolveThresholds(options, onCpu.outputs());
+    report.gates = resolveThresholds(options, onCpu.outputs);
     listener.setActivity("running on the CPU");
     return readSamples(onCpu, options.inputs, folder.path);
   }();
@@ -101,7 +101,7 @@ Report checkModel(const Options &options, const Compiler &compile, Listener &lis
   CostEstimate estimate(options.build, compile, probed.graph, samples, figures);
   Evidence evidence{options, gates, samples, outcome, probed, figures, estimate};
   describeNodes(report, evidence);
-  report.fault = findFault(probed, outcome, figures, samples, gates);
+  report.fault = findFault(evidence);
   listener.setActivity("");
 
   if (!options.placementPath.empty())
