@@ -24,7 +24,7 @@ Value Allocator::buildCheckedByteCount(Type tensorType, ValueRange dynamicSizes)
   if (type.hasStaticShape() && nn::countBytes(type) <= runtime::kMaxTensorBytes)
     return constantI64(builder, nn::countBytes(type));
   Pointer shape = builder.storeArray(buildShape(builder, type, dynamicSizes));
-  Value bytes = builder.callRuntime(STICKLE_RUNTIME_SYMBOL(stickleCountBytes),
+  Value bytes = builder.callRuntime(STICKLE_RUNTIME(stickleCountBytes),
                                     {builder.describeNode(), constantI64(builder, elementBytes),
                                      constantI64(builder, type.getRank()), shape});
   Value zero = constantI64(builder, 0);
@@ -109,7 +109,7 @@ TensorDescriptor Allocator::allocate(Value tensor) {
 Value Allocator::allocateOutput(unsigned position, ValueRange shape) {
   Pointer data = builder.allocateOnStack(1);
   builder.returnIfFailed(
-      builder.callRuntime(STICKLE_RUNTIME_SYMBOL(stickleOutput),
+      builder.callRuntime(STICKLE_RUNTIME(stickleOutput),
                           {constantI64(builder, position), builder.storeArray(shape), data}));
   return load(builder, pointerType(builder), data);
 }

@@ -189,7 +189,7 @@ private:
       // A message without values may be the user's own, braces and all.
       Pointer values =
           op.getValues().empty() ? builder.null() : builder.storeArray(lookUp(op.getValues()));
-      return builder.callRuntime(STICKLE_RUNTIME_SYMBOL(stickleFail),
+      return builder.callRuntime(STICKLE_RUNTIME(stickleFail),
                                  {constantI64(builder, STICKLE_ERROR_INPUT), builder.describeNode(),
                                   builder.text(op.getMessage()), values});
     });
@@ -200,7 +200,7 @@ private:
     llvm::append_range(arguments, lookUp(op.getOutputs()));
     Value flops = op.getFlops() ? lookUp(op.getFlops()) : constantI64(builder, 0);
     builder.returnIfFailed(builder.callRuntime(
-        STICKLE_RUNTIME_SYMBOL(stickleLaunch),
+        STICKLE_RUNTIME(stickleLaunch),
         {builder.addressOfKernel(symbolOfKernel(op.getKernel())), builder.storeArray(arguments),
          lookUp(op.getItems()), lookUp(op.getScratchBytes()), lookUp(op.getCost()), flops,
          builder.text(listNodes(op.getLoc())),
@@ -209,11 +209,12 @@ private:
 
   void translate(nn::CallOp op) {
     if (op.getCallee().starts_with(nn::kZdnnCallPrefix))
-      builder.callRuntime(STICKLE_RUNTIME_SYMBOL(stickleNameStep),
+      builder.callRuntime(STICKLE_RUNTIME(stickleNameStep),
                           {builder.text(listNodes(op.getLoc()) + " (NNPA)")});
     SmallVector<Value> arguments{builder.describeNode()};
     llvm::append_range(arguments, lookUp(op->getOperands()));
-    builder.returnIfFailed(builder.callByName(op.getCallee(), builder.getI32Type(), arguments));
+    Type status = builder.getIntegerType(8 * sizeof(nn::CallStatus));
+    builder.returnIfFailed(builder.callByName(op.getCallee(), status, arguments));
   }
 
   //===----------------------------------------------------------------------------------------===//

@@ -4,6 +4,18 @@
 #include "runtime/include/stickle.h"
 
 namespace stickle::emit {
+namespace {
+
+/// The type of a function that the runtime calls through a pointer of the given C++ type.
+template <typename Result, typename... Parameters>
+FunctionType functionTypeOf(Builder &builder, Result (*)(Parameters...)) {
+  SmallVector<Type> results;
+  if constexpr (!std::is_void_v<Result>)
+    results.push_back(abiTypeOf<Result>(builder));
+  return builder.getFunctionType({abiTypeOf<Parameters>(builder)...}, results);
+}
+
+} // namespace
 
 EntryBuilder::EntryBuilder(ModuleOp program, StringRef name)
     : ImplicitLocOpBuilder(program.getLoc(), program.getContext()), symbols(program) {
@@ -81,16 +93,10 @@ void EntryBuilder::returnIfFailed(Value status) {
 }
 
 Value EntryBuilder::reserveArena(Value arena, Value bytes) {
-  Value memory = callRuntime(STICKLE_RUNTIME_SYMBOL(stickleArena), {arena, bytes});
+  Value memory = callRuntime(STICKLE_RUNTIME(stickleArena), {arena, bytes});
   returnUnless(LLVM::ICmpOp::create(*this, LLVM::ICmpPredicate::ne, memory, null()),
                [&] { return constantI64(*this, STICKLE_ERROR_MEMORY); });
   return memory;
-}
-
-Block *EntryBuilder::addBlock(TypeRange arguments) {
-  InsertionGuard stay(*this);
-  return createBlock(&function.getBody(), function.end(), arguments,
-                     SmallVector<Location>(arguments.size(), getLoc()));
 }
 
 void EntryBuilder::returnUnless(Value condition, function_ref<Value()> buildStatus) {

@@ -1,12 +1,34 @@
 // Builds a runtime::Entry: a function that calls the runtime, and returns a status when that fails.
 #pragma once
 
-#include "emit/RuntimeSymbols.h"
+#include "emit/AbiValues.h"
+#include "ir/RuntimeCall.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
 namespace stickle::emit {
+
+/// A value that C++ knows to be an `llvm.ptr`.
+struct Pointer : Value {
+  explicit Pointer(Value value) : Value(value) {}
+};
+
+/// An index or an integer, which a call extends to i64.
+struct Integer : Value {
+  Integer(Value value) : Value(value) {}
+  Integer(Pointer) = delete;
+};
+
+template <typename T>
+concept AbiType = std::is_pointer_v<T> || std::same_as<T, int64_t>;
+
+/// What generated code has where the runtime has a `T`.
+template <AbiType T> using AbiValue = std::conditional_t<std::is_pointer_v<T>, Pointer, Integer>;
+
+template <AbiType T> Type abiTypeOf(Builder &builder) {
+  return std::is_pointer_v<T> ? pointerType(builder) : builder.getI64Type();
+}
 
 class EntryBuilder : public ImplicitLocOpBuilder {
 public:
@@ -24,9 +46,10 @@ public:
   /// Writes scalars or pointers to the stack, kAbiValueBytes apart. The next array replaces them.
   Pointer storeArray(ValueRange values);
 
-  /// Calls a function of the runtime. `arguments` leaves out the first, the call's context.
+  /// Calls a function of the runtime. `arguments` leaves out the first, the call's context. A call
+  /// that does not match the function's declaration fails to build.
   template <typename Result, typename... Parameters>
-  AbiValue<Result> callRuntime(RuntimeSymbol<Result(runtime::Call *, Parameters...)> callee,
+  AbiValue<Result> callRuntime(nn::RuntimeSymbol<Result(runtime::Call *, Parameters...)> callee,
                                const std::tuple<AbiValue<Parameters>...> &arguments) {
     auto values = std::apply([](auto... each) { return SmallVector<Value>{each...}; }, arguments);
     return AbiValue<Result>(callByName(callee.name, abiTypeOf<Result>(*this), values));
@@ -39,7 +62,7 @@ public:
   Value reserveArena(Value arena, Value bytes);
   void returnUnless(Value condition, function_ref<Value()> buildStatus);
 
-  Block *addBlock(TypeRange arguments = {});
+  Block *addBlock() { return function.addBlock(); }
 
 private:
   void declare(StringRef name, FunctionType type);

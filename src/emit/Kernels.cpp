@@ -1,6 +1,7 @@
 #include "emit/Kernels.h"
 
-#include "emit/RuntimeSymbols.h"
+#include "emit/AbiValues.h"
+#include "runtime/Abi.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"

@@ -2,7 +2,8 @@
 // lists.
 #include "emit/Program.h"
 
-#include "emit/RuntimeSymbols.h"
+#include "emit/AbiValues.h"
+#include "ir/RuntimeCall.h"
 #include "runtime/Descriptor.h"
 #include "runtime/ElementTypes.h"
 #include "runtime/zdnn/Calls.h"
@@ -78,10 +79,9 @@ void defineProgram(llvm::Module &module, const ProgramFacts &facts) {
   static_assert(std::same_as<decltype(&runtime::stickleOpenAccelerator),
                              decltype(runtime::Program::openAccelerator)>);
   if (facts.nnpaLevel)
-    openAccelerator =
-        llvm::Function::Create(llvm::FunctionType::get(entry->getReturnType(), /*isVarArg=*/true),
-                               llvm::GlobalValue::ExternalLinkage,
-                               STICKLE_RUNTIME_SYMBOL(stickleOpenAccelerator).name, module);
+    openAccelerator = llvm::Function::Create(
+        llvm::FunctionType::get(entry->getReturnType(), /*isVarArg=*/true),
+        llvm::GlobalValue::ExternalLinkage, STICKLE_RUNTIME(stickleOpenAccelerator).name, module);
 
   const auto &[inputs, outputs] = facts.signature;
   llvm::GlobalVariable *program = constants.list(
@@ -89,9 +89,9 @@ void defineProgram(llvm::Module &module, const ProgramFacts &facts) {
        constants.number(outputs.size()), constants.describe(outputs), description, entry,
        fallback ? fallback : constants.null(), constants.text(facts.target),
        constants.text(facts.cpuFeatures), constants.number(facts.nnpaLevel), openAccelerator});
-  showToRuntime(program, STICKLE_RUNTIME_SYMBOL(stickleProgram).name);
+  showToRuntime(program, STICKLE_RUNTIME(stickleProgram).name);
   showToRuntime(constants.text(("run_main_graph" + facts.symbolSuffix).str()),
-                STICKLE_RUNTIME_SYMBOL(stickleTaggedEntryPoint).name);
+                STICKLE_RUNTIME(stickleTaggedEntryPoint).name);
 }
 
 } // namespace stickle::emit

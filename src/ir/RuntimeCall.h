@@ -9,8 +9,9 @@
 #include "runtime/Abi.h"
 #include "size/Size.h"
 
-#define STICKLE_RUNTIME(function)                                                                  \
-  ::stickle::nn::RuntimeFunction<decltype(::stickle::runtime::function)> { #function }
+/// The RuntimeSymbol of something that is declared `extern "C"` in stickle::runtime.
+#define STICKLE_RUNTIME(symbol)                                                                    \
+  ::stickle::nn::RuntimeSymbol<decltype(::stickle::runtime::symbol)> { #symbol }
 
 namespace stickle::nn {
 
@@ -39,11 +40,17 @@ template <typename Parameter> auto argumentFor() {
     return std::type_identity<Size>();
 }
 
-/// Defined only for the functions that nn.call can reach.
-template <typename Signature> struct RuntimeFunction;
+/// The name of a function or a variable of the runtime, with the type that it is declared with.
+template <typename Declared> struct RuntimeSymbol {
+  StringLiteral name;
+};
 
+/// What the entry function takes the callee of every nn.call to return.
+using CallStatus = int32_t;
+
+/// Only a function that nn.call can reach has `call`.
 template <typename... Parameters>
-struct RuntimeFunction<int32_t(runtime::Call *, const char *, Parameters...)> {
+struct RuntimeSymbol<CallStatus(runtime::Call *, const char *, Parameters...)> {
   using Arguments = std::tuple<typename decltype(argumentFor<Parameters>())::type...>;
   static_assert(std::ranges::is_sorted(std::array<bool, sizeof...(Parameters)>{
                     (std::is_pointer_v<Parameters> &&
