@@ -1,4 +1,4 @@
-#include "driver/CheckPorts.h"
+#include "driver/Pipeline.h"
 
 #include "ir/Signature.h"
 #include "runtime/include/stickle.h"

@@ -2,10 +2,11 @@
 
 #include "driver/Description.h"
 #include "driver/Dialects.h"
-#include "driver/WholeFile.h"
 #include "emit/Library.h"
 #include "import/mlir/Import.h"
 #include "import/onnx/Import.h"
+#include "lib/support/Failure.h"
+#include "lib/support/OutputFile.h"
 
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "llvm/Support/Path.h"
@@ -97,18 +98,21 @@ public:
     return success();
   }
 
-  /// Writes the library, or the text that `--emit` asks for.
-  LogicalResult write(const std::string &path) {
-    StringRef tag = job.options.tag.empty() ? llvm::sys::path::stem(path) : job.options.tag;
-    return writeWholeFile(UnknownLoc::get(&context), path, [&](raw_ostream &stream) {
-      if (job.options.emit.empty())
-        return emit::writeLibrary(*module, job.target, result.description, stream, tag,
-                                  timers.getRootTimer());
-      if (job.options.emit == kLlvmStage)
-        return emit::printLlvm(*module, job.target, stream, timers.getRootTimer());
-      module->print(stream, OpPrintingFlags().elideLargeResourceString(kMaxPrintedWeightsLength));
-      return success();
-    });
+  /// Replaces the file at `path` with the whole output, or leaves it as it was.
+  LogicalResult write(const std::string &path) try {
+    OutputFile file(path);
+    llvm::raw_fd_ostream stream(file.descriptor(), /*shouldClose=*/false);
+    LogicalResult written =
+        writeTo(stream, job.options.tag.empty() ? llvm::sys::path::stem(path) : job.options.tag);
+    stream.flush();
+    // An error that is left on a stream ends the process.
+    std::error_code problem = stream.error();
+    stream.clear_error();
+    if (succeeded(written))
+      file.commit(problem);
+    return written;
+  } catch (const Failure &refusal) {
+    return error() << std::string(refusal.what());
   }
 
   InFlightDiagnostic error() { return emitError(UnknownLoc::get(&context)); }
@@ -127,6 +131,17 @@ private:
     return llvm::sys::path::extension(path).starts_with_insensitive(".mlir");
   }
 
+  /// Writes the library, or the text that `--emit` asks for.
+  LogicalResult writeTo(raw_ostream &stream, StringRef tag) {
+    Timer timer = timers.getRootTimer();
+    if (job.options.emit.empty())
+      return emit::writeLibrary(*module, job.target, result.description, stream, tag, timer);
+    if (job.options.emit == kLlvmStage)
+      return emit::printLlvm(*module, job.target, stream, timer);
+    module->print(stream, OpPrintingFlags().elideLargeResourceString(kMaxPrintedWeightsLength));
+    return success();
+  }
+
   MLIRContext context;
   OwningOpRef<ModuleOp> module;
   Job job;
@@ -134,16 +149,6 @@ private:
   DefaultTimingManager timers;
   TimingScope timing;
 };
-
-LogicalResult compileIn(Session &session, const std::string &model, const std::string &output,
-                        const CompileOptions &options) {
-  if (!options.emit.empty() && !llvm::is_contained(stageAndStepNames(), options.emit))
-    return session.error() << "unknown stage '" << options.emit << "'; the stages are "
-                           << llvm::join(stageNames(), ", ");
-  if (failed(session.run(model, options, options.emit)))
-    return failure();
-  return session.write(output);
-}
 
 } // namespace
 
@@ -174,7 +179,12 @@ std::vector<std::string> stageAndStepNames() {
 Compilation compile(const std::string &model, const std::string &output,
                     const CompileOptions &options) {
   Session session;
-  return session.finish(compileIn(session, model, output, options));
+  if (!options.emit.empty() && !llvm::is_contained(stageAndStepNames(), options.emit))
+    session.error() << "unknown stage '" << options.emit << "'; the stages are "
+                    << llvm::join(stageNames(), ", ");
+  else if (succeeded(session.run(model, options, options.emit)))
+    return session.finish(session.write(output));
+  return session.finish(failure());
 }
 
 Compilation describe(const std::string &model, const CompileOptions &options) {

@@ -42,6 +42,9 @@ struct Stage {
 
 ArrayRef<Stage> pipeline();
 
+/// The first step, which refuses the inputs and outputs that the C API cannot describe.
+LogicalResult checkPorts(ModuleOp module);
+
 /// Runs the steps in order, and records the time of each under `timing`. It stops after the stage
 /// called `last` or, if there is no such stage, after the first step of that name.
 LogicalResult runPipeline(Job &job, StringRef last, TimingScope &timing);

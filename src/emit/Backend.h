@@ -1,4 +1,4 @@
-// LLVM, set up for one target.
+// From scalar and vector code to object code: LLVM, set up for one target.
 #pragma once
 
 #include "Mlir.h"

@@ -1,4 +1,5 @@
-#include "emit/CheckLowered.h"
+// Checks that a module holds only the ops that src/emit can translate.
+#include "emit/Library.h"
 
 #include "dialect/nn/Ops.h"
 

@@ -4,7 +4,6 @@
 
 #include "dialect/nn/Ops.h"
 #include "emit/Allocator.h"
-#include "emit/Kernels.h"
 #include "ir/Accelerator.h"
 #include "ir/Storage.h"
 #include "runtime/include/stickle.h"
@@ -17,6 +16,9 @@
 
 namespace stickle::emit {
 namespace {
+
+/// The name of a kernel in the library's symbol table, which is what `perf` shows.
+std::string symbolOfKernel(StringRef kernel) { return ("kernel." + kernel).str(); }
 
 /// A profile's name for a launch: the user's nodes that it computes.
 std::string listNodes(Location loc) {
@@ -324,6 +326,31 @@ private:
 LogicalResult buildEntry(func::FuncOp function, ModuleOp program, StringRef name,
                          Weights &weights) {
   return EntryTranslator(function, program, name, weights).run(function);
+}
+
+void wrapKernel(func::FuncOp kernel) {
+  ImplicitLocOpBuilder builder(kernel.getLoc(), kernel);
+  Type pointer = pointerType(builder), index = builder.getIndexType();
+  // Inputs may overlap each other, which `noalias` allows for memory that is only read.
+  for (auto [position, type] : llvm::enumerate(kernel.getArgumentTypes()))
+    if (type == pointer)
+      kernel.setArgAttr(position, LLVM::LLVMDialect::getNoAliasAttrName(), builder.getUnitAttr());
+
+  // The wrapper takes the range as `index`, which is lowered to the i64 that the runtime passes.
+  static_assert(std::same_as<runtime::Kernel, void (*)(const void *, int64_t, int64_t, void *)>);
+  auto wrapper =
+      func::FuncOp::create(builder, symbolOfKernel(kernel.getName()),
+                           builder.getFunctionType({pointer, index, index, pointer}, {}));
+  builder.setInsertionPointToStart(wrapper.addEntryBlock());
+  ValueRange rangeAndScratch = wrapper.getArguments().drop_front();
+  SmallVector<Value> arguments;
+  for (Type type : kernel.getArgumentTypes().drop_back(rangeAndScratch.size()))
+    arguments.push_back(
+        load(builder, type,
+             offsetPointer(builder, wrapper.getArgument(0), arguments.size() * kAbiValueBytes)));
+  llvm::append_range(arguments, rangeAndScratch);
+  func::CallOp::create(builder, kernel, arguments);
+  func::ReturnOp::create(builder);
 }
 
 } // namespace stickle::emit

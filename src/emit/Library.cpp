@@ -2,7 +2,6 @@
 
 #include "dialect/nn/Ops.h"
 #include "emit/Entry.h"
-#include "emit/Kernels.h"
 #include "emit/Link.h"
 #include "emit/Program.h"
 #include "ir/Accelerator.h"
@@ -49,7 +48,7 @@ LogicalResult translate(ModuleOp module, Translation &translation, Timer timer) 
     symbols.erase(entry);
   }
   for (Operation *kernel : kernels)
-    wrapKernel(kernel);
+    wrapKernel(cast<func::FuncOp>(kernel));
   if (failed(translation.entries.translate(*program)) ||
       failed(translation.kernels.translate(module)))
     return failure();

@@ -8,6 +8,10 @@
 
 namespace stickle::emit {
 
+/// Reports whatever has no translation, would abort or allocate when run, or needs a library that
+/// models are not linked with.
+LogicalResult checkLowered(ModuleOp module);
+
 /// Writes the library, which carries `description`, the JSON that `inspect` prints.
 /// `tag` ends the second names of onnx-mlir's functions. `module` is used up, and the time of each
 /// part of the work is recorded under `timer`.

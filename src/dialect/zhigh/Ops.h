@@ -48,6 +48,11 @@ OpType build(ImplicitLocOpBuilder &builder, ValueRange operands,
   return cast<OpType>(build(builder, OpType::getOperationName(), operands, attributes));
 }
 
+/// The verifier of every ZHigh op, for what its operands' types alone cannot say.
+LogicalResult verifyOp(Operation *op);
+/// The rules for attributes that ZLow shares.
+LogicalResult verifyAttributes(Operation *op);
+
 NamedAttribute layoutAttribute(Builder &builder, nnpa::Layout layout);
 NamedAttribute flagAttribute(Builder &builder, StringRef name, bool value = true);
 

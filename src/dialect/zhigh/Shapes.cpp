@@ -1,7 +1,6 @@
 #include "dialect/zhigh/Shapes.h"
 
 #include "dialect/zhigh/Ops.h"
-#include "dialect/zhigh/Verify.h"
 
 #include "mlir/IR/Matchers.h"
 

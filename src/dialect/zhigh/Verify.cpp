@@ -1,6 +1,6 @@
-#include "dialect/zhigh/Verify.h"
-
+// What ZHigh's ops require beyond the types that Ops.td states.
 #include "dialect/zhigh/Ops.h"
+
 #include "dialect/zhigh/Shapes.h"
 #include "lib/nnpa/DLFloat16.h"
 

@@ -1,6 +1,6 @@
 #include "dialect/zlow/Ops.h"
 
-#include "dialect/zhigh/Verify.h"
+#include "dialect/zhigh/Ops.h"
 #include "dialect/zlow/Buffers.h"
 
 #include "mlir/Transforms/InliningUtils.h"

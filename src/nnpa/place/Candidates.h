@@ -2,6 +2,7 @@
 // each. A group is placed as a whole.
 #pragma once
 
+#include "lib/nnpa/PlacementCosts.h"
 #include "nnpa/offload/OffloadMatch.h"
 #include "nnpa/place/Rules.h"
 
@@ -26,5 +27,11 @@ struct Candidate {
 };
 
 std::vector<Candidate> findCandidates(ModuleOp module, const OffloadOptions &options);
+
+/// Has a unit for each candidate, none of them offloaded yet.
+PlacementCosts estimateCosts(ModuleOp module, ArrayRef<Candidate> candidates);
+
+/// Gives a device to each candidate that has none, as the cost model prefers.
+void placeByCost(MutableArrayRef<Candidate> candidates, PlacementCosts &costs);
 
 } // namespace stickle::nnpa

@@ -3,7 +3,7 @@
 
 #include "ir/Generics.h"
 #include "ir/Tensors.h"
-#include "nnpa/place/PlaceByCost.h"
+#include "nnpa/place/Candidates.h"
 #include "nnpa/place/Probes.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"

@@ -1,7 +1,7 @@
 // A lone op seldom pays for its conversions, while a chain of them shares the two at its ends. So
 // the cost model does not judge ops one by one: it takes the division of the whole graph with the
 // least time in all, which is a minimum cut.
-#include "nnpa/place/PlaceByCost.h"
+#include "nnpa/place/Candidates.h"
 
 #include "nnpa/offload/Costs.h"
 #include "nnpa/place/MinimumCut.h"
