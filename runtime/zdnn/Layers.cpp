@@ -3,8 +3,7 @@
 #include "runtime/zdnn/Calls.h"
 #include "runtime/zdnn/Pieces.h"
 
-namespace stickle::runtime {
-namespace zdnn {
+namespace stickle::runtime::zdnn {
 namespace {
 
 /// The axes of a layer's tiles.
@@ -108,7 +107,6 @@ struct Layer {
 };
 
 } // namespace
-} // namespace zdnn
 
 extern "C" {
 int32_t stickleZdnnLstm(Call *call, const char *node, int64_t direction, int64_t allSteps,
@@ -117,7 +115,7 @@ int32_t stickleZdnnLstm(Call *call, const char *node, int64_t direction, int64_t
                         const char *bias, const char *hiddenWeights, const char *hiddenBias,
                         char *workArea, char *hn, char *cf) {
   // clang-format off
-  return zdnn::Layer{nnpa::kLstmGates, static_cast<lstm_gru_direction>(direction), allSteps != 0,
+  return Layer{nnpa::kLstmGates, static_cast<lstm_gru_direction>(direction), allSteps != 0,
                      steps, batch, features, hidden, x, h0, c0, weights, bias, hiddenWeights,
                      hiddenBias, workArea, hn, cf}.run(call, node);
   // clang-format on
@@ -129,10 +127,10 @@ int32_t stickleZdnnGru(Call *call, const char *node, int64_t direction, int64_t 
                        const char *hiddenWeights, const char *hiddenBias, char *workArea,
                        char *hn) {
   // clang-format off
-  return zdnn::Layer{nnpa::kGruGates, static_cast<lstm_gru_direction>(direction), allSteps != 0,
+  return Layer{nnpa::kGruGates, static_cast<lstm_gru_direction>(direction), allSteps != 0,
                      steps, batch, features, hidden, x, h0, nullptr, weights, bias, hiddenWeights,
                      hiddenBias, workArea, hn, nullptr}.run(call, node);
   // clang-format on
 }
 }
-} // namespace stickle::runtime
+} // namespace stickle::runtime::zdnn

@@ -6,8 +6,7 @@
 
 #include <dlfcn.h>
 
-namespace stickle::runtime {
-namespace zdnn {
+namespace stickle::runtime::zdnn {
 namespace {
 
 using nnpa::Level;
@@ -34,7 +33,7 @@ const char *bind(Library &library, void *handle) {
   return missing;
 }
 
-bool open(Library &library, const char *simulator, Message &complaint) {
+bool load(Library &library, const char *simulator, Message &complaint) {
   const char *path = simulator ? simulator : "libzdnn.so.0";
   // It stays loaded, since other models share it.
   void *handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
@@ -87,11 +86,9 @@ void Task::check(zdnn_status outcome) {
          library.getStatusMessage(outcome));
 }
 
-} // namespace zdnn
-
 extern "C" {
 int64_t stickleOpenAccelerator(Call *call, int64_t level, const char *simulator) {
-  auto *library = create<zdnn::Library>();
+  auto *library = create<Library>();
   if (!library)
     return stickleFail(call, STICKLE_ERROR_MEMORY, nullptr, "out of memory", nullptr);
   call->instance.accelerator = library;
@@ -100,7 +97,7 @@ int64_t stickleOpenAccelerator(Call *call, int64_t level, const char *simulator)
   char text[kMessageBytes];
   Message complaint(text);
   complaint << "the model needs the NNPA accelerator of a z" << level << ", and ";
-  if (!zdnn::open(*library, simulator, complaint))
+  if (!load(*library, simulator, complaint))
     return stickleFail(call, STICKLE_ERROR_MACHINE, nullptr, text, nullptr);
   // zDNN answers this one query from the machine's facility list, rather than from its cache.
   call->instance.hasAccelerator = library->isNnpaInstalled;
@@ -112,4 +109,4 @@ int32_t stickleZdnnFindCounter(Call *call, const char *, int64_t *address) {
   return STICKLE_OK;
 }
 }
-} // namespace stickle::runtime
+} // namespace stickle::runtime::zdnn

@@ -4,8 +4,7 @@
 
 #include <cmath>
 
-namespace stickle::runtime {
-namespace zdnn {
+namespace stickle::runtime::zdnn {
 namespace {
 
 /// The axes of a product's tiles. The shared one is last, so a result's tile is finished at once.
@@ -74,9 +73,6 @@ void multiply(Task &task, Piece &x, Piece &y, Piece &bias, bool transposeX, bool
 }
 
 } // namespace
-} // namespace zdnn
-
-using namespace zdnn;
 
 extern "C" {
 int32_t stickleZdnnMatMul(Call *call, const char *node, int64_t stack, int64_t m, int64_t n,
@@ -144,4 +140,4 @@ int32_t stickleZdnnQuantizedMatMul(Call *call, const char *node, int64_t stack, 
   return task.status;
 }
 }
-} // namespace stickle::runtime
+} // namespace stickle::runtime::zdnn

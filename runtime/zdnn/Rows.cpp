@@ -4,8 +4,7 @@
 
 #include <cmath>
 
-namespace stickle::runtime {
-namespace zdnn {
+namespace stickle::runtime::zdnn {
 namespace {
 
 int64_t countElements(const Sizes &sizes) { return Tensor{sizes}.sticks().shape.elementCount(); }
@@ -60,9 +59,6 @@ void softmaxOnCpu(Task &task, const Tensor &x, bool logarithm, const Tensor &out
 }
 
 } // namespace
-} // namespace zdnn
-
-using namespace zdnn;
 
 extern "C" {
 int32_t stickleZdnnUnary(Call *call, const char *node, nnpa::OpKind op, int64_t dim4, int64_t dim3,
@@ -128,4 +124,4 @@ int32_t stickleZdnnReduce(Call *call, const char *node, int64_t operation, int64
   });
 }
 }
-} // namespace stickle::runtime
+} // namespace stickle::runtime::zdnn

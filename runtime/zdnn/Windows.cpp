@@ -3,8 +3,7 @@
 #include "runtime/zdnn/Calls.h"
 #include "runtime/zdnn/Pieces.h"
 
-namespace stickle::runtime {
-namespace zdnn {
+namespace stickle::runtime::zdnn {
 namespace {
 
 constexpr nnpa::DLFloat16 kLowest = nnpa::toDLFloat16(-nnpa::kDLFloat16Max);
@@ -72,9 +71,6 @@ struct Window {
 };
 
 } // namespace
-} // namespace zdnn
-
-using namespace zdnn;
 
 extern "C" {
 int32_t stickleZdnnConvolution(Call *call, const char *node, int64_t images, int64_t height,
@@ -134,4 +130,4 @@ int32_t stickleZdnnPool(Call *call, const char *node, nnpa::OpKind op, int64_t i
   return task.status;
 }
 }
-} // namespace stickle::runtime
+} // namespace stickle::runtime::zdnn

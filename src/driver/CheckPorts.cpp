@@ -26,11 +26,10 @@ LogicalResult checkPort(Location loc, StringRef role, const nn::Port &port) {
 } // namespace
 
 LogicalResult checkPorts(ModuleOp module) {
-  Location nowhere = UnknownLoc::get(module.getContext());
   nn::Signature signature = nn::signatureOf(nn::mainOf(module));
   for (auto [role, ports] : {std::pair("input", &signature.inputs), {"output", &signature.outputs}})
     for (const nn::Port &port : *ports)
-      if (failed(checkPort(nowhere, role, port)))
+      if (failed(checkPort(UnknownLoc::get(module.getContext()), role, port)))
         return failure();
   return success();
 }

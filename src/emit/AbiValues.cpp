@@ -1,5 +1,6 @@
 #include "emit/AbiValues.h"
 
+#include "ir/Expr.h"
 #include "ir/Storage.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -17,11 +18,7 @@ Value extendToI64(ImplicitLocOpBuilder &builder, Value scalar) {
   Type type = scalar.getType(), wide = builder.getI64Type();
   if (type.isIndex())
     return builder.createOrFold<arith::IndexCastOp>(wide, scalar);
-  if (!type.isInteger() || type == wide)
-    return scalar;
-  if (type.isInteger(1))
-    return arith::ExtUIOp::create(builder, wide, scalar);
-  return arith::ExtSIOp::create(builder, wide, scalar);
+  return type.isInteger() ? nn::Expr(builder, scalar).to(wide) : scalar;
 }
 
 Value offsetPointer(ImplicitLocOpBuilder &builder, Value pointer, Value bytes) {

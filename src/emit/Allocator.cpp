@@ -115,19 +115,15 @@ Value Allocator::allocateOutput(unsigned position, ValueRange shape) {
 }
 
 void Allocator::exchangeArenas(Operation *op) {
-  SmallVector<std::pair<unsigned, unsigned>> moves;
-  for (auto [from, to] : plan.exchangesAt(op))
-    moves.emplace_back(from->slot, to->slot);
-
-  while (!moves.empty()) {
+  for (auto moves = plan.exchangesAt(op); !moves.empty();) {
     auto [from, to] = moves.pop_back_val();
-    Value source = addressOfArenaNumber(from), target = addressOfArenaNumber(to);
+    Value source = addressOfArenaNumber(from->slot), target = addressOfArenaNumber(to->slot);
     Value displaced = load(builder, builder.getI64Type(), target);
     store(builder, load(builder, builder.getI64Type(), source), target);
     store(builder, displaced, source);
     // The displaced arena may itself be on its way somewhere.
     for (auto &pending : moves)
-      if (pending.first == to)
+      if (pending.first->slot == to->slot)
         pending.first = from;
   }
 }

@@ -64,7 +64,7 @@ FailureOr<int64_t> Weights::add(Location loc, ElementsAttr elements, int64_t ali
     repeatedBytes += nn::countBytes(elements.getType());
   }
   int64_t offset = llvm::alignTo(endOffset, alignment);
-  entries.push_back({elements, offset});
+  entries.emplace_back(elements, offset);
   endOffset = offset + nn::countBytes(elements.getType());
   return offsets[elements] = offset;
 }

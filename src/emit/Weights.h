@@ -19,12 +19,8 @@ public:
   void write(raw_ostream &stream, bool bigEndian) const;
 
 private:
-  struct Entry {
-    ElementsAttr elements;
-    int64_t offset;
-  };
-
-  std::vector<Entry> entries;
+  /// Each tensor with its offset, in the order in which they are stored.
+  std::vector<std::pair<ElementsAttr, int64_t>> entries;
   DenseMap<Attribute, int64_t> offsets;
   /// The first resource of each element width and contents. Comparing reads only until they differ.
   std::map<std::pair<unsigned, StringRef>, ElementsAttr> resources;

@@ -17,11 +17,10 @@ struct Recurrence {
   bool resetsFirst = false;
   /// An LSTM forgets what its input gate lets in.
   bool couplesGates = false;
-
-  int64_t directions() const { return direction == Direction::Bidirectional ? 2 : 1; }
   /// Whether the initial hidden state is zero, so that the first step may skip its product.
   bool startsAtZero = false;
 
+  int64_t directions() const { return direction == Direction::Bidirectional ? 2 : 1; }
   int64_t gates() const { return kind == Kind::Lstm ? 4 : kind == Kind::Gru ? 3 : 1; }
 };
 

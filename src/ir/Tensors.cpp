@@ -22,11 +22,7 @@ RankedTensorType tensorType(ArrayRef<Size> shape, Type element) {
 }
 
 SmallVector<Value> buildDynamicSizes(ImplicitLocOpBuilder &builder, ArrayRef<Size> shape) {
-  SmallVector<Value> values;
-  for (const Size &size : shape)
-    if (!size.constant())
-      values.push_back(size.build(builder));
-  return values;
+  return buildDynamicSizes(builder, tensorType(shape, builder.getIndexType()), shape);
 }
 
 SmallVector<Value> buildDynamicSizes(ImplicitLocOpBuilder &builder, Type type,

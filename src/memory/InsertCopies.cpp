@@ -49,9 +49,8 @@ bool isTakenOver(OpOperand &operand) {
 /// Whether `user` can run during or after `op`, in the same iteration of any loop around both.
 bool canFollow(Operation *user, Operation *op) {
   for (Operation *anchor = op;; anchor = anchor->getParentOp()) {
-    Operation *peer = anchor->getBlock()->findAncestorOpInBlock(*user);
     // Where the two first meet in an op around both, they are in different branches of it.
-    if (peer)
+    if (Operation *peer = anchor->getBlock()->findAncestorOpInBlock(*user))
       return peer == anchor ? anchor == op : anchor->isBeforeInBlock(peer);
   }
 }

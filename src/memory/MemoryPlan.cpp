@@ -52,7 +52,7 @@ ValueRange statedSizesOf(Value tensor) {
   return empty ? empty.getDynamicSizes() : ValueRange();
 }
 
-SmallVector<Forwarding> forwardedBy(Operation *op) {
+SmallVector<std::tuple<Value, Value>> forwardedBy(Operation *op) {
   ValueRange from = op->getOperands(), to;
   Operation *owner = op->hasTrait<OpTrait::IsTerminator>() ? op->getParentOp() : op;
   if (auto condition = dyn_cast<scf::ConditionOp>(op)) {
@@ -64,10 +64,7 @@ SmallVector<Forwarding> forwardedBy(Operation *op) {
   } else if (isa<scf::YieldOp>(op)) {
     to = owner->getResults();
   }
-  SmallVector<Forwarding> forwarded;
-  for (auto [source, target] : llvm::zip(from, to))
-    forwarded.push_back({source, target});
-  return forwarded;
+  return llvm::to_vector_of<std::tuple<Value, Value>>(llvm::zip(from, to));
 }
 
 Operation *Buffer::definingOp() const {

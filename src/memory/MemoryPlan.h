@@ -61,12 +61,8 @@ Value sourceOfSizes(Value tensor);
 /// The dynamic sizes that a view or a `tensor.empty` is given. Any other tensor has none.
 ValueRange statedSizesOf(Value tensor);
 
-/// A value that control flow forwards, and what it is called on the other side.
-struct Forwarding {
-  Value from, to;
-};
-
-/// What a loop forwards to its first iteration, or a region's terminator to what follows.
-SmallVector<Forwarding> forwardedBy(Operation *op);
+/// What a loop forwards to its first iteration, or a region's terminator to what follows. Each
+/// value comes with the one that receives it.
+SmallVector<std::tuple<Value, Value>> forwardedBy(Operation *op);
 
 } // namespace stickle::memory

@@ -287,19 +287,11 @@ int64_t Size::estimate(int64_t unknown) const {
 }
 
 Value Size::Atom::build(ImplicitLocOpBuilder &builder) const {
-  switch (kind) {
-  case Symbol:
-    return value;
-  case Dimension:
-    return tensor::DimOp::create(builder, value, axis);
-  case FloorDiv: {
-    Value dividend = lhs.build(builder);
-    return arith::FloorDivSIOp::create(builder, dividend, max(rhs, 1).build(builder));
-  }
-  default:
-    break;
-  }
-  Value a = lhs.build(builder), b = rhs.build(builder);
+  if (value)
+    return kind == Symbol ? value : tensor::DimOp::create(builder, value, axis);
+  Value a = lhs.build(builder), b = (kind == FloorDiv ? max(rhs, 1) : rhs).build(builder);
+  if (kind == FloorDiv)
+    return arith::FloorDivSIOp::create(builder, a, b);
   if (kind == Product)
     return arith::MulIOp::create(builder, a, b);
   if (kind == Min)

@@ -28,6 +28,60 @@ Size readOnce(Value value, unsigned axis, function_ref<Size()> read) {
   return size;
 }
 
+/// The tensor that a chain of ops updates in place, to give `tensor`.
+Value firstDestination(Value tensor) {
+  while (auto update = tensor.getDefiningOp<DestinationStyleOpInterface>())
+    tensor = update.getTiedOpOperand(cast<OpResult>(tensor))->get();
+  return tensor;
+}
+
+/// Whether a loop's body only ever updates this carried tensor in place, or yields the same sizes.
+bool keepsSize(scf::ForOp loop, BlockArgument carried, unsigned axis) {
+  Value yielded = firstDestination(loop.getTiedLoopYieldedValue(carried)->get());
+  if (yielded == carried)
+    return true;
+  auto empty = yielded.getDefiningOp<tensor::EmptyOp>();
+  if (!empty || !empty.getType().isDynamicDim(axis))
+    return false;
+  // A size computed inside the loop could lead back to the carried tensor, and so to this question.
+  Value size = empty.getDynamicSize(axis);
+  return loop.isDefinedOutsideOfLoop(size) &&
+         Size::of(size) == sizeOf(loop.getTiedLoopInit(carried)->get(), axis);
+}
+
+/// The dynamic size that `tensor`'s producer gives it, if it says.
+std::optional<Size> producedSize(Value tensor, unsigned axis) {
+  if (auto carried = dyn_cast<BlockArgument>(tensor)) {
+    auto loop = dyn_cast_or_null<scf::ForOp>(carried.getOwner()->getParentOp());
+    if (loop && loop.getBody()->mightHaveTerminator() && keepsSize(loop, carried, axis))
+      return sizeOf(loop.getTiedLoopInit(carried)->get(), axis);
+    return std::nullopt;
+  }
+  auto result = cast<OpResult>(tensor);
+  unsigned dynamicAxis = cast<ShapedType>(tensor.getType()).getDynamicDimIndex(axis);
+  return TypeSwitch<Operation *, std::optional<Size>>(result.getOwner())
+      .Case([&](DestinationStyleOpInterface) { return sizeOf(firstDestination(tensor), axis); })
+      .Case([&](tensor::EmptyOp op) { return Size::of(op.getDynamicSize(axis)); })
+      .Case([&](tensor::CastOp op) { return sizeOf(op.getSource(), axis); })
+      .Case([&](tensor::ExtractSliceOp op) { return Size::of(op.getSizes()[dynamicAxis]); })
+      .Case([&](tensor::PadOp op) {
+        return sizeOf(op.getSource(), axis) + Size::of(op.getMixedLowPad()[axis]) +
+               Size::of(op.getMixedHighPad()[axis]);
+      })
+      .Case([&](tensor::ConcatOp op) {
+        Size total;
+        for (Value input :
+             op.getInputs().take_front(axis == op.getDim() ? op->getNumOperands() : 1))
+          total += readOnce(input, axis, [&] { return sizeOf(input, axis); });
+        return total;
+      })
+      .Case([&](scf::ForOp op) { return producedSize(op.getTiedLoopRegionIterArg(result), axis); })
+      .Default([&](Operation *op) -> std::optional<Size> {
+        auto *sizes = dyn_cast_or_null<SizeInterface>(op->getDialect());
+        return sizes ? sizes->sizeOf(result, axis) : std::nullopt;
+      });
+}
+
 } // namespace
 
 Size Size::of(OpFoldResult index) {
@@ -83,68 +137,6 @@ Size Size::of(OpFoldResult index) {
       return sizeOf(dim.getSource(), *axis);
   return symbol(value);
 }
-
-namespace {
-
-/// The tensor that a chain of ops updates in place, to give `tensor`.
-Value firstDestination(Value tensor) {
-  while (auto update = tensor.getDefiningOp<DestinationStyleOpInterface>())
-    tensor = update.getTiedOpOperand(cast<OpResult>(tensor))->get();
-  return tensor;
-}
-
-/// Whether a loop's body only ever updates this carried tensor in place, or yields the same sizes.
-bool keepsSize(scf::ForOp loop, BlockArgument carried, unsigned axis) {
-  Value yielded = firstDestination(loop.getTiedLoopYieldedValue(carried)->get());
-  if (yielded == carried)
-    return true;
-  auto empty = yielded.getDefiningOp<tensor::EmptyOp>();
-  if (!empty || !empty.getType().isDynamicDim(axis))
-    return false;
-  // A size computed inside the loop could lead back to the carried tensor, and so to this question.
-  Value size = empty.getDynamicSize(axis);
-  return loop.isDefinedOutsideOfLoop(size) &&
-         Size::of(size) == sizeOf(loop.getTiedLoopInit(carried)->get(), axis);
-}
-
-/// The dynamic size that `tensor`'s producer gives it, if it says.
-std::optional<Size> producedSize(Value tensor, unsigned axis) {
-  if (auto carried = dyn_cast<BlockArgument>(tensor)) {
-    auto loop = dyn_cast_or_null<scf::ForOp>(carried.getOwner()->getParentOp());
-    if (loop && loop.getBody()->mightHaveTerminator() && keepsSize(loop, carried, axis))
-      return sizeOf(loop.getTiedLoopInit(carried)->get(), axis);
-    return std::nullopt;
-  }
-  auto result = cast<OpResult>(tensor);
-  unsigned dynamicAxis = cast<ShapedType>(tensor.getType()).getDynamicDimIndex(axis);
-  return TypeSwitch<Operation *, std::optional<Size>>(result.getOwner())
-      .Case([&](DestinationStyleOpInterface) { return sizeOf(firstDestination(tensor), axis); })
-      .Case([&](tensor::EmptyOp op) { return Size::of(op.getDynamicSize(axis)); })
-      .Case([&](tensor::CastOp op) { return sizeOf(op.getSource(), axis); })
-      .Case([&](tensor::ExtractSliceOp op) { return Size::of(op.getSizes()[dynamicAxis]); })
-      .Case([&](tensor::PadOp op) {
-        return sizeOf(op.getSource(), axis) + Size::of(op.getMixedLowPad()[axis]) +
-               Size::of(op.getMixedHighPad()[axis]);
-      })
-      .Case([&](tensor::ConcatOp op) {
-        Size total;
-        for (Value input :
-             op.getInputs().take_front(axis == op.getDim() ? op->getNumOperands() : 1))
-          total += readOnce(input, axis, [&] { return sizeOf(input, axis); });
-        return total;
-      })
-      .Case([&](scf::ForOp loop) -> std::optional<Size> {
-        if (!keepsSize(loop, loop.getTiedLoopRegionIterArg(result), axis))
-          return std::nullopt;
-        return sizeOf(loop.getTiedLoopInit(result)->get(), axis);
-      })
-      .Default([&](Operation *op) -> std::optional<Size> {
-        auto *sizes = dyn_cast_or_null<SizeInterface>(op->getDialect());
-        return sizes ? sizes->sizeOf(result, axis) : std::nullopt;
-      });
-}
-
-} // namespace
 
 Size sizeOf(Value tensor, unsigned axis) {
   auto type = cast<ShapedType>(tensor.getType());

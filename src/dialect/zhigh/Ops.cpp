@@ -4,7 +4,6 @@
 #include "size/SizeInterface.h"
 
 #include "mlir/IR/DialectImplementation.h"
-#include "mlir/Transforms/InliningUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace stickle::zhigh {
@@ -25,11 +24,6 @@ struct Sizes : nn::SizeInterface {
   std::optional<nn::Size> sizeOf(OpResult result, unsigned axis) const override {
     return hasKnownRanks(result.getOwner()) ? inferSize(result, axis) : std::nullopt;
   }
-};
-
-struct Inliner : DialectInlinerInterface {
-  using DialectInlinerInterface::DialectInlinerInterface;
-  bool isLegalToInline(Operation *, Region *, bool, IRMapping &) const override { return true; }
 };
 
 } // namespace

@@ -6,6 +6,7 @@
 #include "dialect/zhigh/OpList.h"
 
 #include "mlir/Dialect/UB/IR/UBOps.h"
+#include "mlir/Transforms/InliningUtils.h"
 
 #include "dialect/zhigh/Dialect.h.inc"
 #define GET_ATTRDEF_CLASSES
@@ -27,6 +28,12 @@ using AllOps = nnpa::OpList<
 #define GET_OP_LIST
 #include "dialect/zhigh/Ops.cpp.inc"
     >;
+
+/// Every op of ZHigh and ZLow may be inlined.
+struct Inliner : DialectInlinerInterface {
+  using DialectInlinerInterface::DialectInlinerInterface;
+  bool isLegalToInline(Operation *, Region *, bool, IRMapping &) const override { return true; }
+};
 
 /// Null unless the type is that of a stickified tensor.
 LayoutAttr layoutOf(Type type);

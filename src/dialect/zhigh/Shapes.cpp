@@ -26,14 +26,10 @@ using SizeRule = std::variant<std::monostate, Axis, Size>;
 
 /// The two operands of a product, read through their transposes.
 struct Product {
-  explicit Product(Operation *op) : x(op->getOperand(0)) {
-    if (auto plain = dyn_cast<MatMulOp>(op)) {
-      y = plain.getY(), bias = plain.getB();
-      transposeX = plain.getTransposeA(), transposeY = plain.getTransposeB();
-    } else {
-      y = cast<QuantizedMatMulOp>(op).getY(), bias = cast<QuantizedMatMulOp>(op).getB();
-    }
-  }
+  explicit Product(QuantizedMatMulOp op) : x(op.getX()), y(op.getY()), bias(op.getB()) {}
+  explicit Product(MatMulOp op)
+      : x(op.getX()), y(op.getY()), bias(op.getB()), transposeX(op.getTransposeA()),
+        transposeY(op.getTransposeB()) {}
   static Axis side(Value matrix, bool columns) {
     return {matrix, rankOf(matrix) - (columns ? 1 : 2)};
   }
@@ -92,7 +88,7 @@ SizeRule findSizeRule(OpResult result, unsigned axis) {
       [&](FixGRUYhOp) { return Axis{first, axis + 1}; },
       [&](InFamily<Reduce> auto) { return isLast() ? Size(1) : SizeRule(same); },
       [&](MeanReduce2DOp) { return isSpatial ? Size(1) : SizeRule(same); },
-      [&](InFamily<MatMul> auto) { return Product(op).sourceOf(axis); },
+      [&](InFamily<MatMul> auto product) { return Product(product).sourceOf(axis); },
       [&](Conv2DOp conv) {
         return isSpatial ? windowCount(conv, axis)
                          : Axis{axis == 0 ? first : conv.getInputKernel(), axis};
@@ -145,8 +141,8 @@ Form inferForm(OpResult result) {
                       *nnpa::parseQuantization(stick.getQuantizedType()));
       },
       [&](FixGRUYhOp) { return Form{3, first.getElementType()}; },
-      [&](InFamily<MatMul> auto) {
-        int64_t productRank = Product(op).rank();
+      [&](InFamily<MatMul> auto product) {
+        int64_t productRank = Product(product).rank();
         return sticks(productRank, *nnpa::layoutForRank(productRank));
       },
       [&](InFamily<Recurrent> auto) { return sticks(4, ZDNN_4DS); });
@@ -244,7 +240,7 @@ SmallVector<SizeConstraint> sizeConstraintsOf(Operation *op) {
         constraints.shape("a", affine.getA(), first.back());
         constraints.shape("b", affine.getB(), first.back());
       },
-      [&](InFamily<MatMul> auto) { constraints.product(Product(op)); },
+      [&](InFamily<MatMul> auto product) { constraints.product(Product(product)); },
       [&](Conv2DOp conv) {
         auto window = extractFromIntegerArrayAttr<int64_t>(conv.getKernelShape());
         Size channels = first[3];

@@ -3,8 +3,6 @@
 #include "dialect/zhigh/Ops.h"
 #include "dialect/zlow/Buffers.h"
 
-#include "mlir/Transforms/InliningUtils.h"
-
 namespace stickle::zlow {
 namespace {
 
@@ -94,11 +92,6 @@ template <typename OpType> LogicalResult verifyOp(OpType op) {
       [](InFamily<Recurrent> auto layer) { return verifyLength(layer, 5); })(op);
 }
 
-struct Inliner : DialectInlinerInterface {
-  using DialectInlinerInterface::DialectInlinerInterface;
-  bool isLegalToInline(Operation *, Region *, bool, IRMapping &) const override { return true; }
-};
-
 } // namespace
 } // namespace stickle::zlow
 
@@ -109,7 +102,7 @@ struct Inliner : DialectInlinerInterface {
 namespace stickle::zlow {
 
 void ZLowDialect::initialize() {
-  addInterfaces<Inliner>();
+  addInterfaces<zhigh::Inliner>();
   addOperations<
 #define GET_OP_LIST
 #include "dialect/zlow/Ops.cpp.inc"

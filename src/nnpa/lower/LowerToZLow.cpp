@@ -150,11 +150,8 @@ private:
   Values lowered(DLF16ToF32Op op) {
     return {stickBuilder.decode(bitcast(builder, op.getIn(), builder.getI16Type()))};
   }
-  Values lowered(StickForLSTMOp op) {
-    return {stickBuilder.stickGates(op->getOperands(), ZDNN_FICO)};
-  }
-  Values lowered(StickForGRUOp op) {
-    return {stickBuilder.stickGates(op->getOperands(), ZDNN_ZRH)};
+  Values lowered(AnyOf<StickForLSTMOp, StickForGRUOp> auto op) {
+    return {stickBuilder.stickGates(op->getOperands(), layoutOf(op.getResult()))};
   }
 
   Values lowered(QuantizedStickOp op) {
@@ -220,7 +217,7 @@ private:
     return call(op, operands, layoutAttribute(builder, layoutOf(result)));
   }
 
-  Values lowered(InFamily<BatchNorm> auto op) {
+  Values lowered(AnyOf<BatchNormOp, ScaleShiftOp, MeanReduce2DOp> auto op) {
     Values operands = op->getOperands();
     operands.append({sizes(stickShapeOf(op->getOperand(0))), op->getResult(0)});
     return call(op, operands);
@@ -234,10 +231,6 @@ private:
     Value data = op->getOperand(0);
     return call(op, {data, workArea(ZDNN_8K_SAVEAREA_SIZE), sizes(shapeOf(data)), op->getResult(0)},
                 layoutAttribute(builder, layoutOf(data)));
-  }
-
-  Values lowered(MeanReduce2DOp op) {
-    return call(op, {op.getInput(), sizes(shapeOf(op.getInput())), op});
   }
 
   /// (M, N, P), after S if there is a stack.
@@ -293,7 +286,7 @@ private:
                  sizes({in[0], in[3], in[1], in[2], out[3], out[1], out[2]}), op});
   }
 
-  Values lowered(InFamily<Pool> auto op) {
+  Values lowered(AnyOf<MaxPool2DOp, AvgPool2DOp> auto op) {
     Value input = op->getOperand(0), result = op->getResult(0);
     Shape in = shapeOf(input), out = shapeOf(result);
     return call(op, {input, sizes({in[0], in[3], in[1], in[2], out[1], out[2]}), result});

@@ -24,18 +24,14 @@ std::optional<Convolution> Convolution::match(const Product &product, Level leve
   std::optional<int64_t> filters = product.extent(product.columns).constant();
   if (!groups || !channels || !filters)
     return std::nullopt;
-  Convolution convolution(product, *image);
-  convolution.groups = *groups;
-  convolution.channels = *channels;
-  convolution.filters = *filters;
   int64_t shared = std::gcd(kStickElements, std::gcd(*channels, *filters));
-  int64_t perBlock = convolution.groupsPerBlock = std::min(*groups, kStickElements / shared);
+  int64_t perBlock = std::min(*groups, kStickElements / shared);
 
   // A block's kernel is not split.
   auto [height, width] = image->kernel();
   if (!fits({{height, width, perBlock * *channels, perBlock * *filters}}, level))
     return std::nullopt;
-  return convolution;
+  return Convolution{product, *image, *groups, *channels, *filters, perBlock};
 }
 
 double Convolution::nanoseconds(Level level) const {

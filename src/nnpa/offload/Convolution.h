@@ -10,21 +10,17 @@
 
 namespace stickle::nnpa {
 
-class Convolution {
-public:
+struct Convolution {
   static std::optional<Convolution> match(const Product &product, Level level);
 
   double nanoseconds(Level level) const;
   Value build(Offloader &offloader) const;
-
-private:
-  Convolution(const Product &product, const Image &image) : product(product), image(image) {}
   Value buildKernel(ImplicitLocOpBuilder &builder) const;
 
   const Product &product;
   Image image;
   /// `channels` and `filters` are those of one group.
-  int64_t groups = 1, channels = 0, filters = 0, groupsPerBlock = 1;
+  int64_t groups, channels, filters, groupsPerBlock;
 };
 
 } // namespace stickle::nnpa

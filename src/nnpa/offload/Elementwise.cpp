@@ -17,7 +17,7 @@ namespace {
 
 /// A scalar op that is one op of the accelerator.
 struct Counterpart {
-  StringLiteral scalar, zhigh;
+  StringRef scalar, zhigh;
   OpKind kind;
 };
 
@@ -46,9 +46,8 @@ constexpr Counterpart kCounterparts[] = {
 };
 
 const Counterpart *counterpartOf(Operation *op) {
-  const auto *row = llvm::find_if(kCounterparts, [&](const Counterpart &candidate) {
-    return candidate.scalar == op->getName().getStringRef();
-  });
+  const auto *row =
+      std::ranges::find(kCounterparts, op->getName().getStringRef(), &Counterpart::scalar);
   return row == std::end(kCounterparts) ? nullptr : row;
 }
 
@@ -141,8 +140,7 @@ public:
   }
 
   Value run() {
-    Value yielded = op.getBody()->getTerminator()->getOperand(0);
-    Value sticks = sticksOf(yielded);
+    Value sticks = sticksOf(op.getBody()->getTerminator()->getOperand(0));
     // Where the steps cancel, as two negations do, a round trip could only lose range and bits.
     Value result = offloader.findUnconverted(sticks);
     if (!result)
@@ -184,8 +182,6 @@ private:
       return;
     }
     // Rows that are all of one matrix need the least padding.
-    Shape whole = nn::shapeOf(tensor);
-    layout = ZDNN_2D;
     shape = {1, 1};
     for (unsigned loop : order)
       if (sizes[loop] != 1) {

@@ -182,19 +182,11 @@ std::pair<Value, SmallVector<NamedAttribute>> Image::stick(Offloader &offloader,
        offloader.word("padding_type", isSame ? "SAME_PADDING" : "VALID_PADDING")}};
 }
 
-SmallVector<unsigned> Image::positionLoops() const {
+SmallVector<unsigned> Image::loopsIn(std::optional<unsigned> Axis::*role) const {
   SmallVector<unsigned> loops;
   for (const Axis &axis : ArrayRef(axes).drop_back())
-    if (axis.position)
-      loops.push_back(*axis.position);
-  return loops;
-}
-
-SmallVector<unsigned> Image::tapLoops() const {
-  SmallVector<unsigned> loops;
-  for (const Axis &axis : ArrayRef(axes).drop_back())
-    if (axis.tap)
-      loops.push_back(*axis.tap);
+    if (axis.*role)
+      loops.push_back(*(axis.*role));
   return loops;
 }
 

@@ -19,8 +19,8 @@ public:
                                                       std::optional<double> neutral) const;
 
   /// Loops, in the accelerator's order. Axes that the input lacks have none.
-  SmallVector<unsigned> positionLoops() const;
-  SmallVector<unsigned> tapLoops() const;
+  SmallVector<unsigned> positionLoops() const { return loopsIn(&Axis::position); }
+  SmallVector<unsigned> tapLoops() const { return loopsIn(&Axis::tap); }
   SmallVector<unsigned> channelLoops() const;
   /// The kernel's height and width.
   std::array<int64_t, 2> kernel() const { return {axes[1].kernel, axes[2].kernel}; }
@@ -35,6 +35,7 @@ private:
   };
 
   static std::optional<Axis> parse(linalg::GenericOp op, AffineExpr index, ArrayRef<Size> sizes);
+  SmallVector<unsigned> loopsIn(std::optional<unsigned> Axis::*role) const;
   bool takeGroupedChannels(SmallVectorImpl<Axis> &all, unsigned groupLoop);
   Value mergeGroups(ImplicitLocOpBuilder &builder, Value tensor) const;
   Value toChannelsLast(ImplicitLocOpBuilder &builder, Value tensor) const;

@@ -34,15 +34,12 @@ public:
       x = findHeld(product.x, {outer, inner, product.shared});
     if (product.stack.empty() && !x.sticks && isAvailable(OpKind::MatMulBroadcastX, level))
       y = findHeld(product.y, {stack, product.shared, columns});
-    if (x.sticks) {
-      y = stick(product.y, product.groupsOfY());
-    } else if (y.sticks) {
+    if (!x.sticks)
       x = stick(product.x, product.groupsOfX());
+    if (y.sticks)
       resultOrder = join({stack, product.rows, columns});
-    } else {
-      x = stick(product.x, product.groupsOfX());
+    else
       y = stick(product.y, product.groupsOfY());
-    }
     Value result =
         offloader.make<MatMulOp>({x.sticks, y.sticks, offloader.absent()},
                                  {flagAttribute(offloader.builder, "transposeA", x.isTransposed),

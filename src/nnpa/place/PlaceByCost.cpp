@@ -17,8 +17,7 @@ double estimateRuns(Operation *op) { return std::max<int64_t>(nn::countRuns(op).
 
 /// The tensors that `tensor` is moved together from, in 16 bits if they are held.
 SetVector<Value> originsOf(Value tensor, nn::ConstantAnalysis &constants) {
-  SetVector<Value> reached, origins;
-  reached.insert(tensor);
+  SetVector<Value> reached(llvm::from_range, ArrayRef(tensor)), origins;
   for (size_t next = 0; next < reached.size(); ++next) {
     Value value = reached[next];
     Operation *op = value.getDefiningOp();

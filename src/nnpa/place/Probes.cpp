@@ -5,7 +5,6 @@
 #include "ir/Tensors.h"
 #include "runtime/zdnn/Calls.h"
 
-#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/IRMapping.h"
 
 namespace stickle::nnpa {
