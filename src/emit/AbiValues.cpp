@@ -33,8 +33,6 @@ Value load(ImplicitLocOpBuilder &builder, Type type, Value pointer) {
   if (isa<LLVM::LLVMPointerType>(type))
     return LLVM::LoadOp::create(builder, type, pointer);
   Value stored = LLVM::LoadOp::create(builder, nn::storageTypeOf(type), pointer);
-  if (type.isInteger(1))
-    return arith::TruncIOp::create(builder, type, stored);
   return nn::fromStorage(builder, stored, type);
 }
 

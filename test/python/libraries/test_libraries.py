@@ -92,6 +92,24 @@ def test_constants_of_each_type_keep_their_values(target, tmp_path):
     assert_matches(results, [a for value in constants.values() for a in (value, value.T)], 0)
 
 
+def test_any_byte_but_zero_is_true():
+    """The entry function reads the condition of If, and a kernel reads that of Where."""
+    model = parse(
+        """(bool c) => (branched, selected) {
+            branched = If(c) <
+                then_branch = t () => (float a) { a = Neg(no) },
+                else_branch = e () => (float b) { b = Neg(yes) }>
+            selected = Where(c, yes, no)
+        }""",
+        yes=np.float32(1),
+        no=np.float32(-1),
+    )
+    compiled = compile_model(model)
+    for byte in 0, 1, 2, 254:
+        results = compiled.run([np.array(byte, np.uint8).view(bool)])
+        assert [float(result) for result in results] == [1 if byte else -1] * 2
+
+
 @pytest.mark.parametrize("target", ["x86-64-v4", "aarch64", "z16", "z17"])
 def test_library_needs_only_glibc_2_28(target, tmp_path):
     compile_model(network(), target=target, nnpa="off", output=tmp_path / "m.so")
