@@ -63,6 +63,9 @@ void softmaxOnCpu(Task &task, const Tensor &x, bool logarithm, const Tensor &out
 extern "C" {
 int32_t stickleZdnnUnary(Call *call, const char *node, nnpa::OpKind op, int64_t dim4, int64_t dim3,
                          int64_t dim2, int64_t dim1, float parameter, const char *x, char *out) {
+  // Multiplying by a slope of zero would turn each negative number into -0.
+  if (op == nnpa::OpKind::LeakyRelu && parameter == 0)
+    op = nnpa::OpKind::Relu;
   Sizes sizes{dim4, dim3, dim2, dim1};
   return forEachBox(call, node, sizes, kColumnStep, [&](Task &task, const Box &box) {
     Piece input(task, {sizes, x}, box), output(task, {sizes, out}, box, Piece::Write);

@@ -67,7 +67,7 @@ class ZHigh_Op<string mnemonic, string what, dag takes, dag gives, list<Trait> t
 
 def ZHigh_StickOp : ZHigh_Op<"Stick", "Converts and rearranges; for NHWC the input is NCHW",
     !con((ins OrNone<Floats>:$In, OptionalAttr<LayoutName>:$layout), Saturation),
-    (outs OrNone<Sticks<UserLayouts>>:$Out)>;
+    (outs OrNone<AnySticks>:$Out)>;
 def ZHigh_UnstickOp : ZHigh_Op<"Unstick", "The inverse of Stick; NHWC comes back as NCHW",
     (ins Sticks<UserLayouts>:$In), (outs Floats:$Out)>;
 
@@ -77,7 +77,7 @@ def ZHigh_DLF16ToF32Op : ZHigh_Op<"DLF16ToF32", "The inverse of F32ToDLF16",
     (ins Plain<[F16]>:$In), (outs Floats:$Out)>;
 
 def ZHigh_PackOp : ZHigh_Op<"Pack", "Rearranges DLFLOAT16 codes into sticks; an extension",
-    (ins Codes:$In, LayoutName:$layout), (outs Sticks<UserLayouts>:$Out)>;
+    (ins Codes:$In, LayoutName:$layout), (outs AnySticks:$Out)>;
 def ZHigh_UnpackOp : ZHigh_Op<"Unpack", "The inverse of Pack; an extension",
     (ins Sticks<UserLayouts>:$In), (outs Codes:$Out)>;
 
@@ -92,8 +92,7 @@ def ZHigh_QuantizedStickOp : ZHigh_Op<"QuantizedStick",
     (ins AnyTypeOf<[Plain<[F32, I8]>, Sticks<["3D", "2DS", "3DS"]>]>:$In,
          OrNone<Scalar>:$InRecScale, OrNone<Scalar>:$InOffset, LayoutName:$layout,
          QuantizationName:$quantized_type, DefaultValuedAttr<I64Attr, "0">:$sym_mode),
-    (outs OrNone<Sticks<["1D", "2D", "3D", "2DS", "3DS"], [I8, F16]>>:$Out, Scalar:$RecScale,
-          Scalar:$Offset)>;
+    (outs OrNone<Sticks<AllLayouts, [I8, F16]>>:$Out, Scalar:$RecScale, Scalar:$Offset)>;
 
 def ZHigh_StickifiedConstantOp : ZHigh_Op<"StickifiedConstant",
     "A finished buffer, as bytes in IBM Z's order or as 16-bit codes; zeros without a value",

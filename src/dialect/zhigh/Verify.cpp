@@ -36,12 +36,9 @@ private:
 
 void verifyNamedLayout(Rules &rules, Operation *op, int64_t rank) {
   auto name = op->getAttrOfType<StringAttr>("layout");
-  std::optional<nnpa::Layout> layout = nnpa::namedLayout(op, rank);
-  // A result's type refuses these too, but it may not have been inferred yet.
-  bool suits = layout && (isa<StickifiedConstantOfShapeOp>(op) || !nnpa::gatesOf(*layout)) &&
-               (!isa<QuantizedStickOp>(op) || rank < 4);
-  rules.require(suits, "cannot give a tensor of rank " + Twine(rank) + " " +
-                           (name ? "the layout " + name.str() : "any layout"));
+  rules.require(nnpa::namedLayout(op, rank).has_value(),
+                "cannot give a tensor of rank " + Twine(rank) + " " +
+                    (name ? "the layout " + name.str() : "any layout"));
 }
 
 void verifyConstant(Rules &rules, StickifiedConstantOp op) {
@@ -198,7 +195,7 @@ LogicalResult verifyAttributes(Operation *op) {
   if (auto alpha = op->getAttrOfType<FloatAttr>("alpha"))
     rules.require(alpha.getValueAsDouble() >= 0 && alpha.getValueAsDouble() <= 1,
                   "needs an alpha from 0 to 1");
-  if (auto epsilon = op->getAttrOfType<FloatAttr>("epsilon"))
+  if (auto epsilon = op->getAttrOfType<FloatAttr>("epsilon"); defines(op, "epsilon"))
     rules.require(std::abs(epsilon.getValueAsDouble()) <= nnpa::kDLFloat16Max,
                   "needs an epsilon that DLFLOAT16 can hold");
   if (defines(op, "kernel_shape"))

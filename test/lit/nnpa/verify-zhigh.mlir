@@ -3,7 +3,7 @@
 !any = tensor<*xf16>
 !floats = tensor<8x9xf32>
 func.func @main(%floats: !floats) {
-  // expected-error @below {{cannot give a tensor of rank 2 the layout FICO}}
+  // expected-error @below {{cannot divide 9 columns among 4 gates}}
   %y = "zhigh.Stick"(%floats) {layout = "FICO"} : (!floats) -> !any
   return
 }
@@ -49,8 +49,8 @@ func.func @main(%matrix: !matrix) {
 
 !any = tensor<*xf16>
 func.func @main(%x: tensor<8x9xi16>) {
-  // expected-error @below {{cannot give a tensor of rank 2 the layout ZRH}}
-  %y = "zhigh.Pack"(%x) {layout = "ZRH"} : (tensor<8x9xi16>) -> !any
+  // expected-error @below {{cannot give a tensor of rank 2 the layout 3DS}}
+  %y = "zhigh.Pack"(%x) {layout = "3DS"} : (tensor<8x9xi16>) -> !any
   return
 }
 
@@ -120,8 +120,8 @@ func.func @main(%floats: !floats, %scalar: !scalar, %none: none) {
 !scalar = tensor<f32>
 !steps = tensor<4x1x3x5xf32>
 func.func @main(%steps: !steps, %none: none) {
-  // expected-error @below {{cannot give a tensor of rank 4 the layout NHWC}}
-  %y:3 = "zhigh.QuantizedStick"(%steps, %none, %none) {layout = "NHWC", quantized_type = "int8"}
+  // expected-error @below {{cannot give a tensor of rank 4 the layout 3DS}}
+  %y:3 = "zhigh.QuantizedStick"(%steps, %none, %none) {layout = "3DS", quantized_type = "int8"}
       : (!steps, none, none) -> (tensor<*xi8>, !scalar, !scalar)
   return
 }

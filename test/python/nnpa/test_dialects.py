@@ -10,7 +10,7 @@ import stickle
 from oracle import random
 
 from .offloading import LARGEST, rounded
-from .programs import HighProgram, LowProgram, flag
+from .programs import GATES, HighProgram, LowProgram, flag
 
 both_dialects = pytest.mark.parametrize("dialect", [HighProgram, LowProgram])
 SHAPES = {"1D": [70], "2D": [33, 70], "2DS": [3, 70], "3D": [2, 5, 70], "3DS": [2, 33, 65]}
@@ -174,6 +174,45 @@ def test_weights_after_a_bidirectional_layer(tmp_path):
     program.op("zlow.gru", operands, [], 'prev_layer = "bidir"')
     program.expect_sticks(result, *case.results[0])
     program.check(tmp_path, 3e-3)
+
+
+@pytest.mark.parametrize("name", ["LSTM", "GRU"])
+def test_stick_takes_gates_that_already_lie_side_by_side(name, tmp_path):
+    class JoinedGates(HighProgram):
+        def stick(self, array, layout):
+            if layout not in GATES:
+                return super().stick(array, layout)
+            joined = self.input(np.concatenate(array, -1))
+            return self.op("zhigh.Stick", [joined], ["tensor<*xf16>"], f'layout = "{layout}"')
+
+    program = JoinedGates()
+    program.add(layer_case(name, "forward", True, exact(4, 3, 8)))
+    program.check(tmp_path, 3e-3)
+
+
+def test_quantized_stick_takes_rank_four(tmp_path):
+    program, x = HighProgram(), exact(2, 3, 4, 5)
+    operands = [program.input(x), program.absent(), program.absent()]
+    types = ["tensor<*xf16>", "tensor<f32>", "tensor<f32>"]
+    attributes = 'layout = "4D", quantized_type = "dlfloat16"'
+    sticks, _, _ = program.op("zhigh.QuantizedStick", operands, types, attributes)
+    program.expect_sticks(sticks, x, "4D")
+    program.check(tmp_path, 0)
+
+
+def test_an_attribute_of_another_op_means_nothing(tmp_path):
+    program, x = HighProgram(), exact(2, 3)
+    program.add(Case("Relu", [(x, "2D")], [(np.maximum(x, 0), "2D")], (), "epsilon = 1.0e10"))
+    program.check(tmp_path, 0)
+
+
+def test_leaky_relu_without_a_slope_is_relu_on_a_z17(tmp_path):
+    program, x = HighProgram(), np.float32([-1, 2])
+    program.add(Case("LeakyRelu", [(x, "1D")], [(x, "1D")], (), "alpha = 0.0 : f32"))
+    (y,) = program.compile(tmp_path).run(program.inputs)
+    assert y.tobytes() == np.float32([0, 2]).tobytes()
+    with pytest.raises(stickle.Error, match="needs a z17"):
+        program.compile(tmp_path, nnpa="z16")
 
 
 def awkward_numbers():
