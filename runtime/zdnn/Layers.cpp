@@ -10,12 +10,13 @@ namespace {
 enum Axis { Directions, Sequences, Steps };
 
 struct Layer {
-  int gates;
   lstm_gru_direction direction;
   bool allSteps;
   int64_t steps, batch, features, hidden;
   const char *x, *h0, *c0, *weights, *bias, *hiddenWeights, *hiddenBias;
+  /// A GRU has neither `c0` nor `cf`.
   char *workArea, *hn, *cf;
+  int gates = cf ? nnpa::kLstmGates : nnpa::kGruGates;
 
   int64_t directions() const { return direction == BIDIR ? 2 : 1; }
   int64_t gatesWidth() const { return gates * nnpa::padToStick(hidden); }
@@ -115,9 +116,9 @@ int32_t stickleZdnnLstm(Call *call, const char *node, int64_t direction, int64_t
                         const char *bias, const char *hiddenWeights, const char *hiddenBias,
                         char *workArea, char *hn, char *cf) {
   // clang-format off
-  return Layer{nnpa::kLstmGates, static_cast<lstm_gru_direction>(direction), allSteps != 0,
-                     steps, batch, features, hidden, x, h0, c0, weights, bias, hiddenWeights,
-                     hiddenBias, workArea, hn, cf}.run(call, node);
+  return Layer{static_cast<lstm_gru_direction>(direction), allSteps != 0, steps, batch, features,
+               hidden, x, h0, c0, weights, bias, hiddenWeights, hiddenBias, workArea, hn, cf}
+      .run(call, node);
   // clang-format on
 }
 
@@ -126,11 +127,8 @@ int32_t stickleZdnnGru(Call *call, const char *node, int64_t direction, int64_t 
                        const char *x, const char *h0, const char *weights, const char *bias,
                        const char *hiddenWeights, const char *hiddenBias, char *workArea,
                        char *hn) {
-  // clang-format off
-  return Layer{nnpa::kGruGates, static_cast<lstm_gru_direction>(direction), allSteps != 0,
-                     steps, batch, features, hidden, x, h0, nullptr, weights, bias, hiddenWeights,
-                     hiddenBias, workArea, hn, nullptr}.run(call, node);
-  // clang-format on
+  return stickleZdnnLstm(call, node, direction, allSteps, steps, batch, features, hidden, x, h0,
+                         nullptr, weights, bias, hiddenWeights, hiddenBias, workArea, hn, nullptr);
 }
 }
 } // namespace stickle::runtime::zdnn

@@ -9,7 +9,6 @@
 
 #include "ir/Tensors.h"
 
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace stickle::nn {

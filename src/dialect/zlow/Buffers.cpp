@@ -26,34 +26,28 @@ Shape extentsOf(AffineMap map, ArrayRef<Size> logical) {
 LogicalResult redirect(OpOperand &use, Value plain, AffineMap map, ArrayRef<Size> logical) {
   Operation *user = use.getOwner();
   ImplicitLocOpBuilder builder(user->getLoc(), user);
-  auto mapIndices = [&](MutableOperandRange indices) {
-    Shape mapped = nn::evaluate(map, nn::toShape(getAsOpFoldResult(OperandRange(indices))));
-    use.set(plain);
-    indices.assign(
-        llvm::map_to_vector(mapped, [&](const Size &index) { return index.build(builder); }));
-  };
-  auto dimension = dyn_cast<memref::DimOp>(user);
-  if (dimension && dimension.getConstantIndex()) {
+  if (auto dimension = dyn_cast<memref::DimOp>(user); dimension && dimension.getConstantIndex()) {
     dimension.replaceAllUsesWith(logical[*dimension.getConstantIndex()].build(builder));
     dimension.erase();
-  } else if (auto load = dyn_cast<memref::LoadOp>(user)) {
-    mapIndices(load.getIndicesMutable());
-  } else if (auto store = dyn_cast<memref::StoreOp>(user)) {
-    mapIndices(store.getIndicesMutable());
-  } else if (auto wideLoad = dyn_cast<vector::LoadOp>(user)) {
-    mapIndices(wideLoad.getIndicesMutable());
-  } else if (auto wideStore = dyn_cast<vector::StoreOp>(user)) {
-    mapIndices(wideStore.getIndicesMutable());
-  } else if (isa<affine::AffineReadOpInterface, affine::AffineWriteOpInterface>(user)) {
-    use.set(plain);
-    AffineMap access = user->getAttrOfType<AffineMapAttr>("map").getValue();
-    user->setAttr("map", AffineMapAttr::get(map.compose(access)));
-  } else if (usesBuffers(user) || isa<memref::DeallocOp>(user)) {
-    use.set(plain);
-  } else {
-    return user->emitOpError("cannot take a stickified buffer");
+    return success();
   }
-  return success();
+  use.set(plain);
+  return TypeSwitch<Operation *, LogicalResult>(user)
+      .Case<memref::LoadOp, memref::StoreOp, vector::LoadOp, vector::StoreOp>([&](auto access) {
+        Shape mapped = nn::evaluate(map, nn::toShape(getAsOpFoldResult(access.getIndices())));
+        access.getIndicesMutable().assign(
+            llvm::map_to_vector(mapped, [&](const Size &index) { return index.build(builder); }));
+        return success();
+      })
+      .Case<affine::AffineReadOpInterface, affine::AffineWriteOpInterface>([&](auto access) {
+        user->setAttr("map", AffineMapAttr::get(map.compose(access.getAffineMap())));
+        return success();
+      })
+      .Default([](Operation *other) -> LogicalResult {
+        if (usesBuffers(other) || isa<memref::DeallocOp>(other))
+          return success();
+        return other->emitOpError("cannot take a stickified buffer");
+      });
 }
 
 LogicalResult dropMap(Operation *allocation) {
