@@ -4,8 +4,7 @@
 
 #include <cmath>
 
-namespace stickle::runtime {
-namespace zdnn {
+namespace stickle::runtime::zdnn {
 namespace {
 
 int64_t countElements(const Sizes &sizes) { return Tensor{sizes}.sticks().shape.elementCount(); }
@@ -60,13 +59,13 @@ void softmaxOnCpu(Task &task, const Tensor &x, bool logarithm, const Tensor &out
 }
 
 } // namespace
-} // namespace zdnn
-
-using namespace zdnn;
 
 extern "C" {
 int32_t stickleZdnnUnary(Call *call, const char *node, nnpa::OpKind op, int64_t dim4, int64_t dim3,
                          int64_t dim2, int64_t dim1, float parameter, const char *x, char *out) {
+  // Multiplying by a slope of zero would turn each negative number into -0.
+  if (op == nnpa::OpKind::LeakyRelu && parameter == 0)
+    op = nnpa::OpKind::Relu;
   Sizes sizes{dim4, dim3, dim2, dim1};
   return forEachBox(call, node, sizes, kColumnStep, [&](Task &task, const Box &box) {
     Piece input(task, {sizes, x}, box), output(task, {sizes, out}, box, Piece::Write);
@@ -128,4 +127,4 @@ int32_t stickleZdnnReduce(Call *call, const char *node, int64_t operation, int64
   });
 }
 }
-} // namespace stickle::runtime
+} // namespace stickle::runtime::zdnn

@@ -24,7 +24,7 @@ Value Allocator::buildCheckedByteCount(Type tensorType, ValueRange dynamicSizes)
   if (type.hasStaticShape() && nn::countBytes(type) <= runtime::kMaxTensorBytes)
     return constantI64(builder, nn::countBytes(type));
   Pointer shape = builder.storeArray(buildShape(builder, type, dynamicSizes));
-  Value bytes = builder.callRuntime(STICKLE_RUNTIME_SYMBOL(stickleCountBytes),
+  Value bytes = builder.callRuntime(STICKLE_RUNTIME(stickleCountBytes),
                                     {builder.describeNode(), constantI64(builder, elementBytes),
                                      constantI64(builder, type.getRank()), shape});
   Value zero = constantI64(builder, 0);
@@ -109,25 +109,21 @@ TensorDescriptor Allocator::allocate(Value tensor) {
 Value Allocator::allocateOutput(unsigned position, ValueRange shape) {
   Pointer data = builder.allocateOnStack(1);
   builder.returnIfFailed(
-      builder.callRuntime(STICKLE_RUNTIME_SYMBOL(stickleOutput),
+      builder.callRuntime(STICKLE_RUNTIME(stickleOutput),
                           {constantI64(builder, position), builder.storeArray(shape), data}));
   return load(builder, pointerType(builder), data);
 }
 
 void Allocator::exchangeArenas(Operation *op) {
-  SmallVector<std::pair<unsigned, unsigned>> moves;
-  for (auto [from, to] : plan.exchangesAt(op))
-    moves.emplace_back(from->slot, to->slot);
-
-  while (!moves.empty()) {
+  for (auto moves = plan.exchangesAt(op); !moves.empty();) {
     auto [from, to] = moves.pop_back_val();
-    Value source = addressOfArenaNumber(from), target = addressOfArenaNumber(to);
+    Value source = addressOfArenaNumber(from->slot), target = addressOfArenaNumber(to->slot);
     Value displaced = load(builder, builder.getI64Type(), target);
     store(builder, load(builder, builder.getI64Type(), source), target);
     store(builder, displaced, source);
     // The displaced arena may itself be on its way somewhere.
     for (auto &pending : moves)
-      if (pending.first == to)
+      if (pending.first->slot == to->slot)
         pending.first = from;
   }
 }

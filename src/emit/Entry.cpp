@@ -4,7 +4,6 @@
 
 #include "dialect/nn/Ops.h"
 #include "emit/Allocator.h"
-#include "emit/Kernels.h"
 #include "ir/Accelerator.h"
 #include "ir/Storage.h"
 #include "runtime/include/stickle.h"
@@ -17,6 +16,9 @@
 
 namespace stickle::emit {
 namespace {
+
+/// The name of a kernel in the library's symbol table, which is what `perf` shows.
+std::string symbolOfKernel(StringRef kernel) { return ("kernel." + kernel).str(); }
 
 /// A profile's name for a launch: the user's nodes that it computes.
 std::string listNodes(Location loc) {
@@ -189,7 +191,7 @@ private:
       // A message without values may be the user's own, braces and all.
       Pointer values =
           op.getValues().empty() ? builder.null() : builder.storeArray(lookUp(op.getValues()));
-      return builder.callRuntime(STICKLE_RUNTIME_SYMBOL(stickleFail),
+      return builder.callRuntime(STICKLE_RUNTIME(stickleFail),
                                  {constantI64(builder, STICKLE_ERROR_INPUT), builder.describeNode(),
                                   builder.text(op.getMessage()), values});
     });
@@ -200,7 +202,7 @@ private:
     llvm::append_range(arguments, lookUp(op.getOutputs()));
     Value flops = op.getFlops() ? lookUp(op.getFlops()) : constantI64(builder, 0);
     builder.returnIfFailed(builder.callRuntime(
-        STICKLE_RUNTIME_SYMBOL(stickleLaunch),
+        STICKLE_RUNTIME(stickleLaunch),
         {builder.addressOfKernel(symbolOfKernel(op.getKernel())), builder.storeArray(arguments),
          lookUp(op.getItems()), lookUp(op.getScratchBytes()), lookUp(op.getCost()), flops,
          builder.text(listNodes(op.getLoc())),
@@ -209,11 +211,12 @@ private:
 
   void translate(nn::CallOp op) {
     if (op.getCallee().starts_with(nn::kZdnnCallPrefix))
-      builder.callRuntime(STICKLE_RUNTIME_SYMBOL(stickleNameStep),
+      builder.callRuntime(STICKLE_RUNTIME(stickleNameStep),
                           {builder.text(listNodes(op.getLoc()) + " (NNPA)")});
     SmallVector<Value> arguments{builder.describeNode()};
     llvm::append_range(arguments, lookUp(op->getOperands()));
-    builder.returnIfFailed(builder.callByName(op.getCallee(), builder.getI32Type(), arguments));
+    Type status = builder.getIntegerType(8 * sizeof(nn::CallStatus));
+    builder.returnIfFailed(builder.callByName(op.getCallee(), status, arguments));
   }
 
   //===----------------------------------------------------------------------------------------===//
@@ -323,6 +326,31 @@ private:
 LogicalResult buildEntry(func::FuncOp function, ModuleOp program, StringRef name,
                          Weights &weights) {
   return EntryTranslator(function, program, name, weights).run(function);
+}
+
+void wrapKernel(func::FuncOp kernel) {
+  ImplicitLocOpBuilder builder(kernel.getLoc(), kernel);
+  Type pointer = pointerType(builder), index = builder.getIndexType();
+  // Inputs may overlap each other, which `noalias` allows for memory that is only read.
+  for (auto [position, type] : llvm::enumerate(kernel.getArgumentTypes()))
+    if (type == pointer)
+      kernel.setArgAttr(position, LLVM::LLVMDialect::getNoAliasAttrName(), builder.getUnitAttr());
+
+  // The wrapper takes the range as `index`, which is lowered to the i64 that the runtime passes.
+  static_assert(std::same_as<runtime::Kernel, void (*)(const void *, int64_t, int64_t, void *)>);
+  auto wrapper =
+      func::FuncOp::create(builder, symbolOfKernel(kernel.getName()),
+                           builder.getFunctionType({pointer, index, index, pointer}, {}));
+  builder.setInsertionPointToStart(wrapper.addEntryBlock());
+  ValueRange rangeAndScratch = wrapper.getArguments().drop_front();
+  SmallVector<Value> arguments;
+  for (Type type : kernel.getArgumentTypes().drop_back(rangeAndScratch.size()))
+    arguments.push_back(
+        load(builder, type,
+             offsetPointer(builder, wrapper.getArgument(0), arguments.size() * kAbiValueBytes)));
+  llvm::append_range(arguments, rangeAndScratch);
+  func::CallOp::create(builder, kernel, arguments);
+  func::ReturnOp::create(builder);
 }
 
 } // namespace stickle::emit

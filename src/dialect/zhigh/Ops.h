@@ -6,6 +6,7 @@
 #include "dialect/zhigh/OpList.h"
 
 #include "mlir/Dialect/UB/IR/UBOps.h"
+#include "mlir/Transforms/InliningUtils.h"
 
 #include "dialect/zhigh/Dialect.h.inc"
 #define GET_ATTRDEF_CLASSES
@@ -28,6 +29,12 @@ using AllOps = nnpa::OpList<
 #include "dialect/zhigh/Ops.cpp.inc"
     >;
 
+/// Every op of ZHigh and ZLow may be inlined.
+struct Inliner : DialectInlinerInterface {
+  using DialectInlinerInterface::DialectInlinerInterface;
+  bool isLegalToInline(Operation *, Region *, bool, IRMapping &) const override { return true; }
+};
+
 /// Null unless the type is that of a stickified tensor.
 LayoutAttr layoutOf(Type type);
 inline nnpa::Layout layoutOf(Value sticks) { return layoutOf(sticks.getType()).getDataLayout(); }
@@ -47,6 +54,11 @@ OpType build(ImplicitLocOpBuilder &builder, ValueRange operands,
              ArrayRef<NamedAttribute> attributes = {}) {
   return cast<OpType>(build(builder, OpType::getOperationName(), operands, attributes));
 }
+
+/// The verifier of every ZHigh op, for what its operands' types alone cannot say.
+LogicalResult verifyOp(Operation *op);
+/// The rules for attributes that ZLow shares.
+LogicalResult verifyAttributes(Operation *op);
 
 NamedAttribute layoutAttribute(Builder &builder, nnpa::Layout layout);
 NamedAttribute flagAttribute(Builder &builder, StringRef name, bool value = true);

@@ -1,7 +1,7 @@
 // A lone op seldom pays for its conversions, while a chain of them shares the two at its ends. So
 // the cost model does not judge ops one by one: it takes the division of the whole graph with the
 // least time in all, which is a minimum cut.
-#include "nnpa/place/PlaceByCost.h"
+#include "nnpa/place/Candidates.h"
 
 #include "nnpa/offload/Costs.h"
 #include "nnpa/place/MinimumCut.h"
@@ -17,8 +17,7 @@ double estimateRuns(Operation *op) { return std::max<int64_t>(nn::countRuns(op).
 
 /// The tensors that `tensor` is moved together from, in 16 bits if they are held.
 SetVector<Value> originsOf(Value tensor, nn::ConstantAnalysis &constants) {
-  SetVector<Value> reached, origins;
-  reached.insert(tensor);
+  SetVector<Value> reached(llvm::from_range, ArrayRef(tensor)), origins;
   for (size_t next = 0; next < reached.size(); ++next) {
     Value value = reached[next];
     Operation *op = value.getDefiningOp();
