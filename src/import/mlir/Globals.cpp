@@ -3,9 +3,10 @@
 // a variable: the runtime keeps it from the end of one call to the start of the next.
 #include "import/mlir/Steps.h"
 
-#include "dialect/nn/Ops.h"
 #include "ir/Constants.h"
+#include "ir/RuntimeCall.h"
 #include "ir/Tensors.h"
+#include "runtime/model/Variables.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/MLProgram/IR/MLProgram.h"
@@ -39,15 +40,15 @@ public:
       auto type = cast<RankedTensorType>(start.getTensor().getType());
       int64_t width = nn::storageBytes(type.getElementType());
       ImplicitLocOpBuilder builder(start.getLoc(), start);
-      Value key = nn::Size(number).build(builder);
-      Value bytes = nn::Size(type.getNumElements() * width).build(builder);
-      start->setOperands(nn::CallOp::create(builder, type, "stickleLoadVariable", width,
-                                            ValueRange{key, bytes}, start.getTensor())
-                             .getResults());
+      nn::Size key = number, bytes = type.getNumElements() * width;
+      Value first = start.getTensor();
+      STICKLE_RUNTIME(stickleLoadVariable)
+          .call(builder, width, {key, bytes, nn::Output<void>{first}});
+      start->setOperands(first);
       builder.setInsertionPoint(main.front().getTerminator());
       Value last = bufferization::ToTensorOp::create(builder, type, buffer);
-      nn::CallOp::create(builder, TypeRange(), "stickleStoreVariable", width,
-                         ValueRange{key, bytes, last}, ValueRange());
+      STICKLE_RUNTIME(stickleStoreVariable)
+          .call(builder, width, {key, bytes, nn::Input<void>{last}});
     }
   }
 

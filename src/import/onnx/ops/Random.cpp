@@ -1,8 +1,9 @@
 // Operators that draw random numbers. Each time that one runs, it gets a serial number from the
 // runtime, and each element is a hash of that number, the node's seed and the element's position.
-#include "dialect/nn/Ops.h"
 #include "import/onnx/ops/OperatorTables.h"
 #include "import/onnx/ops/Reductions.h"
+#include "ir/RuntimeCall.h"
+#include "runtime/model/Draws.h"
 
 #include <numbers>
 
@@ -20,11 +21,11 @@ Scalar splitMix(X state, X steps) {
 
 /// 64 random bits for each element.
 Tensor drawBits(const Shape &shape, double seed) {
-  Value destination = empty({}, DType::UInt64).value();
-  auto call = nn::CallOp::create(builder(), destination.getType(), "stickleCountDraw",
-                                 alignof(uint64_t), ValueRange(), destination);
+  Value serial = empty({}, DType::UInt64).value();
+  STICKLE_RUNTIME(stickleCountDraw)
+      .call(builder(), alignof(uint64_t), {nn::Output<uint64_t>{serial}});
   Scalar start(Size(std::bit_cast<int64_t>(seed)), DType::UInt64);
-  Scalar key = splitMix(start, Tensor(call.getResult(0), DType::UInt64).item());
+  Scalar key = splitMix(start, Tensor(serial, DType::UInt64).item());
   return generate(nn::product(shape), [&](Scalars i) { return splitMix(key, i[0]); })
       .reshape(shape);
 }
