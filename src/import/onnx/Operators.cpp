@@ -12,8 +12,8 @@ using Table = std::map<StringRef, std::map<int64_t, const Operator *>>;
 const Table &table() {
   static const Table kTable = [] {
     Table table;
-    for (auto *rowsOf : kOperatorTables)
-      for (const Operator &row : rowsOf())
+    for (const OperatorTable *rows : kOperatorTables)
+      for (const Operator &row : *rows)
         table[row.name][row.since] = &row;
     return table;
   }();

@@ -147,7 +147,9 @@ Value matmulBlockScaled(Node &node) {
   return node.convert(product, node.resultElement());
 }
 
-const Operator kOperators[] = {
+} // namespace
+
+const OperatorTable kConversionOperators = {
     {"apply_scale", Operator::Elementwise{3, scaleElement}},
     {"cast", Operator::Elementwise{1, castElement}, true},
     {"cast_from_block_scaled", castFromBlockScaled},
@@ -155,9 +157,5 @@ const Operator kOperators[] = {
     {"matmul_t_block_scaled", matmulBlockScaled},
     {"rescale", rescale, true},
 };
-
-} // namespace
-
-ArrayRef<Operator> conversionOperators() { return kOperators; }
 
 } // namespace stickle::tosa_input

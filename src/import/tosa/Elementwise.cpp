@@ -105,7 +105,9 @@ Expr lookUp(Node &node, Scalars x) {
   return (base << 7) + (next - base) * (position & 127);
 }
 
-const Operator kOperators[] = {
+} // namespace
+
+const OperatorTable kElementwiseOperators = {
     {"abs", Elementwise{1, absolute}},
     {"add", Elementwise{2, binary<(nn::operator+)>}},
     {"arithmetic_right_shift", Elementwise{2, shiftRight}},
@@ -145,9 +147,5 @@ const Operator kOperators[] = {
     {"table", Elementwise{1, lookUp}},
     {"tanh", Elementwise{1, ofFloat<math::TanhOp>}},
 };
-
-} // namespace
-
-ArrayRef<Operator> elementwiseOperators() { return kOperators; }
 
 } // namespace stickle::tosa_input

@@ -250,7 +250,9 @@ Size log2Ceil(Node &node, const Size &size) {
   return bitLength(node, checkedAtLeast(node, size, 1) - 1);
 }
 
-const Operator kOperators[] = {
+} // namespace
+
+const OperatorTable kLayoutOperators = {
     {"concat", concat, true},
     {"gather", gather, true},
     {"identity", identity, true},
@@ -279,9 +281,5 @@ const Operator kOperators[] = {
     {"slice_shape", sliceShape},
     {"sub_shape", combineSizes<std::minus<Size>{}>},
 };
-
-} // namespace
-
-ArrayRef<Operator> layoutOperators() { return kOperators; }
 
 } // namespace stickle::tosa_input

@@ -14,8 +14,8 @@ namespace stickle::tosa_input {
 namespace {
 
 const Operator *findOperator(StringRef name) {
-  for (ArrayRef<Operator> family : {elementwiseOperators(), conversionOperators(),
-                                    windowOperators(), reductionOperators(), layoutOperators()})
+  for (OperatorTable family : {kElementwiseOperators, kConversionOperators, kWindowOperators,
+                               kReductionOperators, kLayoutOperators})
     for (const Operator &row : family)
       if (row.name == name)
         return &row;

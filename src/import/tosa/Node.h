@@ -102,10 +102,12 @@ struct Operator {
   bool takesUnsigned = false;
 };
 
-ArrayRef<Operator> elementwiseOperators();
-ArrayRef<Operator> conversionOperators();
-ArrayRef<Operator> windowOperators();
-ArrayRef<Operator> reductionOperators();
-ArrayRef<Operator> layoutOperators();
+using OperatorTable = std::initializer_list<Operator>;
+
+extern const OperatorTable kElementwiseOperators;
+extern const OperatorTable kConversionOperators;
+extern const OperatorTable kWindowOperators;
+extern const OperatorTable kReductionOperators;
+extern const OperatorTable kLayoutOperators;
 
 } // namespace stickle::tosa_input

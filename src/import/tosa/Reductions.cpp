@@ -100,7 +100,9 @@ template <bool isReal> SmallVector<Value> fourierTransform(Node &node) {
   return {x.real, x.imaginary};
 }
 
-const Operator kOperators[] = {
+} // namespace
+
+const OperatorTable kReductionOperators = {
     {"argmax", argmax},
     {"fft2d", fourierTransform<false>},
     {"reduce_all", accumulate<(nn::operator&), 1>},
@@ -111,9 +113,5 @@ const Operator kOperators[] = {
     {"reduce_sum", accumulate<(nn::operator+), 0>},
     {"rfft2d", fourierTransform<true>},
 };
-
-} // namespace
-
-ArrayRef<Operator> reductionOperators() { return kOperators; }
 
 } // namespace stickle::tosa_input

@@ -242,7 +242,9 @@ Value averagePool(Node &node) {
   });
 }
 
-const Operator kOperators[] = {
+} // namespace
+
+const OperatorTable kWindowOperators = {
     {"avg_pool2d", averagePool},
     {"conv2d", convolution<4>},
     {"conv3d", convolution<5>},
@@ -251,9 +253,5 @@ const Operator kOperators[] = {
     {"max_pool2d", maxPool},
     {"transpose_conv2d", transposedConvolution},
 };
-
-} // namespace
-
-ArrayRef<Operator> windowOperators() { return kOperators; }
 
 } // namespace stickle::tosa_input

@@ -194,14 +194,11 @@ std::optional<double> scaleOf(Node &node) {
   return scale == 0 ? std::nullopt : std::optional(scale);
 }
 
-ArrayRef<Operator> attentionOperators() {
-  static const Operator kRows[] = {
-      {"Attention", 23, attention},
-      {"LinearAttention", 27, linearAttention},
-      {"RotaryEmbedding", 23, rotaryEmbedding},
-      {"ai.onnx.preview.FlexAttention", 1, flexAttention},
-  };
-  return kRows;
-}
+const OperatorTable kAttentionOperators = {
+    {"Attention", 23, attention},
+    {"LinearAttention", 27, linearAttention},
+    {"RotaryEmbedding", 23, rotaryEmbedding},
+    {"ai.onnx.preview.FlexAttention", 1, flexAttention},
+};
 
 } // namespace stickle::onnx

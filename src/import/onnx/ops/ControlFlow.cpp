@@ -99,15 +99,12 @@ Tensors scanBatches(Node &node) {
 
 } // namespace
 
-ArrayRef<Operator> controlFlowOperators() {
-  static const Operator kRows[] = {
-      {"If", 1, ifNode, "see [ranks](#types-and-shapes)"},
-      {"Loop", 1, loopNode, "states keep their ranks"},
-      {"Scan", 8, scanBatches},
-      {"Scan", 9, [](Node &node) { return scanOver(node, node.inputs()); },
-       "no `sequence_lens` (opset 8)"},
-  };
-  return kRows;
-}
+const OperatorTable kControlFlowOperators = {
+    {"If", 1, ifNode, "see [ranks](#types-and-shapes)"},
+    {"Loop", 1, loopNode, "states keep their ranks"},
+    {"Scan", 8, scanBatches},
+    {"Scan", 9, [](Node &node) { return scanOver(node, node.inputs()); },
+     "no `sequence_lens` (opset 8)"},
+};
 
 } // namespace stickle::onnx

@@ -53,14 +53,11 @@ Scalar toFloat(const Scalar &number, DType dtype, bool saturate) {
   return (dtype.bits() == 4 ? select(isNaN(single), -0.0, clamped) : clamped).to(dtype);
 }
 
-ArrayRef<Operator> conversionOperators() {
-  static const Operator kRows[] = {
-      {"BitCast", 26, bitCast},
-      {"Cast", 1, castByName},
-      {"Cast", 6, [](Node &node) { return convert(node, node.dtype("to")); }},
-      {"CastLike", 15, [](Node &node) { return convert(node, node[1].dtype()); }},
-  };
-  return kRows;
-}
+const OperatorTable kConversionOperators = {
+    {"BitCast", 26, bitCast},
+    {"Cast", 1, castByName},
+    {"Cast", 6, [](Node &node) { return convert(node, node.dtype("to")); }},
+    {"CastLike", 15, [](Node &node) { return convert(node, node[1].dtype()); }},
+};
 
 } // namespace stickle::onnx

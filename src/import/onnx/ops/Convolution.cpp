@@ -164,14 +164,11 @@ Tensor addPerChannel(const Tensor &input, const Tensor &bias) {
   return input + bias.expectShape(input.dim(1), "the bias").alignAt(1, input.rank());
 }
 
-ArrayRef<Operator> convolutionOperators() {
-  static const Operator kRows[] = {
-      {"CausalConvWithState", 27, causalConvWithState},
-      {"Col2Im", 18, col2Im},
-      {"Conv", 1, conv},
-      {"ConvTranspose", 1, convTranspose},
-  };
-  return kRows;
-}
+const OperatorTable kConvolutionOperators = {
+    {"CausalConvWithState", 27, causalConvWithState},
+    {"Col2Im", 18, col2Im},
+    {"Conv", 1, conv},
+    {"ConvTranspose", 1, convTranspose},
+};
 
 } // namespace stickle::onnx

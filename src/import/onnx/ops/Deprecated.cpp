@@ -39,15 +39,12 @@ Tensor constantFill(Node &node) {
 
 } // namespace
 
-ArrayRef<Operator> deprecatedOperators() {
-  static const Operator kRows[] = {
-      {"Affine", 1, affine},
-      {"ConstantFill", 1, constantFill},
-      {"Crop", 1, crop},
-      {"DynamicSlice", 1, [](Node &node) { return importAs("Slice", node); }},
-      {"ImageScaler", 1, imageScaler},
-  };
-  return kRows;
-}
+const OperatorTable kDeprecatedOperators = {
+    {"Affine", 1, affine},
+    {"ConstantFill", 1, constantFill},
+    {"Crop", 1, crop},
+    {"DynamicSlice", 1, [](Node &node) { return importAs("Slice", node); }},
+    {"ImageScaler", 1, imageScaler},
+};
 
 } // namespace stickle::onnx

@@ -193,19 +193,16 @@ Tensor gather(const Tensor &data, const Tensor &indices, int64_t axis) {
       .reshape(join({data.dims(0, axis), indices.shape(), data.dims(axis + 1)}));
 }
 
-ArrayRef<Operator> indexingOperators() {
-  static const Operator kRows[] = {
-      {"Gather", 1, [](Node &node) { return gather(node[0], node[1], node.integer("axis", 0)); }},
-      {"GatherElements", 11, gatherElements},
-      {"GatherND", 11, gatherND},
-      {"OneHot", 9, oneHot},
-      {"ReverseSequence", 10, reverseSequence},
-      {"Scatter", 9, scatterElements},
-      {"ScatterElements", 11, scatterElements},
-      {"ScatterND", 11, scatterND},
-      {"TensorScatter", 24, tensorScatter},
-  };
-  return kRows;
-}
+const OperatorTable kIndexingOperators = {
+    {"Gather", 1, [](Node &node) { return gather(node[0], node[1], node.integer("axis", 0)); }},
+    {"GatherElements", 11, gatherElements},
+    {"GatherND", 11, gatherND},
+    {"OneHot", 9, oneHot},
+    {"ReverseSequence", 10, reverseSequence},
+    {"Scatter", 9, scatterElements},
+    {"ScatterElements", 11, scatterElements},
+    {"ScatterND", 11, scatterND},
+    {"TensorScatter", 24, tensorScatter},
+};
 
 } // namespace stickle::onnx

@@ -270,27 +270,23 @@ Tensor rotaryEmbedding(Node &node) {
 
 } // namespace
 
-ArrayRef<Operator> microsoftOperators() {
-  static const Operator kRows[] = {
-      {"com.microsoft.Attention", 1, attention, "no rotation, shared cache or mask of rank 4"},
-      {"com.microsoft.BiasGelu", 1, biasedGelu<nn::GeluOp>},
-      {"com.microsoft.EmbedLayerNormalization", 1, embedLayerNormalization},
-      {"com.microsoft.FastGelu", 1, biasedGelu<nn::TanhGeluOp>},
-      {"com.microsoft.FusedConv", 1, fusedConv},
-      {"com.microsoft.FusedGemm", 1, fusedGemm},
-      {"com.microsoft.FusedMatMul", 1, fusedMatMul},
-      {"com.microsoft.Gelu", 1, biasedGelu<nn::GeluOp>},
-      {"com.microsoft.GroupQueryAttention", 1, groupQueryAttention,
-       "no attention sinks or quantized cache"},
-      {"com.microsoft.MultiHeadAttention", 1, multiHeadAttention,
-       "no packed inputs or shared cache"},
-      {"com.microsoft.QAttention", 1, qAttention, "as Attention"},
-      {"com.microsoft.QuickGelu", 1, quickGelu},
-      {"com.microsoft.RotaryEmbedding", 1, rotaryEmbedding, "no packed batches or `scale`"},
-      {"com.microsoft.SkipLayerNormalization", 1, skipLayerNormalization},
-      {"com.microsoft.SkipSimplifiedLayerNormalization", 1, skipSimplifiedLayerNormalization},
-  };
-  return kRows;
-}
+const OperatorTable kMicrosoftOperators = {
+    {"com.microsoft.Attention", 1, attention, "no rotation, shared cache or mask of rank 4"},
+    {"com.microsoft.BiasGelu", 1, biasedGelu<nn::GeluOp>},
+    {"com.microsoft.EmbedLayerNormalization", 1, embedLayerNormalization},
+    {"com.microsoft.FastGelu", 1, biasedGelu<nn::TanhGeluOp>},
+    {"com.microsoft.FusedConv", 1, fusedConv},
+    {"com.microsoft.FusedGemm", 1, fusedGemm},
+    {"com.microsoft.FusedMatMul", 1, fusedMatMul},
+    {"com.microsoft.Gelu", 1, biasedGelu<nn::GeluOp>},
+    {"com.microsoft.GroupQueryAttention", 1, groupQueryAttention,
+     "no attention sinks or quantized cache"},
+    {"com.microsoft.MultiHeadAttention", 1, multiHeadAttention, "no packed inputs or shared cache"},
+    {"com.microsoft.QAttention", 1, qAttention, "as Attention"},
+    {"com.microsoft.QuickGelu", 1, quickGelu},
+    {"com.microsoft.RotaryEmbedding", 1, rotaryEmbedding, "no packed batches or `scale`"},
+    {"com.microsoft.SkipLayerNormalization", 1, skipLayerNormalization},
+    {"com.microsoft.SkipSimplifiedLayerNormalization", 1, skipSimplifiedLayerNormalization},
+};
 
 } // namespace stickle::onnx

@@ -217,36 +217,34 @@ Tensor matMulBnb4(Node &node) {
       .to(node[0].dtype());
 }
 
+constexpr StringRef kInFloats = "computed in floats";
+
 } // namespace
 
-ArrayRef<Operator> microsoftQuantizedOperators() {
-  constexpr StringRef kInFloats = "computed in floats";
-  static const Operator kRows[] = {
-      {"com.microsoft.DequantizeLinear", 1,
-       [](Node &node) { return importAs("DequantizeLinear", node); }},
-      {"com.microsoft.DynamicQuantizeLSTM", 1, dynamicQuantizeLstm, kInFloats},
-      {"com.microsoft.DynamicQuantizeMatMul", 1, dynamicQuantizeMatMul},
-      {"com.microsoft.GatherBlockQuantized", 1, gatherBlockQuantized},
-      {"com.microsoft.MatMulBnb4", 1, matMulBnb4, kInFloats},
-      {"com.microsoft.MatMulIntegerToFloat", 1, matMulIntegerToFloat},
-      {"com.microsoft.MatMulNBits", 1, matMulNBits, "no `g_idx`; computed in floats"},
-      {"com.microsoft.NhwcMaxPool", 1, nhwcMaxPool},
-      {"com.microsoft.QEmbedLayerNormalization", 1, qEmbedLayerNormalization},
-      {"com.microsoft.QGemm", 1, qGemm},
-      {"com.microsoft.QLinearAdd", 1, qLinearPair<std::plus<>>},
-      {"com.microsoft.QLinearAveragePool", 1, qLinearAveragePool},
-      {"com.microsoft.QLinearConcat", 1, qLinearConcat},
-      {"com.microsoft.QLinearConv", 1, qLinearConv},
-      {"com.microsoft.QLinearGlobalAveragePool", 1, qLinearGlobalAveragePool},
-      {"com.microsoft.QLinearLeakyRelu", 1, qLinearLeakyRelu},
-      {"com.microsoft.QLinearMul", 1, qLinearPair<std::multiplies<>>},
-      {"com.microsoft.QLinearSigmoid", 1, qLinearSigmoid},
-      {"com.microsoft.QLinearSoftmax", 1, qLinearSoftmax},
-      {"com.microsoft.QLinearWhere", 1, qLinearWhere},
-      {"com.microsoft.QuantizeLinear", 1,
-       [](Node &node) { return importAs("QuantizeLinear", node); }},
-  };
-  return kRows;
-}
+const OperatorTable kMicrosoftQuantizedOperators = {
+    {"com.microsoft.DequantizeLinear", 1,
+     [](Node &node) { return importAs("DequantizeLinear", node); }},
+    {"com.microsoft.DynamicQuantizeLSTM", 1, dynamicQuantizeLstm, kInFloats},
+    {"com.microsoft.DynamicQuantizeMatMul", 1, dynamicQuantizeMatMul},
+    {"com.microsoft.GatherBlockQuantized", 1, gatherBlockQuantized},
+    {"com.microsoft.MatMulBnb4", 1, matMulBnb4, kInFloats},
+    {"com.microsoft.MatMulIntegerToFloat", 1, matMulIntegerToFloat},
+    {"com.microsoft.MatMulNBits", 1, matMulNBits, "no `g_idx`; computed in floats"},
+    {"com.microsoft.NhwcMaxPool", 1, nhwcMaxPool},
+    {"com.microsoft.QEmbedLayerNormalization", 1, qEmbedLayerNormalization},
+    {"com.microsoft.QGemm", 1, qGemm},
+    {"com.microsoft.QLinearAdd", 1, qLinearPair<std::plus<>>},
+    {"com.microsoft.QLinearAveragePool", 1, qLinearAveragePool},
+    {"com.microsoft.QLinearConcat", 1, qLinearConcat},
+    {"com.microsoft.QLinearConv", 1, qLinearConv},
+    {"com.microsoft.QLinearGlobalAveragePool", 1, qLinearGlobalAveragePool},
+    {"com.microsoft.QLinearLeakyRelu", 1, qLinearLeakyRelu},
+    {"com.microsoft.QLinearMul", 1, qLinearPair<std::multiplies<>>},
+    {"com.microsoft.QLinearSigmoid", 1, qLinearSigmoid},
+    {"com.microsoft.QLinearSoftmax", 1, qLinearSoftmax},
+    {"com.microsoft.QLinearWhere", 1, qLinearWhere},
+    {"com.microsoft.QuantizeLinear", 1,
+     [](Node &node) { return importAs("QuantizeLinear", node); }},
+};
 
 } // namespace stickle::onnx

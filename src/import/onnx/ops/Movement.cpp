@@ -228,21 +228,18 @@ Tensor trilu(Node &node) {
 
 } // namespace
 
-ArrayRef<Operator> movementOperators() {
-  static const Operator kRows[] = {
-      {"CenterCropPad", 18, centerCropPad},
-      {"Concat", 1, concatenate},
-      {"DepthToSpace", 1, depthToSpace},
-      {"Pad", 1, pad},
-      {"Slice", 1, slice},
-      {"SpaceToDepth", 1, spaceToDepth},
-      {"Split", 1, split},
-      {"Tile", 1, tileOneAxis},
-      {"Tile", 6, [](Node &node) { return tile(node[0], node[1].elements()); }},
-      {"Transpose", 1, transpose},
-      {"Trilu", 14, trilu},
-  };
-  return kRows;
-}
+const OperatorTable kMovementOperators = {
+    {"CenterCropPad", 18, centerCropPad},
+    {"Concat", 1, concatenate},
+    {"DepthToSpace", 1, depthToSpace},
+    {"Pad", 1, pad},
+    {"Slice", 1, slice},
+    {"SpaceToDepth", 1, spaceToDepth},
+    {"Split", 1, split},
+    {"Tile", 1, tileOneAxis},
+    {"Tile", 6, [](Node &node) { return tile(node[0], node[1].elements()); }},
+    {"Transpose", 1, transpose},
+    {"Trilu", 14, trilu},
+};
 
 } // namespace stickle::onnx

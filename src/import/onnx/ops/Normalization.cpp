@@ -130,19 +130,16 @@ Tensor divideByRms(const Tensor &input, ArrayRef<int64_t> axes, double epsilon) 
   return input * inverseRoot(mean(input * input, axes), epsilon);
 }
 
-ArrayRef<Operator> normalizationOperators() {
-  static const Operator kRows[] = {
-      {"BatchNormalization", 1, batchNormalization, "training outputs from opset 14 on"},
-      {"GroupNormalization", 18, groupNormalization},
-      {"InstanceNormalization", 1, instanceNormalization},
-      // ONNX Runtime's optimizer writes these two into models of any opset.
-      {"LayerNormalization", 1, layerNormalization},
-      {"SimplifiedLayerNormalization", 1, rmsNormalization},
-      {"LpNormalization", 1, lpNormalization},
-      {"MeanVarianceNormalization", 9, meanVarianceNormalization},
-      {"RMSNormalization", 23, rmsNormalization},
-  };
-  return kRows;
-}
+const OperatorTable kNormalizationOperators = {
+    {"BatchNormalization", 1, batchNormalization, "training outputs from opset 14 on"},
+    {"GroupNormalization", 18, groupNormalization},
+    {"InstanceNormalization", 1, instanceNormalization},
+    // ONNX Runtime's optimizer writes these two into models of any opset.
+    {"LayerNormalization", 1, layerNormalization},
+    {"SimplifiedLayerNormalization", 1, rmsNormalization},
+    {"LpNormalization", 1, lpNormalization},
+    {"MeanVarianceNormalization", 9, meanVarianceNormalization},
+    {"RMSNormalization", 23, rmsNormalization},
+};
 
 } // namespace stickle::onnx

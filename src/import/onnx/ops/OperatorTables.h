@@ -5,40 +5,44 @@
 
 namespace stickle::onnx {
 
-ArrayRef<Operator> attentionOperators();
-ArrayRef<Operator> controlFlowOperators();
-ArrayRef<Operator> conversionOperators();
-ArrayRef<Operator> convolutionOperators();
-ArrayRef<Operator> elementwiseOperators();
-ArrayRef<Operator> indexingOperators();
-ArrayRef<Operator> microsoftOperators();
-ArrayRef<Operator> microsoftQuantizedOperators();
-ArrayRef<Operator> movementOperators();
-ArrayRef<Operator> normalizationOperators();
-ArrayRef<Operator> optimizerOperators();
-ArrayRef<Operator> poolingOperators();
-ArrayRef<Operator> productOperators();
-ArrayRef<Operator> quantizationOperators();
-ArrayRef<Operator> randomOperators();
-ArrayRef<Operator> recurrentOperators();
-ArrayRef<Operator> reductionOperators();
-ArrayRef<Operator> resizeOperators();
-ArrayRef<Operator> deprecatedOperators();
-ArrayRef<Operator> samplingOperators();
-ArrayRef<Operator> selectionOperators();
-ArrayRef<Operator> sequenceOperators();
-ArrayRef<Operator> shapeOperators();
-ArrayRef<Operator> signalOperators();
-ArrayRef<Operator> textOperators();
+using OperatorTable = std::initializer_list<Operator>;
 
-constexpr ArrayRef<Operator> (*kOperatorTables[])() = {
-    attentionOperators,   controlFlowOperators,   conversionOperators, convolutionOperators,
-    elementwiseOperators, indexingOperators,      microsoftOperators,  microsoftQuantizedOperators,
-    movementOperators,    normalizationOperators, optimizerOperators,  poolingOperators,
-    productOperators,     quantizationOperators,  randomOperators,     recurrentOperators,
-    reductionOperators,   resizeOperators,        deprecatedOperators, samplingOperators,
-    selectionOperators,   sequenceOperators,      shapeOperators,      signalOperators,
-    textOperators,
+extern const OperatorTable kAttentionOperators;
+extern const OperatorTable kControlFlowOperators;
+extern const OperatorTable kConversionOperators;
+extern const OperatorTable kConvolutionOperators;
+extern const OperatorTable kDeprecatedOperators;
+extern const OperatorTable kElementwiseOperators;
+extern const OperatorTable kIndexingOperators;
+extern const OperatorTable kMicrosoftOperators;
+extern const OperatorTable kMicrosoftQuantizedOperators;
+extern const OperatorTable kMovementOperators;
+extern const OperatorTable kNormalizationOperators;
+extern const OperatorTable kOptimizerOperators;
+extern const OperatorTable kPoolingOperators;
+extern const OperatorTable kProductOperators;
+extern const OperatorTable kQuantizationOperators;
+extern const OperatorTable kRandomOperators;
+extern const OperatorTable kRecurrentOperators;
+extern const OperatorTable kReductionOperators;
+extern const OperatorTable kResizeOperators;
+extern const OperatorTable kSamplingOperators;
+extern const OperatorTable kSelectionOperators;
+extern const OperatorTable kSequenceOperators;
+extern const OperatorTable kShapeOperators;
+extern const OperatorTable kSignalOperators;
+extern const OperatorTable kTextOperators;
+
+constexpr const OperatorTable *kOperatorTables[] = {
+    &kAttentionOperators,   &kControlFlowOperators,   &kConversionOperators,
+    &kConvolutionOperators, &kDeprecatedOperators,    &kElementwiseOperators,
+    &kIndexingOperators,    &kMicrosoftOperators,     &kMicrosoftQuantizedOperators,
+    &kMovementOperators,    &kNormalizationOperators, &kOptimizerOperators,
+    &kPoolingOperators,     &kProductOperators,       &kQuantizationOperators,
+    &kRandomOperators,      &kRecurrentOperators,     &kReductionOperators,
+    &kResizeOperators,      &kSamplingOperators,      &kSelectionOperators,
+    &kSequenceOperators,    &kShapeOperators,         &kSignalOperators,
+    &kTextOperators,
 };
 
 } // namespace stickle::onnx

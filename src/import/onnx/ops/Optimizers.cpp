@@ -60,13 +60,10 @@ Tensors momentum(Node &node) {
 
 } // namespace
 
-ArrayRef<Operator> optimizerOperators() {
-  static const Operator kRows[] = {
-      {"ai.onnx.preview.training.Adagrad", 1, adagrad},
-      {"ai.onnx.preview.training.Adam", 1, adam},
-      {"ai.onnx.preview.training.Momentum", 1, momentum},
-  };
-  return kRows;
-}
+const OperatorTable kOptimizerOperators = {
+    {"ai.onnx.preview.training.Adagrad", 1, adagrad},
+    {"ai.onnx.preview.training.Adam", 1, adam},
+    {"ai.onnx.preview.training.Momentum", 1, momentum},
+};
 
 } // namespace stickle::onnx

@@ -157,18 +157,15 @@ Tensor localResponseNormalization(Node &node) {
 
 } // namespace
 
-ArrayRef<Operator> poolingOperators() {
-  static const Operator kRows[] = {
-      {"AveragePool", 1, averagePool},
-      {"GlobalAveragePool", 1, globalPool<mean>},
-      {"GlobalLpPool", 1, globalLpPool},
-      {"GlobalMaxPool", 1, globalPool<maximum>},
-      {"LpPool", 1, lpPool},
-      {"LRN", 1, localResponseNormalization},
-      {"MaxPool", 1, maxPool},
-      {"MaxUnpool", 9, maxUnpool},
-  };
-  return kRows;
-}
+const OperatorTable kPoolingOperators = {
+    {"AveragePool", 1, averagePool},
+    {"GlobalAveragePool", 1, globalPool<mean>},
+    {"GlobalLpPool", 1, globalLpPool},
+    {"GlobalMaxPool", 1, globalPool<maximum>},
+    {"LpPool", 1, lpPool},
+    {"LRN", 1, localResponseNormalization},
+    {"MaxPool", 1, maxPool},
+    {"MaxUnpool", 9, maxUnpool},
+};
 
 } // namespace stickle::onnx

@@ -183,14 +183,11 @@ Tensor matmul(const Tensor &lhs, const Tensor &rhs, Transposed transposed) {
   return contract(join({batch, own}), a, b, loopRange(0, batch.size() + 2));
 }
 
-ArrayRef<Operator> productOperators() {
-  static const Operator kRows[] = {
-      {"Det", 11, determinant},
-      {"Einsum", 12, einsum},
-      {"Gemm", 1, gemm},
-      {"MatMul", 1, [](Node &node) { return matmul(node[0], node[1]).to(node[0].dtype()); }},
-  };
-  return kRows;
-}
+const OperatorTable kProductOperators = {
+    {"Det", 11, determinant},
+    {"Einsum", 12, einsum},
+    {"Gemm", 1, gemm},
+    {"MatMul", 1, [](Node &node) { return matmul(node[0], node[1]).to(node[0].dtype()); }},
+};
 
 } // namespace stickle::onnx

@@ -236,20 +236,17 @@ std::optional<IntegerProduct> matchIntegerProduct(const Tensor &input, const Ten
                         scale.flatten() * inputScale.reshape({})};
 }
 
-ArrayRef<Operator> quantizationOperators() {
-  static const Operator kRows[] = {
-      {"ConvInteger", 10, [](Node &node) { return integerConvolution(node, 2, 1, 3); }},
-      {"DequantizeLinear", 10, dequantizeLinear},
-      {"DynamicQuantizeLinear", 11, [](Node &node) { return quantizeByRange(node[0]); }},
-      {"MatMulInteger", 10,
-       [](Node &node) {
-         return integerMatmul(node[0], node.optional(2), node[1], node.optional(3));
-       }},
-      {"QLinearConv", 10, qLinearConv},
-      {"QLinearMatMul", 10, qLinearMatMul},
-      {"QuantizeLinear", 10, quantizeLinear},
-  };
-  return kRows;
-}
+const OperatorTable kQuantizationOperators = {
+    {"ConvInteger", 10, [](Node &node) { return integerConvolution(node, 2, 1, 3); }},
+    {"DequantizeLinear", 10, dequantizeLinear},
+    {"DynamicQuantizeLinear", 11, [](Node &node) { return quantizeByRange(node[0]); }},
+    {"MatMulInteger", 10,
+     [](Node &node) {
+       return integerMatmul(node[0], node.optional(2), node[1], node.optional(3));
+     }},
+    {"QLinearConv", 10, qLinearConv},
+    {"QLinearMatMul", 10, qLinearMatMul},
+    {"QuantizeLinear", 10, quantizeLinear},
+};
 
 } // namespace stickle::onnx

@@ -95,17 +95,14 @@ Tensors dropout(Node &node) {
 
 } // namespace
 
-ArrayRef<Operator> randomOperators() {
-  static const Operator kRows[] = {
-      {"Bernoulli", 15, likeInput<bernoulli>},
-      {"Dropout", 1, dropout},
-      {"Multinomial", 7, multinomial},
-      {"RandomNormal", 1, ofGivenShape<normal>},
-      {"RandomNormalLike", 1, likeInput<normal>},
-      {"RandomUniform", 1, ofGivenShape<uniform>},
-      {"RandomUniformLike", 1, likeInput<uniform>},
-  };
-  return kRows;
-}
+const OperatorTable kRandomOperators = {
+    {"Bernoulli", 15, likeInput<bernoulli>},
+    {"Dropout", 1, dropout},
+    {"Multinomial", 7, multinomial},
+    {"RandomNormal", 1, ofGivenShape<normal>},
+    {"RandomNormalLike", 1, likeInput<normal>},
+    {"RandomUniform", 1, ofGivenShape<uniform>},
+    {"RandomUniformLike", 1, likeInput<uniform>},
+};
 
 } // namespace stickle::onnx

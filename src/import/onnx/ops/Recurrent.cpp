@@ -152,13 +152,10 @@ template <Kind kind> Tensors recurrent(Node &node) {
 
 } // namespace
 
-ArrayRef<Operator> recurrentOperators() {
-  static const Operator kRows[] = {
-      {"GRU", 1, recurrent<Kind::Gru>},
-      {"LSTM", 1, recurrent<Kind::Lstm>},
-      {"RNN", 1, recurrent<Kind::Plain>},
-  };
-  return kRows;
-}
+const OperatorTable kRecurrentOperators = {
+    {"GRU", 1, recurrent<Kind::Gru>},
+    {"LSTM", 1, recurrent<Kind::Lstm>},
+    {"RNN", 1, recurrent<Kind::Plain>},
+};
 
 } // namespace stickle::onnx

@@ -172,33 +172,30 @@ Tensor findExtreme(const Tensor &input, int64_t axis, Extreme wanted) {
   return iterate(reductionOver(input, axis, initial), step)[1].unsqueeze(axis);
 }
 
-ArrayRef<Operator> reductionOperators() {
-  static const Operator kRows[] = {
-      {"ArgMax", 1, argExtreme<true>},
-      {"ArgMin", 1, argExtreme<false>},
-      {"CumProd", 26, cumulative<std::multiplies<>, 1>},
-      {"CumSum", 11, cumulative<std::plus<>, 0>},
-      {"Hardmax", 1, alongTrailingAxes<hardmax>},
-      {"Hardmax", 13, alongAxis<hardmax>},
-      {"LogSoftmax", 1, alongTrailingAxes<logSoftmax>},
-      {"LogSoftmax", 13, alongAxis<logSoftmax>},
-      {"NegativeLogLikelihoodLoss", 12,
-       [](Node &node) { return negativeLogLikelihood(node, node[0]); }},
-      {"ReduceL1", 1, reduceNode<l1>},
-      {"ReduceL2", 1, reduceNode<l2>},
-      {"ReduceLogSum", 1, reduceNode<logSum>},
-      {"ReduceLogSumExp", 1, reduceNode<logSumExp>},
-      {"ReduceMax", 1, reduceNode<maximum>},
-      {"ReduceMean", 1, reduceNode<mean>},
-      {"ReduceMin", 1, reduceNode<minimum>},
-      {"ReduceProd", 1, reduceNode<product>},
-      {"ReduceSum", 1, reduceNode<sum, 13>},
-      {"ReduceSumSquare", 1, reduceNode<sumSquare>},
-      {"Softmax", 1, alongTrailingAxes<softmax>},
-      {"Softmax", 13, alongAxis<softmax>},
-      {"SoftmaxCrossEntropyLoss", 12, softmaxCrossEntropy},
-  };
-  return kRows;
-}
+const OperatorTable kReductionOperators = {
+    {"ArgMax", 1, argExtreme<true>},
+    {"ArgMin", 1, argExtreme<false>},
+    {"CumProd", 26, cumulative<std::multiplies<>, 1>},
+    {"CumSum", 11, cumulative<std::plus<>, 0>},
+    {"Hardmax", 1, alongTrailingAxes<hardmax>},
+    {"Hardmax", 13, alongAxis<hardmax>},
+    {"LogSoftmax", 1, alongTrailingAxes<logSoftmax>},
+    {"LogSoftmax", 13, alongAxis<logSoftmax>},
+    {"NegativeLogLikelihoodLoss", 12,
+     [](Node &node) { return negativeLogLikelihood(node, node[0]); }},
+    {"ReduceL1", 1, reduceNode<l1>},
+    {"ReduceL2", 1, reduceNode<l2>},
+    {"ReduceLogSum", 1, reduceNode<logSum>},
+    {"ReduceLogSumExp", 1, reduceNode<logSumExp>},
+    {"ReduceMax", 1, reduceNode<maximum>},
+    {"ReduceMean", 1, reduceNode<mean>},
+    {"ReduceMin", 1, reduceNode<minimum>},
+    {"ReduceProd", 1, reduceNode<product>},
+    {"ReduceSum", 1, reduceNode<sum, 13>},
+    {"ReduceSumSquare", 1, reduceNode<sumSquare>},
+    {"Softmax", 1, alongTrailingAxes<softmax>},
+    {"Softmax", 13, alongAxis<softmax>},
+    {"SoftmaxCrossEntropyLoss", 12, softmaxCrossEntropy},
+};
 
 } // namespace stickle::onnx

@@ -230,13 +230,10 @@ Tensor upsample(Node &node) {
 
 } // namespace
 
-ArrayRef<Operator> resizeOperators() {
-  static const Operator kRows[] = {
-      {"Resize", 10, upsample},
-      {"Resize", 11, resize},
-      {"Upsample", 1, upsample},
-  };
-  return kRows;
-}
+const OperatorTable kResizeOperators = {
+    {"Resize", 10, upsample},
+    {"Resize", 11, resize},
+    {"Upsample", 1, upsample},
+};
 
 } // namespace stickle::onnx

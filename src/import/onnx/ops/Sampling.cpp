@@ -205,14 +205,11 @@ Tensor deformConv(Node &node) {
 
 } // namespace
 
-ArrayRef<Operator> samplingOperators() {
-  static const Operator kRows[] = {
-      {"AffineGrid", 20, affineGrid},
-      {"DeformConv", 19, deformConv, "at most 3 spatial axes"},
-      {"GridSample", 16, gridSample, "at most 3 spatial axes"},
-      {"RoiAlign", 10, roiAlign},
-  };
-  return kRows;
-}
+const OperatorTable kSamplingOperators = {
+    {"AffineGrid", 20, affineGrid},
+    {"DeformConv", 19, deformConv, "at most 3 spatial axes"},
+    {"GridSample", 16, gridSample, "at most 3 spatial axes"},
+    {"RoiAlign", 10, roiAlign},
+};
 
 } // namespace stickle::onnx

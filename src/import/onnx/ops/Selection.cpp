@@ -237,13 +237,10 @@ Tensor nonMaxSuppression(Node &node) {
 
 } // namespace
 
-ArrayRef<Operator> selectionOperators() {
-  static const Operator kRows[] = {
-      {"Compress", 9, compress}, {"NonMaxSuppression", 10, nonMaxSuppression},
-      {"NonZero", 9, nonZero},   {"TopK", 1, topK},
-      {"Unique", 11, unique},
-  };
-  return kRows;
-}
+const OperatorTable kSelectionOperators = {
+    {"Compress", 9, compress}, {"NonMaxSuppression", 10, nonMaxSuppression},
+    {"NonZero", 9, nonZero},   {"TopK", 1, topK},
+    {"Unique", 11, unique},
+};
 
 } // namespace stickle::onnx

@@ -85,22 +85,19 @@ GraphValue optional(Node &node) {
 
 } // namespace
 
-ArrayRef<Operator> sequenceOperators() {
-  static const Operator kRows[] = {
-      {"ConcatFromSequence", 11, concatFromSequence},
-      {"Optional", 15, optional},
-      {"OptionalGetElement", 15, [](Node &node) { return node.value(0); }},
-      {"OptionalHasElement", 15, [](Node &node) { return Tensor::scalar(truth(node.has(0))); }},
-      {"SequenceAt", 11, sequenceAt},
-      {"SequenceConstruct", 11, [](Node &node) { return GraphValue(Sequence(node.inputs())); }},
-      {"SequenceEmpty", 11, sequenceEmpty},
-      {"SequenceErase", 11, sequenceErase},
-      {"SequenceInsert", 11, sequenceInsert},
-      {"SequenceLength", 11,
-       [](Node &node) { return Tensor::scalar(Scalar::dimension(node.sequence(0).length())); }},
-      {"SplitToSequence", 11, splitToSequence},
-  };
-  return kRows;
-}
+const OperatorTable kSequenceOperators = {
+    {"ConcatFromSequence", 11, concatFromSequence},
+    {"Optional", 15, optional},
+    {"OptionalGetElement", 15, [](Node &node) { return node.value(0); }},
+    {"OptionalHasElement", 15, [](Node &node) { return Tensor::scalar(truth(node.has(0))); }},
+    {"SequenceAt", 11, sequenceAt},
+    {"SequenceConstruct", 11, [](Node &node) { return GraphValue(Sequence(node.inputs())); }},
+    {"SequenceEmpty", 11, sequenceEmpty},
+    {"SequenceErase", 11, sequenceErase},
+    {"SequenceInsert", 11, sequenceInsert},
+    {"SequenceLength", 11,
+     [](Node &node) { return Tensor::scalar(Scalar::dimension(node.sequence(0).length())); }},
+    {"SplitToSequence", 11, splitToSequence},
+};
 
 } // namespace stickle::onnx

@@ -140,22 +140,19 @@ Tensor eyeLike(Node &node) {
 
 } // namespace
 
-ArrayRef<Operator> shapeOperators() {
-  static const Operator kRows[] = {
-      {"Constant", 1, constant},
-      {"ConstantOfShape", 9, constantOfShape},
-      {"Expand", 8, expand},
-      {"EyeLike", 9, eyeLike},
-      {"Flatten", 1, [](Node &node) { return node[0].flattenAt(node.integer("axis", 1)); }},
-      {"Identity", 1, [](Node &node) { return node.value(0); }},
-      {"Range", 11, range},
-      {"Reshape", 1, reshape},
-      {"Shape", 1, shape},
-      {"Size", 1, [](Node &node) { return Tensor::scalar(Scalar::dimension(node[0].count())); }},
-      {"Squeeze", 1, squeeze, "without `axes`, only sizes known to be 1 are removed"},
-      {"Unsqueeze", 1, unsqueeze},
-  };
-  return kRows;
-}
+const OperatorTable kShapeOperators = {
+    {"Constant", 1, constant},
+    {"ConstantOfShape", 9, constantOfShape},
+    {"Expand", 8, expand},
+    {"EyeLike", 9, eyeLike},
+    {"Flatten", 1, [](Node &node) { return node[0].flattenAt(node.integer("axis", 1)); }},
+    {"Identity", 1, [](Node &node) { return node.value(0); }},
+    {"Range", 11, range},
+    {"Reshape", 1, reshape},
+    {"Shape", 1, shape},
+    {"Size", 1, [](Node &node) { return Tensor::scalar(Scalar::dimension(node[0].count())); }},
+    {"Squeeze", 1, squeeze, "without `axes`, only sizes known to be 1 are removed"},
+    {"Unsqueeze", 1, unsqueeze},
+};
 
 } // namespace stickle::onnx

@@ -104,19 +104,17 @@ Tensor melWeightMatrix(Node &node) {
   });
 }
 
+constexpr StringRef kQuadratic = "time and memory grow with the square of the transform's length";
+
 } // namespace
 
-ArrayRef<Operator> signalOperators() {
-  constexpr StringRef kQuadratic = "time and memory grow with the square of the transform's length";
-  static const Operator kRows[] = {
-      {"BlackmanWindow", 17, [](Node &node) { return cosineWindow(node, 0.42, 0.5, 0.08); }},
-      {"DFT", 17, dft, kQuadratic},
-      {"HammingWindow", 17, [](Node &node) { return cosineWindow(node, 25.0 / 46, 21.0 / 46, 0); }},
-      {"HannWindow", 17, [](Node &node) { return cosineWindow(node, 0.5, 0.5, 0); }},
-      {"MelWeightMatrix", 17, melWeightMatrix},
-      {"STFT", 17, stft, kQuadratic},
-  };
-  return kRows;
-}
+const OperatorTable kSignalOperators = {
+    {"BlackmanWindow", 17, [](Node &node) { return cosineWindow(node, 0.42, 0.5, 0.08); }},
+    {"DFT", 17, dft, kQuadratic},
+    {"HammingWindow", 17, [](Node &node) { return cosineWindow(node, 25.0 / 46, 21.0 / 46, 0); }},
+    {"HannWindow", 17, [](Node &node) { return cosineWindow(node, 0.5, 0.5, 0); }},
+    {"MelWeightMatrix", 17, melWeightMatrix},
+    {"STFT", 17, stft, kQuadratic},
+};
 
 } // namespace stickle::onnx

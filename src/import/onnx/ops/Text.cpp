@@ -72,11 +72,8 @@ Tensor tfIdfVectorizer(Node &node) {
 
 } // namespace
 
-ArrayRef<Operator> textOperators() {
-  static const Operator kRows[] = {
-      {"TfIdfVectorizer", 9, tfIdfVectorizer, "integer tokens; time grows with the pool's size"},
-  };
-  return kRows;
-}
+const OperatorTable kTextOperators = {
+    {"TfIdfVectorizer", 9, tfIdfVectorizer, "integer tokens; time grows with the pool's size"},
+};
 
 } // namespace stickle::onnx
