@@ -34,7 +34,7 @@ template <typename... Arguments>
 }
 
 template <typename... Arguments>
-[[noreturn]] void refuse(Location loc, const char *format, const Arguments &...arguments) {
+[[noreturn]] void refuse(LocationAttr loc, const char *format, const Arguments &...arguments) {
   throw Refusal(llvm::formatv(format, arguments...).str(), loc);
 }
 

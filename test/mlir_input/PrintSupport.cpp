@@ -1,5 +1,5 @@
 // Prints the table of docs/mlir-ops.md.
-#include "import/mlir/SupportTable.h"
+#include "import/mlir/Import.h"
 
 #include <cstdio>
 

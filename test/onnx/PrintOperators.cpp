@@ -1,5 +1,5 @@
 // Prints the table of docs/onnx-operators.md.
-#include "import/onnx/OperatorTable.h"
+#include "import/onnx/Import.h"
 
 #include <cstdio>
 

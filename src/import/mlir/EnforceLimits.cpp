@@ -75,16 +75,9 @@ private:
     // A padding has two sizes for each axis.
     if (auto shape = dyn_cast<tosa::shapeType>(type); shape && shape.getRank() > 2 * kMaxRank)
       refuse(loc, "a shape has {0} sizes, and the limit is {1}", shape.getRank(), 2 * kMaxRank);
-    auto shaped = dyn_cast<ShapedType>(type);
-    if (!shaped || !shaped.hasRank())
-      return;
-    if (shaped.getRank() > kMaxRank)
-      refuse(loc, "a tensor has {0} dimensions, and the limit is {1}", shaped.getRank(), kMaxRank);
-    uint64_t count = 1;
-    for (int64_t size : shaped.getShape())
-      count = llvm::SaturatingMultiply<uint64_t>(count, std::max<int64_t>(size, 1));
-    if (count > kMaxElements)
-      refuse(loc, "a tensor has more than 2^48 elements");
+    auto atLeastOne = [](int64_t size) { return nn::Size(std::max<int64_t>(size, 1)); };
+    if (auto shaped = dyn_cast<ShapedType>(type); shaped && shaped.hasRank())
+      expectPossibleShape(llvm::map_to_vector(shaped.getShape(), atLeastOne), loc);
   }
 
   void check(Attribute attribute) {

@@ -16,4 +16,7 @@ OwningOpRef<ModuleOp> importModel(MLIRContext &context,
                                   const std::shared_ptr<llvm::MemoryBuffer> &file,
                                   const nn::ShapeOverrides &overrides, ParserGuard guard);
 
+/// The ops of TOSA, Linalg and Math that are taken and refused, as the table in docs/mlir-ops.md.
+std::string supportTable();
+
 } // namespace stickle::mlir_input

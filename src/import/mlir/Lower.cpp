@@ -1,8 +1,7 @@
 // One walk in program order, so that each op sees the sizes that its operands were found to have.
-#include "import/mlir/Lower.h"
+#include "import/mlir/Steps.h"
 
 #include "dialect/nn/Ops.h"
-#include "import/mlir/Steps.h"
 
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"

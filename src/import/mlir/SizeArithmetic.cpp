@@ -2,7 +2,7 @@
 // that arithmetic back to `index`, where Size reads it, and decides the cases:
 //
 //   select(index_cast(%dim) < 0, 1, index_cast(%dim)) * 4  →  index_cast(%dim * 4)
-#include "import/mlir/Lower.h"
+#include "import/mlir/Steps.h"
 
 #include "ir/Expr.h"
 

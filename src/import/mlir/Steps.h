@@ -5,6 +5,8 @@
 #include "import/Checks.h"
 #include "ir/Signature.h"
 
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+
 namespace stickle::mlir_input {
 
 // EnforceLimits.cpp
@@ -60,5 +62,19 @@ void buffersToTensors(func::FuncOp main);
 void expandAffine(func::FuncOp main);
 /// Brings every op into a form of the hub, behind the checks that it needs.
 void lowerToHub(func::FuncOp main);
+
+inline bool isDivision(Operation *op) {
+  return isa<arith::DivSIOp, arith::DivUIOp, arith::FloorDivSIOp, arith::CeilDivSIOp,
+             arith::CeilDivUIOp, arith::RemSIOp, arith::RemUIOp>(op);
+}
+
+// SizeArithmetic.cpp, TensorOps.cpp and Structured.cpp hold the families of ops that lowerToHub
+// rewrites. Each function builds before `op`, and returns the values that replace it.
+
+/// Null to keep the op.
+Value simplifySizeArithmetic(ImplicitLocOpBuilder &builder, Operation *op);
+/// Null to keep the op, which is then behind its checks.
+Value lowerTensorOp(ImplicitLocOpBuilder &builder, Operation *op);
+SmallVector<Value> lowerStructuredOp(ImplicitLocOpBuilder &builder, linalg::LinalgOp op);
 
 } // namespace stickle::mlir_input

@@ -2,7 +2,7 @@
 // bound, a destination only where it is read, independent results apart, and a contraction bare.
 //
 //   out + (a - zero) * b, into a bias   →   x = a - zero;  p = 0 + x * b;  p + bias
-#include "import/mlir/Lower.h"
+#include "import/mlir/Steps.h"
 
 #include "dialect/nn/Ops.h"
 #include "import/mlir/LoopNest.h"

@@ -1,4 +1,4 @@
-#include "import/mlir/SupportTable.h"
+#include "import/mlir/Import.h"
 
 #include "import/tosa/Tosa.h"
 

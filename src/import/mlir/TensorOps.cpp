@@ -1,6 +1,6 @@
 // The ops that move tensors. Upstream leaves a wrong size or offset undefined; here each is
 // checked.
-#include "import/mlir/Lower.h"
+#include "import/mlir/Steps.h"
 
 #include "dialect/nn/Ops.h"
 #include "ir/Expr.h"

@@ -2,7 +2,6 @@
 // the Vector dialect's own ops with tensors, and the back end picks the real vectors.
 #include "import/mlir/Steps.h"
 
-#include "import/mlir/Lower.h"
 #include "ir/Tensors.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"

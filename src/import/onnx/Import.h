@@ -13,4 +13,7 @@ OwningOpRef<ModuleOp> importModel(MLIRContext &context,
                                   const std::shared_ptr<llvm::MemoryBuffer> &file,
                                   const nn::ShapeOverrides &overrides);
 
+/// The supported operators, as the table in docs/onnx-operators.md.
+std::string operatorTable();
+
 } // namespace stickle::onnx

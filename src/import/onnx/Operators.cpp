@@ -1,6 +1,6 @@
 #include "import/onnx/Operators.h"
 
-#include "import/onnx/OperatorTable.h"
+#include "import/onnx/Import.h"
 #include "import/onnx/ops/OperatorTables.h"
 
 namespace stickle::onnx {

@@ -49,6 +49,8 @@ private:
   SizeNames sizeNames;
 };
 
+/// Appends the names that a node reads, its subgraphs' included.
+void collectUses(const NodeProto &node, SmallVector<StringRef> &uses);
 /// The inputs that a caller gives. An initializer of the same name makes an input a constant.
 std::vector<const ValueInfoProto *> parametersOf(const GraphProto &graph);
 

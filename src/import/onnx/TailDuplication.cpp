@@ -6,7 +6,6 @@
 //
 // The nodes that follow are drawn into both branches until the ranks agree again. If one branch
 // does not suit them, or the graph ends first, the model gets only the other one, behind a check.
-#include "import/onnx/NodeOrder.h"
 #include "import/onnx/Scope.h"
 
 #include "llvm/ADT/StringSet.h"

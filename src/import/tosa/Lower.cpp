@@ -4,7 +4,7 @@
 // it, lose which sizes are equal, and lack run-time zero points, shape ops and block scaling.
 #include "import/tosa/Tosa.h"
 
-#include "import/LongSizes.h"
+#include "import/Limits.h"
 #include "import/tosa/Node.h"
 
 #include "mlir/Dialect/MLProgram/IR/MLProgram.h"

@@ -1,5 +1,4 @@
-#include "import/onnx/ops/Conversion.h"
-
+// Cast and its relatives.
 #include "import/onnx/ops/OperatorTables.h"
 
 namespace stickle::onnx {
@@ -42,16 +41,6 @@ Tensor bitCast(Node &node) {
 }
 
 } // namespace
-
-Scalar toFloat(const Scalar &number, DType dtype, bool saturate) {
-  if (dtype.bits() > 8 || (!saturate && dtype.bits() == 8))
-    return number.to(dtype);
-  const llvm::fltSemantics &semantics = cast<FloatType>(dtype.type()).getFloatSemantics();
-  double largest = APFloat::getLargest(semantics).convertToDouble();
-  Scalar single = number.to(DType::Float32), clamped = clamp(single, -largest, largest);
-  // Float4E2M1 has no NaN. This is what ONNX's reference gives in its place.
-  return (dtype.bits() == 4 ? select(isNaN(single), -0.0, clamped) : clamped).to(dtype);
-}
 
 const OperatorTable kConversionOperators = {
     {"BitCast", 26, bitCast},

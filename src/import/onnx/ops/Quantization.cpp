@@ -1,7 +1,6 @@
 // ONNX's quantized operators. Products are exact, in int32.
 #include "import/onnx/ops/Quantization.h"
 
-#include "import/onnx/ops/Conversion.h"
 #include "import/onnx/ops/Convolution.h"
 #include "import/onnx/ops/OperatorTables.h"
 #include "import/onnx/ops/Products.h"

@@ -1,7 +1,6 @@
 // Operators that draw random numbers. Each time that one runs, it gets a serial number from the
 // runtime, and each element is a hash of that number, the node's seed and the element's position.
 #include "import/onnx/ops/OperatorTables.h"
-#include "import/onnx/ops/Reductions.h"
 #include "ir/RuntimeCall.h"
 #include "runtime/model/Draws.h"
 

@@ -1,6 +1,4 @@
 // Operators that combine whole axes: reductions, softmax, running totals and losses.
-#include "import/onnx/ops/Reductions.h"
-
 #include "import/onnx/ops/Axes.h"
 #include "import/onnx/ops/Indexing.h"
 #include "import/onnx/ops/OperatorTables.h"
@@ -156,21 +154,6 @@ Tensors softmaxCrossEntropy(Node &node) {
 }
 
 } // namespace
-
-Tensor findExtreme(const Tensor &input, int64_t axis, Extreme wanted) {
-  DType dtype = input.dtype().promoted();
-  Scalars initial{wanted.isGreatest ? Scalar::lowest(dtype) : Scalar::highest(dtype),
-                  Scalar(0).to(DType::Int64)};
-  auto step = [&](const Point &point) {
-    Scalar own = point.elements[0], best = point.totals[0];
-    Scalar high = wanted.isGreatest ? own : best, low = wanted.isGreatest ? best : own;
-    Scalar wins = wanted.takesLast ? high >= low : high > low;
-    if (dtype.isFloat())
-      wins = wins || (isNaN(own) && (truth(wanted.takesLast) || !isNaN(best)));
-    return Scalars{select(wins, own, best), select(wins, point.indices[axis], point.totals[1])};
-  };
-  return iterate(reductionOver(input, axis, initial), step)[1].unsqueeze(axis);
-}
 
 const OperatorTable kReductionOperators = {
     {"ArgMax", 1, argExtreme<true>},

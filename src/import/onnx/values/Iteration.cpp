@@ -330,8 +330,10 @@ Tensor reduce(const Tensor &input, ArrayRef<int64_t> axes, const Scalar &initial
   auto step = [&](const Point &point) {
     return Scalars{combine(point.totals[0], point.elements[0])};
   };
-  return iterate(reductionOver(input, axes, {initial}), step)[0].reshape(
-      withUnitAxes(input.shape(), axes));
+  Shape kept = input.shape();
+  for (int64_t axis : axes)
+    kept[axis] = 1;
+  return iterate(reductionOver(input, axes, {initial}), step)[0].reshape(kept);
 }
 
 Tensor sum(const Tensor &input, ArrayRef<int64_t> axes) {
@@ -367,10 +369,19 @@ SmallVector<int64_t> axesFrom(const Tensor &tensor, int64_t first) {
   return llvm::to_vector(llvm::seq(std::min(first, tensor.rank()), tensor.rank()));
 }
 
-Shape withUnitAxes(Shape shape, ArrayRef<int64_t> axes) {
-  for (int64_t axis : axes)
-    shape[axis] = 1;
-  return shape;
+Tensor findExtreme(const Tensor &input, int64_t axis, Extreme wanted) {
+  DType dtype = input.dtype().promoted();
+  Scalars initial{wanted.isGreatest ? Scalar::lowest(dtype) : Scalar::highest(dtype),
+                  Scalar(0).to(DType::Int64)};
+  auto step = [&](const Point &point) {
+    Scalar own = point.elements[0], best = point.totals[0];
+    Scalar high = wanted.isGreatest ? own : best, low = wanted.isGreatest ? best : own;
+    Scalar wins = wanted.takesLast ? high >= low : high > low;
+    if (dtype.isFloat())
+      wins = wins || (isNaN(own) && (truth(wanted.takesLast) || !isNaN(best)));
+    return Scalars{select(wins, own, best), select(wins, point.indices[axis], point.totals[1])};
+  };
+  return iterate(reductionOver(input, axis, initial), step)[1].unsqueeze(axis);
 }
 
 Tensor contract(const Shape &sizes, const Operand &lhs, const Operand &rhs,

@@ -79,7 +79,13 @@ Tensor minimum(const Tensor &input, ArrayRef<int64_t> axes);
 Tensor softmax(const Tensor &input, int64_t axis);
 /// The axes of `tensor` from `first` on.
 SmallVector<int64_t> axesFrom(const Tensor &tensor, int64_t first = 0);
-Shape withUnitAxes(Shape shape, ArrayRef<int64_t> axes);
+
+struct Extreme {
+  bool isGreatest = true, takesLast = false;
+};
+
+/// The index of the greatest or least element along an axis, which is kept. NaN beats any number.
+Tensor findExtreme(const Tensor &input, int64_t axis, Extreme wanted);
 
 /// Sums products over the loops that `result` leaves out. Narrow floats are summed in float32, and
 /// integers narrower than 32 bits in int32.

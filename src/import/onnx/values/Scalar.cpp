@@ -198,6 +198,15 @@ Scalar Scalar::bitcast(DType dtype) const {
   return same;
 }
 
+Scalar toFloat(const Scalar &number, DType dtype, bool saturate) {
+  if (dtype.bits() > 8 || (!saturate && dtype.bits() == 8))
+    return number.to(dtype);
+  double largest = APFloat::getLargest(semanticsOf(dtype)).convertToDouble();
+  Scalar single = number.to(DType::Float32), clamped = clamp(single, -largest, largest);
+  // Float4E2M1 has no NaN. This is what ONNX's reference gives in its place.
+  return (dtype.bits() == 4 ? select(isNaN(single), -0.0, clamped) : clamped).to(dtype);
+}
+
 void require(const Scalar &condition, const Twine &message, ArrayRef<Size> values) {
   if (condition.integer() == 1)
     return;

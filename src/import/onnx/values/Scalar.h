@@ -92,6 +92,8 @@ Scalar max(const Scalar &lhs, const Scalar &rhs);
 Scalar clamp(const Scalar &number, const Scalar &low, const Scalar &high);
 Scalar abs(const Scalar &number);
 Scalar pow(const Scalar &base, const Scalar &exponent);
+/// Rounds to a float type. With `saturate`, the 8-bit ones take their largest value on overflow.
+Scalar toFloat(const Scalar &number, DType dtype, bool saturate);
 /// The remainder that takes the sign of the divisor.
 Scalar floorMod(const Scalar &dividend, const Scalar &divisor);
 inline Scalar isNaN(const Scalar &number) { return number != number; } // NOLINT(*-redundant-*)

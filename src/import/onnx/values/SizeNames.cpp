@@ -1,6 +1,6 @@
 #include "import/onnx/values/SizeNames.h"
 
-#include "import/LongSizes.h"
+#include "import/Limits.h"
 
 namespace stickle::onnx {
 

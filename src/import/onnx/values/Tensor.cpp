@@ -1,6 +1,5 @@
 #include "import/onnx/values/Tensor.h"
 
-#include "import/Limits.h"
 #include "import/onnx/values/Iteration.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -32,20 +31,6 @@ Shape join(std::initializer_list<Shape> parts) {
   for (const Shape &part : parts)
     whole.append(part);
   return whole;
-}
-
-void expectPossibleShape(ArrayRef<Size> shape) {
-  if (shape.size() > kMaxRank)
-    refuse("a tensor has {0} dimensions, and the limit is {1}", shape.size(), kMaxRank);
-  uint64_t count = 1;
-  for (const Size &size : shape) {
-    int64_t fixed = size.constant().value_or(1);
-    if (fixed < 0)
-      refuse("a dimension cannot be {0}", fixed);
-    count = llvm::SaturatingMultiply<uint64_t>(count, std::max<int64_t>(fixed, 1));
-  }
-  if (count > kMaxElements)
-    refuse("a tensor has more than 2^48 elements");
 }
 
 Size checkedSize(const Scalar &number, StringRef role) {

@@ -2,6 +2,7 @@
 // expressions and, if it is small and describes a shape or is a constant, its elements.
 #pragma once
 
+#include "import/Limits.h"
 #include "import/onnx/values/Scalar.h"
 #include "ir/Tensors.h"
 
@@ -97,8 +98,6 @@ constexpr int64_t kMaxKnownElements = 64;
 
 Shape toShape(ArrayRef<int64_t> sizes);
 Shape join(std::initializer_list<Shape> parts);
-/// Refuses negative sizes, and ranks and element counts past the limits.
-void expectPossibleShape(ArrayRef<Size> shape);
 /// A size that comes from the model's data, required not to be negative.
 Size checkedSize(const Scalar &number, StringRef role);
 /// A size that our own code computed into a tensor, and that is never negative.
