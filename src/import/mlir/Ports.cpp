@@ -3,8 +3,7 @@
 #include "import/mlir/Steps.h"
 
 #include "dialect/nn/Ops.h"
-#include "ir/Expr.h"
-#include "ir/Tensors.h"
+#include "ir/Views.h"
 #include "runtime/ElementTypes.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
@@ -116,13 +115,6 @@ RankedTensorType asTensorType(Type type) {
   return RankedTensorType::get(sizesOf(type), getElementTypeOrSelf(type));
 }
 
-Value convertElements(ImplicitLocOpBuilder &builder, Value tensor, Type element) {
-  return nn::map(builder, tensor, element,
-                 [&](ImplicitLocOpBuilder &inner, ValueRange elements) -> Value {
-                   return nn::Expr(inner, elements[0]).to(element);
-                 });
-}
-
 /// Makes an argument a tensor, and gives its users the type that they had.
 void receiveAsTensor(ImplicitLocOpBuilder &builder, BlockArgument argument) {
   SmallVector<OpOperand *> uses(llvm::make_pointer_range(argument.getUses()));
@@ -131,7 +123,7 @@ void receiveAsTensor(ImplicitLocOpBuilder &builder, BlockArgument argument) {
   argument.setType(asTensorType(written));
   if (element.isInteger(48)) {
     argument.setType(asTensorType(written).clone(builder.getI64Type()));
-    value = convertElements(builder, argument, element);
+    value = nn::converted(builder, argument, element);
   }
   if (isa<MemRefType>(written))
     value = bufferization::ToBufferOp::create(builder, written, value);
@@ -257,7 +249,7 @@ void describeOutputs(func::FuncOp main, nn::Signature &signature) {
     }
     result.set(withKnownSizes(builder, result.get()));
     if (getElementTypeOrSelf(result.get()).isInteger(48))
-      result.set(convertElements(builder, result.get(), builder.getI64Type()));
+      result.set(nn::converted(builder, result.get(), builder.getI64Type()));
   }
   updateType(main);
 }

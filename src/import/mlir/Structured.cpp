@@ -142,8 +142,6 @@ void dropFixedAxes(ImplicitLocOpBuilder &builder, Access &access) {
               access.element};
 }
 
-bool isCast(Operation *op) { return isa<CastOpInterface>(op); }
-
 /// The product in `out + a * b`, or null.
 Operation *productIn(const LoopNest &nest, const Access &output, Value result) {
   Operation *sum = result.getDefiningOp();
@@ -172,7 +170,8 @@ bool fitsIn16Bits(Value factor) {
 /// Computes a factor beforehand, once for each element of the one input whose axes it varies along.
 void precomputeFactor(ImplicitLocOpBuilder &builder, LoopNest &nest, OpOperand &factor) {
   LoopNest::Slice slice = nest.sliceOf(factor.get());
-  if (llvm::all_of(slice.steps, isCast) || !llvm::all_of(slice.steps, [](Operation *step) {
+  if (llvm::all_of(slice.steps, llvm::IsaPred<CastOpInterface>) ||
+      !llvm::all_of(slice.steps, [](Operation *step) {
         return OpTrait::hasElementwiseMappableTraits(step) && isPure(step);
       }))
     return;

@@ -15,7 +15,6 @@ constexpr size_t kMaxNamePartLength = 500;
 
 /// An If that needs tail duplication.
 struct UnequalBranches {
-  explicit UnequalBranches(Location loc) : loc(loc) {}
   Location loc;
 };
 
@@ -202,7 +201,7 @@ void Scope::importNode(const NodeProto &proto) {
     }
   } catch (const TypeMismatch &mismatch) {
     if (qualifiedName(proto) == "If" && !model.findFunction(proto))
-      throw UnequalBranches(builder().getLoc());
+      throw UnequalBranches{builder().getLoc()};
     throw Refusal(mismatch.what(), builder().getLoc());
   } catch (Refusal &refusal) {
     if (!refusal.loc)

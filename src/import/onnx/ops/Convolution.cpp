@@ -1,6 +1,7 @@
 // Convolutions, each as one contraction over a padded input.
 #include "import/onnx/ops/Convolution.h"
 
+#include "import/onnx/ops/Axes.h"
 #include "import/onnx/ops/OperatorTables.h"
 #include "import/onnx/ops/Quantization.h"
 
@@ -76,12 +77,8 @@ Tensor convTranspose(Node &node) {
 }
 
 Tensor col2Im(Node &node) {
-  auto sizes = [&](size_t position) {
-    return llvm::map_to_vector<4>(node[position].elements(),
-                                  [](const Scalar &size) { return checkedSize(size, "a size"); });
-  };
-  Shape image = sizes(1);
-  Window window(node, sizes(2));
+  Shape image = checkedShape(node[1].elements());
+  Window window(node, checkedShape(node[2].elements()));
   if (window.rank() != image.size())
     refuse("the image has {0} axes, but a block has {1}", image.size(), window.rank());
   window.slideOver(image);
@@ -148,11 +145,11 @@ Tensor convolve(const Tensor &input, const Tensor &weights, Window window, const
   int64_t firstPosition = 1 + group.size() + output.size(), kept = firstPosition + window.rank();
   int64_t firstTap = kept + reduced.size();
   Operand x{window.pad(input.splitAxis(1, groups * inputs), 0).splitAxis(1, join({group, reduced})),
-            chain({loopRange(0, 1 + group.size()), loopRange(kept, reduced.size()),
-                   window.subscripts(builder().getContext(), firstPosition, firstTap)})};
-  Operand w{
-      weights.reshape(join({group, output, reduced, window.kernel})),
-      chain({loopRange(1, firstPosition - 1), loopRange(kept, reduced.size() + window.rank())})};
+            join<Subscripts>({loopRange(0, 1 + group.size()), loopRange(kept, reduced.size()),
+                              window.subscripts(builder().getContext(), firstPosition, firstTap)})};
+  Operand w{weights.reshape(join({group, output, reduced, window.kernel})),
+            join<Subscripts>({loopRange(1, firstPosition - 1),
+                              loopRange(kept, reduced.size() + window.rank())})};
   Shape loops = join({{input.dim(0)}, group, output, window.output, reduced, window.kernel});
   return contract(loops, x, w, loopRange(0, kept))
       .reshape(join({{input.dim(0), weights.dim(0)}, window.output}));

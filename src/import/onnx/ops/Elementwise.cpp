@@ -101,6 +101,9 @@ Tensor withAlpha(Node &node, double fallback, function_ref<Scalar(X x, double al
   return mapElements(node[0], [&](X x) { return body(x, alpha); });
 }
 
+Scalar leakyRelu(X x, double alpha) { return select(x < 0, alpha * x, x); }
+Scalar swish(X x, double alpha) { return x * sigmoid(alpha * x); }
+Scalar thresholdedRelu(X x, double alpha) { return select(x > alpha, x, 0); }
 Scalar elu(X x, double alpha) { return select(x < 0, alpha * apply<math::ExpM1Op>(x), x); }
 
 Tensor selu(Node &node) {
@@ -110,27 +113,13 @@ Tensor selu(Node &node) {
                    [&](X x, double alpha) { return gamma * elu(x, alpha); });
 }
 
-Tensor celu(Node &node) {
-  return withAlpha(node, 1, [](X x, double alpha) {
-    return max(x, 0) + min(alpha * apply<math::ExpM1Op>(x / alpha), 0);
-  });
+Scalar celu(X x, double alpha) {
+  return max(x, 0) + min(alpha * apply<math::ExpM1Op>(x / alpha), 0);
 }
 
 Tensor hardSigmoid(Node &node) {
   double beta = node.real("beta", 0.5);
   return withAlpha(node, 0.2, [&](X x, double alpha) { return clamp(alpha * x + beta, 0, 1); });
-}
-
-Tensor leakyRelu(Node &node) {
-  return withAlpha(node, 0.01, [](X x, double alpha) { return select(x < 0, alpha * x, x); });
-}
-
-Tensor swish(Node &node) {
-  return withAlpha(node, 1, [](X x, double alpha) { return x * sigmoid(alpha * x); });
-}
-
-Tensor thresholdedRelu(Node &node) {
-  return withAlpha(node, 1, [](X x, double alpha) { return select(x > alpha, x, 0); });
 }
 
 Tensor average(Node &node) {
@@ -156,7 +145,7 @@ const OperatorTable kElementwiseOperators = {
     {"BitwiseOr", 18, binary<std::bit_or<>>},
     {"BitwiseXor", 18, binary<std::bit_xor<>>},
     {"Ceil", 1, ceil},
-    {"Celu", 12, celu},
+    {"Celu", 12, [](Node &node) { return withAlpha(node, 1, celu); }},
     {"Clip", 1, clip},
     {"Cos", 7, cos},
     {"Cosh", 9, apply<math::CoshOp>},
@@ -173,7 +162,7 @@ const OperatorTable kElementwiseOperators = {
     {"HardSwish", 14, [](X x) { return x * clamp(x * (1.0 / 6) + 0.5, 0, 1); }},
     {"IsInf", 10, isInf},
     {"IsNaN", 9, isNaN},
-    {"LeakyRelu", 1, leakyRelu},
+    {"LeakyRelu", 1, [](Node &node) { return withAlpha(node, 0.01, leakyRelu); }},
     {"Less", 1, binary<std::less<>>},
     {"LessOrEqual", 12, binary<std::less_equal<>>},
     {"Log", 1, log},
@@ -202,10 +191,10 @@ const OperatorTable kElementwiseOperators = {
     {"Sqrt", 1, sqrt},
     {"Sub", 1, binary<std::minus<>>},
     {"Sum", 1, foldInputs<binary<std::plus<>>>},
-    {"Swish", 24, swish},
+    {"Swish", 24, [](Node &node) { return withAlpha(node, 1, swish); }},
     {"Tan", 7, apply<math::TanOp>},
     {"Tanh", 1, tanh},
-    {"ThresholdedRelu", 1, thresholdedRelu},
+    {"ThresholdedRelu", 1, [](Node &node) { return withAlpha(node, 1, thresholdedRelu); }},
     {"Where", 9, where},
     {"Xor", 1, binary<std::bit_xor<>>},
 };

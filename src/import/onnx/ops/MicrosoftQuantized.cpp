@@ -33,15 +33,8 @@ Tensor qLinearGlobalAveragePool(Node &node) {
   return qLinear(node, [&](const Tensor &x) { return mean(x, axes); });
 }
 
-Tensor qLinearSigmoid(Node &node) {
-  return qLinear(node, [](const Tensor &x) { return map(x, sigmoid); });
-}
-
-Tensor qLinearLeakyRelu(Node &node) {
-  double alpha = node.real("alpha", 0.01);
-  return qLinear(node, [&](const Tensor &input) {
-    return map(input, [&](X x) { return select(x < 0, alpha * x, x); });
-  });
+Tensor qLinearActivation(StringRef name, Node &node) {
+  return qLinear(node, [&](const Tensor &reals) { return importAs(name, node, {reals})[0]; });
 }
 
 /// A standard operator, on a first input whose channels may come last.
@@ -238,9 +231,11 @@ const OperatorTable kMicrosoftQuantizedOperators = {
     {"com.microsoft.QLinearConcat", 1, qLinearConcat},
     {"com.microsoft.QLinearConv", 1, qLinearConv},
     {"com.microsoft.QLinearGlobalAveragePool", 1, qLinearGlobalAveragePool},
-    {"com.microsoft.QLinearLeakyRelu", 1, qLinearLeakyRelu},
+    {"com.microsoft.QLinearLeakyRelu", 1,
+     [](Node &node) { return qLinearActivation("LeakyRelu", node); }},
     {"com.microsoft.QLinearMul", 1, qLinearPair<std::multiplies<>>},
-    {"com.microsoft.QLinearSigmoid", 1, qLinearSigmoid},
+    {"com.microsoft.QLinearSigmoid", 1,
+     [](Node &node) { return qLinearActivation("Sigmoid", node); }},
     {"com.microsoft.QLinearSoftmax", 1, qLinearSoftmax},
     {"com.microsoft.QLinearWhere", 1, qLinearWhere},
     {"com.microsoft.QuantizeLinear", 1,

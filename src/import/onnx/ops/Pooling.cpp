@@ -29,13 +29,11 @@ struct Pool {
   /// The loops over the windows of a padded tensor.
   LoopNest over(const Tensor &padded, Scalars initial) const {
     int64_t leading = padded.rank() - window.rank();
-    Operand input{padded,
-                  chain({loopRange(0, leading),
-                         window.subscripts(builder().getContext(), leading, padded.rank())})};
-    return {join({padded.dims(0, leading), window.output, window.kernel}),
-            {input},
-            loopRange(0, padded.rank()),
-            std::move(initial)};
+    Operand input{padded, join<Subscripts>(
+                              {loopRange(0, leading),
+                               window.subscripts(builder().getContext(), leading, padded.rank())})};
+    Shape sizes = join({padded.dims(0, leading), window.output, window.kernel});
+    return {sizes, {input}, loopRange(0, padded.rank()), std::move(initial)};
   }
 
   Tensor sum(const Tensor &padded) const {

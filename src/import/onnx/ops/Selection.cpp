@@ -158,11 +158,10 @@ Tensors unique(Node &node) {
     return i[0] == 0 || precedes(0, order.at(max(i[0] - 1, 0)), order.at(i));
   }));
   Size count = starts.count();
-  Tensor firsts = take(order, starts),
-         counts = generate(count, [&](Scalars i) {
-           return select(i[0] + 1 < count, starts.at(min(i[0] + 1, count - 1)), length) -
-                  starts.at(i);
-         });
+  Tensor firsts = take(order, starts);
+  Tensor counts = generate(count, [&](Scalars i) {
+    return select(i[0] + 1 < count, starts.at(min(i[0] + 1, count - 1)), length) - starts.at(i);
+  });
   if (!node.flag("sorted", true)) {
     Tensor appearance = sortedPositions(1, count, count, [&](X, X i, X j) {
                           return firsts.at(i) < firsts.at(j);

@@ -273,18 +273,9 @@ Scalar applyFloatOp(StringRef name, const Scalar &operand) {
   return {folded.front(), number.dtype()};
 }
 
-Scalar exp(const Scalar &number) { return apply<math::ExpOp>(number); }
-Scalar log(const Scalar &number) { return apply<math::LogOp>(number); }
-Scalar sqrt(const Scalar &number) { return apply<math::SqrtOp>(number); }
-Scalar cos(const Scalar &number) { return apply<math::CosOp>(number); }
-Scalar sin(const Scalar &number) { return apply<math::SinOp>(number); }
-Scalar tanh(const Scalar &number) { return apply<math::TanhOp>(number); }
 Scalar sigmoid(const Scalar &number) { return apply<nn::SigmoidOp>(number); }
 Scalar softplus(const Scalar &number) {
   return max(number, 0) + apply<math::Log1pOp>(exp(-abs(number)));
 }
-Scalar floor(const Scalar &number) { return apply<math::FloorOp>(number); }
-Scalar ceil(const Scalar &number) { return apply<math::CeilOp>(number); }
-Scalar round(const Scalar &number) { return apply<math::RoundEvenOp>(number); }
 
 } // namespace stickle::onnx

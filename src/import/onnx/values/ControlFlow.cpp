@@ -1,8 +1,7 @@
 #include "import/onnx/values/ControlFlow.h"
 
-#include "dialect/nn/Ops.h"
 #include "import/onnx/values/ScratchBlock.h"
-#include "ir/Tensors.h"
+#include "ir/Views.h"
 
 namespace stickle::onnx {
 namespace {
@@ -34,14 +33,6 @@ public:
     return RankedTensorType::get(sizes, first.dtype().type());
   }
 
-  /// `tensor` as a value of the common type.
-  Value enter(const Tensor &tensor) const {
-    if (tensor.value().getType() == type())
-      return tensor.value();
-    return nn::ReshapeOp::create(builder(), type(), tensor.value(),
-                                 nn::buildDynamicSizes(builder(), type(), tensor.shape()));
-  }
-
   /// A value of the common type, with the sizes that all paths agree on.
   Tensor leave(Value value) const {
     Shape shape = first.shape();
@@ -58,6 +49,21 @@ private:
   Tensor first;
   SmallVector<bool> varies;
 };
+
+/// Each tensor as a value of its join's type.
+SmallVector<Value> enterAll(ArrayRef<Join> joins, const Tensors &tensors) {
+  SmallVector<Value> values;
+  for (auto [common, tensor] : llvm::zip_equal(joins, tensors))
+    values.push_back(nn::castTo(builder(), tensor.value(), common.type()));
+  return values;
+}
+
+Tensors leaveAll(ArrayRef<Join> joins, ValueRange values) {
+  Tensors tensors;
+  for (auto [common, value] : llvm::zip_equal(joins, values))
+    tensors.push_back(common.leave(value));
+  return tensors;
+}
 
 bool isComputedIn(Block &block, const Size &size) {
   auto isRead = [&](Value value) { return size.dependsOn(value); };
@@ -128,26 +134,17 @@ public:
       Scalar following = position() + 1;
       yielded = {(continues && following < limit).value(), following.value()};
     }
-    llvm::append_range(yielded, enterAll(next));
+    llvm::append_range(yielded, enterAll(joins, next));
     scf::YieldOp::create(builder(), yielded);
 
     scratch.buildOutside();
-    SmallVector<Value> initial = enterAll(starts);
+    SmallVector<Value> initial = enterAll(joins, starts);
     ValueRange results = isCounted ? buildFor(limit, initial) : buildWhile(limit, initial);
-    Tensors last;
-    for (auto [common, result] : llvm::zip_equal(joins, results.take_back(joins.size())))
-      last.push_back(common.leave(result));
+    Tensors last = leaveAll(joins, results.take_back(joins.size()));
     return {isCounted ? limit : Size::symbol(results.front()), last};
   }
 
 private:
-  SmallVector<Value> enterAll(const Tensors &tensors) const {
-    SmallVector<Value> values;
-    for (auto [common, tensor] : llvm::zip_equal(joins, tensors))
-      values.push_back(common.enter(tensor));
-    return values;
-  }
-
   ValueRange buildFor(const Size &limit, ValueRange initial) {
     Value zero = Scalar(0).value(), end = limit.build(builder()), one = Scalar(1).value();
     auto op = scf::ForOp::create(builder(), zero, end, one, initial,
@@ -199,19 +196,13 @@ Tensors branch(const Scalar &condition, function_ref<Tensors()> ifTrue,
                               /*addElseBlock=*/true);
   auto finish = [&](ScratchBlock &scratch, const Tensors &results, Block &block) {
     scratch.buildInside();
-    SmallVector<Value> yielded;
-    for (auto [common, result] : llvm::zip_equal(joins, results))
-      yielded.push_back(common.enter(result));
-    scf::YieldOp::create(builder(), yielded);
+    scf::YieldOp::create(builder(), enterAll(joins, results));
     scratch.moveTo(block);
   };
   finish(first, firstResults, *op.thenBlock());
   finish(second, secondResults, *op.elseBlock());
   second.buildOutside();
-  Tensors results;
-  for (auto [common, result] : llvm::zip_equal(joins, op.getResults()))
-    results.push_back(common.leave(result));
-  return results;
+  return leaveAll(joins, op.getResults());
 }
 
 Tensors repeat(const Size &limit, const Tensors &initial, StepBuilder body) {

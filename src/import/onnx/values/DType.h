@@ -40,7 +40,7 @@ public:
   DType(Code code = Index) : code(code) {}
   /// Refuses strings, complex numbers and unknown codes.
   static DType fromOnnx(int64_t code);
-  /// The dtype of a float type of the IR, or the signed one of an integer type.
+  /// ONNX's type for an element type of the IR. Integers are taken to be signed.
   static DType of(Type type);
   /// The narrowest integers that have so many bits.
   static DType integer(unsigned bits, bool isUnsigned);

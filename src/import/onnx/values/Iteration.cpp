@@ -24,14 +24,8 @@ bool suitsMain(Operation &op) {
          isa<math::FloorOp, math::CeilOp, math::SqrtOp>(op);
 }
 
-Scalars evaluate(const Subscripts &subscripts, ArrayRef<Size> indices) {
-  return llvm::map_to_vector<4>(subscripts,
-                                [&](AffineExpr e) { return Scalar(nn::evaluate(e, indices)); });
-}
-
-Shape resultShape(const LoopNest &nest) {
-  return llvm::map_to_vector<4>(nest.result,
-                                [&](AffineExpr axis) { return nn::evaluate(axis, nest.sizes); });
+Shape evaluate(const Subscripts &subscripts, ArrayRef<Size> indices) {
+  return llvm::map_to_vector<4>(subscripts, [&](AffineExpr e) { return nn::evaluate(e, indices); });
 }
 
 Scalars runBody(const LoopNest &nest, function_ref<Scalars(const Point &)> body,
@@ -48,19 +42,18 @@ std::optional<Tensors> interpret(const LoopNest &nest, function_ref<Scalars(cons
       !llvm::all_of(nest.inputs, [](const Operand &input) { return input.tensor.isKnown(); }))
     return std::nullopt;
 
-  Shape shape = resultShape(nest);
+  Shape shape = evaluate(nest.result, nest.sizes);
   std::vector<Scalars> cells(*nn::product(shape).constant(), nest.initial);
 
   {
     ScratchBlock scratch;
     for (int64_t step : llvm::seq(*nn::product(nest.sizes).constant())) {
-      Shape indices = nn::delinearize(step, nest.sizes), cell;
-      for (AffineExpr axis : nest.result)
-        cell.push_back(nn::evaluate(axis, indices));
+      Shape indices = nn::delinearize(step, nest.sizes), cell = evaluate(nest.result, indices);
       Scalars &totals = cells[*nn::linearize(cell, shape).constant()];
       Point point{llvm::to_vector_of<Scalar, 4>(indices), {}, totals};
       for (const Operand &input : nest.inputs)
-        point.elements.push_back(input.tensor.at(evaluate(input.subscripts, indices)));
+        point.elements.push_back(
+            input.tensor.at(llvm::to_vector_of<Scalar>(evaluate(input.subscripts, indices))));
       totals = runBody(nest, body, point);
       if (!isWorthComputing(nest.sizes, totals[0].dtype()) ||
           !llvm::all_of(scratch.block(), suitsMain))
@@ -141,13 +134,6 @@ Subscripts loopRange(int64_t first, int64_t count) {
   return llvm::to_vector(llvm::map_range(llvm::seq(first, first + count), loop));
 }
 
-Subscripts chain(std::initializer_list<Subscripts> parts) {
-  Subscripts whole;
-  for (const Subscripts &part : parts)
-    whole.append(part);
-  return whole;
-}
-
 bool isWorthComputing(ArrayRef<Size> shape, DType dtype) {
   // The floats that bear on shapes are scales and regions: two for each axis at most.
   constexpr int64_t kMaxKnownFloats = 12;
@@ -178,7 +164,7 @@ void hoistSizes(Operation *op) {
 }
 
 Tensors iterate(const LoopNest &nest, function_ref<Scalars(const Point &)> body) {
-  Shape shape = resultShape(nest);
+  Shape shape = evaluate(nest.result, nest.sizes);
   expectPossibleShape(shape);
   if (std::optional<Tensors> resolved = interpret(nest, body))
     return *resolved;
@@ -228,10 +214,8 @@ Tensor iota(const Size &count) {
 
 Tensor generateSum(ArrayRef<Size> shape, ArrayRef<Size> terms, DType dtype,
                    function_ref<Scalar(Scalars, Scalars)> body) {
-  LoopNest nest{join({Shape(shape), Shape(terms)}),
-                {},
-                loopRange(0, shape.size()),
-                {Scalar(0).to(dtype.promoted())}};
+  Scalar zero = Scalar(0).to(dtype.promoted());
+  LoopNest nest{join({Shape(shape), Shape(terms)}), {}, loopRange(0, shape.size()), {zero}};
   return iterate(nest, [&](const Point &point) {
     ArrayRef<Scalar> all = point.indices;
     return Scalars{point.totals[0] + body(Scalars(all.take_front(shape.size())),

@@ -11,7 +11,6 @@ using Subscripts = SmallVector<AffineExpr>;
 
 AffineExpr loop(int64_t position);
 Subscripts loopRange(int64_t first, int64_t count);
-Subscripts chain(std::initializer_list<Subscripts> parts);
 
 struct Operand {
   Tensor tensor;

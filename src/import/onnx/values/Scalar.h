@@ -8,6 +8,8 @@
 #include "import/onnx/values/DType.h"
 #include "size/Size.h"
 
+#include "mlir/Dialect/Math/IR/Math.h"
+
 #include <variant>
 
 namespace stickle::onnx {
@@ -103,18 +105,18 @@ Scalar applyFloatOp(StringRef name, const Scalar &operand);
 template <typename Op> Scalar apply(const Scalar &operand) {
   return applyFloatOp(Op::getOperationName(), operand);
 }
-Scalar exp(const Scalar &number);
-Scalar log(const Scalar &number);
-Scalar sqrt(const Scalar &number);
-Scalar cos(const Scalar &number);
-Scalar sin(const Scalar &number);
-Scalar tanh(const Scalar &number);
+inline Scalar exp(const Scalar &number) { return apply<math::ExpOp>(number); }
+inline Scalar log(const Scalar &number) { return apply<math::LogOp>(number); }
+inline Scalar sqrt(const Scalar &number) { return apply<math::SqrtOp>(number); }
+inline Scalar cos(const Scalar &number) { return apply<math::CosOp>(number); }
+inline Scalar sin(const Scalar &number) { return apply<math::SinOp>(number); }
+inline Scalar tanh(const Scalar &number) { return apply<math::TanhOp>(number); }
 Scalar sigmoid(const Scalar &number);
 Scalar softplus(const Scalar &number);
-Scalar floor(const Scalar &number);
-Scalar ceil(const Scalar &number);
+inline Scalar floor(const Scalar &number) { return apply<math::FloorOp>(number); }
+inline Scalar ceil(const Scalar &number) { return apply<math::CeilOp>(number); }
 /// Halves go to the even neighbour.
-Scalar round(const Scalar &number);
+inline Scalar round(const Scalar &number) { return apply<math::RoundEvenOp>(number); }
 
 /// Refuses the model if `condition` is known to be false, and otherwise fails any call in which it
 /// is. Each `{}` in the message stands for the next of `values`.

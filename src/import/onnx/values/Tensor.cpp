@@ -10,11 +10,9 @@
 namespace stickle::onnx {
 namespace {
 
-Shape replaceAxes(const Shape &shape, int64_t first, int64_t count, ArrayRef<Size> parts) {
-  Shape result(ArrayRef(shape).take_front(first));
-  llvm::append_range(result, parts);
-  llvm::append_range(result, ArrayRef(shape).drop_front(first + count));
-  return result;
+Shape replaceAxes(ArrayRef<Size> shape, int64_t first, int64_t count, ArrayRef<Size> parts) {
+  return join(
+      {Shape(shape.take_front(first)), Shape(parts), Shape(shape.drop_front(first + count))});
 }
 
 /// Whether to move a tensor's elements now, rather than build an op that does.
@@ -25,13 +23,6 @@ bool isWorthResolving(const Tensor &tensor) {
 } // namespace
 
 Shape toShape(ArrayRef<int64_t> sizes) { return Shape(sizes.begin(), sizes.end()); }
-
-Shape join(std::initializer_list<Shape> parts) {
-  Shape whole;
-  for (const Shape &part : parts)
-    whole.append(part);
-  return whole;
-}
 
 Size checkedSize(const Scalar &number, StringRef role) {
   Size size = number.size();

@@ -97,7 +97,13 @@ private:
 constexpr int64_t kMaxKnownElements = 64;
 
 Shape toShape(ArrayRef<int64_t> sizes);
-Shape join(std::initializer_list<Shape> parts);
+template <typename List = Shape>
+List join(std::initializer_list<std::type_identity_t<List>> parts) {
+  List whole;
+  for (const List &part : parts)
+    whole.append(part);
+  return whole;
+}
 /// A size that comes from the model's data, required not to be negative.
 Size checkedSize(const Scalar &number, StringRef role);
 /// A size that our own code computed into a tensor, and that is never negative.
