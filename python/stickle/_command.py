@@ -7,7 +7,6 @@ import json
 import os
 import subprocess
 import sys
-import tempfile
 import time
 import warnings
 from collections.abc import Iterable
@@ -49,10 +48,10 @@ def run_command(words: list[str], *, stacklevel: int, hidden_folder: str | None 
 
 def _execute(words: list[str]) -> tuple[int, str, str, dict[str, list[str]]]:
     """The exit status, the standard output, the standard error, and the messages by their kind."""
-    # Unlike pipes, files cannot fill up while this waits for messages.
+    # Unlike pipes, files in memory cannot fill up while this waits for messages.
     with (
-        tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as stdout,
-        tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as stderr,
+        open(os.memfd_create("stdout"), "w+", encoding="utf-8", errors="replace") as stdout,
+        open(os.memfd_create("stderr"), "w+", encoding="utf-8", errors="replace") as stderr,
     ):
         # The writer is the fourth descriptor, so it is above 2 even in a daemon that closed those.
         reader, writer = os.pipe()

@@ -1,5 +1,6 @@
 #include "runtime/model/Call.h"
 
+#include "runtime/model/Draws.h"
 #include "runtime/model/Clock.h"
 #include "runtime/model/Message.h"
 
@@ -168,9 +169,7 @@ int64_t stickleFail(Call *call, int64_t status, const char *node, const char *fo
 
 int64_t *stickleSaturated(Call *call) { return &call->saturated; }
 
-/// Gives each draw of random numbers by one loaded model, on whichever thread, a serial number of
-/// its own.
-extern "C" int32_t stickleCountDraw(Call *call, const char *, uint64_t *serial) {
+int32_t stickleCountDraw(Call *call, const char *, uint64_t *serial) {
   *serial = call->instance.draws.fetch_add(1, std::memory_order_relaxed);
   return STICKLE_OK;
 }

@@ -4,7 +4,7 @@
 // it, lose which sizes are equal, and lack run-time zero points, shape ops and block scaling.
 #include "import/tosa/Tosa.h"
 
-#include "import/LongSizes.h"
+#include "import/Limits.h"
 #include "import/tosa/Node.h"
 
 #include "mlir/Dialect/MLProgram/IR/MLProgram.h"
@@ -14,8 +14,8 @@ namespace stickle::tosa_input {
 namespace {
 
 const Operator *findOperator(StringRef name) {
-  for (ArrayRef<Operator> family : {elementwiseOperators(), conversionOperators(),
-                                    windowOperators(), reductionOperators(), layoutOperators()})
+  for (OperatorTable family : {kElementwiseOperators, kConversionOperators, kWindowOperators,
+                               kReductionOperators, kLayoutOperators})
     for (const Operator &row : family)
       if (row.name == name)
         return &row;

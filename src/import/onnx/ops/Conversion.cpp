@@ -1,5 +1,4 @@
-#include "import/onnx/ops/Conversion.h"
-
+// Cast and its relatives.
 #include "import/onnx/ops/OperatorTables.h"
 
 namespace stickle::onnx {
@@ -43,24 +42,11 @@ Tensor bitCast(Node &node) {
 
 } // namespace
 
-Scalar toFloat(const Scalar &number, DType dtype, bool saturate) {
-  if (dtype.bits() > 8 || (!saturate && dtype.bits() == 8))
-    return number.to(dtype);
-  const llvm::fltSemantics &semantics = cast<FloatType>(dtype.type()).getFloatSemantics();
-  double largest = APFloat::getLargest(semantics).convertToDouble();
-  Scalar single = number.to(DType::Float32), clamped = clamp(single, -largest, largest);
-  // Float4E2M1 has no NaN. This is what ONNX's reference gives in its place.
-  return (dtype.bits() == 4 ? select(isNaN(single), -0.0, clamped) : clamped).to(dtype);
-}
-
-ArrayRef<Operator> conversionOperators() {
-  static const Operator kRows[] = {
-      {"BitCast", 26, bitCast},
-      {"Cast", 1, castByName},
-      {"Cast", 6, [](Node &node) { return convert(node, node.dtype("to")); }},
-      {"CastLike", 15, [](Node &node) { return convert(node, node[1].dtype()); }},
-  };
-  return kRows;
-}
+const OperatorTable kConversionOperators = {
+    {"BitCast", 26, bitCast},
+    {"Cast", 1, castByName},
+    {"Cast", 6, [](Node &node) { return convert(node, node.dtype("to")); }},
+    {"CastLike", 15, [](Node &node) { return convert(node, node[1].dtype()); }},
+};
 
 } // namespace stickle::onnx

@@ -101,6 +101,9 @@ Tensor withAlpha(Node &node, double fallback, function_ref<Scalar(X x, double al
   return mapElements(node[0], [&](X x) { return body(x, alpha); });
 }
 
+Scalar leakyRelu(X x, double alpha) { return select(x < 0, alpha * x, x); }
+Scalar swish(X x, double alpha) { return x * sigmoid(alpha * x); }
+Scalar thresholdedRelu(X x, double alpha) { return select(x > alpha, x, 0); }
 Scalar elu(X x, double alpha) { return select(x < 0, alpha * apply<math::ExpM1Op>(x), x); }
 
 Tensor selu(Node &node) {
@@ -110,27 +113,13 @@ Tensor selu(Node &node) {
                    [&](X x, double alpha) { return gamma * elu(x, alpha); });
 }
 
-Tensor celu(Node &node) {
-  return withAlpha(node, 1, [](X x, double alpha) {
-    return max(x, 0) + min(alpha * apply<math::ExpM1Op>(x / alpha), 0);
-  });
+Scalar celu(X x, double alpha) {
+  return max(x, 0) + min(alpha * apply<math::ExpM1Op>(x / alpha), 0);
 }
 
 Tensor hardSigmoid(Node &node) {
   double beta = node.real("beta", 0.5);
   return withAlpha(node, 0.2, [&](X x, double alpha) { return clamp(alpha * x + beta, 0, 1); });
-}
-
-Tensor leakyRelu(Node &node) {
-  return withAlpha(node, 0.01, [](X x, double alpha) { return select(x < 0, alpha * x, x); });
-}
-
-Tensor swish(Node &node) {
-  return withAlpha(node, 1, [](X x, double alpha) { return x * sigmoid(alpha * x); });
-}
-
-Tensor thresholdedRelu(Node &node) {
-  return withAlpha(node, 1, [](X x, double alpha) { return select(x > alpha, x, 0); });
 }
 
 Tensor average(Node &node) {
@@ -140,77 +129,74 @@ Tensor average(Node &node) {
 
 } // namespace
 
-ArrayRef<Operator> elementwiseOperators() {
-  static const Operator kRows[] = {
-      {"Abs", 1, abs},
-      {"Acos", 7, apply<math::AcosOp>},
-      {"Acosh", 9, apply<math::AcoshOp>},
-      {"Add", 1, binary<std::plus<>>},
-      {"And", 1, binary<std::logical_and<>>},
-      {"Asin", 7, apply<math::AsinOp>},
-      {"Asinh", 9, apply<math::AsinhOp>},
-      {"Atan", 7, apply<math::AtanOp>},
-      {"Atanh", 9, apply<math::AtanhOp>},
-      {"BitShift", 11, bitShift},
-      {"BitwiseAnd", 18, binary<std::bit_and<>>},
-      {"BitwiseNot", 18, [](X x) { return x ^ -1; }},
-      {"BitwiseOr", 18, binary<std::bit_or<>>},
-      {"BitwiseXor", 18, binary<std::bit_xor<>>},
-      {"Ceil", 1, ceil},
-      {"Celu", 12, celu},
-      {"Clip", 1, clip},
-      {"Cos", 7, cos},
-      {"Cosh", 9, apply<math::CoshOp>},
-      {"Div", 1, binary<std::divides<>>},
-      {"Elu", 1, [](Node &node) { return withAlpha(node, 1, elu); }},
-      {"Equal", 1, binary<std::equal_to<>>},
-      {"Erf", 9, [](X x) { return viaFloats(x, apply<math::ErfOp>); }},
-      {"Exp", 1, exp},
-      {"Floor", 1, floor},
-      {"Gelu", 20, gelu},
-      {"Greater", 1, binary<std::greater<>>},
-      {"GreaterOrEqual", 12, binary<std::greater_equal<>>},
-      {"HardSigmoid", 1, hardSigmoid},
-      {"HardSwish", 14, [](X x) { return x * clamp(x * (1.0 / 6) + 0.5, 0, 1); }},
-      {"IsInf", 10, isInf},
-      {"IsNaN", 9, isNaN},
-      {"LeakyRelu", 1, leakyRelu},
-      {"Less", 1, binary<std::less<>>},
-      {"LessOrEqual", 12, binary<std::less_equal<>>},
-      {"Log", 1, log},
-      {"Max", 1, foldInputs<max>},
-      {"Mean", 1, average},
-      {"Min", 1, foldInputs<min>},
-      {"Mish", 18, [](X x) { return x * tanh(softplus(x)); }},
-      {"Mod", 10, mod},
-      {"Mul", 1, binary<std::multiplies<>>},
-      {"Neg", 1, [](X x) { return -x; }},
-      {"Not", 1, [](X x) { return !x; }},
-      {"Or", 1, binary<std::logical_or<>>},
-      {"Pow", 1, power},
-      {"PRelu", 1, prelu},
-      {"Reciprocal", 1, [](X x) { return 1.0 / x; }},
-      {"Relu", 1, [](X x) { return max(x, 0); }},
-      {"Round", 11, round},
-      {"Selu", 1, selu},
-      {"Shrink", 9, shrink},
-      {"Sigmoid", 1, sigmoid},
-      {"Sign", 9, [](X x) { return select(x > 0, 1, select(x < 0, -1, x)); }},
-      {"Sin", 7, sin},
-      {"Sinh", 9, apply<math::SinhOp>},
-      {"Softplus", 1, softplus},
-      {"Softsign", 1, [](X x) { return x / (1 + abs(x)); }},
-      {"Sqrt", 1, sqrt},
-      {"Sub", 1, binary<std::minus<>>},
-      {"Sum", 1, foldInputs<binary<std::plus<>>>},
-      {"Swish", 24, swish},
-      {"Tan", 7, apply<math::TanOp>},
-      {"Tanh", 1, tanh},
-      {"ThresholdedRelu", 1, thresholdedRelu},
-      {"Where", 9, where},
-      {"Xor", 1, binary<std::bit_xor<>>},
-  };
-  return kRows;
-}
+const OperatorTable kElementwiseOperators = {
+    {"Abs", 1, abs},
+    {"Acos", 7, apply<math::AcosOp>},
+    {"Acosh", 9, apply<math::AcoshOp>},
+    {"Add", 1, binary<std::plus<>>},
+    {"And", 1, binary<std::logical_and<>>},
+    {"Asin", 7, apply<math::AsinOp>},
+    {"Asinh", 9, apply<math::AsinhOp>},
+    {"Atan", 7, apply<math::AtanOp>},
+    {"Atanh", 9, apply<math::AtanhOp>},
+    {"BitShift", 11, bitShift},
+    {"BitwiseAnd", 18, binary<std::bit_and<>>},
+    {"BitwiseNot", 18, [](X x) { return x ^ -1; }},
+    {"BitwiseOr", 18, binary<std::bit_or<>>},
+    {"BitwiseXor", 18, binary<std::bit_xor<>>},
+    {"Ceil", 1, ceil},
+    {"Celu", 12, [](Node &node) { return withAlpha(node, 1, celu); }},
+    {"Clip", 1, clip},
+    {"Cos", 7, cos},
+    {"Cosh", 9, apply<math::CoshOp>},
+    {"Div", 1, binary<std::divides<>>},
+    {"Elu", 1, [](Node &node) { return withAlpha(node, 1, elu); }},
+    {"Equal", 1, binary<std::equal_to<>>},
+    {"Erf", 9, [](X x) { return viaFloats(x, apply<math::ErfOp>); }},
+    {"Exp", 1, exp},
+    {"Floor", 1, floor},
+    {"Gelu", 20, gelu},
+    {"Greater", 1, binary<std::greater<>>},
+    {"GreaterOrEqual", 12, binary<std::greater_equal<>>},
+    {"HardSigmoid", 1, hardSigmoid},
+    {"HardSwish", 14, [](X x) { return x * clamp(x * (1.0 / 6) + 0.5, 0, 1); }},
+    {"IsInf", 10, isInf},
+    {"IsNaN", 9, isNaN},
+    {"LeakyRelu", 1, [](Node &node) { return withAlpha(node, 0.01, leakyRelu); }},
+    {"Less", 1, binary<std::less<>>},
+    {"LessOrEqual", 12, binary<std::less_equal<>>},
+    {"Log", 1, log},
+    {"Max", 1, foldInputs<max>},
+    {"Mean", 1, average},
+    {"Min", 1, foldInputs<min>},
+    {"Mish", 18, [](X x) { return x * tanh(softplus(x)); }},
+    {"Mod", 10, mod},
+    {"Mul", 1, binary<std::multiplies<>>},
+    {"Neg", 1, [](X x) { return -x; }},
+    {"Not", 1, [](X x) { return !x; }},
+    {"Or", 1, binary<std::logical_or<>>},
+    {"Pow", 1, power},
+    {"PRelu", 1, prelu},
+    {"Reciprocal", 1, [](X x) { return 1.0 / x; }},
+    {"Relu", 1, [](X x) { return max(x, 0); }},
+    {"Round", 11, round},
+    {"Selu", 1, selu},
+    {"Shrink", 9, shrink},
+    {"Sigmoid", 1, sigmoid},
+    {"Sign", 9, [](X x) { return select(x > 0, 1, select(x < 0, -1, x)); }},
+    {"Sin", 7, sin},
+    {"Sinh", 9, apply<math::SinhOp>},
+    {"Softplus", 1, softplus},
+    {"Softsign", 1, [](X x) { return x / (1 + abs(x)); }},
+    {"Sqrt", 1, sqrt},
+    {"Sub", 1, binary<std::minus<>>},
+    {"Sum", 1, foldInputs<binary<std::plus<>>>},
+    {"Swish", 24, [](Node &node) { return withAlpha(node, 1, swish); }},
+    {"Tan", 7, apply<math::TanOp>},
+    {"Tanh", 1, tanh},
+    {"ThresholdedRelu", 1, [](Node &node) { return withAlpha(node, 1, thresholdedRelu); }},
+    {"Where", 9, where},
+    {"Xor", 1, binary<std::bit_xor<>>},
+};
 
 } // namespace stickle::onnx

@@ -29,13 +29,11 @@ struct Pool {
   /// The loops over the windows of a padded tensor.
   LoopNest over(const Tensor &padded, Scalars initial) const {
     int64_t leading = padded.rank() - window.rank();
-    Operand input{padded,
-                  chain({loopRange(0, leading),
-                         window.subscripts(builder().getContext(), leading, padded.rank())})};
-    return {join({padded.dims(0, leading), window.output, window.kernel}),
-            {input},
-            loopRange(0, padded.rank()),
-            std::move(initial)};
+    Operand input{padded, join<Subscripts>(
+                              {loopRange(0, leading),
+                               window.subscripts(builder().getContext(), leading, padded.rank())})};
+    Shape sizes = join({padded.dims(0, leading), window.output, window.kernel});
+    return {sizes, {input}, loopRange(0, padded.rank()), std::move(initial)};
   }
 
   Tensor sum(const Tensor &padded) const {
@@ -157,18 +155,15 @@ Tensor localResponseNormalization(Node &node) {
 
 } // namespace
 
-ArrayRef<Operator> poolingOperators() {
-  static const Operator kRows[] = {
-      {"AveragePool", 1, averagePool},
-      {"GlobalAveragePool", 1, globalPool<mean>},
-      {"GlobalLpPool", 1, globalLpPool},
-      {"GlobalMaxPool", 1, globalPool<maximum>},
-      {"LpPool", 1, lpPool},
-      {"LRN", 1, localResponseNormalization},
-      {"MaxPool", 1, maxPool},
-      {"MaxUnpool", 9, maxUnpool},
-  };
-  return kRows;
-}
+const OperatorTable kPoolingOperators = {
+    {"AveragePool", 1, averagePool},
+    {"GlobalAveragePool", 1, globalPool<mean>},
+    {"GlobalLpPool", 1, globalLpPool},
+    {"GlobalMaxPool", 1, globalPool<maximum>},
+    {"LpPool", 1, lpPool},
+    {"LRN", 1, localResponseNormalization},
+    {"MaxPool", 1, maxPool},
+    {"MaxUnpool", 9, maxUnpool},
+};
 
 } // namespace stickle::onnx

@@ -1,6 +1,4 @@
 // Operators that combine whole axes: reductions, softmax, running totals and losses.
-#include "import/onnx/ops/Reductions.h"
-
 #include "import/onnx/ops/Axes.h"
 #include "import/onnx/ops/Indexing.h"
 #include "import/onnx/ops/OperatorTables.h"
@@ -157,48 +155,30 @@ Tensors softmaxCrossEntropy(Node &node) {
 
 } // namespace
 
-Tensor findExtreme(const Tensor &input, int64_t axis, Extreme wanted) {
-  DType dtype = input.dtype().promoted();
-  Scalars initial{wanted.isGreatest ? Scalar::lowest(dtype) : Scalar::highest(dtype),
-                  Scalar(0).to(DType::Int64)};
-  auto step = [&](const Point &point) {
-    Scalar own = point.elements[0], best = point.totals[0];
-    Scalar high = wanted.isGreatest ? own : best, low = wanted.isGreatest ? best : own;
-    Scalar wins = wanted.takesLast ? high >= low : high > low;
-    if (dtype.isFloat())
-      wins = wins || (isNaN(own) && (truth(wanted.takesLast) || !isNaN(best)));
-    return Scalars{select(wins, own, best), select(wins, point.indices[axis], point.totals[1])};
-  };
-  return iterate(reductionOver(input, axis, initial), step)[1].unsqueeze(axis);
-}
-
-ArrayRef<Operator> reductionOperators() {
-  static const Operator kRows[] = {
-      {"ArgMax", 1, argExtreme<true>},
-      {"ArgMin", 1, argExtreme<false>},
-      {"CumProd", 26, cumulative<std::multiplies<>, 1>},
-      {"CumSum", 11, cumulative<std::plus<>, 0>},
-      {"Hardmax", 1, alongTrailingAxes<hardmax>},
-      {"Hardmax", 13, alongAxis<hardmax>},
-      {"LogSoftmax", 1, alongTrailingAxes<logSoftmax>},
-      {"LogSoftmax", 13, alongAxis<logSoftmax>},
-      {"NegativeLogLikelihoodLoss", 12,
-       [](Node &node) { return negativeLogLikelihood(node, node[0]); }},
-      {"ReduceL1", 1, reduceNode<l1>},
-      {"ReduceL2", 1, reduceNode<l2>},
-      {"ReduceLogSum", 1, reduceNode<logSum>},
-      {"ReduceLogSumExp", 1, reduceNode<logSumExp>},
-      {"ReduceMax", 1, reduceNode<maximum>},
-      {"ReduceMean", 1, reduceNode<mean>},
-      {"ReduceMin", 1, reduceNode<minimum>},
-      {"ReduceProd", 1, reduceNode<product>},
-      {"ReduceSum", 1, reduceNode<sum, 13>},
-      {"ReduceSumSquare", 1, reduceNode<sumSquare>},
-      {"Softmax", 1, alongTrailingAxes<softmax>},
-      {"Softmax", 13, alongAxis<softmax>},
-      {"SoftmaxCrossEntropyLoss", 12, softmaxCrossEntropy},
-  };
-  return kRows;
-}
+const OperatorTable kReductionOperators = {
+    {"ArgMax", 1, argExtreme<true>},
+    {"ArgMin", 1, argExtreme<false>},
+    {"CumProd", 26, cumulative<std::multiplies<>, 1>},
+    {"CumSum", 11, cumulative<std::plus<>, 0>},
+    {"Hardmax", 1, alongTrailingAxes<hardmax>},
+    {"Hardmax", 13, alongAxis<hardmax>},
+    {"LogSoftmax", 1, alongTrailingAxes<logSoftmax>},
+    {"LogSoftmax", 13, alongAxis<logSoftmax>},
+    {"NegativeLogLikelihoodLoss", 12,
+     [](Node &node) { return negativeLogLikelihood(node, node[0]); }},
+    {"ReduceL1", 1, reduceNode<l1>},
+    {"ReduceL2", 1, reduceNode<l2>},
+    {"ReduceLogSum", 1, reduceNode<logSum>},
+    {"ReduceLogSumExp", 1, reduceNode<logSumExp>},
+    {"ReduceMax", 1, reduceNode<maximum>},
+    {"ReduceMean", 1, reduceNode<mean>},
+    {"ReduceMin", 1, reduceNode<minimum>},
+    {"ReduceProd", 1, reduceNode<product>},
+    {"ReduceSum", 1, reduceNode<sum, 13>},
+    {"ReduceSumSquare", 1, reduceNode<sumSquare>},
+    {"Softmax", 1, alongTrailingAxes<softmax>},
+    {"Softmax", 13, alongAxis<softmax>},
+    {"SoftmaxCrossEntropyLoss", 12, softmaxCrossEntropy},
+};
 
 } // namespace stickle::onnx

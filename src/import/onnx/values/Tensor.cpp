@@ -1,6 +1,5 @@
 #include "import/onnx/values/Tensor.h"
 
-#include "import/Limits.h"
 #include "import/onnx/values/Iteration.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -11,11 +10,9 @@
 namespace stickle::onnx {
 namespace {
 
-Shape replaceAxes(const Shape &shape, int64_t first, int64_t count, ArrayRef<Size> parts) {
-  Shape result(ArrayRef(shape).take_front(first));
-  llvm::append_range(result, parts);
-  llvm::append_range(result, ArrayRef(shape).drop_front(first + count));
-  return result;
+Shape replaceAxes(ArrayRef<Size> shape, int64_t first, int64_t count, ArrayRef<Size> parts) {
+  return join(
+      {Shape(shape.take_front(first)), Shape(parts), Shape(shape.drop_front(first + count))});
 }
 
 /// Whether to move a tensor's elements now, rather than build an op that does.
@@ -26,27 +23,6 @@ bool isWorthResolving(const Tensor &tensor) {
 } // namespace
 
 Shape toShape(ArrayRef<int64_t> sizes) { return Shape(sizes.begin(), sizes.end()); }
-
-Shape join(std::initializer_list<Shape> parts) {
-  Shape whole;
-  for (const Shape &part : parts)
-    whole.append(part);
-  return whole;
-}
-
-void expectPossibleShape(ArrayRef<Size> shape) {
-  if (shape.size() > kMaxRank)
-    refuse("a tensor has {0} dimensions, and the limit is {1}", shape.size(), kMaxRank);
-  uint64_t count = 1;
-  for (const Size &size : shape) {
-    int64_t fixed = size.constant().value_or(1);
-    if (fixed < 0)
-      refuse("a dimension cannot be {0}", fixed);
-    count = llvm::SaturatingMultiply<uint64_t>(count, std::max<int64_t>(fixed, 1));
-  }
-  if (count > kMaxElements)
-    refuse("a tensor has more than 2^48 elements");
-}
 
 Size checkedSize(const Scalar &number, StringRef role) {
   Size size = number.size();
