@@ -4,7 +4,6 @@
 #include "lib/nnpa/DLFloat16.h"
 #include "simulator/Machine.h"
 
-#include <cmath>
 #include <cstring>
 
 namespace stickle::sim {

@@ -3,7 +3,6 @@
 #include "dialect/nn/Ops.h"
 #include "ir/Constants.h"
 #include "ir/Dequantization.h"
-#include "size/Size.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
