@@ -1,10 +1,11 @@
-// Softmax becomes its reductions and maps, which row fusion brings back together. A concatenation
-// becomes one insertion per piece, so that each piece's kernel writes straight into the whole.
+// Softmax becomes its reductions and maps, which the kernel planner brings back together. A
+// concatenation becomes one insertion per piece, so that each piece's kernel writes straight into
+// the whole.
 #include "cpu/fuse/Passes.h"
 
 #include "ir/Tensors.h"
+#include "ir/Views.h"
 
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 
 namespace stickle::cpu {
@@ -16,18 +17,10 @@ template <typename Op> Value apply(ImplicitLocOpBuilder &builder, ValueRange ele
   return Op::create(builder, elements[0], elements[1]);
 }
 
-Value convertFloats(ImplicitLocOpBuilder &builder, Value tensor, Type type) {
-  if (getElementTypeOrSelf(tensor) == type)
-    return tensor;
-  return nn::map(builder, tensor, type, [&](ImplicitLocOpBuilder &inner, ValueRange elements) {
-    return convertScalarToDtype(inner, inner.getLoc(), elements[0], type, false);
-  });
-}
-
 Value decompose(ImplicitLocOpBuilder &builder, linalg::SoftmaxOp op) {
   auto stored = cast<FloatType>(getElementTypeOrSelf(op.getInput()));
   FloatType type = stored.getWidth() < 32 ? builder.getF32Type() : stored;
-  Value input = convertFloats(builder, op.getInput(), type);
+  Value input = nn::converted(builder, op.getInput(), type);
   Shape shape = nn::shapeOf(input);
   AffineMap each = builder.getMultiDimIdentityMap(shape.size());
   AffineMap row = each.dropResult(op.getDimension());
@@ -55,7 +48,7 @@ Value decompose(ImplicitLocOpBuilder &builder, linalg::SoftmaxOp op) {
       nn::map(builder, total, type, [&](ImplicitLocOpBuilder &inner, ValueRange elements) {
         return apply<arith::DivFOp>(inner, {number(inner, 1), elements[0]});
       });
-  return convertFloats(builder, combineWithRows(powers, scale, apply<arith::MulFOp>), stored);
+  return nn::converted(builder, combineWithRows(powers, scale, apply<arith::MulFOp>), stored);
 }
 
 Value decompose(ImplicitLocOpBuilder &builder, tensor::ConcatOp op) {
