@@ -106,9 +106,14 @@ void outlineBlock(Block &block, KernelLibrary &library) {
 
 /// Refuses the few valid ops that the schedules cannot write.
 WalkResult checkSupported(Operation *op, const Target &target) {
-  if (auto kernel = op->getAttrOfType<MicroKernelAttr>("microkernel");
-      kernel && !Tile::read(kernel, target))
-    return op->emitError("the target ") << target.name << " has no micro-kernel " << kernel;
+  if (auto kernel = op->getAttrOfType<MicroKernelAttr>("microkernel")) {
+    std::optional<Tile> tile = Tile::read(kernel, target);
+    if (!tile)
+      return op->emitError("the target ") << target.name << " has no micro-kernel " << kernel;
+    if (auto gemm = dyn_cast<GemmOp>(op);
+        !tile->kernel->hasPlainPanels() && !(gemm && gemm.getPackedFrom()))
+      return op->emitError("the micro-kernel ") << kernel.getName() << " needs packed weights";
+  }
   if (auto generic = dyn_cast<linalg::GenericOp>(op)) {
     if (!generic.hasPureTensorSemantics())
       return op->emitError("an op on memrefs cannot be compiled here");

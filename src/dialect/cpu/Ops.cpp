@@ -48,9 +48,11 @@ template <typename Op> LogicalResult verifyContraction(Op op, ArrayRef<int64_t> 
       }))
     return op.emitOpError("needs three maps of the same loops, with an index for each axis");
   if (!llvm::all_of(op->getOperands(), [](Value tensor) {
-        return getElementTypeOrSelf(tensor).isIntOrIndexOrFloat();
+        Type type = getElementTypeOrSelf(tensor);
+        return type.isIndex() ||
+               (type.isSignlessIntOrFloat() && type.getIntOrFloatBitWidth() <= 64);
       }))
-    return op.emitOpError("needs tensors of numbers");
+    return op.emitOpError("needs tensors of numbers, signless and of at most 64 bits");
   Contraction product = op.getContraction();
   if (!product.resultMap.isProjectedPermutation(/*allowZeroInResults=*/true) ||
       !product.indexesEveryLoop())
@@ -79,6 +81,8 @@ LogicalResult verifyPanels(GemmOp op, const Contraction &product) {
       (patches.size() != 2 || nn::shapeOf(patches[0]) != nn::Shape{panels + 1} ||
        nn::shapeOf(patches[1]).size() != 2 || nn::sizeOf(patches[1], 1) != 3))
     return op.emitOpError("needs a start for each panel and an end, and patches of three numbers");
+  if (!patches.empty() && !kernel.getAccumulator().isInteger(32))
+    return op.emitOpError("can add patches only to sums of i32");
   return success();
 }
 
@@ -99,6 +103,8 @@ LogicalResult MicroKernelAttr::verify(function_ref<InFlightDiagnostic()> emitErr
 }
 
 LogicalResult GemmOp::verify() {
+  if (getPackedFrom() && llvm::any_of(*getPackedFrom(), [](int64_t size) { return size < 0; }))
+    return emitOpError("needs fixed sizes in packed_from");
   if (failed(verifyContraction(*this, getPackedFrom().value_or(getRight().getType().getShape()))))
     return failure();
   Contraction product = getContraction();

@@ -96,3 +96,27 @@ func.func @filters(%x: tensor<1x18x18x8xf32>, %w: tensor<1x36x64xf32>, %y: tenso
       outs(%y : tensor<1x14x14x16xf32>) {microkernel = #f32}
   return
 }
+
+func.func @wide(%x: tensor<4x8xi512>, %w: tensor<8x16xi512>, %y: tensor<4x16xi512>) {
+  // expected-error @below {{of at most 64 bits}}
+  %p = cpu.direct ins(%x, %w : tensor<4x8xi512>, tensor<8x16xi512>) outs(%y : tensor<4x16xi512>)
+      batch = [] rows = [0] column = 1 depth = [2] groups = []
+      {indexing_maps = #maps}
+  return
+}
+
+func.func @float_patches(%x: tensor<4x8xf32>, %w: tensor<1x8x16xf32>, %y: tensor<4x16xf32>, %starts: tensor<2xi32>, %table: tensor<5x3xi32>) {
+  // expected-error @below {{patches only to sums of i32}}
+  %p = cpu.gemm ins(%x, %w : tensor<4x8xf32>, tensor<1x8x16xf32>) outs(%y : tensor<4x16xf32>)
+      batch = [] rows = [0] column = 1 depth = [2] patches(%starts, %table : tensor<2xi32>, tensor<5x3xi32>)
+      {indexing_maps = #maps, microkernel = #f32, packed_from = array<i64: 8, 16>}
+  return
+}
+
+func.func @negative_size(%x: tensor<4x8xf32>, %w: tensor<1x8x16xf32>, %y: tensor<4x16xf32>) {
+  // expected-error @below {{needs fixed sizes in packed_from}}
+  %p = cpu.gemm ins(%x, %w : tensor<4x8xf32>, tensor<1x8x16xf32>) outs(%y : tensor<4x16xf32>)
+      batch = [] rows = [0] column = 1 depth = [2]
+      {indexing_maps = #maps, microkernel = #f32, packed_from = array<i64: -8, 16>}
+  return
+}
