@@ -1,4 +1,4 @@
-// Panels that hold the weights as they are: tensor<100x40xf32> becomes tensor<3x100x16xf32>.
+// Panels that hold the weights as they are: tensor<100x40xf32> becomes tensor<1x3x100x16x1xf32>.
 #include "cpu/microkernel/MicroKernel.h"
 #include "ir/Constants.h"
 #include "ir/Tensors.h"

@@ -128,7 +128,8 @@ private:
   void postpone(ImplicitLocOpBuilder &builder, linalg::GenericOp op, const Contraction &product) {
     Packing &packing = packings.emplace_back(
         Packing{op, product, findTiles(product, /*isPacked=*/true, target, remarksOn(op))});
-    if (packing.tiles.front().kernel->hasPlainPanels())
+    // Only the values of integer weights survive the conversion to 16 bits.
+    if (packing.tiles.front().kernel->hasPlainPanels() || !product.accumulator().isInteger())
       return;
     // Contractions that read the same weights in the same way share them.
     Value matrices = buildMatrices(builder, product, builder.getI16Type());
@@ -168,8 +169,10 @@ private:
                                     const Remarks &remarks) {
     ImplicitLocOpBuilder builder(packing.op->getLoc(), packing.op);
     const MicroKernel &kernel = *tile.kernel;
-    if (kernel.hasPlainPanels())
-      return kernel.pack(builder, {packing.product}, tile);
+    if (kernel.hasPlainPanels() || !packing.matrices) {
+      std::optional<PackedWeights> packed = kernel.pack(builder, {packing.product}, tile);
+      return packed ? packed : remarks.missed(kernel.name, "it cannot pack these weights");
+    }
     const auto *first = reinterpret_cast<const int16_t *>(values[packing.matrices].get());
     if (!first)
       return remarks.missed(kernel.name, "computing the weights would take the compiler too long");

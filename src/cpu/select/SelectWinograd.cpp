@@ -1,5 +1,5 @@
 // Turns 3×3 convolutions of stride 1 with constant filters into cpu.winograd. The filters'
-// transform is an ordinary product of constants, which the next group evaluates.
+// transform is an ordinary product of constants, which constant evaluation computes.
 #include "cpu/select/Selection.h"
 
 #include "dialect/cpu/Winograd.h"
