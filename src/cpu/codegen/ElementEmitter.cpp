@@ -5,8 +5,6 @@
 #include "dialect/nn/Ops.h"
 #include "ir/Generics.h"
 
-#include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/Transforms/RegionUtils.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 namespace stickle::cpu {

@@ -7,7 +7,6 @@
 #include "runtime/Abi.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
-#include "mlir/Transforms/RegionUtils.h"
 
 namespace stickle::cpu {
 namespace {

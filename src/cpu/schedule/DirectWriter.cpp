@@ -23,7 +23,7 @@ DirectWriter::DirectWriter(Kernel &kernel, const FusedGroup &group, const OpSet 
                            Contraction direct)
     : product(std::move(direct)), rowCount(product.countOf(product.rows)), kernel(kernel),
       builder(kernel.builder), group(group), elements(kernel, inlined), loops(builder, product) {
-  if (cast<DirectOp>(group.anchor).getSlides())
+  if (product.slides)
     if (auto taps = product.loopSizes[product.depth.back()].constant(); taps <= kMaxHeldTaps)
       heldTaps = taps.value_or(0);
   chooseTile(AccessAnalysis(group, inlined, kernel.library).isVectorizable());

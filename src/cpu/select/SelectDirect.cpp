@@ -25,8 +25,7 @@ bool shareAnIndex(AffineMap map, unsigned first, unsigned second) {
 }
 
 /// Empty if it pays off.
-StringRef findObjection(const DirectMatch &match, const Tuning &tuning) {
-  const Contraction &product = match.product;
+StringRef findObjection(const Contraction &product, const Tuning &tuning) {
   if (product.left.uses(product.column))
     return nn::hasWindow(product.left.map) && isContiguousInColumns(product, product.left)
                ? ""
@@ -38,7 +37,7 @@ StringRef findObjection(const DirectMatch &match, const Tuning &tuning) {
   if (!columns || !depth || *columns < kMinColumns)
     return "the depth or the columns are not fixed, or the columns are too few";
   int64_t maxWeights = tuning.residentWeightBytes() / int64_t(sizeof(float));
-  if (match.slides)
+  if (product.slides)
     return *columns <= kMaxWindowColumns ||
                    (*depth <= kMaxShallowDepth && *depth * *columns <= maxWeights)
                ? ""
@@ -50,7 +49,7 @@ StringRef findObjection(const DirectMatch &match, const Tuning &tuning) {
 
 } // namespace
 
-std::optional<DirectMatch> matchDirect(Contraction product, const Tuning &tuning,
+std::optional<Contraction> matchDirect(Contraction product, const Tuning &tuning,
                                        const Remarks &remarks) {
   auto suitsWeights = [&](const Contraction::Factor &factor) {
     return !nn::hasWindow(factor.map) && factor.uses(product.column);
@@ -70,23 +69,21 @@ std::optional<DirectMatch> matchDirect(Contraction product, const Tuning &tuning
       nn::dropUnitLoops(nn::reductionLoopsOf(product.resultMap, data), product.loopSizes);
   auto *tap = llvm::find_if(product.depth,
                             [&](unsigned loop) { return shareAnIndex(data, loop, loops.back()); });
-  bool slides = tap != product.depth.end();
-  if (slides)
+  product.slides = tap != product.depth.end();
+  if (product.slides)
     std::rotate(tap, tap + 1, product.depth.end());
   do {
     product.rows.insert(product.rows.begin(), loops.pop_back_val());
-  } while (!slides && !loops.empty() && !product.right.uses(loops.back()));
+  } while (!product.slides && !loops.empty() && !product.right.uses(loops.back()));
   product.batch = loops;
 
-  DirectMatch match{std::move(product), slides};
-  if (StringRef objection = findObjection(match, tuning); !objection.empty())
+  if (StringRef objection = findObjection(product, tuning); !objection.empty())
     return remarks.missed("direct", objection);
-  return match;
+  return product;
 }
 
-Value buildDirect(ImplicitLocOpBuilder &builder, DirectMatch match, bool areWeightsConstant,
+Value buildDirect(ImplicitLocOpBuilder &builder, Contraction product, bool areWeightsConstant,
                   const Remarks &remarks) {
-  Contraction &product = match.product;
   if (areWeightsConstant)
     moveInnermost(builder, product.right, builder.getAffineDimExpr(product.column));
   if (!isContiguousInColumns(product, product.right)) {
@@ -96,7 +93,7 @@ Value buildDirect(ImplicitLocOpBuilder &builder, DirectMatch match, bool areWeig
   remarks.chose("direct");
   DirectOp::Properties properties = product.propertiesFor<DirectOp>(builder);
   properties.groups = builder.getDenseI32ArrayAttr(llvm::to_vector_of<int32_t>(product.groups));
-  properties.slides = match.slides ? builder.getUnitAttr() : nullptr;
+  properties.slides = product.slides ? builder.getUnitAttr() : nullptr;
   return DirectOp::create(builder, product.init.getType(),
                           {product.left.tensor, product.right.tensor, product.init}, properties);
 }

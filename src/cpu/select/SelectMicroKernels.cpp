@@ -103,8 +103,8 @@ private:
       if (Value result = tryWinograd(builder, *gemm, target, winogradBudget, remarks))
         return replace(op, result);
 
-    std::optional<DirectMatch> direct = matchDirect(*product, target.tuning, remarks);
-    bool hasDirectWeights = direct && canPrepare(direct->product.right);
+    std::optional<Contraction> direct = matchDirect(*product, target.tuning, remarks);
+    bool hasDirectWeights = direct && canPrepare(direct->right);
     if (hasWeights && !hasDirectWeights && suitsPacking(*gemm))
       return postpone(builder, op, *gemm);
     if (direct)

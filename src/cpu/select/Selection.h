@@ -55,14 +55,10 @@ Value subtractZeroPoint(ImplicitLocOpBuilder &builder, const Contraction &produc
 
 // SelectDirect.cpp
 
-struct DirectMatch {
-  Contraction product;
-  bool slides;
-};
-std::optional<DirectMatch> matchDirect(Contraction product, const Tuning &tuning,
+std::optional<Contraction> matchDirect(Contraction product, const Tuning &tuning,
                                        const Remarks &remarks);
 /// Null if vectors cannot be loaded from the weights.
-Value buildDirect(ImplicitLocOpBuilder &builder, DirectMatch match, bool areWeightsConstant,
+Value buildDirect(ImplicitLocOpBuilder &builder, Contraction product, bool areWeightsConstant,
                   const Remarks &remarks);
 
 // SelectWinograd.cpp

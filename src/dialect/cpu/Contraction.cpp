@@ -55,6 +55,7 @@ Contraction GemmOp::getContraction() {
 Contraction DirectOp::getContraction() {
   Contraction product = read(*this, nn::shapeOf(getRight()));
   product.groups = llvm::to_vector_of<unsigned>(getGroups());
+  product.slides = getSlides();
   return product;
 }
 

@@ -26,6 +26,8 @@ struct Contraction {
   SmallVector<unsigned> batch, rows, groups, depth;
   /// The result's innermost loop, along which vectors run.
   unsigned column;
+  /// As in a cpu.direct.
+  bool slides = false;
 
   Type accumulator() const { return getElementTypeOrSelf(init); }
   const nn::Size &columns() const { return loopSizes[column]; }
