@@ -72,9 +72,9 @@ nn::Port describeOutput(const ValueInfoProto &info, const Tensor &result, ArrayR
   return port;
 }
 
-LogicalResult buildMain(const ModelProto &proto, Model &model,
-                        const nn::ShapeOverrides &overrides) {
-  std::vector<const ValueInfoProto *> parameters = parametersOf(proto.graph);
+LogicalResult buildMain(Model &model, const nn::ShapeOverrides &overrides) {
+  const GraphProto &graph = model.proto.graph;
+  std::vector<const ValueInfoProto *> parameters = parametersOf(graph);
   nn::Signature signature;
   llvm::StringSet<> names;
   for (const ValueInfoProto *parameter : parameters) {
@@ -90,16 +90,16 @@ LogicalResult buildMain(const ModelProto &proto, Model &model,
     types.push_back(typeOf(port, DType::fromOnnx(parameter->type)));
   auto main = func::FuncOp::create(builder(), "main", builder().getFunctionType(types, {}));
   builder().setInsertionPointToEnd(main.addEntryBlock());
-  std::vector<GraphValue> arguments;
+  GraphValues arguments;
   for (auto [argument, parameter] :
        llvm::zip_equal(nn::bindArguments(builder(), main, signature.inputs), parameters))
     arguments.emplace_back(acceptInput(argument, DType::fromOnnx(parameter->type)));
 
-  if (proto.graph.outputs.empty())
+  if (graph.outputs.empty())
     refuse("the model has no outputs");
   SmallVector<Value> results;
   for (auto [output, value] :
-       llvm::zip_equal(proto.graph.outputs, Scope(model).importGraph(proto.graph, arguments))) {
+       llvm::zip_equal(graph.outputs, Scope(model).importGraph(graph, arguments))) {
     const auto *result = std::get_if<Tensor>(&value);
     if (!result || !*result || !output.container.empty())
       refuse("output '{0}' is not a tensor, and only tensors are supported", output.name);
@@ -133,10 +133,8 @@ OwningOpRef<ModuleOp> importModel(MLIRContext &context,
   try {
     ModelProto proto = read(*file);
     Model model(proto, file);
-    model.refuseUnsupportedNodes();
-    model.refuseTooManyNodes();
     moduleBuilder.setListener(&model.budget);
-    if (succeeded(buildMain(proto, model, overrides)))
+    if (succeeded(buildMain(model, overrides)))
       return module;
   } catch (const Refusal &refusal) {
     refusal.report(context);

@@ -4,6 +4,61 @@
 #include "import/onnx/Operators.h"
 
 namespace stickle::onnx {
+namespace {
+
+/// Names every node that no operator or function serves, in one message.
+void refuseUnsupportedNodes(const Model &model) {
+  std::string lines;
+  int64_t count = 0;
+  DenseSet<const FunctionProto *> seen;
+  std::vector<std::pair<const GraphProto *, Opsets>> graphs{
+      {&model.proto.graph, model.proto.opsets}};
+  for (size_t next = 0; next < graphs.size(); ++next) {
+    auto [graph, opsets] = graphs[next];
+    for (const NodeProto &node : graph->nodes) {
+      for (const AttributeProto &attribute : node.attributes)
+        if (attribute.graph)
+          graphs.emplace_back(attribute.graph.get(), opsets);
+      int64_t opset = opsetOf(node, opsets);
+      if (const FunctionProto *function = model.findFunction(node)) {
+        if (seen.insert(function).second)
+          graphs.emplace_back(&function->body, model.opsetsWithin(*function));
+      } else if (node.domain.empty() && opset > kNewestOpset) {
+        refuse("the model uses opset {0}, and the newest supported is {1}", opset, kNewestOpset);
+      } else if (!findOperator(qualifiedName(node), opset)) {
+        lines +=
+            llvm::formatv("\n  '{0}': {1}, opset {2}", nameOf(node), qualifiedName(node), opset);
+        ++count;
+      }
+    }
+  }
+  if (StringRef(lines).contains("com.microsoft.nchwc."))
+    lines += "\nONNX Runtime lays out 'nchwc' weights for one CPU; save the model again with "
+             "ORT_ENABLE_EXTENDED, or compile the original";
+  if (count > 0)
+    refuse("the model has {0} unsupported node{1}:{2}", count, count == 1 ? "" : "s", lines);
+}
+
+/// Refuses a model that has too many.
+int64_t countInlinedNodes(const Model &model, const GraphProto &graph, unsigned depth,
+                          DenseMap<const GraphProto *, int64_t> &counts) {
+  // Recursion and deep nesting are reported later, at their node.
+  if (depth > kMaxNesting || !counts.try_emplace(&graph, 0).second)
+    return counts.lookup(&graph);
+  int64_t count = graph.nodes.size();
+  for (const NodeProto &node : graph.nodes) {
+    if (const FunctionProto *function = model.findFunction(node))
+      count += countInlinedNodes(model, function->body, depth + 1, counts);
+    for (const AttributeProto &attribute : node.attributes)
+      if (attribute.graph)
+        count += countInlinedNodes(model, *attribute.graph, depth + 1, counts);
+    if (count > kMaxNodes)
+      refuse("the model has more than {0} nodes, with its functions inlined", kMaxNodes);
+  }
+  return counts[&graph] = count;
+}
+
+} // namespace
 
 std::string qualifiedName(const NodeProto &node) {
   return (node.domain.empty() ? node.op : node.domain + "." + node.op).str();
@@ -25,6 +80,9 @@ Model::Model(const ModelProto &proto, std::shared_ptr<llvm::MemoryBuffer> file)
     functions[{function.domain, function.name, function.overload}] = &function;
   for (const NodeProto &node : proto.graph.nodes)
     idOf(node, std::nullopt);
+  refuseUnsupportedNodes(*this);
+  DenseMap<const GraphProto *, int64_t> counts;
+  countInlinedNodes(*this, proto.graph, 0, counts);
 }
 
 const FunctionProto *Model::findFunction(const NodeProto &node) const {
@@ -40,59 +98,6 @@ Opsets Model::opsetsWithin(const FunctionProto &function) const {
 
 unsigned Model::idOf(const NodeProto &node, std::optional<unsigned> caller) {
   return ids.try_emplace({&node, caller}, ids.size()).first->second;
-}
-
-void Model::refuseUnsupportedNodes() const {
-  std::string lines;
-  int64_t count = 0;
-  DenseSet<const FunctionProto *> seen;
-  std::vector<std::pair<const GraphProto *, Opsets>> graphs{{&proto.graph, proto.opsets}};
-  for (size_t next = 0; next < graphs.size(); ++next) {
-    auto [graph, opsets] = graphs[next];
-    for (const NodeProto &node : graph->nodes) {
-      for (const AttributeProto &attribute : node.attributes)
-        if (attribute.graph)
-          graphs.emplace_back(attribute.graph.get(), opsets);
-      int64_t opset = opsetOf(node, opsets);
-      if (const FunctionProto *function = findFunction(node)) {
-        if (seen.insert(function).second)
-          graphs.emplace_back(&function->body, opsetsWithin(*function));
-      } else if (node.domain.empty() && opset > kNewestOpset) {
-        refuse("the model uses opset {0}, and the newest supported is {1}", opset, kNewestOpset);
-      } else if (!findOperator(qualifiedName(node), opset)) {
-        lines +=
-            llvm::formatv("\n  '{0}': {1}, opset {2}", nameOf(node), qualifiedName(node), opset);
-        ++count;
-      }
-    }
-  }
-  if (StringRef(lines).contains("com.microsoft.nchwc."))
-    lines += "\nONNX Runtime lays out 'nchwc' weights for one CPU; save the model again with "
-             "ORT_ENABLE_EXTENDED, or compile the original";
-  if (count > 0)
-    refuse("the model has {0} unsupported node{1}:{2}", count, count == 1 ? "" : "s", lines);
-}
-
-int64_t Model::countInlinedNodes(const GraphProto &graph, unsigned depth,
-                                 NodeCounts &counts) const {
-  // Recursion and deep nesting are reported later, at their node.
-  if (depth > kMaxNesting || !counts.try_emplace(&graph, 0).second)
-    return counts.lookup(&graph);
-  int64_t count = graph.nodes.size();
-  for (const NodeProto &node : graph.nodes) {
-    if (const FunctionProto *function = findFunction(node))
-      count += countInlinedNodes(function->body, depth + 1, counts);
-    for (const AttributeProto &attribute : node.attributes)
-      count += attribute.graph ? countInlinedNodes(*attribute.graph, depth + 1, counts) : 0;
-    if (count > kMaxNodes)
-      refuse("the model has more than {0} nodes, with its functions inlined", kMaxNodes);
-  }
-  return counts[&graph] = count;
-}
-
-void Model::refuseTooManyNodes() const {
-  NodeCounts counts;
-  countInlinedNodes(proto.graph, 0, counts);
 }
 
 } // namespace stickle::onnx

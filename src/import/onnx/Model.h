@@ -8,11 +8,8 @@ namespace stickle::onnx {
 
 class Model {
 public:
+  /// Refuses a model whose nodes are not all supported, or are too many.
   Model(const ModelProto &proto, std::shared_ptr<llvm::MemoryBuffer> file);
-
-  /// Names every node that no operator or function serves, in one message.
-  void refuseUnsupportedNodes() const;
-  void refuseTooManyNodes() const;
 
   const FunctionProto *findFunction(const NodeProto &node) const;
   Opsets opsetsWithin(const FunctionProto &function) const;
@@ -24,9 +21,6 @@ public:
   Budget budget;
 
 private:
-  using NodeCounts = DenseMap<const GraphProto *, int64_t>;
-  int64_t countInlinedNodes(const GraphProto &graph, unsigned depth, NodeCounts &counts) const;
-
   std::map<std::tuple<StringRef, StringRef, StringRef>, const FunctionProto *> functions;
   std::map<std::pair<const NodeProto *, std::optional<unsigned>>, unsigned> ids;
 };

@@ -50,10 +50,8 @@ const Sequence &Node::sequence(size_t position) const {
 }
 
 Tensors Node::inputs() const {
-  Tensors all;
-  for (size_t position : llvm::seq(std::max<size_t>(values.size(), 1)))
-    all.push_back((*this)[position]);
-  return all;
+  return llvm::map_to_vector<2>(llvm::seq(std::max<size_t>(values.size(), 1)),
+                                [&](size_t position) { return (*this)[position]; });
 }
 
 Tensors Node::firstInputs(size_t count) const {

@@ -123,8 +123,7 @@ Scope Scope::enclosed() const {
   return inner;
 }
 
-std::vector<GraphValue> Scope::importGraph(const GraphProto &graph,
-                                           ArrayRef<GraphValue> arguments) {
+GraphValues Scope::importGraph(const GraphProto &graph, ArrayRef<GraphValue> arguments) {
   for (const TensorProto &initializer : graph.initializers) {
     try {
       values[initializer.name] = load(initializer);
@@ -138,7 +137,7 @@ std::vector<GraphValue> Scope::importGraph(const GraphProto &graph,
   for (auto [parameter, argument] : llvm::zip_equal(parameters, arguments))
     values[parameter->name] = argument;
   importNodes(graph, sortNodes(graph), graph.nodes.size());
-  std::vector<GraphValue> results;
+  GraphValues results;
   results.reserve(graph.outputs.size());
   for (const ValueInfoProto &output : graph.outputs)
     results.push_back(lookUp(output.name));
@@ -158,17 +157,43 @@ void Scope::importNodes(const GraphProto &graph, ArrayRef<const NodeProto *> nod
   }
 }
 
-std::vector<GraphValue> Scope::importCall(const FunctionProto &function, const Node &node,
-                                          Call call) {
+GraphValues Scope::importCall(const FunctionProto &function, const Node &node, Call call) {
   call.attributes = node.attributes;
   for (const AttributeProto &fallback : function.defaults)
     call.attributes.try_emplace(fallback.name, &fallback);
-  std::vector<GraphValue> arguments = node.values;
+  GraphValues arguments = node.values;
   arguments.resize(std::max(arguments.size(), function.body.inputs.size()));
   Scope inner = nested();
   inner.opsets = model.opsetsWithin(function);
   inner.call = &call;
   return inner.importGraph(function.body, arguments);
+}
+
+Size Scope::shorten(const Size &size) {
+  if (size.constant())
+    return size;
+  auto named = std::ranges::find(sizeNames, size, &std::pair<Size, Size>::first);
+  if (named != sizeNames.end())
+    return named->second;
+  std::optional<Size> name = nameIfLong(builder(), size);
+  return name ? sizeNames.emplace_back(size, *name).second : size;
+}
+
+Tensor Scope::shorten(const Tensor &tensor) {
+  if (!tensor.isKnown())
+    return tensor.reshape(
+        llvm::map_to_vector(tensor.shape(), [&](const Size &size) { return shorten(size); }));
+  Scalars elements = tensor.elements();
+  bool changed = false;
+  for (Scalar &element : elements) {
+    if (!element.expression())
+      continue;
+    if (Size name = shorten(element.size()); name != element.size()) {
+      element = element.isKnownNonNegative() ? Scalar::dimension(name) : name;
+      changed = true;
+    }
+  }
+  return changed ? Tensor::of(elements, tensor.dtype(), tensor.shape()) : tensor;
 }
 
 void Scope::importNode(const NodeProto &proto) {
@@ -182,7 +207,7 @@ void Scope::importNode(const NodeProto &proto) {
   try {
     model.budget.expectLeft();
     Node node(proto, opsetOf(proto, opsets), *this);
-    std::vector<GraphValue> results;
+    GraphValues results;
     if (const FunctionProto *function = model.findFunction(proto)) {
       results = importCall(*function, node, {id, name.substr(0, kMaxNamePartLength)});
     } else if (const Operator *row = findOperator(qualifiedName(proto), node.opset)) {
@@ -192,7 +217,7 @@ void Scope::importNode(const NodeProto &proto) {
     model.budget.charge(proto, results);
     for (GraphValue &result : results)
       if (auto *tensor = std::get_if<Tensor>(&result); tensor && *tensor)
-        *tensor = sizeNames.shorten(*tensor);
+        *tensor = shorten(*tensor);
     for (auto [position, output] : llvm::enumerate(proto.outputs)) {
       if (position < results.size())
         values[output] = results[position];

@@ -3,7 +3,6 @@
 
 #include "import/onnx/Model.h"
 #include "import/onnx/Node.h"
-#include "import/onnx/values/SizeNames.h"
 
 namespace stickle::onnx {
 
@@ -12,7 +11,7 @@ public:
   explicit Scope(Model &model) : model(model), opsets(model.proto.opsets) {}
 
   /// `arguments` are for the inputs that have no initializer.
-  std::vector<GraphValue> importGraph(const GraphProto &graph, ArrayRef<GraphValue> arguments);
+  GraphValues importGraph(const GraphProto &graph, ArrayRef<GraphValue> arguments);
   /// A scope for a subgraph, which sees this one's names.
   Scope enclosed() const;
 
@@ -23,8 +22,6 @@ public:
   Tensor load(const TensorProto &tensor) { return model.weights.load(tensor); }
 
 private:
-  friend class TailDuplicator;
-
   struct Call {
     unsigned id;
     std::string name;
@@ -34,10 +31,14 @@ private:
   Scope nested() const;
   /// Imports the first `count` of `nodes`, which are all that remain of `graph`.
   void importNodes(const GraphProto &graph, ArrayRef<const NodeProto *> nodes, size_t count);
-  /// See TailDuplication.cpp. Gives the number of nodes that it imported.
+  /// See TailDuplication.cpp. Gives the number of nodes that it imported, or 0 if it made the
+  /// condition a constant.
   size_t duplicateTail(const GraphProto &graph, ArrayRef<const NodeProto *> nodes, size_t most);
   void importNode(const NodeProto &proto);
-  std::vector<GraphValue> importCall(const FunctionProto &function, const Node &node, Call call);
+  GraphValues importCall(const FunctionProto &function, const Node &node, Call call);
+  /// Gives each long size expression a symbol of its own, and equal expressions the same one.
+  Size shorten(const Size &size);
+  Tensor shorten(const Tensor &tensor);
 
   Model &model;
   Opsets opsets;
@@ -46,7 +47,7 @@ private:
   const Scope *outer = nullptr;
   const Call *call = nullptr;
   llvm::StringMap<GraphValue> values;
-  SizeNames sizeNames;
+  std::vector<std::pair<Size, Size>> sizeNames;
 };
 
 /// Appends the names that a node reads, its subgraphs' included.

@@ -39,85 +39,57 @@ bool hasDeclaredRanks(const GraphProto &graph, const Scope &scope) {
 
 } // namespace
 
-class TailDuplicator {
-public:
-  /// `nodes` are the rest of `graph`, from the If on.
-  TailDuplicator(Scope &scope, const GraphProto &graph, ArrayRef<const NodeProto *> nodes)
-      : scope(scope), graph(graph), nodes(nodes), name(nodes.front()->inputs.front()),
-        flag(std::get<Tensor>(scope.lookUp(name))), condition(flag.item().to(DType::Bool)) {}
-
-  /// Gives the number of nodes that it imported, or 0 if it made the condition a constant.
-  size_t resolve(size_t most) {
-    for (size_t count = 0; count < most;) {
-      count = std::min(2 * count + 2, most);
-      try {
-        importBoth(count);
-        return count;
-      } catch (const TypeMismatch &) {
-        continue;
-      } catch (const Refusal &refusal) {
-        // Only a node's refusal shows that a branch does not suit it.
-        if (!refusal.loc)
-          throw;
-        settleOn(!side);
-        return 0;
-      }
-    }
-    // An If around this one may yet draw in more nodes.
-    if (most < nodes.size())
-      throw TypeMismatch("the branches give different ranks");
-    settleOn(isAsDeclared[true] || !isAsDeclared[false]);
-    return 0;
-  }
-
-private:
-  void assume(Scope &where, bool taken) const {
-    where.values[name] = Tensor::of(truth(taken), DType::Bool, Shape(flag.rank(), 1));
-  }
-
-  GraphValues importSide(bool taken, size_t count, ArrayRef<StringRef> results) {
-    side = taken;
-    Scope inner = scope.enclosed();
-    assume(inner, taken);
-    inner.importNodes(graph, nodes, count);
-    isAsDeclared[taken] = count == nodes.size() && hasDeclaredRanks(graph, inner);
-    GraphValues values;
-    for (StringRef result : results)
-      values.push_back(inner.lookUp(result));
-    return values;
-  }
-
-  void importBoth(size_t count) {
-    SmallVector<StringRef> names = namesLeaving(graph, nodes, count);
-    GraphValues results = branchOnValues(
-        condition, [&] { return importSide(true, count, names); },
-        [&] { return importSide(false, count, names); });
-    for (auto [result, value] : llvm::zip_equal(names, results))
-      scope.values[result] = value;
-  }
-
-  void settleOn(bool taken) {
-    require(taken ? condition : !condition,
-            "its branches give different ranks, and these inputs take the one that the model was "
-            "not compiled for; fix their sizes when compiling");
-    assume(scope, taken);
-  }
-
-  Scope &scope;
-  const GraphProto &graph;
-  ArrayRef<const NodeProto *> nodes;
-  StringRef name;
-  Tensor flag;
-  Scalar condition;
-  /// The branch that was imported last.
-  bool side = true;
-  /// For each branch, whether the graph's outputs have the ranks that it declares.
-  std::array<bool, 2> isAsDeclared{};
-};
-
 size_t Scope::duplicateTail(const GraphProto &graph, ArrayRef<const NodeProto *> nodes,
                             size_t most) {
-  return TailDuplicator(*this, graph, nodes).resolve(most);
+  StringRef flagName = nodes.front()->inputs.front();
+  Tensor flag = std::get<Tensor>(lookUp(flagName));
+  Scalar condition = flag.item().to(DType::Bool);
+  auto assume = [&](Scope &where, bool taken) {
+    where.values[flagName] = Tensor::of(truth(taken), DType::Bool, Shape(flag.rank(), 1));
+  };
+
+  // The branch to keep if the two never meet.
+  bool kept = true;
+  // For each branch, whether the graph's outputs have the ranks that it declares.
+  std::array<bool, 2> isAsDeclared{};
+  for (size_t count = 0; count < most;) {
+    count = std::min(2 * count + 2, most);
+    SmallVector<StringRef> names = namesLeaving(graph, nodes, count);
+    auto importSide = [&](bool taken) {
+      kept = !taken; // In case a node refuses this one.
+      Scope inner = enclosed();
+      assume(inner, taken);
+      inner.importNodes(graph, nodes, count);
+      isAsDeclared[taken] = count == nodes.size() && hasDeclaredRanks(graph, inner);
+      GraphValues results;
+      for (StringRef name : names)
+        results.push_back(inner.lookUp(name));
+      return results;
+    };
+    try {
+      GraphValues results = branchOnValues(
+          condition, [&] { return importSide(true); }, [&] { return importSide(false); });
+      for (auto [name, result] : llvm::zip_equal(names, results))
+        values[name] = result;
+      return count;
+    } catch (const TypeMismatch &) {
+      // An If around this one may yet draw in more nodes.
+      if (count == most && most < nodes.size())
+        throw TypeMismatch("the branches give different ranks");
+      kept = isAsDeclared[true] || !isAsDeclared[false];
+    } catch (const Refusal &refusal) {
+      // Only a node's refusal shows that a branch does not suit it.
+      if (!refusal.loc)
+        throw;
+      break;
+    }
+  }
+
+  require(kept ? condition : !condition,
+          "its branches give different ranks, and these inputs take the one that the model was "
+          "not compiled for; fix their sizes when compiling");
+  assume(*this, kept);
+  return 0;
 }
 
 } // namespace stickle::onnx

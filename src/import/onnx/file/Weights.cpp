@@ -148,18 +148,16 @@ Tensor Weights::load(const TensorProto &proto) {
   Size count = values.expectRank(1, "the values").dim(0), total = nn::product(shape);
   Shape extents = indices.rank() == 1 ? Shape{total} : shape;
   indices = indices.reshapeChecked({count, Size(extents.size())});
-  Tensor zeros = full({total}, Scalar(0).to(values.dtype()));
-  return sequentially({zeros},
-                      [&](Buffers &dense) {
-                        forEach(count, [&](const Scalar &entry) {
-                          Size position;
-                          for (auto [axis, extent] : llvm::enumerate(extents))
-                            position = position * extent + indices.at({entry, axis}).size();
-                          when(Scalar(position) >= 0 && Scalar(position) < total,
-                               [&] { dense[0].set({position}, values.at({entry})); });
-                        });
-                      })[0]
-      .reshape(shape);
+  Tensor dense = update(zeros(total, values.dtype()), [&](const Buffer &out) {
+    forEach(count, [&](const Scalar &entry) {
+      Size position;
+      for (auto [axis, extent] : llvm::enumerate(extents))
+        position = position * extent + indices.at({entry, axis}).size();
+      when(Scalar(position) >= 0 && Scalar(position) < total,
+           [&] { out.set({position}, values.at({entry})); });
+    });
+  });
+  return dense.reshape(shape);
 }
 
 } // namespace stickle::onnx

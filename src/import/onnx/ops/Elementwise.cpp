@@ -2,8 +2,6 @@
 #include "dialect/nn/Ops.h"
 #include "import/onnx/ops/OperatorTables.h"
 
-#include "mlir/Dialect/Math/IR/Math.h"
-
 namespace stickle::onnx {
 namespace {
 

@@ -3,8 +3,6 @@
 #include "import/onnx/ops/OperatorTables.h"
 #include "ir/Recurrence.h"
 
-#include "mlir/Dialect/Math/IR/Math.h"
-
 namespace stickle::onnx {
 namespace {
 

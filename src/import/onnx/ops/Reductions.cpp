@@ -10,12 +10,7 @@ namespace {
 using Over = ArrayRef<int64_t>;
 using Reduction = Tensor (*)(const Tensor &, Over);
 
-/// Applies a function that needs real numbers.
-Tensor onReals(const Tensor &x, Operator::Unary function) {
-  return map(x, [&](X number) {
-    return function(number.dtype().isFloat() ? number : number.to(DType::Float64));
-  });
-}
+Tensor asReals(const Tensor &x) { return x.dtype().isFloat() ? x : x.to(DType::Float64); }
 
 Tensor product(const Tensor &x, Over axes) {
   return reduce(x, axes, Scalar(1).to(x.dtype().promoted()), std::multiplies());
@@ -23,11 +18,11 @@ Tensor product(const Tensor &x, Over axes) {
 
 Tensor l1(const Tensor &x, Over axes) { return sum(map(x, abs), axes); }
 Tensor sumSquare(const Tensor &x, Over axes) { return sum(x * x, axes); }
-Tensor l2(const Tensor &x, Over axes) { return onReals(sumSquare(x, axes), sqrt); }
-Tensor logSum(const Tensor &x, Over axes) { return onReals(sum(x, axes), log); }
+Tensor l2(const Tensor &x, Over axes) { return map(asReals(sumSquare(x, axes)), sqrt); }
+Tensor logSum(const Tensor &x, Over axes) { return map(asReals(sum(x, axes)), log); }
 
 Tensor logSumExp(const Tensor &x, Over axes) {
-  Tensor reals = x.dtype().isFloat() ? x : x.to(DType::Float64);
+  Tensor reals = asReals(x);
   Tensor shift =
       map(maximum(reals, axes), [](X top) { return select(abs(top) < HUGE_VAL, top, 0); });
   return logSum(map(reals - shift, exp), axes) + shift;

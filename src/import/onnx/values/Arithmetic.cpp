@@ -3,24 +3,22 @@
 
 #include "dialect/nn/Ops.h"
 
-#include "mlir/Dialect/Math/IR/Math.h"
-
 namespace stickle::onnx {
 namespace {
+
+DType expectFloat(DType dtype) {
+  if (!dtype.isFloat())
+    refuse("expected floats, but found {0}", dtype.name());
+  return dtype;
+}
 
 DType commonDType(DType lhs, DType rhs) {
   if (lhs == rhs)
     return lhs;
-  if (lhs == DType::Index || rhs == DType::Index) {
-    DType other = lhs == DType::Index ? rhs : lhs;
-    return other.stored();
-  }
-  if (lhs == DType::Literal || rhs == DType::Literal) {
-    DType other = lhs == DType::Literal ? rhs : lhs;
-    if (!other.isFloat())
-      refuse("expected floats, but found {0}", other.name());
-    return other.promoted();
-  }
+  if (lhs == DType::Index || rhs == DType::Index)
+    return (lhs == DType::Index ? rhs : lhs).stored();
+  if (lhs == DType::Literal || rhs == DType::Literal)
+    return expectFloat(lhs == DType::Literal ? rhs : lhs).promoted();
   if (!lhs.isFloat() || !rhs.isFloat())
     refuse("cannot combine {0} with {1}", lhs.name(), rhs.name());
   return lhs == DType::Float64 || rhs == DType::Float64 ? DType::Float64 : DType::Float32;
@@ -254,14 +252,12 @@ Scalar abs(const Scalar &number) {
 
 Scalar pow(const Scalar &base, const Scalar &exponent) {
   Operands both(base, exponent);
-  if (!both.dtype.isFloat())
-    refuse("expected floats, but found {0}", both.dtype.name());
+  expectFloat(both.dtype);
   return both.apply<math::PowFOp>();
 }
 
 Scalar applyFloatOp(StringRef name, const Scalar &operand) {
-  if (!operand.dtype().isFloat())
-    refuse("expected floats, but found {0}", operand.dtype().name());
+  expectFloat(operand.dtype());
   Scalar number = operand.promoted();
   Value value = number.value();
   Operation *op = builder().OpBuilder::create(builder().getLoc(), builder().getStringAttr(name),

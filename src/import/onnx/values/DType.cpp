@@ -3,28 +3,21 @@
 #include "import/Refusal.h"
 #include "runtime/ElementTypes.h"
 
+#include <map>
+
 namespace stickle::onnx {
 namespace {
 
 template <typename T> FloatType get(MLIRContext *context) { return T::get(context); }
 
-struct FloatTypeRow {
-  DType::Code code;
-  FloatType (*make)(MLIRContext *);
-};
-
 /// All else about a type is in runtime/ElementTypes.h.
-constexpr FloatTypeRow kFloatTypes[] = {
+const std::map<int64_t, FloatType (*)(MLIRContext *)> kFloatTypes = {
     {DType::Float32, get<Float32Type>},           {DType::Float64, get<Float64Type>},
     {DType::Float16, get<Float16Type>},           {DType::BFloat16, get<BFloat16Type>},
     {DType::Float8E4M3FN, get<Float8E4M3FNType>}, {DType::Float8E4M3FNUZ, get<Float8E4M3FNUZType>},
     {DType::Float8E5M2, get<Float8E5M2Type>},     {DType::Float8E5M2FNUZ, get<Float8E5M2FNUZType>},
     {DType::Float8E8M0, get<Float8E8M0FNUType>},  {DType::Float4E2M1, get<Float4E2M1FNType>},
 };
-
-const FloatTypeRow *findFloatType(int64_t code) {
-  return std::ranges::find(kFloatTypes, code, &FloatTypeRow::code);
-}
 
 const ElementType &describe(DType::Code code) {
   return *findElementType(code == DType::Literal ? DType::Float64
@@ -38,7 +31,7 @@ thread_local ImplicitLocOpBuilder *currentBuilder = nullptr;
 
 DType DType::fromOnnx(int64_t code) {
   const ElementType *type = findElementType(code);
-  if (type && (!type->isFloat() || findFloatType(code) != std::end(kFloatTypes)))
+  if (type && (!type->isFloat() || kFloatTypes.contains(code)))
     return Code(code);
   constexpr int64_t kString = 8;
   if (code == kString)
@@ -51,8 +44,8 @@ DType DType::fromOnnx(int64_t code) {
 DType DType::of(Type type) {
   if (type.isInteger())
     return integer(type.getIntOrFloatBitWidth(), /*isUnsigned=*/false);
-  auto matches = [&](const FloatTypeRow &row) { return row.make(type.getContext()) == type; };
-  return llvm::find_if(kFloatTypes, matches)->code;
+  auto matches = [&](const auto &row) { return row.second(type.getContext()) == type; };
+  return Code(llvm::find_if(kFloatTypes, matches)->first);
 }
 
 DType DType::integer(unsigned bits, bool isUnsigned) {
@@ -72,7 +65,7 @@ bool DType::isUnsigned() const { return describe(code).kind == NumberKind::Unsig
 
 Type DType::type() const {
   if (isFloat())
-    return findFloatType(describe(code).code)->make(builder().getContext());
+    return kFloatTypes.at(describe(code).code)(builder().getContext());
   if (code == Index)
     return builder().getIndexType();
   return builder().getIntegerType(isBool() ? 1 : std::max(bits(), 8U));

@@ -3,8 +3,6 @@
 #include "import/onnx/values/ScratchBlock.h"
 #include "ir/Generics.h"
 
-#include "mlir/Dialect/Math/IR/Math.h"
-
 namespace stickle::onnx {
 namespace {
 

@@ -19,10 +19,6 @@ APFloat convert(APFloat number, const llvm::fltSemantics &semantics) {
   return number;
 }
 
-double toDouble(const APFloat &number) {
-  return convert(number, APFloat::IEEEdouble()).convertToDouble();
-}
-
 int64_t wrap(int64_t number, DType dtype) {
   return dtype.isSigned() ? llvm::SignExtend64(number, dtype.bits())
                           : number & llvm::maskTrailingOnes<uint64_t>(dtype.bits());
@@ -54,7 +50,7 @@ Scalar::Scalar(const Size &size, DType dtype) : contents(size), type(dtype) {
 
 Scalar::Scalar(TypedAttr constant, DType dtype) : type(dtype) {
   if (auto real = dyn_cast<FloatAttr>(constant))
-    contents = toDouble(real.getValue());
+    contents = real.getValue().convertToDouble();
   else
     contents = Size(wrap(cast<IntegerAttr>(constant).getValue().getSExtValue(), dtype));
 }
@@ -79,7 +75,7 @@ Scalar Scalar::highest(DType dtype) {
   const llvm::fltSemantics &semantics = semanticsOf(dtype);
   APFloat limit = APFloat::semanticsHasInf(semantics) ? APFloat::getInf(semantics)
                                                       : APFloat::getLargest(semantics);
-  return Scalar(toDouble(limit)).to(dtype);
+  return Scalar(limit.convertToDouble()).to(dtype);
 }
 
 Scalar Scalar::lowest(DType dtype) {
