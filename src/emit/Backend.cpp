@@ -96,13 +96,11 @@ Backend::Backend(const Target &target, Effort effort)
 Backend::~Backend() = default;
 
 LogicalResult Backend::translate(ModuleOp module) {
-  llvm::StringSet<> internal, apart;
-  for (auto function : module.getOps<func::FuncOp>()) {
+  llvm::StringMap<llvm::Attribute::AttrKind> inliningOfPrivate;
+  for (auto function : module.getOps<func::FuncOp>())
     if (function.isPrivate())
-      internal.insert(function.getName());
-    if (function.getNoInline())
-      apart.insert(function.getName());
-  }
+      inliningOfPrivate[function.getName()] =
+          function.getNoInline() ? llvm::Attribute::NoInline : llvm::Attribute::AlwaysInline;
   if (failed(lowerToLlvmDialect(module)))
     return failure();
 
@@ -125,10 +123,9 @@ LogicalResult Backend::translate(ModuleOp module) {
     function.setUWTableKind(llvm::UWTableKind::Default);
     // A large frame must not step over the guard page of a small stack.
     function.addFnAttr("probe-stack", "inline-asm");
-    if (internal.contains(function.getName())) {
+    if (inliningOfPrivate.contains(function.getName())) {
       function.setLinkage(llvm::GlobalValue::InternalLinkage);
-      function.addFnAttr(apart.contains(function.getName()) ? llvm::Attribute::NoInline
-                                                            : llvm::Attribute::AlwaysInline);
+      function.addFnAttr(inliningOfPrivate.at(function.getName()));
     } else {
       function.setVisibility(llvm::GlobalValue::HiddenVisibility);
     }

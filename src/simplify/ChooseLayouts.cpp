@@ -36,12 +36,8 @@ std::optional<Transposed> matchTranspose(Value value) {
   return std::nullopt;
 }
 
-template <typename T> SmallVector<T> reorder(ArrayRef<T> values, ArrayRef<int64_t> order) {
-  return applyPermutation(values, order);
-}
-
 AffineMap reorder(AffineMap map, ArrayRef<int64_t> order) {
-  return AffineMap::get(map.getNumDims(), 0, reorder(map.getResults(), order), map.getContext());
+  return map.getSubMap(llvm::to_vector_of<unsigned>(order));
 }
 
 /// Whether the op pads with one value that is defined outside it.
@@ -54,19 +50,19 @@ bool isPlain(tensor::PadOp op) {
 Value padReordered(ImplicitLocOpBuilder &builder, tensor::PadOp op, Value source,
                    ArrayRef<int64_t> order) {
   return tensor::PadOp::create(
-      builder, Type(), source, reorder<OpFoldResult>(op.getMixedLowPad(), order),
-      reorder<OpFoldResult>(op.getMixedHighPad(), order), op.getConstantPaddingValue());
+      builder, Type(), source, applyPermutation(op.getMixedLowPad(), order),
+      applyPermutation(op.getMixedHighPad(), order), op.getConstantPaddingValue());
 }
 
 /// A transpose that adds no op where it need not.
 Value transpose(ImplicitLocOpBuilder &builder, Value tensor, ArrayRef<int64_t> order) {
-  Shape shape = reorder<Size>(nn::shapeOf(tensor), order);
+  Shape shape = applyPermutation(nn::shapeOf(tensor), order);
   if (auto fill = tensor.getDefiningOp<linalg::FillOp>())
     return nn::fill(builder, shape, fill.value());
   if (tensor.getDefiningOp<tensor::EmptyOp>())
     return nn::empty(builder, shape, getElementTypeOrSelf(tensor));
   if (std::optional<Transposed> earlier = matchTranspose(tensor))
-    return transpose(builder, earlier->source, reorder<int64_t>(earlier->order, order));
+    return transpose(builder, earlier->source, applyPermutation(earlier->order, order));
   // Tests for padding would keep the transpose from moving whole squares.
   if (auto pad = tensor.getDefiningOp<tensor::PadOp>();
       pad && isPlain(pad) && !isIdentityPermutation(order))
@@ -247,9 +243,8 @@ private:
   static void sink(ImplicitLocOpBuilder &builder, tensor::ExtractSliceOp op, Value source,
                    const Order &order) {
     Value slice = tensor::ExtractSliceOp::create(
-        builder, source, reorder<OpFoldResult>(op.getMixedOffsets(), order),
-        reorder<OpFoldResult>(op.getMixedSizes(), order),
-        reorder<OpFoldResult>(op.getMixedStrides(), order));
+        builder, source, applyPermutation(op.getMixedOffsets(), order),
+        applyPermutation(op.getMixedSizes(), order), applyPermutation(op.getMixedStrides(), order));
     replaceByReordered(builder, op, slice, order);
   }
 
@@ -283,7 +278,7 @@ private:
       outputs = outputs.drop_front(j);
     }
     Order newOrder = sortAxes(to, [&](int64_t axis) { return rank[axis]; });
-    replaceByReordered(builder, op, nn::reshape(builder, source, reorder<Size>(to, newOrder)),
+    replaceByReordered(builder, op, nn::reshape(builder, source, applyPermutation(to, newOrder)),
                        newOrder);
   }
 

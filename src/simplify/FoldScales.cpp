@@ -19,14 +19,21 @@ struct PerChannel {
   AffineMap channels;
 };
 
-template <typename Op>
-Value combine(ImplicitLocOpBuilder &builder, Value lhs, Value rhs, AffineMap rhsMap) {
-  AffineMap each = builder.getMultiDimIdentityMap(rhsMap.getNumDims());
-  return nn::generic(
-      builder, {lhs, rhs}, nn::empty(builder, nn::shapeOf(lhs), getElementTypeOrSelf(lhs)),
-      {each, rhsMap, each}, [](ImplicitLocOpBuilder &inner, ValueRange elements) -> Value {
-        return Op::create(inner, elements[0], elements[1]);
-      });
+/// Combines `constant` with that of `step`, which `map` indexes. That may be computed after the op
+/// that reads `constant`, so the op moves down to `step`.
+template <typename Op> void absorb(OpOperand &constant, const PerChannel &step, AffineMap map) {
+  ImplicitLocOpBuilder builder(step.op->getLoc(), step.op);
+  Value old = constant.get();
+  AffineMap each = builder.getMultiDimIdentityMap(map.getNumDims());
+  auto combine = [](ImplicitLocOpBuilder &inner, ValueRange elements) -> Value {
+    return Op::create(inner, elements[0], elements[1]);
+  };
+  Value empty = nn::empty(builder, nn::shapeOf(old), getElementTypeOrSelf(old));
+  constant.set(
+      nn::generic(builder, {old, step.constant->get()}, empty, {each, map, each}, combine));
+  Operation *reader = constant.getOwner();
+  reader->moveBefore(step.op);
+  reader->setLoc(builder.getFusedLoc({reader->getLoc(), step.op->getLoc()}));
 }
 
 class ScaleFolder {
@@ -95,17 +102,9 @@ private:
     auto onBias = bias ? relativeTo(bias->channels, scale.channels) : onWeights;
     if (!onWeights || !onBias)
       return;
-
-    // The scale may be computed after the product, so the product moves down to it.
-    ImplicitLocOpBuilder builder(scale.op->getLoc(), scale.op);
-    weights->set(
-        combine<arith::MulFOp>(builder, weights->get(), scale.constant->get(), *onWeights));
-    moveInto(product, scale.op);
-    if (bias) {
-      bias->constant->set(
-          combine<arith::MulFOp>(builder, bias->constant->get(), scale.constant->get(), *onBias));
-      moveInto(bias->op, scale.op);
-    }
+    absorb<arith::MulFOp>(*weights, scale, *onWeights);
+    if (bias)
+      absorb<arith::MulFOp>(*bias->constant, scale, *onBias);
     bypass(scale);
   }
 
@@ -114,16 +113,8 @@ private:
     auto onBias = bias ? relativeTo(bias->channels, shift.channels) : std::nullopt;
     if (!onBias || !findWeights(bias->input->get().getDefiningOp<linalg::GenericOp>()))
       return;
-    ImplicitLocOpBuilder builder(shift.op->getLoc(), shift.op);
-    bias->constant->set(
-        combine<arith::AddFOp>(builder, bias->constant->get(), shift.constant->get(), *onBias));
-    moveInto(bias->op, shift.op);
+    absorb<arith::AddFOp>(*bias->constant, shift, *onBias);
     bypass(shift);
-  }
-
-  static void moveInto(Operation *kept, Operation *absorbed) {
-    kept->moveBefore(absorbed);
-    kept->setLoc(FusedLoc::get(kept->getContext(), {kept->getLoc(), absorbed->getLoc()}));
   }
 
   static void bypass(const PerChannel &folded) {

@@ -74,11 +74,8 @@ OpOperand *inputBehind(Value value) {
 
 /// The number that a scalar is, or that fills a tensor.
 std::optional<double> constantOf(Value value) {
-  while (Operation *op = value.getDefiningOp()) {
-    if (!isa<nn::ReshapeOp, linalg::FillOp>(op))
-      break;
-    value = op->getOperand(0);
-  }
+  while (isa_and_present<nn::ReshapeOp, linalg::FillOp>(value.getDefiningOp()))
+    value = value.getDefiningOp()->getOperand(0);
   if (APFloat real(0.0); matchPattern(value, m_ConstantFloat(&real)))
     return real.convertToDouble();
   if (APInt whole; matchPattern(value, m_ConstantInt(&whole)))
@@ -204,10 +201,9 @@ bool raise(linalg::GenericOp op, Value result) {
       continue;
     op->setLoc(FusedLoc::get(op.getContext(), {op.getLoc(), formula.fusedLocation()}));
     OpBuilder builder(result.getDefiningOp());
-    result.replaceAllUsesWith(builder
-                                  .create(op.getLoc(), builder.getStringAttr(nearest->name),
-                                          elementIn(op, variable), result.getType())
-                                  ->getResult(0));
+    Operation *activation = builder.create(op.getLoc(), builder.getStringAttr(nearest->name),
+                                           elementIn(op, variable), result.getType());
+    result.replaceAllUsesWith(activation->getResult(0));
     return true;
   }
   return false;

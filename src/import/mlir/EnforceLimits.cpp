@@ -27,8 +27,6 @@ uint64_t countParts(AffineExpr expression, unsigned depth = 0) {
 
 class Inspector {
 public:
-  explicit Inspector(MLIRContext *context) : loc(UnknownLoc::get(context)) {}
-
   void inspect(Operation *op, unsigned depth) {
     // A message cannot be placed at a location that is itself too deep.
     measure(Attribute(op->getLoc()));
@@ -119,13 +117,13 @@ private:
     return extents[whole.getAsOpaquePointer()] = extent;
   }
 
-  Location loc;
+  LocationAttr loc;
   DenseMap<const void *, Extent> extents;
   DenseMap<Value, unsigned> viewDepths;
 };
 
 } // namespace
 
-void enforceLimits(Operation *op) { Inspector(op->getContext()).inspect(op, 0); }
+void enforceLimits(Operation *op) { Inspector().inspect(op, 0); }
 
 } // namespace stickle::mlir_input

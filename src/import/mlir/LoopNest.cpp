@@ -55,12 +55,10 @@ SmallVector<Value> buildSequential(ImplicitLocOpBuilder &builder, const LoopNest
             nn::evaluate(access.map, at), [&](const Size &index) { return index.build(inner); }));
         mapping.map(access.element, memref::LoadOp::create(inner, buffer, indices.back()));
       }
-      size_t position = slice.inputs.size();
-      for (Value value : replay(inner, slice.steps, mapping, values,
-                                [&](unsigned loop) { return counters[loop]; })) {
-        memref::StoreOp::create(inner, value, buffers[position], indices[position]);
-        ++position;
-      }
+      auto counter = [&](unsigned loop) { return counters[loop]; };
+      size_t first = slice.inputs.size();
+      for (auto [n, value] : llvm::enumerate(replay(inner, slice.steps, mapping, values, counter)))
+        memref::StoreOp::create(inner, value, buffers[first + n], indices[first + n]);
     };
     scf::buildLoopNest(outer, outer.getLoc(), zeros, ends, ones, iteration);
   };
@@ -130,12 +128,9 @@ SmallVector<Value> LoopNest::build(ImplicitLocOpBuilder &builder, ArrayRef<Acces
          unsized});
   llvm::append_range(accesses, results);
 
-  SmallVector<Value> tensors;
-  SmallVector<AffineMap> maps;
-  for (const Access &access : accesses) {
-    tensors.push_back(access.tensor);
-    maps.push_back(compressDims(access.map, dropped));
-  }
+  auto tensors = llvm::map_to_vector(accesses, std::mem_fn(&Access::tensor));
+  auto maps = llvm::map_to_vector(
+      accesses, [&](const Access &access) { return compressDims(access.map, dropped); });
   linalg::GenericOp op = nn::createGeneric(builder, ValueRange(tensors).drop_back(results.size()),
                                            ValueRange(tensors).take_back(results.size()), maps);
   IRMapping mapping;

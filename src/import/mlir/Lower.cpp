@@ -59,19 +59,18 @@ bool isOurs(Operation *op) {
          llvm::any_of(op->getResultTypes(), isStickified);
 }
 
-void lowerBlock(Block &block);
-
 void lowerOp(Operation *op) {
   ImplicitLocOpBuilder builder(op->getLoc(), op);
   if (isOurs(op) || isa<func::ReturnOp, scf::YieldOp, scf::ConditionOp, ub::PoisonOp>(op))
     return;
-  if (isa<scf::ForOp, scf::IfOp, scf::WhileOp>(op)) {
+  if (isa<func::FuncOp, scf::ForOp, scf::IfOp, scf::WhileOp>(op)) {
     if (auto loop = dyn_cast<scf::ForOp>(op); loop && loop.getStep().getType().isIndex()) {
       Size step = Size::of(loop.getStep());
       require(builder, isAtMost(builder, 1, step), "the step is {}, but must be positive", step);
     }
     for (Region &region : op->getRegions())
-      llvm::for_each(region, lowerBlock);
+      for (Operation &step : llvm::make_early_inc_range(region.getOps()))
+        lowerOp(&step);
     return;
   }
   if (auto assertion = dyn_cast<cf::AssertOp>(op)) {
@@ -89,11 +88,6 @@ void lowerOp(Operation *op) {
     if (madeGeneric)
       lowerOp(made);
   }
-}
-
-void lowerBlock(Block &block) {
-  for (Operation &op : llvm::make_early_inc_range(block))
-    lowerOp(&op);
 }
 
 /// The ops of upstream's dialects that the rest of the compiler could not express.
@@ -155,7 +149,7 @@ void lowerToHub(func::FuncOp main) {
                linalg::WinogradOutputTransformOp, arith::ScalingExtFOp, arith::ScalingTruncFOp>(op);
   });
   expandAffine(main);
-  lowerBlock(main.front());
+  lowerOp(main);
 }
 
 } // namespace stickle::mlir_input

@@ -6,7 +6,6 @@
 #include "ir/Views.h"
 #include "runtime/ElementTypes.h"
 
-#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Tosa/IR/TosaOps.h"
 #include "llvm/ADT/StringSet.h"
 
@@ -74,11 +73,6 @@ std::string dimensionName(const Port &port, size_t axis) {
   return llvm::formatv("{0}_dim{1}", port.name, axis);
 }
 
-ArrayRef<int64_t> sizesOf(Type type) {
-  auto shaped = dyn_cast<ShapedType>(type);
-  return shaped && shaped.hasRank() ? shaped.getShape() : ArrayRef<int64_t>();
-}
-
 Port readPort(Location loc, Type type, DictionaryAttr attributes, const std::string &name) {
   Port port{givenName(attributes).value_or(name), numpyName(getElementTypeOrSelf(type))};
   auto memref = dyn_cast<MemRefType>(type);
@@ -111,37 +105,15 @@ std::vector<Port> readSide(Location loc, StringRef side, TypeRange types, ArrayA
   return ports;
 }
 
-RankedTensorType asTensorType(Type type) {
-  return RankedTensorType::get(sizesOf(type), getElementTypeOrSelf(type));
-}
-
 /// Makes an argument a tensor, and gives its users the type that they had.
 void receiveAsTensor(ImplicitLocOpBuilder &builder, BlockArgument argument) {
   SmallVector<OpOperand *> uses(llvm::make_pointer_range(argument.getUses()));
   Type written = argument.getType(), element = getElementTypeOrSelf(written);
-  Value value = argument;
-  argument.setType(asTensorType(written));
-  if (element.isInteger(48)) {
-    argument.setType(asTensorType(written).clone(builder.getI64Type()));
-    value = nn::converted(builder, argument, element);
-  }
-  if (isa<MemRefType>(written))
-    value = bufferization::ToBufferOp::create(builder, written, value);
-  else if (isa<VectorType>(written))
-    value = UnrealizedConversionCastOp::create(builder, written, value).getResult(0);
-  else if (!isa<TensorType>(written))
-    value = tensor::ExtractOp::create(builder, value, ValueRange());
+  Type passed = element.isInteger(48) ? builder.getI64Type() : element;
+  argument.setType(RankedTensorType::get(sizesOf(written), passed));
+  Value value = fromTensor(builder, nn::converted(builder, argument, element), written);
   for (OpOperand *use : uses)
     use->set(value);
-}
-
-Value asTensor(ImplicitLocOpBuilder &builder, Value value) {
-  Type written = value.getType();
-  if (isa<BaseMemRefType>(written))
-    return bufferization::ToTensorOp::create(builder, asTensorType(written), value);
-  if (isa<ShapedType>(written))
-    return value;
-  return tensor::FromElementsOp::create(builder, asTensorType(written), value);
 }
 
 void updateType(func::FuncOp main) {

@@ -43,6 +43,11 @@ void lowerVectors(func::FuncOp main);
 /// Makes integers signless, quantized types their storage, and vectors tensors.
 void simplifyTypes(func::FuncOp main);
 Type simplifiedType(Type type);
+/// Empty for a scalar, and for a type without a rank.
+ArrayRef<int64_t> sizesOf(Type type);
+/// A scalar, vector or memref as a tensor of the same elements, and back.
+Value asTensor(ImplicitLocOpBuilder &builder, Value value);
+Value fromTensor(ImplicitLocOpBuilder &builder, Value tensor, Type type);
 /// A constant of the hub with the elements of `value`.
 Value importConstant(ImplicitLocOpBuilder &builder, Attribute value, RankedTensorType type);
 

@@ -7,6 +7,7 @@
 #include "dialect/nn/Ops.h"
 #include "import/mlir/LoopNest.h"
 #include "ir/Expr.h"
+#include "ir/Generics.h"
 #include "ir/Tensors.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -74,7 +75,7 @@ Value bindOperand(ImplicitLocOpBuilder &builder, OpOperand &operand, AffineMap m
 }
 
 /// Checks the body's ops, and moves those that compute sizes out of it.
-void tidyBody(ImplicitLocOpBuilder &builder, linalg::LinalgOp op) {
+void tidyBody(linalg::LinalgOp op) {
   auto isOutside = [&](Value value) {
     return !op->getRegion(0).isAncestor(value.getParentRegion());
   };
@@ -89,19 +90,15 @@ void tidyBody(ImplicitLocOpBuilder &builder, linalg::LinalgOp op) {
       refuse(op.getLoc(), "its body holds {0}, which is not supported there", step->getName());
     bool isSize = isa<arith::ConstantOp, tensor::DimOp>(step) ||
                   (isArithmetic && isPure(step) && step->getResultTypes()[0].isIntOrIndex());
-    if (isSize && llvm::all_of(step->getOperands(), isOutside)) {
+    if (isSize && llvm::all_of(step->getOperands(), isOutside))
       step->moveBefore(op);
-      ImplicitLocOpBuilder before(op.getLoc(), step);
-      if (Value simpler =
-              isArithmetic ? simplifySizeArithmetic(before, step) : lowerTensorOp(before, step))
-        replaceOp(before, step, simpler);
-    } else if (isa<arith::SelectOp>(step)) {
-      ImplicitLocOpBuilder inside(op.getLoc(), step);
-      if (Value chosen = simplifySizeArithmetic(inside, step))
-        replaceOp(inside, step, chosen);
-    }
+    else if (!isa<arith::SelectOp>(step))
+      return;
+    ImplicitLocOpBuilder builder(op.getLoc(), step);
+    if (Value simpler =
+            isArithmetic ? simplifySizeArithmetic(builder, step) : lowerTensorOp(builder, step))
+      replaceOp(builder, step, simpler);
   });
-  builder.setInsertionPoint(op);
 }
 
 /// The one number that fills a tensor, if that is evident.
@@ -118,9 +115,7 @@ Value fillerOf(ImplicitLocOpBuilder &builder, Value tensor) {
 /// Reads what a broadcast repeats, in place of the repetitions.
 void skipBroadcast(Access &access) {
   auto copy = access.tensor.getDefiningOp<linalg::GenericOp>();
-  if (!copy || !copy.isSingleInputOutput() || !copy.getIndexingMapsArray()[1].isIdentity() ||
-      copy.getBody()->front().getOperands() != ValueRange(copy.getBody()->getArgument(0)) ||
-      !isa<linalg::YieldOp>(copy.getBody()->front()))
+  if (!copy || !nn::isCopy(copy) || !nn::resultMapOf(copy).isIdentity())
     return;
   AffineMap read = copy.getIndexingMapsArray()[0];
   if (read.isProjectedPermutation() && read.getNumResults() < read.getNumDims())
@@ -283,7 +278,7 @@ SmallVector<Value> lowerStructuredOp(ImplicitLocOpBuilder &builder, linalg::Lina
     else
       (op.isDpsInput(&operand) ? nest.inputs : nest.outputs).push_back(access);
   }
-  tidyBody(builder, op);
+  tidyBody(op);
   hoistChecks(builder, nest);
 
   auto shapes =

@@ -5,6 +5,7 @@
 
 #include "ir/Constants.h"
 
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Tosa/IR/TosaOps.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 
@@ -48,6 +49,11 @@ void retype(Value value) {
 
 } // namespace
 
+ArrayRef<int64_t> sizesOf(Type type) {
+  auto shaped = dyn_cast<ShapedType>(type);
+  return shaped && shaped.hasRank() ? shaped.getShape() : ArrayRef<int64_t>();
+}
+
 Type simplifiedType(Type type) {
   if (auto vector = dyn_cast<VectorType>(type))
     return RankedTensorType::get(vector.getShape(), simplifiedType(vector.getElementType()));
@@ -60,6 +66,27 @@ Type simplifiedType(Type type) {
   if (auto integer = dyn_cast<IntegerType>(type))
     return IntegerType::get(type.getContext(), integer.getWidth());
   return type;
+}
+
+Value asTensor(ImplicitLocOpBuilder &builder, Value value) {
+  if (isa<TensorType>(value.getType()))
+    return value;
+  auto type = RankedTensorType::get(sizesOf(value.getType()), getElementTypeOrSelf(value));
+  if (isa<BaseMemRefType>(value.getType()))
+    return bufferization::ToTensorOp::create(builder, type, value);
+  if (isa<VectorType>(value.getType()))
+    return UnrealizedConversionCastOp::create(builder, type, value).getResult(0);
+  return tensor::FromElementsOp::create(builder, type, value);
+}
+
+Value fromTensor(ImplicitLocOpBuilder &builder, Value tensor, Type type) {
+  if (isa<TensorType>(type) || tensor.getType() == type)
+    return tensor;
+  if (isa<MemRefType>(type))
+    return bufferization::ToBufferOp::create(builder, type, tensor);
+  if (isa<VectorType>(type))
+    return UnrealizedConversionCastOp::create(builder, type, tensor).getResult(0);
+  return tensor::ExtractOp::create(builder, tensor, ValueRange());
 }
 
 Value importConstant(ImplicitLocOpBuilder &builder, Attribute value, RankedTensorType type) {

@@ -15,10 +15,7 @@ namespace {
 using nn::Shape;
 using nn::Size;
 
-Shape staticShape(Type type) {
-  auto shaped = dyn_cast<ShapedType>(type);
-  return shaped ? Shape(shaped.getShape().begin(), shaped.getShape().end()) : Shape();
-}
+Shape staticShape(Type type) { return Shape(sizesOf(type)); }
 
 /// `shape`, after as many ones as make up `rank`.
 Shape withRank(const Shape &shape, size_t rank) {
@@ -38,21 +35,18 @@ public:
                   vector::TransferReadOp, vector::TransferWriteOp>(
                 [&](auto known) { return lower(known); })
             .Case([&](vector::FMAOp) { return math::FmaOp::create(builder, op->getOperands()); })
-            .Case([&](vector::FromElementsOp) {
-              return tensor::FromElementsOp::create(builder, resultType(), op->getOperands());
+            .Case([&](vector::FromElementsOp list) {
+              Type type = nn::tensorType(resultShape(), list.getType().getElementType());
+              return tensor::FromElementsOp::create(builder, type, op->getOperands());
             })
             .Case([&](vector::ShapeCastOp cast) {
-              return nn::reshape(builder, asTensor(cast.getSource()), staticShape(resultType()));
+              return nn::reshape(builder, asTensor(builder, cast.getSource()), resultShape());
             })
             .Case([&](vector::TransposeOp swap) {
-              return nn::transpose(builder, asTensor(swap.getVector()), swap.getPermutation());
+              return nn::transpose(builder, asTensor(builder, swap.getVector()),
+                                   swap.getPermutation());
             })
-            .Case([&](vector::LoadOp load) {
-              Value source = asTensor(load.getBase());
-              Shape shape = staticShape(resultType()), at = indicesOf(load);
-              return nn::reshape(builder,
-                                 nn::slice(builder, source, at, withRank(shape, at.size())), shape);
-            })
+            .Case([&](vector::LoadOp load) { return read(load.getBase(), indicesOf(load)); })
             .Case([&](vector::StoreOp store) {
               Shape at = indicesOf(store);
               return write(asPiece(store.getValueToStore(), at.size()), store.getBase(), at);
@@ -60,77 +54,61 @@ public:
             .Default(
                 [&](Operation *) -> Value { refuse(op->getLoc(), "this op is not supported"); });
     for (Value result : op->getResults())
-      result.replaceAllUsesWith(fromTensor(tensor, result.getType()));
+      result.replaceAllUsesWith(fromTensor(builder, tensor, result.getType()));
     op->erase();
   }
 
 private:
-  static RankedTensorType tensorTypeOf(Type type) {
-    return nn::tensorType(staticShape(type), getElementTypeOrSelf(type));
-  }
-  RankedTensorType resultType() { return tensorTypeOf(op->getResultTypes()[0]); }
+  Shape resultShape() { return staticShape(op->getResultTypes()[0]); }
   static Shape indicesOf(auto access) {
     return nn::toShape(getAsOpFoldResult(access.getIndices()));
   }
 
-  Value asTensor(Value value) {
-    Type type = value.getType();
-    if (isa<TensorType>(type))
-      return value;
-    if (isa<MemRefType>(type))
-      return bufferization::ToTensorOp::create(builder, tensorTypeOf(type), value);
-    if (!isa<VectorType>(type))
-      return tensor::FromElementsOp::create(builder, tensorTypeOf(type), value);
-    return UnrealizedConversionCastOp::create(builder, tensorTypeOf(type), value).getResult(0);
-  }
-
-  Value fromTensor(Value tensor, Type type) {
-    if (!isa<ShapedType>(type) && isa<TensorType>(tensor.getType()))
-      return tensor::ExtractOp::create(builder, tensor, ValueRange());
-    if (isa<VectorType>(type) && tensor.getType() != type)
-      return UnrealizedConversionCastOp::create(builder, type, tensor).getResult(0);
-    return tensor;
-  }
-
   Value asPiece(Value value, size_t rank) {
-    return nn::reshape(builder, asTensor(value), withRank(staticShape(value.getType()), rank));
+    return nn::reshape(builder, asTensor(builder, value),
+                       withRank(staticShape(value.getType()), rank));
+  }
+
+  Value read(Value source, ArrayRef<Size> at) {
+    Value part =
+        nn::slice(builder, asTensor(builder, source), at, withRank(resultShape(), at.size()));
+    return nn::reshape(builder, part, resultShape());
   }
 
   Value write(Value piece, Value destination, ArrayRef<Size> at) {
-    Value updated = nn::insertSlice(builder, piece, asTensor(destination), at);
+    Value updated = nn::insertSlice(builder, piece, asTensor(builder, destination), at);
     if (isa<MemRefType>(destination.getType()))
       bufferization::MaterializeInDestinationOp::create(builder, updated, destination);
     return updated;
   }
 
   Value lower(vector::BroadcastOp broadcast) {
-    Shape shape = staticShape(resultType()), own = staticShape(broadcast.getSourceType());
+    Shape shape = resultShape(), own = staticShape(broadcast.getSourceType());
     SmallVector<AffineExpr> subscripts;
     for (auto [axis, size] : llvm::enumerate(own))
       subscripts.push_back(size == 1 ? builder.getAffineConstantExpr(0)
                                      : builder.getAffineDimExpr(shape.size() - own.size() + axis));
-    return nn::generic(builder, asTensor(broadcast.getSource()),
-                       nn::empty(builder, shape, resultType().getElementType()),
+    return nn::generic(builder, asTensor(builder, broadcast.getSource()),
+                       nn::empty(builder, shape, getElementTypeOrSelf(broadcast.getType())),
                        {AffineMap::get(shape.size(), 0, subscripts, builder.getContext()),
                         builder.getMultiDimIdentityMap(shape.size())},
                        [](ImplicitLocOpBuilder &, ValueRange elements) { return elements[0]; });
   }
 
   Value lower(vector::ExtractOp extract) {
-    Shape at = nn::toShape(extract.getMixedPosition()), shape = staticShape(resultType());
-    at.resize(at.size() + shape.size());
-    Value part = nn::slice(builder, asTensor(extract.getSource()), at, withRank(shape, at.size()));
-    return nn::reshape(builder, part, shape);
+    Shape at = nn::toShape(extract.getMixedPosition());
+    at.resize(at.size() + resultShape().size());
+    return read(extract.getSource(), at);
   }
 
   Value lower(vector::InsertOp insert) {
     Shape at = nn::toShape(insert.getMixedPosition());
-    at.resize(resultType().getRank());
+    at.resize(resultShape().size());
     return write(asPiece(insert.getValueToStore(), at.size()), insert.getDest(), at);
   }
 
   Value lower(vector::ReductionOp reduction) {
-    Value lanes = asTensor(reduction.getVector());
+    Value lanes = asTensor(builder, reduction.getVector());
     auto combine = [&](ImplicitLocOpBuilder &inner, ValueRange pair) {
       return vector::makeArithReduction(inner, inner.getLoc(), reduction.getKind(), pair[0],
                                         pair[1]);
@@ -157,8 +135,8 @@ private:
   }
 
   Value lower(vector::TransferReadOp read) {
-    Value source = asTensor(read.getBase());
-    Shape shape = staticShape(resultType()), part = partInside(read, source);
+    Value source = asTensor(builder, read.getBase());
+    Shape shape = resultShape(), part = partInside(read, source);
     Shape missing = withRank(shape, part.size());
     for (auto [size, present] : llvm::zip_equal(missing, part))
       size = size - present;
@@ -168,7 +146,7 @@ private:
   }
 
   Value lower(vector::TransferWriteOp transfer) {
-    Shape part = partInside(transfer, asTensor(transfer.getBase()));
+    Shape part = partInside(transfer, asTensor(builder, transfer.getBase()));
     Value piece = asPiece(transfer.getValueToStore(), part.size());
     return write(nn::slice(builder, piece, Shape(part.size()), part), transfer.getBase(),
                  indicesOf(transfer));

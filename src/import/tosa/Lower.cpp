@@ -28,12 +28,14 @@ bool isUnsigned(Type type) {
   return quantized ? !quantized.isSigned() : element.isUnsignedInteger();
 }
 
-/// The type that a loop or branch carries: `declared`, or without a rank there, that of `example`.
-Type carriedType(Type declared, Value example) {
-  if (isa<RankedTensorType>(declared))
-    return declared;
-  SmallVector<int64_t> sizes(nn::shapeOf(example).size(), ShapedType::kDynamic);
-  return RankedTensorType::get(sizes, getElementTypeOrSelf(declared));
+/// The types that a loop or branch carries. One declared without a rank gets its example's.
+SmallVector<Type> carriedTypes(TypeRange declared, ValueRange examples) {
+  SmallVector<Type> types(declared);
+  for (auto [type, example] : llvm::zip_equal(types, examples))
+    if (auto unranked = dyn_cast<UnrankedTensorType>(type))
+      type =
+          unranked.clone(SmallVector<int64_t>(nn::shapeOf(example).size(), ShapedType::kDynamic));
+  return types;
 }
 
 SmallVector<Value> castAll(ImplicitLocOpBuilder &builder, ValueRange values, TypeRange types) {
@@ -46,9 +48,8 @@ SmallVector<Value> castAll(ImplicitLocOpBuilder &builder, ValueRange values, Typ
 class Lowering {
 public:
   void lower(Region &region) {
-    for (Block &block : region)
-      for (Operation &op : llvm::make_early_inc_range(block))
-        lower(&op);
+    for (Operation &op : llvm::make_early_inc_range(region.getOps()))
+      lower(&op);
   }
 
   void eraseShapes() {
@@ -128,9 +129,7 @@ private:
     Value condition = node.scalar(0);
     ValueRange yields[] = {lowerBody(node, op.getThenGraph(), op.getInputList()),
                            lowerBody(node, op.getElseGraph(), op.getInputList())};
-    SmallVector<Type> types;
-    for (auto [declared, example] : llvm::zip_equal(op.getResultTypes(), yields[0]))
-      types.push_back(carriedType(declared, example));
+    SmallVector<Type> types = carriedTypes(op.getResultTypes(), yields[0]);
     auto branch = scf::IfOp::create(node.builder, types, condition, true, true);
     for (auto [region, written, yielded] :
          llvm::zip_equal(branch.getRegions(), op.getRegions(), yields)) {
@@ -141,9 +140,7 @@ private:
   }
 
   ValueRange lowerLoop(Node &node, tosa::WhileOp op) {
-    SmallVector<Type> types;
-    for (auto [declared, start] : llvm::zip_equal(op.getResultTypes(), op.getInputList()))
-      types.push_back(carriedType(declared, start));
+    SmallVector<Type> types = carriedTypes(op.getResultTypes(), op.getInputList());
     auto loop = scf::WhileOp::create(
         node.builder, types, castAll(node.builder, op.getInputList(), types), nullptr, nullptr);
     Value verdict = lowerBody(node, op.getCondGraph(), loop.getBeforeArguments()).front();

@@ -23,14 +23,10 @@ template <Expr (*combine)(const Expr &, const Expr &), int identity> Value accum
   return keepingAxis(node, node.convert(total, node.resultElement()));
 }
 
-Value extremeAlongAxis(Node &node, bool isMaximum) {
-  Value start = identityOfExtreme(node, getElementTypeOrSelf(node[0]), isMaximum);
-  return node.reduce(node[0], node.axis(), start,
-                     [&](Scalars x) { return extreme(node, x[1], x[0], isMaximum); });
-}
-
 template <bool isMaximum> Value reduceToExtreme(Node &node) {
-  return keepingAxis(node, extremeAlongAxis(node, isMaximum));
+  Value start = identityOfExtreme(node, getElementTypeOrSelf(node[0]), isMaximum);
+  auto combine = [&](Scalars x) { return extreme(node, x[1], x[0], isMaximum); };
+  return keepingAxis(node, node.reduce(node[0], node.axis(), start, combine));
 }
 
 /// The maximum, and then the least index that has it: two reductions that vectorize.
@@ -38,7 +34,7 @@ Value argmax(Node &node) {
   Type type = node.resultElement();
   if (!type.isInteger())
     node.refuse("its result must hold integers");
-  Value maxima = keepingAxis(node, extremeAlongAxis(node, /*isMaximum=*/true));
+  Value maxima = reduceToExtreme</*isMaximum=*/true>(node);
   Value none = identityOfExtreme(node, type, /*isMaximum=*/false);
   Value candidates = node.map({node[0], maxima}, type, [&](Scalars x) {
     ImplicitLocOpBuilder &builder = x[0].builder();

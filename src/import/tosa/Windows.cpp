@@ -43,13 +43,11 @@ struct Window : SlidingWindow {
          ArrayRef<int64_t> strides, ArrayRef<int64_t> dilations, Value filler = {})
       : SlidingWindow{Shape(kernel), llvm::to_vector(strides), llvm::to_vector(dilations)},
         context(node.builder.getContext()) {
-    Shape low{0}, high{0};
-    for (size_t axis : llvm::seq(kernel.size())) {
-      low.push_back(padding[2 * axis]);
-      high.push_back(padding[2 * axis + 1]);
+    Shape low(rank() + 2), high(rank() + 2);
+    for (int64_t axis : llvm::seq(rank())) {
+      low[axis + 1] = padding[2 * axis];
+      high[axis + 1] = padding[2 * axis + 1];
     }
-    low.push_back(0);
-    high.push_back(0);
     input = pad(node, unpadded, low, high, filler);
     shape = nn::shapeOf(input);
     for (int64_t axis : llvm::seq(rank())) {
