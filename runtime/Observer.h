@@ -1,4 +1,4 @@
-// How `stickle check` watches a library that was compiled with probes (src/nnpa/place/Probes.h).
+// How `stickle check` watches a library that was compiled with probes (src/nnpa/place/Probes.cpp).
 // Such a library never leaves that command, so this is private, like Abi.h.
 #pragma once
 

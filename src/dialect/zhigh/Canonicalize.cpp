@@ -17,86 +17,80 @@
 namespace stickle::zhigh {
 namespace {
 
+/// Nothing if the padding is unknown, or out of range and so left for the Stick to count.
+std::optional<int16_t> findCode(tensor::PadOp pad) {
+  FloatAttr filler;
+  if (!matchPattern(pad.getConstantPaddingValue(), m_Constant(&filler)) ||
+      !(std::abs(filler.getValueAsDouble()) <= nnpa::kDLFloat16Max))
+    return std::nullopt;
+  return nnpa::toDLFloat16(filler.getValue().convertToFloat());
+}
+
+OperandRange sourcesOf(Operation *op) {
+  return isa<tensor::ConcatOp>(op) ? op->getOperands() : op->getOperands().take_front();
+}
+
+bool canMove(Value floats) {
+  SetVector<Value> reached(llvm::from_range, ArrayRef(floats));
+  for (size_t next = 0; next < reached.size(); ++next) {
+    Operation *op = reached[next].getDefiningOp();
+    if (isa_and_nonnull<UnstickOp>(op) && isa<RankedTensorType>(op->getOperand(0).getType()))
+      continue;
+    auto pad = dyn_cast_or_null<tensor::PadOp>(op);
+    if (!nn::movesData(op) || (pad && !findCode(pad)))
+      return false;
+    reached.insert_range(sourcesOf(op));
+  }
+  return true;
+}
+
+Value unpack(ImplicitLocOpBuilder &builder, Value sticks) {
+  Value codes = build<UnpackOp>(builder, sticks);
+  return layoutOf(sticks) == ZDNN_NHWC ? nn::transposed(builder, codes, nnpa::kToChannelsFirst)
+                                       : codes;
+}
+
+Value redo(ImplicitLocOpBuilder &builder, Operation *op, ValueRange sources) {
+  nn::Shape shape = nn::shapeOf(op->getResult(0));
+  if (isa<nn::ReshapeOp>(op))
+    return nn::reshaped(builder, sources[0], shape);
+  if (std::optional<nn::Permutation> permutation = nn::permutationOf(op))
+    return nn::transposed(builder, sources[0], *permutation);
+  if (auto slice = dyn_cast<tensor::ExtractSliceOp>(op))
+    return nn::reshaped(builder,
+                        nn::slice(builder, sources[0], nn::toShape(slice.getMixedOffsets()),
+                                  nn::toShape(slice.getMixedSizes()),
+                                  nn::toShape(slice.getMixedStrides())),
+                        shape);
+  if (auto concat = dyn_cast<tensor::ConcatOp>(op))
+    return tensor::ConcatOp::create(builder, concat.getDim(), sources);
+  if (auto pad = dyn_cast<tensor::PadOp>(op))
+    return nn::pad(builder, sources[0], nn::toShape(pad.getMixedLowPad()),
+                   nn::toShape(pad.getMixedHighPad()),
+                   arith::ConstantOp::create(builder, builder.getI16IntegerAttr(*findCode(pad))));
+  return nn::generic(builder, sources, nn::empty(builder, shape, builder.getI16Type()),
+                     cast<linalg::GenericOp>(op).getIndexingMapsArray(),
+                     [](ImplicitLocOpBuilder &, ValueRange elements) { return elements[0]; });
+}
+
 /// Redoes the data movement after some Unstick ops on the codes that they would convert.
-class CodeMover {
-public:
-  static bool canMove(Value floats) {
-    SetVector<Value> reached(llvm::from_range, ArrayRef(floats));
-    for (size_t next = 0; next < reached.size(); ++next) {
-      Operation *op = reached[next].getDefiningOp();
-      if (isa_and_nonnull<UnstickOp>(op) && isa<RankedTensorType>(op->getOperand(0).getType()))
-        continue;
-      auto pad = dyn_cast_or_null<tensor::PadOp>(op);
-      if (!nn::movesData(op) || (pad && !findCode(pad)))
-        return false;
-      reached.insert_range(sourcesOf(op));
-    }
-    return true;
-  }
-
-  Value move(ImplicitLocOpBuilder &builder, Value floats) {
-    if (Value known = moved.lookup(floats))
-      return known;
-    Operation *op = floats.getDefiningOp();
-    return moved[floats] =
-               isa<UnstickOp>(op) ? unpack(builder, op->getOperand(0)) : redo(builder, op);
-  }
-
-private:
-  /// Nothing if the padding is unknown, or out of range and so left for the Stick to count.
-  static std::optional<int16_t> findCode(tensor::PadOp pad) {
-    FloatAttr filler;
-    if (!matchPattern(pad.getConstantPaddingValue(), m_Constant(&filler)) ||
-        !(std::abs(filler.getValueAsDouble()) <= nnpa::kDLFloat16Max))
-      return std::nullopt;
-    return nnpa::toDLFloat16(filler.getValue().convertToFloat());
-  }
-
-  static OperandRange sourcesOf(Operation *op) {
-    return isa<tensor::ConcatOp>(op) ? op->getOperands() : op->getOperands().take_front();
-  }
-
-  static Value unpack(ImplicitLocOpBuilder &builder, Value sticks) {
-    Value codes = build<UnpackOp>(builder, sticks);
-    return layoutOf(sticks) == ZDNN_NHWC ? nn::transposed(builder, codes, nnpa::kToChannelsFirst)
-                                         : codes;
-  }
-
-  Value redo(ImplicitLocOpBuilder &builder, Operation *op) {
-    SmallVector<Value> sources;
-    for (Value source : sourcesOf(op))
-      sources.push_back(move(builder, source));
-    nn::Shape shape = nn::shapeOf(op->getResult(0));
-    if (isa<nn::ReshapeOp>(op))
-      return nn::reshaped(builder, sources[0], shape);
-    if (std::optional<nn::Permutation> permutation = nn::permutationOf(op))
-      return nn::transposed(builder, sources[0], *permutation);
-    if (auto slice = dyn_cast<tensor::ExtractSliceOp>(op))
-      return nn::reshaped(builder,
-                          nn::slice(builder, sources[0], nn::toShape(slice.getMixedOffsets()),
-                                    nn::toShape(slice.getMixedSizes()),
-                                    nn::toShape(slice.getMixedStrides())),
-                          shape);
-    if (auto concat = dyn_cast<tensor::ConcatOp>(op))
-      return tensor::ConcatOp::create(builder, concat.getDim(), sources);
-    if (auto pad = dyn_cast<tensor::PadOp>(op))
-      return nn::pad(builder, sources[0], nn::toShape(pad.getMixedLowPad()),
-                     nn::toShape(pad.getMixedHighPad()),
-                     arith::ConstantOp::create(builder, builder.getI16IntegerAttr(*findCode(pad))));
-    return nn::generic(builder, sources, nn::empty(builder, shape, builder.getI16Type()),
-                       cast<linalg::GenericOp>(op).getIndexingMapsArray(),
-                       [](ImplicitLocOpBuilder &, ValueRange elements) { return elements[0]; });
-  }
-
-  DenseMap<Value, Value> moved;
-};
+Value moveCodes(ImplicitLocOpBuilder &builder, Value floats, DenseMap<Value, Value> &moved) {
+  if (Value known = moved.lookup(floats))
+    return known;
+  Operation *op = floats.getDefiningOp();
+  if (isa<UnstickOp>(op))
+    return moved[floats] = unpack(builder, op->getOperand(0));
+  auto move = [&](Value source) { return moveCodes(builder, source, moved); };
+  return moved[floats] = redo(builder, op, llvm::map_to_vector(sourcesOf(op), move));
+}
 
 LogicalResult keepSixteenBits(StickOp op, PatternRewriter &rewriter) {
-  if (!layoutOf(op.getType()) || !CodeMover::canMove(op.getIn()))
+  if (!layoutOf(op.getType()) || !canMove(op.getIn()))
     return rewriter.notifyMatchFailure(op, "the CPU computes the input");
   ImplicitLocOpBuilder builder(op.getLoc(), rewriter);
   nnpa::Layout layout = layoutOf(op.getResult());
-  Value codes = CodeMover().move(builder, op.getIn());
+  DenseMap<Value, Value> moved;
+  Value codes = moveCodes(builder, op.getIn(), moved);
   if (layout == ZDNN_NHWC)
     codes = nn::transposed(builder, codes, nnpa::kToChannelsLast);
   rewriter.replaceOpWithNewOp<PackOp>(op, op.getType(), codes, nnpa::nameOf(layout));

@@ -15,14 +15,6 @@ template <typename Enum> std::optional<Enum> lookUp(ArrayRef<StringLiteral> name
   return std::nullopt;
 }
 
-Shape concatenatedShapeOf(Layout layout, ArrayRef<Size> logical) {
-  Size rows = logical.size() == 3 ? logical[1] : 1;
-  if (logical.size() == 3 && hasSplitRows(layout))
-    rows = rows.floorDiv(2).roundUp(kStickElements) * 2;
-  int gates = gatesOf(layout);
-  return {logical[0], 1, rows, logical.back().floorDiv(gates).roundUp(kStickElements) * gates};
-}
-
 } // namespace
 
 std::optional<Layout> parseLayout(StringRef name) { return lookUp<Layout>(kLayoutNames, name); }
@@ -50,8 +42,12 @@ std::optional<Layout> namedLayout(Operation *op, int64_t rank) {
 }
 
 Shape stickShapeOf(Layout layout, ArrayRef<Size> logical) {
-  if (gatesOf(layout))
-    return concatenatedShapeOf(layout, logical);
+  if (int gates = gatesOf(layout)) {
+    Size rows = logical.size() == 3 ? logical[1] : 1;
+    if (logical.size() == 3 && hasSplitRows(layout))
+      rows = rows.floorDiv(2).roundUp(kStickElements) * 2;
+    return {logical[0], 1, rows, logical.back().floorDiv(gates).roundUp(kStickElements) * gates};
+  }
   if (layout == ZDNN_4DS)
     return {logical[0] * logical[1], 1, logical[2], logical[3]};
   if (layout == ZDNN_HWCK)

@@ -20,18 +20,15 @@ bool defines(Operation *op, StringRef name) {
 }
 
 /// Keeps the first rule that an op breaks.
-class Rules {
-public:
-  explicit Rules(Operation *op) : op(op) {}
+struct Rules {
   bool require(bool holds, const Twine &message) {
     if (!holds && succeeded(outcome))
       outcome = op->emitOpError(message);
     return holds;
   }
-  LogicalResult outcome = success();
 
-private:
   Operation *op;
+  LogicalResult outcome = success();
 };
 
 void verifyNamedLayout(Rules &rules, Operation *op, int64_t rank) {
@@ -94,7 +91,7 @@ void verifyWindow(Rules &rules, Operation *op) {
 
 /// What must hold before sizes can be compared.
 LogicalResult verifyOperands(Operation *op) {
-  Rules rules(op);
+  Rules rules{op};
   AllOps::visit(
       op, [](InFamily<Unary, BatchNorm, Softmax, Conv, Pool> auto) {},
       [](AnyOf<UnstickOp, UnpackOp, F32ToDLF16Op, DLF16ToF32Op> auto) {},
@@ -189,7 +186,7 @@ LogicalResult verifyResult(OpResult result) {
 } // namespace
 
 LogicalResult verifyAttributes(Operation *op) {
-  Rules rules(op);
+  Rules rules{op};
   rules.require(!op->hasAttr("no_saturation"),
                 "does not take 'no_saturation'; it saturates only with 'saturation = -1 : si64'");
   if (auto alpha = op->getAttrOfType<FloatAttr>("alpha"))

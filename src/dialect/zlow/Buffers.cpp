@@ -82,32 +82,6 @@ template <typename LaneOp> void convertByLanes(Operation *op) {
   op->erase();
 }
 
-/// Moves `op`, whose operands do not matter yet, into a new `zlow.buffers`.
-SmallVector<Value> lendBuffers(ImplicitLocOpBuilder &builder, Operation *op,
-                               ArrayRef<Value> tensors) {
-  SmallVector<MemoryEffects::EffectInstance> effects;
-  cast<MemoryEffectOpInterface>(op).getEffects(effects);
-  SmallVector<unsigned> read, written;
-  for (const MemoryEffects::EffectInstance &effect : effects) {
-    unsigned position = effect.getEffectValue<OpOperand *>()->getOperandNumber();
-    if (isa<TensorType>(tensors[position].getType()))
-      (isa<MemoryEffects::Write>(effect.getEffect()) ? written : read).push_back(position);
-  }
-  auto pick = [&](ArrayRef<unsigned> positions) {
-    return llvm::map_to_vector(positions, [&](unsigned position) { return tensors[position]; });
-  };
-  SmallVector<Value> outputs = pick(written);
-  auto buffers = BuffersOp::create(builder, ValueRange(outputs).getTypes(), pick(read), outputs);
-  Block &body = buffers.getRegion().emplaceBlock();
-  body.push_back(op);
-  for (unsigned position : llvm::concat<unsigned>(read, written))
-    op->setOperand(position, body.addArgument(bufferTypeOf(tensors[position]), op->getLoc()));
-  SmallVector<Value> after(tensors);
-  for (auto [position, result] : llvm::zip_equal(written, buffers.getResults()))
-    after[position] = result;
-  return after;
-}
-
 } // namespace
 
 LogicalResult normalize(func::FuncOp function) {
@@ -140,13 +114,28 @@ MemRefType bufferTypeOf(Value tensor) {
 
 SmallVector<Value> callOnTensors(ImplicitLocOpBuilder &builder, Operation *op,
                                  ArrayRef<Value> tensors) {
-  return lendBuffers(builder, op->clone(), tensors);
-}
-
-SmallVector<Value> callOnTensors(ImplicitLocOpBuilder &builder, StringRef name,
-                                 ArrayRef<Value> operands, ArrayRef<NamedAttribute> attributes) {
-  OperationState state(builder.getLoc(), name, operands, {}, attributes);
-  return lendBuffers(builder, Operation::create(state), operands);
+  SmallVector<MemoryEffects::EffectInstance> effects;
+  cast<MemoryEffectOpInterface>(op).getEffects(effects);
+  SmallVector<unsigned> read, written;
+  for (const MemoryEffects::EffectInstance &effect : effects) {
+    unsigned position = effect.getEffectValue<OpOperand *>()->getOperandNumber();
+    if (isa<TensorType>(tensors[position].getType()))
+      (isa<MemoryEffects::Write>(effect.getEffect()) ? written : read).push_back(position);
+  }
+  auto pick = [&](ArrayRef<unsigned> positions) {
+    return llvm::map_to_vector(positions, [&](unsigned position) { return tensors[position]; });
+  };
+  SmallVector<Value> outputs = pick(written);
+  auto buffers = BuffersOp::create(builder, ValueRange(outputs).getTypes(), pick(read), outputs);
+  Block &body = buffers.getRegion().emplaceBlock();
+  Operation *borrower = op->clone();
+  body.push_back(borrower);
+  for (unsigned position : llvm::concat<unsigned>(read, written))
+    borrower->setOperand(position, body.addArgument(bufferTypeOf(tensors[position]), op->getLoc()));
+  SmallVector<Value> after(tensors);
+  for (auto [position, result] : llvm::zip_equal(written, buffers.getResults()))
+    after[position] = result;
+  return after;
 }
 
 } // namespace stickle::zlow

@@ -20,8 +20,5 @@ MemRefType bufferTypeOf(Value tensor);
 /// operand, and the others as they are. Returns that list as it is after the op.
 SmallVector<Value> callOnTensors(ImplicitLocOpBuilder &builder, Operation *op,
                                  ArrayRef<Value> tensors);
-/// The same for a new op.
-SmallVector<Value> callOnTensors(ImplicitLocOpBuilder &builder, StringRef name,
-                                 ArrayRef<Value> operands, ArrayRef<NamedAttribute> attributes);
 
 } // namespace stickle::zlow

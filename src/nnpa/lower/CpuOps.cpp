@@ -25,10 +25,6 @@ template <typename CombineOp> Value reduceAll(ImplicitLocOpBuilder &builder, Val
       });
 }
 
-Value toIndex(ImplicitLocOpBuilder &builder, Value integer) {
-  return arith::IndexCastOp::create(builder, builder.getIndexType(), integer);
-}
-
 } // namespace
 
 std::pair<Value, Value> deriveQuantization(ImplicitLocOpBuilder &builder, Value floats,
@@ -81,10 +77,9 @@ Value replaceLateSteps(ImplicitLocOpBuilder &builder, Value steps, Value lengths
   return nn::generic(builder, {steps, lengths, filler}, nn::empty(builder, shape, element),
                      {each, each.getSubMap({2}), each.dropResult(0), each},
                      [](ImplicitLocOpBuilder &inner, ValueRange x) {
-                       Value isEarly = arith::CmpIOp::create(inner, arith::CmpIPredicate::slt,
-                                                             linalg::IndexOp::create(inner, 0),
-                                                             toIndex(inner, x[1]));
-                       return arith::SelectOp::create(inner, isEarly, x[0], x[2]);
+                       Expr step(inner, linalg::IndexOp::create(inner, 0));
+                       Expr isEarly = step < Expr(inner, x[1]).to(step.type());
+                       return select(isEarly, Expr(inner, x[0]), Expr(inner, x[2]));
                      });
 }
 
@@ -96,14 +91,13 @@ Value pickLastSteps(ImplicitLocOpBuilder &builder, Value steps, Value lengths) {
   Value count = shape[0].build(builder);
   auto pick = [&](ImplicitLocOpBuilder &inner, ValueRange at) -> Value {
     Size length = Size::symbol(count);
-    if (lengths)
-      length = Size::min(
-          length, Size::symbol(toIndex(inner, tensor::ExtractOp::create(inner, lengths, at[1]))));
+    if (lengths) {
+      Expr given(inner, tensor::ExtractOp::create(inner, lengths, at[1]));
+      length = Size::min(length, Size::symbol(given.to(inner.getIndexType())));
+    }
     Value last = Size::max(length - 1, 0).build(inner);
     Value state = tensor::ExtractOp::create(inner, steps, ValueRange{last, at[0], at[1], at[2]});
-    Value hasSteps = arith::CmpIOp::create(inner, arith::CmpIPredicate::sgt, length.build(inner),
-                                           Size(0).build(inner));
-    return select(Expr(inner, hasSteps), Expr(inner, state), 0);
+    return select(Expr(inner, length.build(inner)) > 0, Expr(inner, state), 0);
   };
   return nn::generate(builder, ArrayRef(shape).drop_front(), element, pick);
 }

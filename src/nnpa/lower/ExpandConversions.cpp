@@ -144,9 +144,7 @@ DenseMap<Operation *, Value> passCounter(ModuleOp module) {
     auto kernel = symbols.lookup<func::FuncOp>(launch.getKernel());
     if (!counting.contains(kernel))
       return;
-    SmallVector<Value> inputs{address};
-    llvm::append_range(inputs, launch.getInputs());
-    launch.getInputsMutable().assign(inputs);
+    launch.getInputsMutable().slice(0, 0).append(address);
     if (!addresses.contains(kernel) &&
         succeeded(kernel.insertArgument(0, address.getType(), {}, kernel.getLoc())))
       addresses[kernel] = kernel.getArgument(0);

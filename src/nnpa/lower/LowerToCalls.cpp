@@ -180,9 +180,8 @@ private:
           workArea(softmax.getWorkArea(), ZDNN_8K_SAVEAREA_SIZE), output(softmax.getOut(), shape)});
   }
 
-  void lower(ReduceMaxOp maximum) { reduce(maximum, REDUCE_OP_MAXIMUM); }
-  void lower(ReduceMinOp minimum) { reduce(minimum, REDUCE_OP_MINIMUM); }
-  template <typename ReduceOp> void reduce(ReduceOp reduction, zdnn_reduce_ops operation) {
+  template <InFamily<Reduce> OpType> void lower(OpType reduction) {
+    zdnn_reduce_ops operation = isa<ReduceMaxOp>(op) ? REDUCE_OP_MAXIMUM : REDUCE_OP_MINIMUM;
     Shape shape = stickShapeOf(layoutFor(sizes.size()), sizes);
     call(STICKLE_RUNTIME(stickleZdnnReduce),
          {operation, shape[0], shape[1], shape[2], shape[3], input(reduction.getX(), shape),

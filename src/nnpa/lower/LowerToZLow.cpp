@@ -106,21 +106,19 @@ private:
   /// of `op`'s operands and results among `operands` stands for its buffer.
   template <typename OpType>
   Values call(OpType op, const Values &operands, ArrayRef<NamedAttribute> more = {}) {
-    return call(ZLowOpOf<*kKindOf<OpType>>::type::getOperationName(), op, operands, more);
-  }
-  Values call(StringRef name, Operation *op, const Values &operands,
-              ArrayRef<NamedAttribute> more) {
-    NamedAttrList attributes(more);
-    for (StringAttr known : OperationName(name, op->getContext()).getAttributeNames())
-      if (Attribute value = op->getAttr(known); value && !attributes.get(known))
-        attributes.append(known, value);
+    OperationState state(op.getLoc(), ZLowOpOf<*kKindOf<OpType>>::type::getOperationName());
+    state.addAttributes(more);
+    for (StringAttr known : state.name.getAttributeNames())
+      if (Attribute value = op->getAttr(known); value && !state.attributes.get(known))
+        state.addAttribute(known, value);
 
-    Values buffers = llvm::map_to_vector(operands, [&](Value operand) {
+    state.operands = llvm::map_to_vector(operands, [&](Value operand) {
       if (operand.getDefiningOp() == op)
         return allocate(operand);
       return layoutOf(operand.getType()) ? physical.at(operand) : operand;
     });
-    Values after = zlow::callOnTensors(builder, name, buffers, attributes), results;
+    OwningOpRef<Operation *> model = Operation::create(state);
+    Values after = zlow::callOnTensors(builder, *model, state.operands), results;
     for (auto [operand, buffer] : llvm::zip_equal(operands, after))
       if (operand.getDefiningOp() == op)
         results.push_back(buffer);

@@ -1,14 +1,65 @@
-#include "nnpa/offload/Convolution.h"
-
+// A contraction as the accelerator's Conv2D.
+//
+// The accelerator has no groups, and works on whole sticks of 64 channels. So groups are gathered
+// into blocks that fill whole sticks, and each block is one convolution, whose kernel holds zeros
+// between the channels of one group and the filters of another.
 #include "ir/Expr.h"
 #include "ir/Tensors.h"
 #include "nnpa/offload/Costs.h"
+#include "nnpa/offload/Image.h"
+#include "nnpa/offload/Product.h"
 
 #include <numeric>
 
 namespace stickle::nnpa {
+namespace {
 
-std::optional<Convolution> Convolution::match(const Product &product, Level level) {
+struct Convolution {
+  Value buildKernel(ImplicitLocOpBuilder &builder) const {
+    auto [height, width] = image.kernel();
+    Value weights =
+        product.spread(builder, product.y, product.y.operand->get(),
+                       {image.tapLoops(), image.channelLoops(), product.stack, product.columns});
+    if (groupsPerBlock > 1) {
+      // Axis 1 is the place in its block of the group whose channels these are, and axis 3 the
+      // group whose filters these are.
+      Shape shape{height * width, groupsPerBlock, channels, groups, filters};
+      AffineMap each = builder.getMultiDimIdentityMap(shape.size());
+      auto keepOwn = [&](ImplicitLocOpBuilder &inner, ValueRange x) -> Value {
+        Value place = arith::RemUIOp::create(inner, linalg::IndexOp::create(inner, 3),
+                                             Size(groupsPerBlock).build(inner));
+        nn::Expr own(inner, linalg::IndexOp::create(inner, 1));
+        return select(nn::Expr(inner, place) == own, nn::Expr(inner, x[0]), 0);
+      };
+      weights = reshaped(builder, weights, {height * width, channels, groups, filters});
+      weights =
+          nn::generic(builder, weights, nn::empty(builder, shape, getElementTypeOrSelf(weights)),
+                      {each.dropResult(1), each}, keepOwn);
+    }
+    return reshaped(builder, weights, {height, width, groupsPerBlock * channels, groups * filters});
+  }
+
+  SmallVector<Value> operator()(Offloader &offloader) const {
+    ImplicitLocOpBuilder &builder = offloader.builder;
+    auto [input, attributes] = image.stick(offloader, 0.0);
+    if (groupsPerBlock < groups)
+      attributes.push_back(builder.getNamedAttr(
+          "block", builder.getI64ArrayAttr({groupsPerBlock * channels, groupsPerBlock * filters})));
+    Value kernel = offloader.stick(buildKernel(builder), ZDNN_HWCK);
+    Value sums = offloader.make<zhigh::Conv2DOp>({input, kernel, offloader.absent()}, attributes);
+    return {offloader.toResultOf(product.op, offloader.unstick(sums),
+                                 join({image.positionLoops(), product.stack, product.columns}))};
+  }
+
+  const Product &product;
+  Image image;
+  /// `channels` and `filters` are those of one group.
+  int64_t groups, channels, filters, groupsPerBlock;
+};
+
+} // namespace
+
+std::optional<OffloadMatch> matchConvolution(const Product &product, Level level) {
   if (product.stack.size() > 1)
     return std::nullopt;
   std::optional<Image> image =
@@ -31,52 +82,11 @@ std::optional<Convolution> Convolution::match(const Product &product, Level leve
   auto [height, width] = image->kernel();
   if (!fits({{height, width, perBlock * *channels, perBlock * *filters}}, level))
     return std::nullopt;
-  return Convolution{product, *image, *groups, *channels, *filters, perBlock};
-}
-
-double Convolution::nanoseconds(Level level) const {
-  auto [height, width] = image.kernel();
-  return ceilDiv(groups, groupsPerBlock) *
-         productNanoseconds(1, product.extent(product.rows),
-                            height * width * padToStick(groupsPerBlock * channels),
-                            groupsPerBlock * filters, level);
-}
-
-Value Convolution::buildKernel(ImplicitLocOpBuilder &builder) const {
-  auto [height, width] = image.kernel();
-  Value weights =
-      product.spread(builder, product.y, product.y.operand->get(),
-                     {image.tapLoops(), image.channelLoops(), product.stack, product.columns});
-  if (groupsPerBlock > 1) {
-    // Axis 1 is the place in its block of the group whose channels these are, and axis 3 the group
-    // whose filters these are.
-    Shape shape{height * width, groupsPerBlock, channels, groups, filters};
-    AffineMap each = builder.getMultiDimIdentityMap(shape.size());
-    auto keepOwn = [&](ImplicitLocOpBuilder &inner, ValueRange x) -> Value {
-      Value place = arith::RemUIOp::create(inner, linalg::IndexOp::create(inner, 3),
-                                           Size(groupsPerBlock).build(inner));
-      Value isOwn = arith::CmpIOp::create(inner, arith::CmpIPredicate::eq, place,
-                                          linalg::IndexOp::create(inner, 1));
-      return select(nn::Expr(inner, isOwn), nn::Expr(inner, x[0]), 0);
-    };
-    weights = reshaped(builder, weights, {height * width, channels, groups, filters});
-    weights =
-        nn::generic(builder, weights, nn::empty(builder, shape, getElementTypeOrSelf(weights)),
-                    {each.dropResult(1), each}, keepOwn);
-  }
-  return reshaped(builder, weights, {height, width, groupsPerBlock * channels, groups * filters});
-}
-
-Value Convolution::build(Offloader &offloader) const {
-  ImplicitLocOpBuilder &builder = offloader.builder;
-  auto [input, attributes] = image.stick(offloader, 0.0);
-  if (groupsPerBlock < groups)
-    attributes.push_back(builder.getNamedAttr(
-        "block", builder.getI64ArrayAttr({groupsPerBlock * channels, groupsPerBlock * filters})));
-  Value kernel = offloader.stick(buildKernel(builder), ZDNN_HWCK);
-  Value sums = offloader.make<zhigh::Conv2DOp>({input, kernel, offloader.absent()}, attributes);
-  return offloader.toResultOf(product.op, offloader.unstick(sums),
-                              join({image.positionLoops(), product.stack, product.columns}));
+  Convolution convolution{product, *image, *groups, *channels, *filters, perBlock};
+  double each = productNanoseconds(1, product.extent(product.rows),
+                                   height * width * padToStick(perBlock * *channels),
+                                   perBlock * *filters, level);
+  return OffloadMatch{convolution, ceilDiv(*groups, perBlock) * each};
 }
 
 } // namespace stickle::nnpa

@@ -12,19 +12,15 @@ namespace {
 
 struct Fit {
   double startNanoseconds, picosecondsPerUnit;
-  double operator()(double work) const {
-    return startNanoseconds + picosecondsPerUnit * work / 1e3;
-  }
 };
 
-struct Machine {
-  Fit elementwise, reduction, softmax, product;
-};
+/// In the order of Work.
+constexpr Fit kZ16[] = {{2200, 38}, {12000, 11}, {38000, 730}, {3200, 1.25}};
+constexpr Fit kZ17[] = {{2100, 22}, {11000, 10}, {2000, 950}, {1800, 0.89}};
 
-const Machine &machineAt(Level level) {
-  static constexpr Machine kZ16{{2200, 38}, {12000, 11}, {38000, 730}, {3200, 1.25}};
-  static constexpr Machine kZ17{{2100, 22}, {11000, 10}, {2000, 950}, {1800, 0.89}};
-  return level == Level::Z16 ? kZ16 : kZ17;
+double acceleratorNanoseconds(Work work, double units, Level level) {
+  Fit fit = (level == Level::Z16 ? kZ16 : kZ17)[llvm::to_underlying(work)];
+  return fit.startNanoseconds + fit.picosecondsPerUnit * units / 1e3;
 }
 
 // A core at 5.2 GHz has two vector units of four floats, so a multiply-add takes 24 ps at best.
@@ -72,22 +68,14 @@ double cpuPicoseconds(linalg::GenericOp op) {
 
 } // namespace
 
-double elementwiseNanoseconds(ArrayRef<Size> shape, Level level) {
-  return machineAt(level).elementwise(workOf(shape));
-}
-
-double reductionNanoseconds(ArrayRef<Size> input, Level level) {
-  return machineAt(level).reduction(workOf(input));
-}
-
-double softmaxNanoseconds(ArrayRef<Size> shape, Level level) {
-  return machineAt(level).softmax(workOf(shape));
+double passNanoseconds(Work work, ArrayRef<Size> shape, Level level) {
+  return acceleratorNanoseconds(work, workOf(shape), level);
 }
 
 double productNanoseconds(const Size &stack, const Size &rows, const Size &shared,
                           const Size &columns, Level level) {
-  return machineAt(level).product(count(stack) * countRows(rows) * countColumns(shared) *
-                                  countColumns(columns));
+  double units = count(stack) * countRows(rows) * countColumns(shared) * countColumns(columns);
+  return acceleratorNanoseconds(Work::Product, units, level);
 }
 
 double conversionNanoseconds(ArrayRef<Size> shape) {

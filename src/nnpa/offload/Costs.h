@@ -6,9 +6,10 @@
 
 namespace stickle::nnpa {
 
-double elementwiseNanoseconds(ArrayRef<Size> shape, Level level);
-double reductionNanoseconds(ArrayRef<Size> input, Level level);
-double softmaxNanoseconds(ArrayRef<Size> shape, Level level);
+enum class Work { Elementwise, Reduction, Softmax, Product };
+
+/// An op of the accelerator that passes once over a tensor of this shape.
+double passNanoseconds(Work work, ArrayRef<Size> shape, Level level);
 double productNanoseconds(const Size &stack, const Size &rows, const Size &shared,
                           const Size &columns, Level level);
 

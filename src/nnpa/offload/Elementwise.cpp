@@ -177,7 +177,7 @@ private:
       view = stickified->view;
       layout = zhigh::layoutOf(stickified->sticks);
       shape = nn::shapeOf(stickified->sticks);
-      if (std::optional<unsigned> axis = stickified->lastAxis())
+      if (std::optional<unsigned> axis = view->follow(layout == ZDNN_NHWC ? 1 : shape.size() - 1))
         lastLoop = order[*axis];
       return;
     }
@@ -411,7 +411,8 @@ OffloadMatch matchElementwise(linalg::GenericOp op, Level level, nn::ConstantAna
   return {[=](Offloader &offloader) -> SmallVector<Value> {
             return {BodyTranslator(op, isConstant, level, offloader).run()};
           },
-          (steps - addsBias(op)) * elementwiseNanoseconds(nn::shapeOf(op.getResult(0)), level)};
+          (steps - addsBias(op)) *
+              passNanoseconds(Work::Elementwise, nn::shapeOf(op.getResult(0)), level)};
 }
 
 } // namespace stickle::nnpa

@@ -13,13 +13,16 @@ Size lengthOf(Value sticks) { return nn::shapeOf(sticks).back(); }
 
 } // namespace
 
+Loops join(ArrayRef<Loops> groups) {
+  Loops all;
+  for (const Loops &group : groups)
+    all.append(group);
+  return all;
+}
+
 bool isSafeConstant(double number) {
   double magnitude = std::abs(number), least = 2 * kDLFloat16MinPositive;
   return number == 0 || (magnitude >= least && magnitude <= 1 / least);
-}
-
-std::optional<unsigned> Stickified::lastAxis() const {
-  return view.follow(layoutOf(sticks) == ZDNN_NHWC ? 1 : nn::shapeOf(sticks).size() - 1);
 }
 
 std::optional<Stickified> findStickified(Value tensor) {

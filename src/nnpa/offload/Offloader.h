@@ -10,6 +10,9 @@ namespace stickle::nnpa {
 // Each op is built between views and conversions, and those between two ops cancel.
 using nn::arrange, nn::castTo, nn::converted, nn::reshaped, nn::transposed, nn::View;
 
+using Loops = SmallVector<unsigned>;
+Loops join(ArrayRef<Loops> groups);
+
 /// Whether DLFLOAT16 holds `number` and, unless it is zero, its reciprocal.
 bool isSafeConstant(double number);
 
@@ -38,8 +41,6 @@ struct Stickified {
   Value sticks;
   /// From `sticks`, unsticked.
   View view;
-  /// The axis that the accelerator's last one has become, if it stayed whole.
-  std::optional<unsigned> lastAxis() const;
 };
 
 std::optional<Stickified> findStickified(Value tensor);

@@ -2,7 +2,6 @@
 // makes any convolution a product, so dilated, 3-D and widely strided ones are offloaded too.
 #include "nnpa/offload/Product.h"
 
-#include "nnpa/offload/Convolution.h"
 #include "nnpa/offload/Costs.h"
 
 namespace stickle::nnpa {
@@ -20,45 +19,17 @@ struct Matrices {
   bool isTransposed = false;
 };
 
-class Multiplication {
-public:
-  Multiplication(const Product &product, Level level, Offloader &offloader)
-      : product(product), level(level), offloader(offloader) {}
+std::pair<Loops, Loops> splitLast(ArrayRef<unsigned> loops) {
+  size_t outer = loops.empty() ? 0 : loops.size() - 1;
+  return {Loops(loops.take_front(outer)), Loops(loops.drop_front(outer))};
+}
 
-  Value run() {
-    Matrices x, y;
-    Loops resultOrder = join({product.stack, product.rows, product.columns});
-    auto [outer, inner] = splitLast(product.rows);
-    auto [stack, columns] = splitLast(product.columns);
-    if (product.stack.empty())
-      x = findHeld(product.x, {outer, inner, product.shared});
-    if (product.stack.empty() && !x.sticks && isAvailable(OpKind::MatMulBroadcastX, level))
-      y = findHeld(product.y, {stack, product.shared, columns});
-    if (!x.sticks)
-      x = stick(product.x, product.groupsOfX());
-    if (y.sticks)
-      resultOrder = join({stack, product.rows, columns});
-    else
-      y = stick(product.y, product.groupsOfY());
-    Value result =
-        offloader.make<MatMulOp>({x.sticks, y.sticks, offloader.absent()},
-                                 {flagAttribute(offloader.builder, "transposeA", x.isTransposed),
-                                  flagAttribute(offloader.builder, "transposeB", y.isTransposed)});
-    return offloader.toResultOf(product.op, offloader.unstick(result), resultOrder);
-  }
-
-private:
-  static std::pair<Loops, Loops> splitLast(ArrayRef<unsigned> loops) {
-    size_t outer = loops.empty() ? 0 : loops.size() - 1;
-    return {Loops(loops.take_front(outer)), Loops(loops.drop_front(outer))};
-  }
-
-  Value merge(const nn::Factor &factor, ArrayRef<Loops> groups) {
+Value multiply(const Product &product, Level level, Offloader &offloader) {
+  auto merge = [&](const nn::Factor &factor, ArrayRef<Loops> groups) {
     return product.merge(offloader.builder, factor, factor.operand->get(), groups);
-  }
-
-  /// The operand, if the accelerator holds it so or, on a z17, transposed.
-  Matrices findHeld(const nn::Factor &factor, SmallVector<Loops> groups) {
+  };
+  // The operand, if the accelerator holds it so or, on a z17, transposed.
+  auto findHeld = [&](const nn::Factor &factor, SmallVector<Loops> groups) -> Matrices {
     if (!findStickified(factor.operand->get()))
       return {};
     Layout layout = *layoutForRank(groups.size());
@@ -67,18 +38,34 @@ private:
       return {sticks};
     std::swap(groups.back(), groups.end()[-2]);
     return {offloader.findSticks(merge(factor, groups), layout), true};
-  }
-
-  Matrices stick(const nn::Factor &factor, const SmallVector<Loops> &groups) {
+  };
+  auto stick = [&](const nn::Factor &factor) -> Matrices {
+    SmallVector<Loops> groups = product.groupsOf(factor);
     if (Matrices held = findHeld(factor, groups); held.sticks)
       return held;
     return {offloader.stick(merge(factor, groups), *layoutForRank(groups.size()))};
-  }
+  };
 
-  const Product &product;
-  Level level;
-  Offloader &offloader;
-};
+  Matrices x, y;
+  Loops resultOrder = join({product.stack, product.rows, product.columns});
+  auto [outer, inner] = splitLast(product.rows);
+  auto [stack, columns] = splitLast(product.columns);
+  if (product.stack.empty())
+    x = findHeld(product.x, {outer, inner, product.shared});
+  if (product.stack.empty() && !x.sticks && isAvailable(OpKind::MatMulBroadcastX, level))
+    y = findHeld(product.y, {stack, product.shared, columns});
+  if (!x.sticks)
+    x = stick(product.x);
+  if (y.sticks)
+    resultOrder = join({stack, product.rows, columns});
+  else
+    y = stick(product.y);
+  Value result =
+      offloader.make<MatMulOp>({x.sticks, y.sticks, offloader.absent()},
+                               {flagAttribute(offloader.builder, "transposeA", x.isTransposed),
+                                flagAttribute(offloader.builder, "transposeB", y.isTransposed)});
+  return offloader.toResultOf(product.op, offloader.unstick(result), resultOrder);
+}
 
 OffloadMatch matchFloatProduct(const Product &product, const OffloadOptions &options) {
   bool hasWindow = nn::hasWindow(mapOf(product.op, product.x));
@@ -90,13 +77,13 @@ OffloadMatch matchFloatProduct(const Product &product, const OffloadOptions &opt
     std::optional<Stickified> held = findStickified(product.x.operand->get());
     bool isImage = held && layoutOf(held->sticks) == ZDNN_NHWC && product.rows.size() == 3;
     if (hasWindow || (isImage && product.stack.empty()))
-      if (std::optional<Convolution> convolution = Convolution::match(product, options.level))
-        return {convolution->build(offloader)};
-    return {Multiplication(product, options.level, offloader).run()};
+      if (std::optional<OffloadMatch> convolution = matchConvolution(product, options.level))
+        return convolution->build(offloader);
+    return {multiply(product, options.level, offloader)};
   };
   if (hasWindow && !product.stack.empty()) {
-    if (std::optional<Convolution> grouped = Convolution::match(product, options.level))
-      return {build, grouped->nanoseconds(options.level)};
+    if (std::optional<OffloadMatch> grouped = matchConvolution(product, options.level))
+      return {build, grouped->nanoseconds};
     // As a product, each group is padded to a stick, and its windows are copied for few filters.
     if (product.extent(product.columns).estimate() < kStickElements / 4)
       return OffloadMatch::refuse(
@@ -108,13 +95,6 @@ OffloadMatch matchFloatProduct(const Product &product, const OffloadOptions &opt
 }
 
 } // namespace
-
-Loops join(ArrayRef<Loops> groups) {
-  Loops all;
-  for (const Loops &group : groups)
-    all.append(group);
-  return all;
-}
 
 Product::Product(linalg::GenericOp op, nn::ConstantAnalysis &constants)
     : op(op), sizes(nn::loopSizesOf(op)) {
@@ -152,7 +132,9 @@ Value Product::merge(ImplicitLocOpBuilder &builder, const nn::Factor &factor, Va
       llvm::map_to_vector<4>(groups, [&](const Loops &group) { return extent(group); }));
 }
 
-SmallVector<Loops> Product::stacked(const Loops &first, const Loops &second) const {
+SmallVector<Loops> Product::groupsOf(const nn::Factor &factor) const {
+  bool isX = factor.operand == x.operand;
+  Loops first = isX ? rows : shared, second = isX ? shared : columns;
   return stack.empty() ? SmallVector<Loops>{first, second}
                        : SmallVector<Loops>{stack, first, second};
 }

@@ -6,9 +6,6 @@
 
 namespace stickle::nnpa {
 
-using Loops = SmallVector<unsigned>;
-Loops join(ArrayRef<Loops> groups);
-
 struct Product {
   /// `op` is a contraction. Weights, or else the factor that gives the result's rows, become `y`.
   Product(linalg::GenericOp op, nn::ConstantAnalysis &constants);
@@ -20,9 +17,8 @@ struct Product {
   /// The same with an axis per group.
   Value merge(ImplicitLocOpBuilder &builder, const nn::Factor &factor, Value tensor,
               ArrayRef<Loops> groups) const;
-  /// The groups of `x` and `y` as matrices or, if there is a stack, as stacks.
-  SmallVector<Loops> groupsOfX() const { return stacked(rows, shared); }
-  SmallVector<Loops> groupsOfY() const { return stacked(shared, columns); }
+  /// The groups of `x` or `y` as a matrix or, if there is a stack, as a stack.
+  SmallVector<Loops> groupsOf(const nn::Factor &factor) const;
   /// The op's result from its stack, rows and columns.
   Value finish(Offloader &offloader, Value tensor) const;
   double nanoseconds(Level level) const;
@@ -33,11 +29,10 @@ struct Product {
   bool hasConstantY;
   /// A loop of size 1 is in no stack.
   Loops stack, rows, columns, shared;
-
-private:
-  SmallVector<Loops> stacked(const Loops &first, const Loops &second) const;
 };
 
+/// Nothing unless the accelerator's Conv2D can do it. The match refers to `product`.
+std::optional<OffloadMatch> matchConvolution(const Product &product, Level level);
 /// A product of 8-bit integers.
 OffloadMatch matchIntegerProduct(const Product &product, Level level);
 /// A product of floats, by way of int8.

@@ -160,7 +160,7 @@ std::pair<Value, Value> separate(const Product &product, const nn::Factor &facto
   bool isX = &factor == &product.x;
   auto matrices = [&](Value tensor) {
     return product.merge(builder, factor, match.view.apply(builder, tensor),
-                         isX ? product.groupsOfX() : product.groupsOfY());
+                         product.groupsOf(factor));
   };
   int shift = match.isUnsigned ? 128 : 0;
   return {algebra.map(matrices(bytes), builder.getI8Type(),
@@ -217,10 +217,11 @@ Value quantizeProduct(const Product &product, Offloader &offloader) {
   ImplicitLocOpBuilder &builder = offloader.builder;
   Algebra algebra(offloader);
   Type real = builder.getF32Type();
-  auto matrix = [&](const nn::Factor &factor, ArrayRef<Loops> groups) {
-    return converted(builder, product.merge(builder, factor, factor.operand->get(), groups), real);
+  auto matrix = [&](const nn::Factor &factor) {
+    Value merged = product.merge(builder, factor, factor.operand->get(), product.groupsOf(factor));
+    return converted(builder, merged, real);
   };
-  Value weights = matrix(product.y, product.groupsOfY());
+  Value weights = matrix(product.y);
   Value largest = algebra.reduce(weights, 2, real, [](const Expr &total, const Expr &weight) {
     return total.apply<arith::MaximumFOp>(abs(weight));
   });
@@ -229,7 +230,7 @@ Value quantizeProduct(const Product &product, Offloader &offloader) {
     return level.apply<math::RoundEvenOp>().to(builder.getI8Type());
   });
 
-  ValueRange x = algebra.stick(matrix(product.x, product.groupsOfX()), Quantization::Int8);
+  ValueRange x = algebra.stick(matrix(product.x), Quantization::Int8);
   Value bias = algebra.map({algebra.sum(bytes, 2), x[1], x[2]}, real,
                            [&](ArrayRef<Expr> a) { return -a[0].to(real) * a[2] / a[1]; });
   Value sums = algebra.multiply(x, bytes, algebra.stickBias(bias));

@@ -12,46 +12,29 @@ using namespace zhigh;
 /// Where ONNX keeps each of zDNN's gates: i, o, f, c become f, i, c, o.
 constexpr int kLstmOrder[] = {2, 0, 3, 1}, kGruOrder[] = {0, 1, 2};
 
-class Layer {
-public:
-  Layer(nn::RecurrentOp op, Offloader &offloader)
-      : op(op), offloader(offloader), builder(offloader.builder),
-        isLstm(op.getCell() == nn::Cell::Lstm), state(nn::shapeOf(op.getInitialH())) {}
+/// The state that each direction computed last.
+Value lastOf(ImplicitLocOpBuilder &builder, Value steps, nn::Direction direction,
+             ArrayRef<Size> state) {
+  Size count = nn::sizeOf(steps, 0);
+  nn::checkSizes(builder, count, arith::CmpIPredicate::sge, 1,
+                 "the sequences have {} steps, but need at least {}");
+  auto at = [&](const Size &step, int side) {
+    return nn::slice(builder, steps, {step, side, 0, 0}, {1, 1, state[1], state[2]});
+  };
+  if (direction != nn::Direction::Bidirectional)
+    return at(direction == nn::Direction::Forward ? count - 1 : 0, 0);
+  return tensor::ConcatOp::create(builder, 1, ValueRange{at(count - 1, 0), at(0, 1)});
+}
 
-  SmallVector<Value> run() {
-    bool allSteps = !op.getResult(0).use_empty() || op.getLengths();
-    SmallVector<Value> operands{offloader.stick(op.getX(), ZDNN_3DS), stickState(op.getInitialH())};
-    if (isLstm)
-      operands.push_back(stickState(op.getInitialC()));
-    int gates = isLstm ? kLstmGates : kGruGates;
-    operands.append({stickGates(op.getWeights(), 0), stickGates(op.getBias(), 0),
-                     stickGates(op.getHiddenWeights(), 0), stickGates(op.getBias(), gates)});
-    Type integer = builder.getIntegerType(64, /*isSigned=*/true);
-    Operation *layer = build(
-        builder, isLstm ? LSTMOp::getOperationName() : GRUOp::getOperationName(), operands,
-        {builder.getNamedAttr("hidden_size", builder.getIntegerAttr(integer, state[2].estimate())),
-         offloader.word("direction", nn::stringifyDirection(op.getDirection())),
-         flagAttribute(builder, "return_all_steps", allSteps)});
-
-    Value steps = offloader.unstick(layer->getResult(0));
-    SmallVector<Value> results{steps, nullptr};
-    if (Value lengths = op.getLengths())
-      results = {offloader.make<FixGRUYOp>({steps, lengths, offloader.absent()}),
-                 offloader.make<FixGRUYhOp>({steps, lengths})};
-    else if (!op.getResult(1).use_empty())
-      results[1] = reshaped(builder, allSteps ? lastOf(steps) : steps, state);
-    if (isLstm)
-      results.push_back(reshaped(builder, offloader.unstick(layer->getResult(1)), state));
-    return results;
-  }
-
-private:
-  Value stickState(Value tensor) {
+SmallVector<Value> buildLayer(nn::RecurrentOp op, Offloader &offloader) {
+  ImplicitLocOpBuilder &builder = offloader.builder;
+  bool isLstm = op.getCell() == nn::Cell::Lstm;
+  Shape state = nn::shapeOf(op.getInitialH()); // [D, B, H]
+  auto stickState = [&](Value tensor) {
     return numberIn(tensor) == 0 ? offloader.absent() : offloader.stick(tensor, ZDNN_3DS);
-  }
-
-  /// From weights [D, G·H, F] or biases [D, 2·G·H], starting at gate `first`.
-  Value stickGates(Value tensor, int first) {
+  };
+  // From weights [D, G·H, F] or biases [D, 2·G·H], starting at gate `first`.
+  auto stickGates = [&](Value tensor, int first) {
     tensor = converted(builder, tensor, builder.getF32Type());
     Shape shape = nn::shapeOf(tensor), offsets(shape.size(), 0);
     shape[1] = state[2];
@@ -62,28 +45,34 @@ private:
       gates.push_back(shape.size() == 3 ? transposed(builder, part, {0, 2, 1}) : part);
     }
     return isLstm ? offloader.make<StickForLSTMOp>(gates) : offloader.make<StickForGRUOp>(gates);
-  }
+  };
 
-  /// The state that each direction computed last.
-  Value lastOf(Value steps) {
-    Size count = nn::sizeOf(steps, 0);
-    nn::checkSizes(builder, count, arith::CmpIPredicate::sge, 1,
-                   "the sequences have {} steps, but need at least {}");
-    auto at = [&](const Size &step, int direction) {
-      return nn::slice(builder, steps, {step, direction, 0, 0}, {1, 1, state[1], state[2]});
-    };
-    if (op.getDirection() != nn::Direction::Bidirectional)
-      return at(op.getDirection() == nn::Direction::Forward ? count - 1 : 0, 0);
-    return tensor::ConcatOp::create(builder, 1, ValueRange{at(count - 1, 0), at(0, 1)});
-  }
+  bool allSteps = !op.getResult(0).use_empty() || op.getLengths();
+  SmallVector<Value> operands{offloader.stick(op.getX(), ZDNN_3DS), stickState(op.getInitialH())};
+  if (isLstm)
+    operands.push_back(stickState(op.getInitialC()));
+  int gates = isLstm ? kLstmGates : kGruGates;
+  operands.append({stickGates(op.getWeights(), 0), stickGates(op.getBias(), 0),
+                   stickGates(op.getHiddenWeights(), 0), stickGates(op.getBias(), gates)});
+  Type integer = builder.getIntegerType(64, /*isSigned=*/true);
+  Operation *layer = build(
+      builder, isLstm ? LSTMOp::getOperationName() : GRUOp::getOperationName(), operands,
+      {builder.getNamedAttr("hidden_size", builder.getIntegerAttr(integer, state[2].estimate())),
+       offloader.word("direction", nn::stringifyDirection(op.getDirection())),
+       flagAttribute(builder, "return_all_steps", allSteps)});
 
-  nn::RecurrentOp op;
-  Offloader &offloader;
-  ImplicitLocOpBuilder &builder;
-  bool isLstm;
-  /// [D, B, H]
-  Shape state;
-};
+  Value steps = offloader.unstick(layer->getResult(0));
+  SmallVector<Value> results{steps, nullptr};
+  if (Value lengths = op.getLengths())
+    results = {offloader.make<FixGRUYOp>({steps, lengths, offloader.absent()}),
+               offloader.make<FixGRUYhOp>({steps, lengths})};
+  else if (!op.getResult(1).use_empty())
+    results[1] = reshaped(
+        builder, allSteps ? lastOf(builder, steps, op.getDirection(), state) : steps, state);
+  if (isLstm)
+    results.push_back(reshaped(builder, offloader.unstick(layer->getResult(1)), state));
+  return results;
+}
 
 } // namespace
 
@@ -108,9 +97,9 @@ OffloadMatch matchRecurrent(nn::RecurrentOp op, Level level) {
 
   Size width = state[2].roundUp(kStickElements) * gates;
   double step = productNanoseconds(1, x[1], state[2], width, level) +
-                elementwiseNanoseconds({x[1], width}, level);
+                passNanoseconds(Work::Elementwise, {x[1], width}, level);
   double direction = productNanoseconds(x[0], x[1], x[2], width, level) + x[0].estimate() * step;
-  return {.build = [=](Offloader &offloader) { return Layer(op, offloader).run(); },
+  return {.build = [=](Offloader &offloader) { return buildLayer(op, offloader); },
           .nanoseconds = state[0].estimate() * direction,
           .isHeavy = true};
 }

@@ -44,8 +44,7 @@ Value pool(linalg::GenericOp op, Kind kind, const Image &image, Offloader &offlo
                      ? offloader.make<MaxPool2DOp>(input, attributes)
                      : offloader.compute({offloader.make<AvgPool2DOp>(input, attributes),
                                           double(image.kernel()[0] * image.kernel()[1])});
-  SmallVector<unsigned> loops = image.positionLoops();
-  loops.append(image.channelLoops());
+  Loops loops = join({image.positionLoops(), image.channelLoops()});
   return offloader.toResultOf(op, offloader.unstick(result), loops);
 }
 
@@ -76,7 +75,7 @@ struct Reduction {
   }
 
   Value overImages(Offloader &offloader) {
-    SmallVector<unsigned> loops = kept;
+    Loops loops = kept;
     loops.insert(loops.end() - 1, reduced.begin(), reduced.end());
     int64_t height = extent(ArrayRef(reduced).drop_back()).estimate();
     int64_t width = sizes[reduced.back()].estimate();
@@ -97,9 +96,8 @@ struct Reduction {
   }
 
   Value overRows(Offloader &offloader) {
-    SmallVector<unsigned> loops = kept;
-    loops.append(reduced);
-    Value rows = offloader.stickRows(arranged(offloader, loops), extent(reduced), ZDNN_2D);
+    Value rows = arranged(offloader, join({kept, reduced}));
+    rows = offloader.stickRows(rows, extent(reduced), ZDNN_2D);
     rows =
         kind == Kind::Max ? offloader.make<ReduceMaxOp>(rows) : offloader.make<ReduceMinOp>(rows);
     return offloader.toResultOf(op, offloader.unstick(rows), kept);
@@ -108,7 +106,7 @@ struct Reduction {
   linalg::GenericOp op;
   Kind kind;
   Shape sizes;
-  SmallVector<unsigned> kept, reduced;
+  Loops kept, reduced;
 };
 
 } // namespace
@@ -117,7 +115,7 @@ OffloadMatch matchReduction(linalg::GenericOp op, Level level) {
   std::optional<Kind> kind = matchKind(op);
   if (!kind || nn::loopsOf(op.getIndexingMapsArray().front()).size() != op.getNumLoops())
     return OffloadMatch::refuse("the accelerator has no such reduction");
-  double nanoseconds = reductionNanoseconds(nn::shapeOf(op.getInputs()[0]), level);
+  double nanoseconds = passNanoseconds(Work::Reduction, nn::shapeOf(op.getInputs()[0]), level);
   auto match = [&](auto &&build) -> OffloadMatch {
     return {[=](Offloader &offloader) mutable -> SmallVector<Value> { return {build(offloader)}; },
             nanoseconds};

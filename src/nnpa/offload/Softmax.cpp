@@ -29,7 +29,8 @@ OffloadMatch matchRows(Operation *reader, int64_t axis, StringRef activation, Le
     result = reshaped(offloader.builder, offloader.unstick(result), nn::shapeOf(rows));
     return {transposed(offloader.builder, result, invertPermutationVector(order))};
   };
-  return {.build = build, .nanoseconds = softmaxNanoseconds(shape, level), .isHeavy = true};
+  double nanoseconds = passNanoseconds(Work::Softmax, shape, level);
+  return {.build = build, .nanoseconds = nanoseconds, .isHeavy = true};
 }
 
 /// The generic behind `tensor` and its views, if all that it does is a `Step` of its elements.

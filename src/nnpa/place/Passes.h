@@ -17,7 +17,7 @@ struct PlacementOptions {
   std::string placement;
   /// Whether products with constant float weights are done in int8.
   bool quantize;
-  /// Whether to insert the probes of place/Probes.h.
+  /// Whether to insert the probes of place/Probes.cpp.
   bool probed;
 };
 

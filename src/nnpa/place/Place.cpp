@@ -4,7 +4,6 @@
 #include "ir/Generics.h"
 #include "ir/Tensors.h"
 #include "nnpa/place/Candidates.h"
-#include "nnpa/place/Probes.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
@@ -90,15 +89,12 @@ void offload(ModuleOp module, ArrayRef<Candidate> candidates) {
     if (candidate.device == Device::Accelerator)
       for (const auto &[op, match] : candidate.offloadable())
         chosen[op] = &match;
-  // Producers come first, so that each op finds which of its operands are held.
-  SmallVector<Operation *> ordered;
-  module.walk([&](Operation *op) {
-    if (chosen.contains(op))
-      ordered.push_back(op);
-  });
   Offloader offloader(module.getContext());
-  for (Operation *op : ordered)
-    offloader.replace(op, chosen[op]->build);
+  // Producers come first, so that each op finds which of its operands are held.
+  module.walk([&](Operation *op) {
+    if (const OffloadMatch *match = chosen.lookup(op))
+      offloader.replace(op, match->build);
+  });
   offloader.finish();
 }
 

@@ -1,4 +1,13 @@
-#include "nnpa/place/Probes.h"
+// Prepares a model for `stickle check`. Each node shows its result to a runtime::Observer, and an
+// offloaded one is computed on both devices, so that the observer can choose which result goes on:
+//
+//   %y = op(%x)      =>      %a = op(%x)                  to be offloaded
+//                            %c = op(%x)                  stays on the CPU
+//                            %takes = nn.call "stickleProbeChoice" ins(%c, %a)
+//                            %y = select(%takes, %a, %c)
+//
+// So one library stands for every placement that offloads less.
+#include "nnpa/place/Candidates.h"
 
 #include "ir/RuntimeCall.h"
 #include "ir/Signature.h"

@@ -93,8 +93,7 @@ SmallVector<Value> sourcesOf(Operation *op) {
 /// of, or else the softmax's result is tested for NaN. Or it is the logarithm of constant zeros and
 /// ones.
 void RangeAnalysis::markMasksOf(Operation *softmax) {
-  SetVector<Value> reached;
-  reached.insert(softmax->getOperand(0));
+  SetVector<Value> reached(llvm::from_range, softmax->getOperands().take_front());
   SmallVector<Value> inputs;
   int64_t origins = 0;
   for (size_t next = 0; next < reached.size(); ++next) {
@@ -115,9 +114,8 @@ void RangeAnalysis::markMasksOf(Operation *softmax) {
   bool isTested = llvm::any_of(softmax->getUsers(), [](Operation *user) {
     return user->getNumResults() == 1 && getElementTypeOrSelf(user->getResult(0)).isInteger(1);
   });
-  for (Value input : inputs)
-    if (origins > 1 || isTested)
-      outOfRange.insert(input);
+  if (origins > 1 || isTested)
+    outOfRange.insert_range(inputs);
 }
 
 RangeAnalysis::RangeAnalysis(ModuleOp module, nn::ConstantAnalysis &constants)
