@@ -4,15 +4,11 @@
 
 #include <algorithm>
 #include <functional>
-#include <span>
-#include <vector>
 
 using namespace stickle::nnpa;
 using namespace stickle::sim;
 
 namespace {
-
-using Row = std::span<float>;
 
 /// Writes each row of `input`, as `update` leaves it.
 template <typename Update>
@@ -20,12 +16,10 @@ zdnn_status mapRows(const zdnn_ztensor *input, zdnn_ztensor *output, Update upda
   Sticks x(input), y(output);
   requireShape({y}, x.shape);
   requireFeatures({x, y});
-  std::vector<float> values(x.shape.dim1);
-  for (int64_t row = 0; row < x.rowCount(); ++row) {
-    x.load(row, values.data());
-    update(Row(values));
+  x.forEachRow([&](int64_t row, Row values) {
+    update(values);
     y.store(row, values.data());
-  }
+  });
   return finish(y, output);
 }
 
@@ -49,13 +43,12 @@ zdnn_status combine(const zdnn_ztensor *inputA, const zdnn_ztensor *inputB, zdnn
     Sticks a(inputA), b(inputB), y(output);
     requireShape({b, y}, a.shape);
     requireFeatures({a, y, b});
-    std::vector<float> left(a.shape.dim1), right(a.shape.dim1);
-    for (int64_t row = 0; row < a.rowCount(); ++row) {
-      a.load(row, left.data());
+    std::vector<float> right(a.shape.dim1);
+    a.forEachRow([&](int64_t row, Row left) {
       b.load(row, right.data());
       std::ranges::transform(left, right, left.begin(), function);
       y.store(row, left.data());
-    }
+    });
     return finish(y, output);
   });
 }

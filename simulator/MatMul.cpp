@@ -5,8 +5,6 @@
 #include "simulator/Operation.h"
 #include "simulator/Quantizer.h"
 
-#include <vector>
-
 using namespace stickle::nnpa;
 using namespace stickle::sim;
 
@@ -100,7 +98,7 @@ void MatMul::run(Sticks &y) const {
 zdnn_status zdnn_matmul_op(const zdnn_ztensor *a, const zdnn_ztensor *b, const zdnn_ztensor *c,
                            zdnn_matmul_ops op, zdnn_ztensor *output) {
   return operation(Level::Z16, [&] {
-    MatMul matMul{Sticks(a), Sticks(b), Sticks(c), op};
+    MatMul matMul{a, b, c, op};
     require(matMul.a.shape.dim4 == matMul.b.shape.dim4, ZDNN_INVALID_SHAPE);
     return checkAndRun(matMul, output);
   });
@@ -110,7 +108,7 @@ zdnn_status zdnn_matmul_bcast_op(const zdnn_ztensor *a, const zdnn_ztensor *b,
                                  const zdnn_ztensor *c, zdnn_matmul_bcast_ops op,
                                  zdnn_ztensor *output) {
   return operation(Level::Z16, [&] {
-    MatMul matMul{Sticks(a), Sticks(b), Sticks(c), static_cast<zdnn_matmul_ops>(op)};
+    MatMul matMul{a, b, c, static_cast<zdnn_matmul_ops>(op)};
     bool oneA = matMul.a.shape.dim4 == 1, oneB = matMul.b.shape.dim4 == 1;
     if (oneA != oneB && (oneA || op != MATMUL_BCAST_OP_ADDITION))
       requireMachine(infoOf(OpKind::MatMulBroadcastX).since);
@@ -121,7 +119,6 @@ zdnn_status zdnn_matmul_bcast_op(const zdnn_ztensor *a, const zdnn_ztensor *b,
 zdnn_status zdnn_matmul_transpose_op(const zdnn_ztensor *a, const zdnn_ztensor *b,
                                      const zdnn_ztensor *c, bool transposeA, bool transposeB,
                                      zdnn_matmul_ops op, zdnn_ztensor *output) {
-  return operation(infoOf(OpKind::MatMulTransposed).since, [&] {
-    return checkAndRun({Sticks(a), Sticks(b), Sticks(c), op, transposeA, transposeB}, output);
-  });
+  return operation(infoOf(OpKind::MatMulTransposed).since,
+                   [&] { return checkAndRun({a, b, c, op, transposeA, transposeB}, output); });
 }

@@ -11,7 +11,6 @@
 
 #include <numeric>
 #include <optional>
-#include <vector>
 
 using namespace stickle::nnpa;
 using namespace stickle::sim;
@@ -32,13 +31,11 @@ struct OutputStage {
 };
 
 std::vector<float> columnSums(const Sticks &matrix) {
-  std::vector<float> values(matrix.shape.dim1);
   std::vector<int32_t> sums(matrix.shape.dim1);
-  for (int64_t row = 0; row < matrix.rowCount(); ++row) {
-    matrix.load(row, values.data());
+  matrix.forEachRow([&](int64_t, Row values) {
     for (size_t j = 0; j < sums.size(); ++j)
       sums[j] += static_cast<int32_t>(values[j]);
-  }
+  });
   return {sums.begin(), sums.end()};
 }
 
@@ -87,9 +84,8 @@ void adjustResult(const MatMul &matMul, const Scales &s, const OutputStage &stag
   const float rowWeight = s.m() * s.zb * (a.type == ZDNN_DLFLOAT16 ? s.ra : 1);
   const float columnWeight = s.m() * s.za;
 
-  std::vector<float> values(y.shape.dim1), left(a.shape.dim1), sums;
-  for (int64_t row = 0; row < y.rowCount(); ++row) {
-    y.load(row, values.data());
+  std::vector<float> left(a.shape.dim1), sums;
+  y.forEachRow([&](int64_t row, Row values) {
     if (s.zb != 0) {
       int64_t stack = row / y.shape.dim2;
       if (row % y.shape.dim2 == 0 && stack < b.shape.dim4)
@@ -106,7 +102,7 @@ void adjustResult(const MatMul &matMul, const Scales &s, const OutputStage &stag
       for (float &value : values)
         value = (value - s.zy) / s.ry;
     y.store(row, values.data());
-  }
+  });
 }
 
 } // namespace
@@ -116,7 +112,7 @@ zdnn_status zdnn_quantized_matmul_op(const zdnn_ztensor *a, const zdnn_ztensor *
                                      int8_t clipMax, bool disableClipping, bool dequantize,
                                      bool preComputed, void *workArea, zdnn_ztensor *output) {
   return statusOf([&] {
-    MatMul matMul{Sticks(a), Sticks(b), Sticks(c), op};
+    MatMul matMul{a, b, c, op};
     Sticks y(output);
     require(!preComputed || b->offset == 0, ZDNN_INVALID_OFFSET);
     requireMachine(infoOf(OpKind::QuantizedMatMul).since);

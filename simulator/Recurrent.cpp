@@ -7,7 +7,6 @@
 
 #include <cstring>
 #include <optional>
-#include <vector>
 
 using namespace stickle::nnpa;
 using namespace stickle::sim;
@@ -181,13 +180,7 @@ zdnn_status zdnn_lstm(const zdnn_ztensor *input, const zdnn_ztensor *h0, const z
                       lstm_gru_direction direction, void *workArea, zdnn_ztensor *hn,
                       zdnn_ztensor *cf) {
   return operation(Level::Z16, [&] {
-    Layer layer{Sticks(input),
-                Sticks(weights),
-                Sticks(biases),
-                Sticks(hiddenWeights),
-                Sticks(hiddenBiases),
-                State{Sticks(h0), Sticks(hn)},
-                State{Sticks(c0), Sticks(cf)}};
+    Layer layer{input, weights, biases, hiddenWeights, hiddenBiases, State{h0, hn}, State{c0, cf}};
     return run(layer, direction, workArea, hn, cf);
   });
 }
@@ -197,8 +190,7 @@ zdnn_status zdnn_gru(const zdnn_ztensor *input, const zdnn_ztensor *h0, const zd
                      const zdnn_ztensor *hiddenBiases, lstm_gru_direction direction, void *workArea,
                      zdnn_ztensor *hn) {
   return operation(Level::Z16, [&] {
-    Layer layer{Sticks(input),         Sticks(weights),      Sticks(biases),
-                Sticks(hiddenWeights), Sticks(hiddenBiases), State{Sticks(h0), Sticks(hn)}};
+    Layer layer{input, weights, biases, hiddenWeights, hiddenBiases, State{h0, hn}};
     return run(layer, direction, workArea, hn, nullptr);
   });
 }

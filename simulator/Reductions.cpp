@@ -6,8 +6,6 @@
 #include <algorithm>
 #include <cstring>
 #include <numeric>
-#include <span>
-#include <vector>
 
 using namespace stickle::nnpa;
 using namespace stickle::sim;
@@ -56,15 +54,6 @@ zdnn_status softmax(const zdnn_ztensor *input, void *saveArea, zdnn_softmax_act 
   return finish(y, output);
 }
 
-/// Calls `visit(row, values)` for each row of one sample, that is, at one index of dim4.
-template <typename Visit> void forEachRowOf(const Sticks &x, int64_t sample, Visit visit) {
-  std::vector<float> values(x.shape.dim1);
-  for (int64_t row = x.rowAt(sample, 0, 0); row < x.rowAt(sample + 1, 0, 0); ++row) {
-    x.load(row, values.data());
-    visit(row, std::span(values));
-  }
-}
-
 } // namespace
 
 zdnn_status zdnn_softmax(const zdnn_ztensor *input, void *saveArea, zdnn_softmax_act activation,
@@ -93,9 +82,7 @@ zdnn_status zdnn_reduce(const zdnn_ztensor *input, void *saveArea, zdnn_reduce_o
     const bool wantsMinimum = op == REDUCE_OP_MINIMUM || op == REDUCE_OP_MINIMUM_IDX;
     require(wantsIndex == (y.type == ZDNN_BINARY_INT32), ZDNN_UNSUPPORTED_TYPE);
 
-    std::vector<float> values(x.shape.dim1);
-    for (int64_t row = 0; row < x.rowCount(); ++row) {
-      x.load(row, values.data());
+    x.forEachRow([&](int64_t row, Row values) {
       auto found = std::ranges::find_if(values, [](float value) { return std::isnan(value); });
       if (found != values.end())
         y.rangeViolated = true;
@@ -104,7 +91,7 @@ zdnn_status zdnn_reduce(const zdnn_ztensor *input, void *saveArea, zdnn_reduce_o
       // A float holds every index, since rows are shorter than 2^24.
       float result = wantsIndex ? found - values.begin() : *found;
       y.store(row, &result);
-    }
+    });
     return finish(y, output);
   });
 }
@@ -118,15 +105,14 @@ zdnn_status zdnn_norm(const zdnn_ztensor *inputA, const zdnn_ztensor *inputB,
     requireFeatures({a, b, y});
     requireApart(y, {a, b});
 
-    std::vector<float> left(a.shape.dim1), right(a.shape.dim1);
-    for (int64_t row = 0; row < a.rowCount(); ++row) {
-      a.load(row, left.data());
+    std::vector<float> right(a.shape.dim1);
+    a.forEachRow([&](int64_t row, Row left) {
       b.load(row, right.data());
       std::ranges::transform(left, right, left.begin(),
                              [](float u, float v) { return (u - v) * (u - v); });
       float distance = std::sqrt(sum(left));
       y.store(row, &distance);
-    }
+    });
     return finish(y, output);
   });
 }
@@ -146,9 +132,9 @@ zdnn_status zdnn_moments(const zdnn_ztensor *input, zdnn_moments_bessel correcti
 
     for (int64_t sample = 0; sample < x.shape.dim4; ++sample) {
       double total = 0, squares = 0;
-      forEachRowOf(x, sample, [&](int64_t, std::span<float> values) { total += sum(values); });
+      x.slice(sample).forEachRow([&](int64_t, Row values) { total += sum(values); });
       const double center = total / count;
-      forEachRowOf(x, sample, [&](int64_t, std::span<float> values) {
+      x.slice(sample).forEachRow([&](int64_t, Row values) {
         for (float value : values)
           squares += (value - center) * (value - center);
       });
@@ -181,10 +167,10 @@ zdnn_status zdnn_layernorm(const zdnn_ztensor *input, const zdnn_ztensor *meanIn
       means.load(sample, &mean);
       variances.load(sample, &variance);
       const float scale = gamma / std::sqrt(variance + epsilon);
-      forEachRowOf(x, sample, [&](int64_t row, std::span<float> values) {
+      x.slice(sample).forEachRow([&](int64_t row, Row values) {
         for (float &value : values)
           value = (value - mean) * scale + beta;
-        y.store(row, values.data());
+        y.store(y.rowAt(sample, 0, 0) + row, values.data());
       });
     }
     return finish(y, output);

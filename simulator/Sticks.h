@@ -5,6 +5,8 @@
 #include "lib/nnpa/StickLayout.h"
 
 #include <cstddef>
+#include <span>
+#include <vector>
 
 namespace stickle::sim {
 
@@ -17,6 +19,8 @@ struct Span {
   int64_t begin, count;
 };
 
+using Row = std::span<float>;
+
 struct RowIndex {
   int64_t i4, i3, i2;
 };
@@ -24,7 +28,7 @@ struct RowIndex {
 class Sticks {
 public:
   /// Checks nothing but the pointers. The other members need a shape within the machine's limits.
-  explicit Sticks(const zdnn_ztensor *tensor);
+  Sticks(const zdnn_ztensor *tensor);
   Sticks(void *buffer, const nnpa::StickShape &shape, zdnn_data_types type = ZDNN_DLFLOAT16,
          zdnn_data_formats format = ZDNN_FORMAT_4DFEATURE);
 
@@ -49,6 +53,15 @@ public:
   void load(int64_t row, float *values) const { load(row, {0, shape.dim1}, values); }
   /// Reads down one column of the DLFLOAT16 matrix at (i4, 0).
   void loadColumn(int64_t i4, int64_t column, Span rows, float *values) const;
+
+  /// Calls `visit(row, values)` with a copy of each row.
+  template <typename Visit> void forEachRow(Visit visit) const {
+    std::vector<float> values(shape.dim1);
+    for (int64_t row = 0; row < rowCount(); ++row) {
+      load(row, values.data());
+      visit(row, Row(values));
+    }
+  }
 
   /// An integer type takes values that it can represent.
   void store(int64_t row, Span columns, const float *values);

@@ -12,7 +12,6 @@
 #include <array>
 #include <cstdarg>
 #include <cstring>
-#include <vector>
 
 using namespace stickle::nnpa;
 using namespace stickle::sim;
@@ -216,11 +215,9 @@ zdnn_status zdnn_transform_origtensor(const zdnn_ztensor *tensor, void *data) {
     requireSameElementCount(user, sticks.shape);
 
     bool inRange = true;
-    std::vector<float> values(sticks.shape.dim1);
-    for (int64_t row = 0; row < sticks.rowCount(); ++row) {
-      sticks.load(row, values.data());
+    sticks.forEachRow([&](int64_t row, Row values) {
       inRange &= writeDense(values, user.type, denseRow(user.layout, sticks.shape, row), data);
-    }
+    });
     if (inRange)
       return ZDNN_OK;
     bool warns = convertsOnAccelerator(user, sticks) && !hasShortRows(tensor);
@@ -271,14 +268,12 @@ zdnn_status zdnn_getrange_ztensor(const zdnn_ztensor *tensor, float *min, float 
     require(min && max, ZDNN_INVALID_BUFFER);
 
     float low = -0.0f, high = 0;
-    std::vector<float> values(sticks.shape.dim1);
-    for (int64_t row = 0; row < sticks.rowCount(); ++row) {
-      sticks.load(row, values.data());
+    sticks.forEachRow([&](int64_t, Row values) {
       for (float value : values) {
         low = minimum(low, value);
         high = maximum(high, value);
       }
-    }
+    });
     *min = low;
     *max = high;
     return ZDNN_OK;

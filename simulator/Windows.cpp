@@ -3,7 +3,6 @@
 #include "simulator/Operation.h"
 
 #include <algorithm>
-#include <vector>
 
 using namespace stickle::nnpa;
 using namespace stickle::sim;
