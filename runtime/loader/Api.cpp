@@ -39,33 +39,31 @@ std::string locateSimulator() {
 const Descriptor *findDescriptor(const Library &library) {
   const auto *descriptor = static_cast<const Descriptor *>(dlsym(library.get(), kDescriptorSymbol));
   if (!descriptor)
-    throw LoadError{STICKLE_ERROR_LIBRARY, kNoModel};
+    throw LoadError{kNoModel};
   if (descriptor->version > kDescriptorVersion)
-    throw LoadError{STICKLE_ERROR_LIBRARY,
-                    "its format has version " + std::to_string(descriptor->version) +
-                        ", but this runtime reads up to version " +
-                        std::to_string(kDescriptorVersion) + "; upgrade Stickle"};
+    throw LoadError{"its format has version " + std::to_string(descriptor->version) +
+                    ", but this runtime reads up to version " + std::to_string(kDescriptorVersion) +
+                    "; upgrade Stickle"};
   if (descriptor->version < 1 || descriptor->size < kMinDescriptorBytes)
-    throw LoadError{STICKLE_ERROR_LIBRARY, kDamaged};
+    throw LoadError{kDamaged};
   return descriptor;
 }
 
 std::unique_ptr<stickle_model> load(const char *path, const stickle_load_options *given) {
   stickle_load_options options{};
   if (given && given->size < kMinOptionsBytes)
-    throw LoadError{STICKLE_ERROR_INPUT, "the options' size must be sizeof(stickle_load_options)"};
+    throw LoadError{"the options' size must be sizeof(stickle_load_options)", STICKLE_ERROR_INPUT};
   if (given)
     memcpy(&options, given, std::min<size_t>(given->size, sizeof options));
   options.size = sizeof options;
   std::string simulator = options.simulator ? options.simulator : locateSimulator();
   options.simulator = simulator.c_str();
 
-  auto model = std::make_unique<stickle_model>();
-  model->library = openLibrary(path);
+  auto model = std::make_unique<stickle_model>(openLibrary(path));
   model->descriptor = findDescriptor(model->library);
   char message[kMessageBytes];
   if (stickle_status status = model->descriptor->open(&options, &model->instance, message))
-    throw LoadError{status, message};
+    throw LoadError{message, status};
   return model;
 }
 

@@ -18,12 +18,11 @@ class ElfFile {
 public:
   explicit ElfFile(const char *path) : file(path, std::ios::binary | std::ios::ate) {
     if (!file)
-      throw LoadError{STICKLE_ERROR_LIBRARY, strerror(errno)};
+      throw LoadError{strerror(errno)};
     fileBytes = file.tellg();
     file.seekg(0).read(reinterpret_cast<char *>(&header), sizeof header);
     if (memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
-      throw LoadError{STICKLE_ERROR_LIBRARY,
-                      "it is not a compiled model; `stickle compile` makes one"};
+      throw LoadError{"it is not a compiled model; `stickle compile` makes one"};
     expectRange(0, sizeof header);
   }
 
@@ -69,7 +68,7 @@ private:
 
   void expectRange(uint64_t offset, uint64_t bytes) const {
     if (bytes > fileBytes || offset > fileBytes - bytes)
-      throw LoadError{STICKLE_ERROR_LIBRARY, kDamaged};
+      throw LoadError{kDamaged};
   }
 
   /// Takes two fields of a header, in the file's byte order.
@@ -78,7 +77,7 @@ private:
     expectRange(native(offset), bytes);
     std::vector<T> entries(native(count));
     if (!file.seekg(native(offset)).read(reinterpret_cast<char *>(entries.data()), bytes))
-      throw LoadError{STICKLE_ERROR_LIBRARY, kDamaged};
+      throw LoadError{kDamaged};
     return entries;
   }
 

@@ -37,9 +37,9 @@ const char *nameMachine(uint16_t machine) {
 struct stat inspectFile(const char *path) {
   struct stat status{};
   if (stat(path, &status))
-    throw LoadError{STICKLE_ERROR_LIBRARY, strerror(errno)};
+    throw LoadError{strerror(errno)};
   if (!S_ISREG(status.st_mode))
-    throw LoadError{STICKLE_ERROR_LIBRARY, "it is not a regular file"};
+    throw LoadError{"it is not a regular file"};
   return status;
 }
 
@@ -55,8 +55,7 @@ void expectModelSymbols(ElfFile &file) {
     };
     if (mentions(runtime::kDescriptorSymbol))
       return;
-    throw LoadError{STICKLE_ERROR_LIBRARY,
-                    mentions("run_main_graph")
+    throw LoadError{mentions("run_main_graph")
                         ? "it was compiled by onnx-mlir; compile the model again with Stickle"
                         : kNoModel};
   }
@@ -66,9 +65,9 @@ void expectModelSymbols(ElfFile &file) {
 /// missing, crash on a truncated one, and run the start-up code of one that is no model.
 void expectLoadableModel(ElfFile file) {
   if (file.machine() != kHostMachine)
-    throw LoadError{STICKLE_ERROR_MACHINE,
-                    std::string("it was compiled for ") + nameMachine(file.machine()) +
-                        ", but this machine is " + nameMachine(kHostMachine)};
+    throw LoadError{std::string("it was compiled for ") + nameMachine(file.machine()) +
+                        ", but this machine is " + nameMachine(kHostMachine),
+                    STICKLE_ERROR_MACHINE};
   file.expectWholeSegments();
   expectModelSymbols(file);
 }
@@ -96,16 +95,14 @@ std::string explainRefusal(const char *path, const std::string &name) {
 
 } // namespace
 
-void CloseLibrary::operator()(void *handle) const { dlclose(handle); }
-
 Library openLibrary(const char *path) {
   for (;;) {
     struct stat status = inspectFile(path);
     expectLoadableModel(ElfFile(path));
     std::string name = nameByIdentity(path, status);
-    Library library(dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL));
+    Library library(dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL), dlclose);
     if (!library)
-      throw LoadError{STICKLE_ERROR_LIBRARY, explainRefusal(path, name)};
+      throw LoadError{explainRefusal(path, name)};
     // If the file was replaced meanwhile, the name lies, and must not stay in use.
     if (inspectFile(path).st_ino == status.st_ino)
       return library;

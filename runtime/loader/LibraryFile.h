@@ -9,17 +9,14 @@
 namespace stickle::loader {
 
 struct LoadError {
-  stickle_status status;
   std::string message;
+  stickle_status status = STICKLE_ERROR_LIBRARY;
 };
 
 inline constexpr char kNoModel[] = "it is a library, but not a model compiled by Stickle";
 inline constexpr char kDamaged[] = "the file is truncated or damaged";
 
-struct CloseLibrary {
-  void operator()(void *handle) const;
-};
-using Library = std::unique_ptr<void, CloseLibrary>;
+using Library = std::unique_ptr<void, int (*)(void *)>;
 
 /// Opens the file that is at `path` now, even if an earlier one from that path is still loaded.
 /// Throws LoadError.
