@@ -26,8 +26,7 @@ Gates resolveThresholds(const Options &options, std::span<const stickle_tensor_i
     throw Failure("--threshold: the model has no floating-point output; name one, as OUTPUT=T");
   for (const auto &[name, threshold] : gates.thresholds)
     if (!std::ranges::count(names, name))
-      throw Failure(
-          concat("--threshold: the model has no output '", name, "'", suggest(name, names)));
+      throw Failure("--threshold: the model has no output '", name, "'", suggest(name, names));
   return gates;
 }
 
@@ -57,7 +56,7 @@ void describeNodes(Report &report, const Evidence &evidence) {
 
 } // namespace
 
-Report checkModel(const Options &options, const Compiler &compile, Listener &listener) {
+Report checkModel(const Options &options, const Compiler &compile, const Listener &listener) {
   Report report{.model = fs::path(options.modelPath).filename(),
                 .level = options.build.nnpa,
                 .placementPath = options.placementPath};
@@ -92,7 +91,7 @@ Report checkModel(const Options &options, const Compiler &compile, Listener &lis
   }();
   auto decides = [](const OutputFigures &output) { return output.decisions > 0; };
   if (gates.maxFlips && outcome.passed() && std::ranges::none_of(outcome.outputs, decides))
-    throw Failure("--max-flips needs decisions to count: give --threshold", Failure::BadUsage);
+    throw UsageFailure("--max-flips needs decisions to count: give --threshold");
 
   listener.setActivity("measuring each node");
   ProbedModel probed(options, compile, folder.path + "/probed.so");

@@ -49,12 +49,14 @@ Fault explainOwnError(size_t node, const NodeFigures &figures) {
   return {node, "amplification", concat("rounding to 10 bits", effect, kWhyMagnified)};
 }
 
-class FaultLocator {
-public:
-  FaultLocator(const ProbedModel &probed, const std::vector<NodeFigures> &figures, Samples samples,
-               const Gates &gates)
-      : probed(probed), graph(probed.graph), figures(figures), samples(samples), gates(gates),
-        order(graph.offloadedLeads()) {}
+struct FaultLocator {
+  const ProbedModel &probed;
+  const std::vector<NodeFigures> &figures;
+  Samples samples;
+  const Gates &gates;
+  const PlacedGraph &graph = probed.graph;
+  std::vector<size_t> order = graph.offloadedLeads();
+  std::map<size_t, Outcome> tried;
 
   std::optional<Fault> run() {
     if (order.empty())
@@ -140,14 +142,6 @@ private:
             concat("it adds an error of just ", own, ", but with that of the ",
                    counted(position, "offloaded node"), " before it, that is too much")};
   }
-
-  const ProbedModel &probed;
-  const PlacedGraph &graph;
-  const std::vector<NodeFigures> &figures;
-  Samples samples;
-  const Gates &gates;
-  std::vector<size_t> order;
-  std::map<size_t, Outcome> tried;
 };
 
 } // namespace
@@ -174,7 +168,7 @@ std::optional<Fault> findFault(const Evidence &evidence) {
     if (named && probed.judge(graph.placement(), worst, gates).passed())
       return Fault{*named, "overflow", "it overflows once it is merged with its neighbours"};
   }
-  return FaultLocator(probed, figures, worst, gates).run();
+  return FaultLocator{probed, figures, worst, gates}.run();
 }
 
 } // namespace stickle::check

@@ -42,13 +42,12 @@ using Compiler = std::function<Build(const BuildOptions &, const std::string &li
 
 /// Hears from the check while it works.
 struct Listener {
-  virtual ~Listener() = default;
   /// A warning of the compiler's, about a build that the user asked for.
-  virtual void warn(const std::string &message) = 0;
+  std::function<void(const std::string &)> warn;
   /// What the check starts to do, or "" when it has stopped doing that.
-  virtual void setActivity(const std::string &activity) = 0;
+  std::function<void(const std::string &)> setActivity;
   /// Each step of the search for a placement.
-  virtual void reportSearchStep(const std::string &step) = 0;
+  std::function<void(const std::string &)> reportSearchStep;
 };
 
 struct Options {

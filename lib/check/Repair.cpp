@@ -91,7 +91,7 @@ Repair summarize(const Evidence &evidence, const std::vector<Rule> &rules,
 }
 
 Repair verify(const Placement &placement, const Evidence &evidence, const Compiler &compile,
-              Listener &listener, const std::string &folder) {
+              const Listener &listener, const std::string &folder) {
   const PlacedGraph &graph = evidence.probed.graph;
   std::vector<Rule> rules;
   for (size_t node : graph.offloadedLeads())
@@ -121,7 +121,7 @@ Repair verify(const Placement &placement, const Evidence &evidence, const Compil
 
 } // namespace
 
-Repair repair(const Evidence &evidence, const Compiler &compile, Listener &listener,
+Repair repair(const Evidence &evidence, const Compiler &compile, const Listener &listener,
               const std::string &folder) {
   const PlacedGraph &graph = evidence.probed.graph;
   Placement placement = graph.placement();

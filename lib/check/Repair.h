@@ -17,7 +17,7 @@ struct Repair {
 };
 
 /// Works in `folder`.
-Repair repair(const Evidence &evidence, const Compiler &compile, Listener &listener,
+Repair repair(const Evidence &evidence, const Compiler &compile, const Listener &listener,
               const std::string &folder);
 
 } // namespace stickle::check

@@ -1,7 +1,6 @@
 #include "lib/check/Samples.h"
 
 #include "lib/support/Failure.h"
-#include "lib/support/Text.h"
 #include "lib/tensorio/Inputs.h"
 #include "lib/tensorio/TestData.h"
 
@@ -63,7 +62,7 @@ StoredTensors::StoredTensors(std::vector<Tensor> tensors, std::string path)
     file.write(data.data(), std::ssize(data));
   }
   if (!file.flush())
-    throw Failure(concat("cannot write '", this->path, "'; set TMPDIR to a folder with more room"));
+    throw Failure("cannot write '", this->path, "'; set TMPDIR to a folder with more room");
 }
 
 std::vector<Tensor> StoredTensors::load() const {
@@ -74,7 +73,7 @@ std::vector<Tensor> StoredTensors::load() const {
     file.read(tensor.data.data(), std::ssize(tensor.data));
   }
   if (!file)
-    throw Failure(concat("cannot read '", path, "' back"));
+    throw Failure("cannot read '", path, "' back");
   return tensors;
 }
 
@@ -87,10 +86,8 @@ std::vector<Sample> readSamples(const Session &onCpu, const Sources &sources,
     try {
       std::vector<Tensor> inputs = readInputs(onCpu.inputs, group);
       std::vector<Tensor> expected = onCpu.run(inputs);
-      samples.push_back({samples.size(),
-                         name,
-                         {std::move(inputs), stem + ".inputs"},
-                         {std::move(expected), stem + ".outputs"}});
+      samples.emplace_back(samples.size(), name, StoredTensors(std::move(inputs), stem + ".inputs"),
+                           StoredTensors(std::move(expected), stem + ".outputs"));
     } catch (const Failure &failure) {
       bool namesSample = group.empty() || std::string_view(failure.what()).find(name) != name.npos;
       throw Failure(namesSample ? failure.what() : concat(name, ": ", failure.what()));

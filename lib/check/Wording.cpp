@@ -23,10 +23,6 @@ std::string toValidUtf8(std::string_view bytes) {
   return Json::parse(Json(bytes).dump(-1, ' ', false, Json::error_handler_t::replace));
 }
 
-std::string counted(int64_t count, std::string_view noun) {
-  return concat(count, ' ', noun, count == 1 ? "" : "s");
-}
-
 std::string spellError(double error) {
   if (std::isnan(error))
     return "-";

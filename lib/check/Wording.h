@@ -2,14 +2,11 @@
 #pragma once
 
 #include "lib/support/Failure.h"
-#include "lib/support/Text.h"
 
 namespace stickle::check {
 
 /// With U+FFFD for what is not UTF-8, as in the names of a model's description.
 std::string toValidUtf8(std::string_view bytes);
-/// "1 node", "3 nodes"
-std::string counted(int64_t count, std::string_view noun);
 /// "3.2e-3"; a dash for NaN, which stands for what was not measured.
 std::string spellError(double error);
 /// "-12.5", "3.1e9"

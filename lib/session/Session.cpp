@@ -1,7 +1,6 @@
 #include "lib/session/Session.h"
 
 #include "lib/support/Failure.h"
-#include "lib/support/Text.h"
 #include "runtime/Descriptor.h"
 #include "runtime/loader/ElfFile.h"
 
@@ -31,10 +30,10 @@ bool isElfFile(const std::string &path) {
 std::string readDescription(const std::string &path) try {
   std::string text = loader::ElfFile(path.c_str()).readTextSection(runtime::kDescriptionSection);
   if (!nlohmann::json::accept(text))
-    throw Failure(concat("'", path, "' is a library, but not a model compiled by Stickle"));
+    throw Failure("'", path, "' is a library, but not a model compiled by Stickle");
   return text;
 } catch (const loader::LoadError &) {
-  throw Failure(concat("'", path, "' is truncated or damaged"));
+  throw Failure("'", path, "' is truncated or damaged");
 }
 
 Session::Session(const std::string &library, const SessionOptions &options) {

@@ -3,7 +3,6 @@
 
 #include "lib/support/Failure.h"
 #include "lib/support/LfsPointer.h"
-#include "lib/support/Text.h"
 
 #include <cstring>
 #include <fstream>
@@ -16,7 +15,7 @@ inline std::string readFile(const std::string &path) {
   for (char block[1 << 16]; file.read(block, sizeof block) || file.gcount();)
     contents.append(block, file.gcount());
   if (!file.eof())
-    throw Failure(concat("cannot read '", path, "': ", strerror(errno)));
+    throw Failure("cannot read '", path, "': ", strerror(errno));
   return contents;
 }
 
@@ -29,7 +28,7 @@ template <typename Parser> auto parseFile(const std::string &path, Parser parse)
       throw Failure("it is a Git LFS pointer; `git lfs pull` fetches the file itself");
     return parse(contents);
   } catch (const Failure &failure) {
-    throw Failure(concat("cannot read '", path, "': ", failure.what()));
+    throw Failure("cannot read '", path, "': ", failure.what());
   }
 }
 

@@ -1,7 +1,6 @@
 #include "lib/support/OutputFile.h"
 
 #include "lib/support/Failure.h"
-#include "lib/support/Text.h"
 
 #include <cstring>
 #include <fcntl.h>
@@ -54,7 +53,7 @@ void OutputFile::commit(std::error_code writing) {
 }
 
 void OutputFile::fail(int error) const {
-  throw Failure(concat("cannot write '", path, "': ", strerror(error)));
+  throw Failure("cannot write '", path, "': ", strerror(error));
 }
 
 std::error_code writeAll(int descriptor, std::string_view bytes) {

@@ -1,7 +1,6 @@
 #include "lib/support/TemporaryPath.h"
 
 #include "lib/support/Failure.h"
-#include "lib/support/Text.h"
 
 #include <cstring>
 #include <dirent.h>
@@ -68,8 +67,7 @@ void TemporaryPath::removeAll() {
 
 TemporaryFolder::TemporaryFolder() : TemporaryPath(concat(chooseTemporaryRoot(), "/stickle-")) {
   if (mkdir(path.c_str(), S_IRWXU) != 0)
-    throw Failure(
-        concat("cannot create a temporary folder (TMPDIR says where): ", strerror(errno)));
+    throw Failure("cannot create a temporary folder (TMPDIR says where): ", strerror(errno));
 }
 
 } // namespace stickle

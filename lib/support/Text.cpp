@@ -33,6 +33,10 @@ std::string printable(std::string_view text) {
   return result;
 }
 
+std::string counted(int64_t count, std::string_view noun) {
+  return concat(count, ' ', noun, count == 1 ? "" : "s");
+}
+
 std::string percent(double part, double whole) {
   return concat(std::fixed, std::setprecision(1), whole > 0 ? 100 * part / whole : 0, '%');
 }

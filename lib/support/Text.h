@@ -27,6 +27,9 @@ std::string join(const Range &parts, Spell spell = {}) {
 /// Replaces control characters, so that a model's names cannot move the cursor or start a line.
 std::string printable(std::string_view text);
 
+/// "1 node", "3 nodes"
+std::string counted(int64_t count, std::string_view noun);
+
 /// "97.3%"
 std::string percent(double part, double whole);
 

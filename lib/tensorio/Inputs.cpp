@@ -36,17 +36,16 @@ size_t findInput(Declared declared, const std::string &name) {
     names.emplace_back(info.name);
   auto found = std::ranges::find(names, name);
   if (found == names.end())
-    throw Failure(concat("the model has no input '", name, "'; it expects ", describeAll(declared),
-                         suggest(name, names)));
+    throw Failure("the model has no input '", name, "'; it expects ", describeAll(declared),
+                  suggest(name, names));
   return found - names.begin();
 }
 
 /// Tensors that came without names take those of the inputs, if there is one for each.
 void nameInOrder(Declared declared, std::vector<Tensor> &tensors, const std::string &source) {
   if (tensors.size() != declared.size())
-    throw Failure(concat("'", source, "' has ", tensors.size(), " unnamed array",
-                         tensors.size() == 1 ? "" : "s", ", but the model expects ",
-                         describeAll(declared)));
+    throw Failure("'", source, "' has ", counted(tensors.size(), "unnamed array"),
+                  ", but the model expects ", describeAll(declared));
   for (size_t index = 0; index < tensors.size(); ++index)
     tensors[index].name = declared[index].name;
 }
@@ -94,8 +93,8 @@ void giveMeaningToRawBytes(Tensor &tensor, const stickle_tensor_info &info) {
   if (tensor.type->kind != NumberKind::Raw)
     return;
   if (expected->isInNumpy || expected->bytes != tensor.type->bytes)
-    throw Failure(concat("input '", info.name, "' has type ", tensor.type->name,
-                         ", but the model expects ", expected->name));
+    throw Failure("input '", info.name, "' has type ", tensor.type->name,
+                  ", but the model expects ", expected->name);
   tensor.type = expected;
 }
 
@@ -114,7 +113,7 @@ std::vector<Tensor> readInputs(Declared declared, const std::vector<std::string>
     for (Tensor &tensor : readSource(declared, source)) {
       size_t index = findInput(declared, tensor.name);
       if (inputs[index].type)
-        throw Failure(concat("input '", tensor.name, "' is given twice"));
+        throw Failure("input '", tensor.name, "' is given twice");
       giveMeaningToRawBytes(tensor, declared[index]);
       inputs[index] = std::move(tensor);
     }
@@ -124,15 +123,15 @@ std::vector<Tensor> readInputs(Declared declared, const std::vector<std::string>
     if (!inputs[index].type)
       missing.push_back(declared[index]);
   if (!missing.empty())
-    throw Failure(concat("missing input ", describeAll(missing),
-                         "; pass --input FILE.npz or --input NAME=FILE.npy"));
+    throw Failure("missing input ", describeAll(missing),
+                  "; pass --input FILE.npz or --input NAME=FILE.npy");
   return inputs;
 }
 
 std::vector<Tensor> makeRandomInputs(Declared declared, std::map<std::string, int64_t> sizes) {
   for (const auto &[name, size] : sizes)
     if (std::ranges::none_of(declared, [&](const auto &info) { return hasSize(info, name); }))
-      throw Failure(concat("no input has a size '", name, "'; they are ", describeAll(declared)));
+      throw Failure("no input has a size '", name, "'; they are ", describeAll(declared));
 
   std::mt19937_64 random; // NOLINT(bugprone-random-generator-seed): timings should repeat.
   std::vector<Tensor> inputs;

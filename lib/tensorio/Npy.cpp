@@ -4,7 +4,6 @@
 #include "lib/tensorio/Npy.h"
 
 #include "lib/support/Failure.h"
-#include "lib/support/Text.h"
 
 #include <algorithm>
 #include <bit>
@@ -33,7 +32,7 @@ std::string_view takeHeader(std::string_view &file) {
     throw Failure("it is not a NumPy file; numpy.save and numpy.savez write those");
   int version = static_cast<unsigned char>(take(file, kMagic.size() + 2)[kMagic.size()]);
   if (version < 1 || version > 3)
-    throw Failure(concat("it has format version ", version, ", but only 1 to 3 are known"));
+    throw Failure("it has format version ", version, ", but only 1 to 3 are known");
   size_t length = 0, shift = 0;
   for (unsigned char byte : take(file, version == 1 ? 2 : 4))
     length |= size_t{byte} << 8 * shift++;
@@ -44,7 +43,7 @@ std::string_view takeHeader(std::string_view &file) {
 std::string_view findValue(std::string_view header, std::string_view key) {
   size_t position = header.find(key);
   if (position == std::string_view::npos)
-    throw Failure(concat("its header has no '", key, "'"));
+    throw Failure("its header has no '", key, "'");
   return skipAny(header.substr(position + key.size()), "'\": (");
 }
 
@@ -66,7 +65,7 @@ const ElementType *parseType(std::string_view descr) {
       return &type;
   if (descr.starts_with('O'))
     throw Failure("it holds Python objects, not numbers");
-  throw Failure(concat("its element type '", descr.substr(0, 20), "' is none that a model takes"));
+  throw Failure("its element type '", descr.substr(0, 20), "' is none that a model takes");
 }
 
 std::vector<int64_t> parseShape(std::string_view text) {

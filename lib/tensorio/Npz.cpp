@@ -1,6 +1,5 @@
 // An .npz file is a zip archive with an entry NAME.npy for each array.
 #include "lib/support/Failure.h"
-#include "lib/support/Text.h"
 #include "lib/tensorio/Npy.h"
 
 #include <memory>
@@ -57,7 +56,7 @@ std::vector<Tensor> parseNpz(std::string_view file) {
     try {
       tensors.push_back(parseEntry(archive.get(), index));
     } catch (const Failure &failure) {
-      throw Failure(concat("entry '", name, "': ", failure.what()));
+      throw Failure("entry '", name, "': ", failure.what());
     }
     tensors.back().name =
         name.substr(0, name.size() - name.ends_with(kExtension) * kExtension.size());
@@ -76,11 +75,11 @@ std::string formatNpz(const std::vector<Tensor> &tensors) {
     zip_int64_t index = zip_file_add(archive.get(), concat(tensor.name, kExtension).c_str(), entry,
                                      ZIP_FL_OVERWRITE | ZIP_FL_ENC_GUESS);
     if (index < 0)
-      throw Failure(concat("cannot save '", tensor.name, "': ", zip_strerror(archive.get())));
+      throw Failure("cannot save '", tensor.name, "': ", zip_strerror(archive.get()));
     zip_set_file_compression(archive.get(), index, ZIP_CM_STORE, 0);
   }
   if (zip_close(archive.get()) < 0)
-    throw Failure(concat("cannot save the outputs: ", zip_strerror(archive.get())));
+    throw Failure("cannot save the outputs: ", zip_strerror(archive.get()));
   std::ignore = archive.release();
   if (zip_source_open(source.get()) < 0)
     throw Failure("the model has no outputs to save");

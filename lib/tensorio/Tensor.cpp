@@ -1,7 +1,6 @@
 #include "lib/tensorio/Tensor.h"
 
 #include "lib/support/Failure.h"
-#include "lib/support/Text.h"
 
 #include <algorithm>
 
@@ -18,7 +17,7 @@ void Tensor::swapByteOrder() {
 int64_t countElements(std::span<const int64_t> shape) {
   constexpr int64_t kMaxElements = int64_t{1} << 48;
   if (shape.size() > STICKLE_MAX_RANK)
-    throw Failure(concat("its rank is ", shape.size(), ", above the limit of ", STICKLE_MAX_RANK));
+    throw Failure("its rank is ", shape.size(), ", above the limit of ", STICKLE_MAX_RANK);
   int64_t count = 1;
   for (int64_t size : shape)
     if (size < 0 || __builtin_mul_overflow(count, size, &count) || count > kMaxElements)

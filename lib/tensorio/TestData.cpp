@@ -35,7 +35,7 @@ void appendLittleEndian(std::string &bytes, uint64_t value, int64_t count) {
 void setData(Tensor &tensor, const std::string &bytes) {
   int64_t count = countElements(tensor.shape), bits = tensor.type->bits;
   if (bits == 6 || std::ssize(bytes) != (count * bits + 7) / 8)
-    throw Failure(concat("it has ", bytes.size(), " bytes of data for ", tensor.describeType()));
+    throw Failure("it has ", bytes.size(), " bytes of data for ", tensor.describeType());
   if (bits >= 8)
     tensor.data.assign(bytes.begin(), bytes.end());
   else
@@ -87,7 +87,7 @@ std::vector<std::string> findDataSets(const std::string &folder) {
     if (entry.is_directory() && entry.path().filename().string().starts_with("test_data_set_"))
       sets.push_back(entry.path());
   if (sets.empty())
-    throw Failure(concat("the folder '", folder, "' has neither input_0.pb nor test_data_set_0"));
+    throw Failure("the folder '", folder, "' has neither input_0.pb nor test_data_set_0");
   std::ranges::sort(sets, {}, [](const std::string &set) { return std::pair(set.size(), set); });
   return sets;
 }

@@ -32,7 +32,7 @@ void vetDestinations(const Arguments &arguments) {
   if (!arguments.html.empty() &&
       fs::weakly_canonical(fs::absolute(arguments.html)) ==
           fs::weakly_canonical(fs::current_path() / arguments.savePlacement))
-    throw Failure("--html and --save-placement name the same file", Failure::BadUsage);
+    throw UsageFailure("--html and --save-placement name the same file");
   // A saved placement keeps the rules of the given one, so it may take that file's place.
   Arguments replacingPlacement = arguments;
   replacingPlacement.compile.placement = "auto";
@@ -40,7 +40,7 @@ void vetDestinations(const Arguments &arguments) {
     if (path.empty())
       continue;
     if (const char *obstacle = findObstacleToWriting(path))
-      throw Failure(concat("cannot write '", path, "': ", obstacle));
+      throw Failure("cannot write '", path, "': ", obstacle);
     requireNotAnInput(path == arguments.html ? arguments : replacingPlacement, path);
   }
 }
@@ -52,8 +52,7 @@ void addThreshold(const std::string &setting, check::Options &options) {
   const char *text = setting.c_str();
   auto [end, error] = std::from_chars(text + (equals + 1), text + setting.size(), threshold);
   if (error != std::errc() || *end || !std::isfinite(threshold))
-    throw Failure(concat("--threshold: '", setting, "' is not of the form T or OUTPUT=T"),
-                  Failure::BadUsage);
+    throw UsageFailure("--threshold: '", setting, "' is not of the form T or OUTPUT=T");
   if (equals != std::string::npos)
     options.gates.thresholds[setting.substr(0, equals)] = threshold;
   else if (!options.defaultThreshold)
@@ -66,8 +65,7 @@ check::Options chooseOptions(const Arguments &arguments) {
   bool impliesLevel = given.nnpa.empty() && (given.target == "z16" || given.target == "z17");
   std::string level = impliesLevel ? given.target : given.nnpa;
   if (level.empty() || level == "off")
-    throw Failure("check needs an accelerator to check: --nnpa z16 or --nnpa z17",
-                  Failure::BadUsage);
+    throw UsageFailure("check needs an accelerator to check: --nnpa z16 or --nnpa z17");
   check::Options options{
       .modelPath = arguments.model,
       .build = {level, given.placement, given.nnpaQuantize, given.dims, given.shapes},
@@ -82,23 +80,15 @@ check::Options chooseOptions(const Arguments &arguments) {
   return options;
 }
 
-class TerminalListener final : public check::Listener {
-public:
-  void warn(const std::string &message) override { printWarning(message); }
-  void reportSearchStep(const std::string &step) override { printProgress("searching: " + step); }
-
-  void setActivity(const std::string &activity) override {
+check::Report runCheck(const Arguments &arguments) {
+  std::optional<Progress> progress;
+  auto setActivity = [&](const std::string &activity) {
     progress.reset();
     if (!activity.empty())
       progress.emplace(activity);
-  }
+  };
+  auto reportSearchStep = [](const std::string &step) { printProgress("searching: " + step); };
 
-private:
-  std::optional<Progress> progress;
-};
-
-check::Report runCheck(const Arguments &arguments) {
-  TerminalListener listener;
   // It leaves out `--nnpa-fallback`, which would hide the very faults that are looked for.
   auto compile = [&](const check::BuildOptions &build, const std::string &library) {
     CompileOptions options{.nnpa = build.nnpa,
@@ -109,12 +99,13 @@ check::Report runCheck(const Arguments &arguments) {
                            .probed = build.probed};
     Compilation result = callCompiler(arguments.model, library, options);
     if (!result.errors.empty()) {
-      listener.setActivity("");
+      progress.reset();
       reportDiagnostics(result);
     }
     return check::Build{result.nodes, result.costs, result.usesAccelerator, result.warnings};
   };
-  return check::checkModel(chooseOptions(arguments), compile, listener);
+  return check::checkModel(chooseOptions(arguments), compile,
+                           {printWarning, setActivity, reportSearchStep});
 }
 
 void print(const check::Report &report, const Arguments &arguments) {
@@ -138,7 +129,7 @@ void savePlacement(check::Report &report, const Arguments &arguments) {
 
 void checkCommand(const Arguments &arguments) {
   if (session::isElfFile(arguments.model))
-    throw Failure(concat("'", arguments.model, "' is compiled already, but check needs the model"));
+    throw Failure("'", arguments.model, "' is compiled already, but check needs the model");
   vetDestinations(arguments);
   check::Report report = runCheck(arguments);
 
@@ -148,7 +139,7 @@ void checkCommand(const Arguments &arguments) {
   if (!arguments.html.empty())
     writeFile(arguments.html, formatHtml(report));
   if (!report.outcome.passed())
-    throw Failure("the model fails the check", Failure::FailedCheck);
+    throw CheckFailure("the model fails the check");
 }
 
 } // namespace stickle::cli

@@ -1,6 +1,5 @@
 #include "Compile.h"
 
-#include "Description.h"
 #include "ParserGuard.h"
 #include "Terminal.h"
 #include "lib/support/TemporaryPath.h"
@@ -15,7 +14,7 @@ namespace stickle::cli {
 Compilation callCompiler(const std::string &model, const std::string &output,
                          CompileOptions options) {
   if (std::error_code ignored; std::filesystem::equivalent(model, output, ignored))
-    throw Failure(concat("the output would overwrite the model '", model, "'"));
+    throw Failure("the output would overwrite the model '", model, "'");
   options.guardParser = guardParser;
   return output.empty() ? describe(model, options) : compile(model, output, options);
 }
@@ -39,8 +38,7 @@ void requireNotAnInput(const Arguments &arguments, const std::string &output) {
   }
   for (const std::string &path : paths)
     if (std::error_code ignored; std::filesystem::equivalent(path, output, ignored))
-      throw Failure(concat("the output would overwrite '", path, "', which this command reads"),
-                    Failure::BadUsage);
+      throw UsageFailure("the output would overwrite '", path, "', which this command reads");
 }
 
 bool namesLibrary(const Arguments &arguments) {
@@ -49,12 +47,11 @@ bool namesLibrary(const Arguments &arguments) {
   // Loading runs a library's code, which nobody expects of a model that they were sent.
   std::filesystem::path extension = std::filesystem::path(arguments.model).extension();
   if (extension == ".onnx" || extension == ".mlir")
-    throw Failure(concat("'", arguments.model,
-                         "' is native code, not a model; if you trust it, name it .so"));
+    throw Failure("'", arguments.model,
+                  "' is native code, not a model; if you trust it, name it .so");
   if (!arguments.compileFlags.empty())
-    throw Failure(concat(arguments.compileFlags.front(), " applies to a model, but '",
-                         arguments.model, "' is compiled already"),
-                  Failure::BadUsage);
+    throw UsageFailure(arguments.compileFlags.front(), " applies to a model, but '",
+                       arguments.model, "' is compiled already");
   return true;
 }
 
@@ -88,14 +85,13 @@ session::Session loadModel(const Arguments &arguments) {
     const std::string &target = arguments.compile.target;
     if (target != "z16" && target != "z17")
       throw;
-    throw Failure(
-        concat(failure.what(), "; --nnpa ", target, " in place of --target simulates it"));
+    throw Failure(failure.what(), "; --nnpa ", target, " in place of --target simulates it");
   }
 }
 
 void compileCommand(const Arguments &arguments) {
   if (session::isElfFile(arguments.model))
-    throw Failure(concat("'", arguments.model, "' is compiled already"));
+    throw Failure("'", arguments.model, "' is compiled already");
   bool emitsText = !arguments.compile.emit.empty();
   std::string output = arguments.output;
   if (output.empty())

@@ -1,4 +1,4 @@
-// Calls the compiler on the command line's behalf.
+// Calls the compiler on the command line's behalf, and reads its description of a model.
 #pragma once
 
 #include "Commands.h"
@@ -21,6 +21,10 @@ void reportDiagnostics(const Compilation &result);
 
 /// Calls the compiler, reports its messages, and returns the model's description.
 std::string compileModel(const Arguments &arguments, const std::string &output = "");
+
+/// The target, whether the accelerator is real or simulated, and its share of the work.
+std::string summarize(const std::string &description);
+bool usesAccelerator(const std::string &description);
 
 /// Loads `arguments.model`, and compiles it first unless it is a library.
 session::Session loadModel(const Arguments &arguments);

@@ -1,5 +1,4 @@
-#include "Description.h"
-
+// Reads the JSON in which the compiler describes a model, and prints it for `stickle inspect`.
 #include "Compile.h"
 #include "lib/support/Text.h"
 

@@ -247,7 +247,7 @@ bool takeMessageFlag(std::string_view word) {
     return false;
   std::optional<int64_t> descriptor = parseSize(word.substr(kFlag.size()));
   if (!descriptor || *descriptor > INT_MAX || fcntl(*descriptor, F_GETFD) < 0)
-    throw Failure(concat("'", word, "' names no open descriptor"), Failure::BadUsage);
+    throw UsageFailure("'", word, "' names no open descriptor");
   sendMessagesTo(*descriptor);
   return true;
 }
@@ -329,7 +329,7 @@ int main(int argc, char **argv) {
     return status;
   } catch (const Failure &failure) {
     printError(failure.what());
-    return failure.kind;
+    return failure.kind();
   } catch (const std::bad_alloc &) {
     printError("out of memory");
   } catch (const std::exception &error) {

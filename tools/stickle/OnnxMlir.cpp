@@ -1,6 +1,5 @@
 // `stickle onnx-mlir`: compiles as onnx-mlir's flags and placement files ask.
 #include "Compile.h"
-#include "Description.h"
 #include "OnnxMlirConfiguration.h"
 #include "OnnxMlirFlags.h"
 #include "Terminal.h"
@@ -36,12 +35,11 @@ std::string chooseTarget(const OnnxMlirFlags &flags) {
   std::string given = march.empty() ? triple.substr(0, triple.find('-')) : march;
   std::string target = kSynonyms.contains(given) ? kSynonyms.at(given) : given;
   if (!std::ranges::count(targetNames(), target) && !targetNames().empty())
-    throw Failure(concat("Stickle cannot honour -march=", given,
-                         "; its oldest IBM Z is the z15, and 'stickle compile --help' lists its "
-                         "targets"),
-                  Failure::BadUsage);
+    throw UsageFailure("Stickle cannot honour -march=", given,
+                       "; its oldest IBM Z is the z15, and 'stickle compile --help' lists its "
+                       "targets");
   if (flags.has("mtriple") && triple.starts_with("s390x") != target.starts_with('z'))
-    throw Failure(concat("-march=", given, " contradicts --mtriple=", triple), Failure::BadUsage);
+    throw UsageFailure("-march=", given, " contradicts --mtriple=", triple);
   return target;
 }
 
@@ -69,7 +67,7 @@ void readShapes(const std::string &specification, const json &inputs, CompileOpt
       R"((-1|\d{1,6})(?:-(\d{1,6}))?:((?:-1|\d{1,15})(?:x(?:-1|\d{1,15}))*))", kPatternSyntax);
   for (const std::string &entry : split(specification, ',')) {
     auto refuse = [&](const auto &...reason) {
-      return Failure(concat("--shapeInformation: '", entry, "' ", reason...), Failure::BadUsage);
+      return UsageFailure("--shapeInformation: '", entry, "' ", reason...);
     };
     std::smatch parts;
     if (!std::regex_match(entry, parts, kEntry))

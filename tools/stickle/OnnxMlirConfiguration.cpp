@@ -12,22 +12,22 @@ using Rule = Configuration::Rule;
 /// A key that starts with an underscore is a comment.
 void requireKeysAmong(const json &object, std::initializer_list<std::string_view> known) {
   if (!object.is_object())
-    throw Failure(concat("expected an object in braces, but found a JSON ", object.type_name()));
+    throw Failure("expected an object in braces, but found a JSON ", object.type_name());
   for (const auto &[key, value] : object.items())
     if (!key.starts_with('_') && !std::ranges::count(known, key))
-      throw Failure(concat("Stickle cannot honour \"", key, '"'));
+      throw Failure("Stickle cannot honour \"", key, '"');
 }
 
 const json &readList(const json &document, const char *key) {
   static const json kEmpty = json::array();
   if (document.contains(key) && !document[key].is_array())
-    throw Failure(concat('"', key, "\" must be a list in brackets"));
+    throw Failure('"', key, "\" must be a list in brackets");
   return document.contains(key) ? document[key] : kEmpty;
 }
 
 std::string readText(const json &object, const char *key, const char *absent) {
   if (object.contains(key) && !object[key].is_string())
-    throw Failure(concat('"', key, "\" must be text in quotes"));
+    throw Failure('"', key, "\" must be text in quotes");
   return object.value(key, absent);
 }
 
@@ -36,12 +36,11 @@ std::regex readPattern(const json &match, const char *key) {
   // Reading a pattern takes stack for each letter.
   constexpr size_t kMaxPatternLength = 4096;
   if (pattern.size() > kMaxPatternLength)
-    throw Failure(
-        concat("a pattern for \"", key, "\" is longer than ", kMaxPatternLength, " bytes"));
+    throw Failure("a pattern for \"", key, "\" is longer than ", kMaxPatternLength, " bytes");
   try {
     return std::regex(pattern, kPatternSyntax);
   } catch (const std::regex_error &) {
-    throw Failure(concat('"', pattern, "\" is no regular expression; \".*\" matches any text"));
+    throw Failure('"', pattern, "\" is no regular expression; \".*\" matches any text");
   }
 }
 
@@ -49,7 +48,7 @@ Rule readRule(const json &match, const json &action) {
   Rule rule{readPattern(match, "node_type"), readPattern(match, "onnx_node_name"),
             readText(action, "device", "")};
   if (!rule.device.empty() && rule.device != "cpu" && rule.device != "nnpa")
-    throw Failure(concat("a rule has the device \"", rule.device, R"(", not "cpu" or "nnpa")"));
+    throw Failure("a rule has the device \"", rule.device, R"(", not "cpu" or "nnpa")");
   if (action.contains("quantize"))
     rule.quantize = action["quantize"].get<bool>();
   return rule;
@@ -105,9 +104,9 @@ std::string translateRules(const std::vector<Rule> &rules, const json &nodes,
       continue;
     used[rule - rules.begin()] = true;
     if (rule->device != "cpu" && rule->quantize == !options.nnpaQuantize)
-      throw Failure(concat("Stickle cannot honour \"quantize\" for the node ", node["name"],
-                           ": --nnpa-quant-dynamic decides for all that are offloaded, and only "
-                           "\"device\": \"cpu\" exempts one"));
+      throw Failure("Stickle cannot honour \"quantize\" for the node ", node["name"],
+                    ": --nnpa-quant-dynamic decides for all that are offloaded, and only "
+                    "\"device\": \"cpu\" exempts one");
     if (!rule->device.empty())
       translated.push_back({{"id", node["id"]}, {"device", rule->device}});
   }

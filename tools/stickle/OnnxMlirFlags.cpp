@@ -104,13 +104,13 @@ OnnxMlirFlags::OnnxMlirFlags(const std::vector<std::string> &words) {
     values[name] = value;
   }
   if (!refused.empty())
-    throw Failure("Stickle cannot honour these flags of onnx-mlir:" + refused, Failure::BadUsage);
+    throw UsageFailure("Stickle cannot honour these flags of onnx-mlir:" + refused);
   if (words.empty() || has("help") || has("h"))
     return;
   if (files.size() != 1)
-    throw Failure(concat("expected one model file, but got ", files.size()), Failure::BadUsage);
+    throw UsageFailure("expected one model file, but got ", files.size());
   if (files.front().empty())
-    throw Failure("the model's path is empty", Failure::BadUsage);
+    throw UsageFailure("the model's path is empty");
   model = files.front();
 }
 

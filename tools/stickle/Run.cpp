@@ -1,6 +1,5 @@
 // `stickle run`: one call, whose outputs are saved, summarized, or compared with recorded ones.
 #include "Compile.h"
-#include "Description.h"
 #include "Terminal.h"
 #include "lib/check/Distance.h"
 #include "lib/support/OutputFile.h"
@@ -56,8 +55,7 @@ std::string summarizeValues(const Tensor &tensor) {
 void save(const std::vector<Tensor> &outputs, const std::string &path) {
   bool single = path.ends_with(".npy");
   if (single && outputs.size() != 1)
-    throw Failure(concat("the model has ", outputs.size(), " outputs, which need an .npz file"),
-                  Failure::BadUsage);
+    throw UsageFailure("the model has ", outputs.size(), " outputs, which need an .npz file");
   writeFile(path, single ? formatNpy(outputs.front()) : formatNpz(outputs));
 }
 
@@ -93,8 +91,8 @@ bool matches(const std::vector<Tensor> &outputs, const std::string &dataSet,
              double maxRelativeError) {
   std::vector<Tensor> expected = readDataSet(dataSet, "output");
   if (expected.size() != outputs.size())
-    throw Failure(concat("'", dataSet, "' records ", expected.size(),
-                         " outputs, but the model has ", outputs.size()));
+    throw Failure("'", dataSet, "' records ", expected.size(), " outputs, but the model has ",
+                  outputs.size());
   bool passed = true;
   std::vector<std::vector<std::string>> rows;
   for (size_t index = 0; index < outputs.size(); ++index) {
@@ -112,7 +110,7 @@ void runDataSets(const Session &model, const Arguments &arguments) {
   for (const std::string &folder : arguments.inputs)
     std::ranges::copy(findDataSets(folder), std::back_inserter(dataSets));
   if (dataSets.size() > 1 && !arguments.output.empty())
-    throw Failure("-o saves the outputs of one data set, but there are several", Failure::BadUsage);
+    throw UsageFailure("-o saves the outputs of one data set, but there are several");
 
   double limit =
       arguments.maxRelativeError.value_or(usesAccelerator(model.description) ? 1e-2 : 1e-3);
@@ -124,9 +122,8 @@ void runDataSets(const Session &model, const Arguments &arguments) {
     failed += !matches(outputs, dataSet, limit);
   }
   if (failed)
-    throw Failure(concat("outputs differ in ", failed, " of ", dataSets.size(),
-                         " data sets; --max-relative-error is ", limit),
-                  Failure::FailedCheck);
+    throw CheckFailure("outputs differ in ", failed, " of ", dataSets.size(),
+                       " data sets; --max-relative-error is ", limit);
 }
 
 /// Whether `-o` is to save the outputs of a data set that records none to compare them with.
@@ -149,8 +146,7 @@ void runCommand(const Arguments &arguments) {
       !onlyCollectsOutputs(arguments))
     return runDataSets(model, arguments);
   if (arguments.maxRelativeError)
-    throw Failure("--max-relative-error needs recorded outputs: --input test_data_set_0",
-                  Failure::BadUsage);
+    throw UsageFailure("--max-relative-error needs recorded outputs: --input test_data_set_0");
 
   std::vector<Tensor> outputs = runOnce(model, arguments.inputs);
   if (!arguments.output.empty())

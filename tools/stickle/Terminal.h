@@ -3,7 +3,6 @@
 #pragma once
 
 #include "lib/support/Failure.h"
-#include "lib/support/Text.h"
 
 #include <future>
 #include <optional>
