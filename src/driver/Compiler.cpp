@@ -1,7 +1,7 @@
 #include "driver/Compiler.h"
 
-#include "driver/Description.h"
 #include "driver/Dialects.h"
+#include "driver/Pipeline.h"
 #include "emit/Library.h"
 #include "import/mlir/Import.h"
 #include "import/onnx/Import.h"

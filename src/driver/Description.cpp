@@ -1,4 +1,5 @@
-#include "driver/Description.h"
+// What a library says about itself.
+#include "driver/Pipeline.h"
 
 #include "driver/Version.h"
 #include "ir/Signature.h"

@@ -49,4 +49,11 @@ LogicalResult checkPorts(ModuleOp module);
 /// called `last` or, if there is no such stage, after the first step of that name.
 LogicalResult runPipeline(Job &job, StringRef last, TimingScope &timing);
 
+// Description.cpp
+
+std::vector<nnpa::NodePlacement> listNodes(const Job &job);
+
+/// The JSON that `inspect` prints, for a job that has been through placement.
+std::string describeJob(const Job &job, StringRef modelBytes);
+
 } // namespace stickle

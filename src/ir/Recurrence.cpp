@@ -7,6 +7,7 @@
 //     sequence[t] = h
 #include "ir/Recurrence.h"
 
+#include "ir/Expr.h"
 #include "ir/Tensors.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -43,8 +44,7 @@ public:
       builder.setInsertionPointToStart(loop.getBody());
       Size count = Size::symbol(loop.getInductionVar());
       if (layer.startsAtZero)
-        isFirstStep =
-            arith::CmpIOp::create(builder, arith::CmpIPredicate::eq, loop.getInductionVar(), zero);
+        isFirstStep = Expr(builder, loop.getInductionVar()) == 0;
       bool backwards = direction == 1 || layer.direction == Direction::Reverse;
       ValueRange before = loop.getRegionIterArgs();
       scf::YieldOp::create(builder, advance(backwards ? steps - 1 - count : count,
@@ -189,9 +189,8 @@ private:
     return generic(builder, {layer.lengths, fresh, stale}, empty(builder, {batch, hidden}, element),
                    {all.getMajorSubMap(1), all, all, all},
                    [&](ImplicitLocOpBuilder &inner, ValueRange x) -> Value {
-                     Value runs =
-                         arith::CmpIOp::create(inner, arith::CmpIPredicate::slt, now, x[0]);
-                     return arith::SelectOp::create(inner, runs, x[1], x[2]);
+                     return select(Expr(inner, now) < Expr(inner, x[0]), {inner, x[1]},
+                                   {inner, x[2]});
                    });
   }
 

@@ -1,22 +1,8 @@
 #include "ir/Storage.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "ir/Expr.h"
 
 namespace stickle::nn {
-namespace {
-
-/// An integer of `bits`, or a vector of them as long as `type`.
-Type integersLike(Type type, unsigned bits) {
-  Type integer = IntegerType::get(type.getContext(), bits);
-  auto vector = dyn_cast<VectorType>(type);
-  return vector ? vector.clone(integer) : integer;
-}
-
-Type bitsOf(Type type) {
-  return integersLike(type, getElementTypeOrSelf(type).getIntOrFloatBitWidth());
-}
-
-} // namespace
 
 unsigned storageBytes(Type element) {
   return element.isIndex()
@@ -40,33 +26,26 @@ Type storageTypeOf(Type type) {
   Type element = getElementTypeOrSelf(type);
   if (element.isF32() || element.isF64())
     return type;
-  return integersLike(type, 8 * storageBytes(element));
+  Type integer = IntegerType::get(type.getContext(), 8 * storageBytes(element));
+  auto vector = dyn_cast<VectorType>(type);
+  return vector ? vector.clone(integer) : integer;
 }
 
 Value fromStorage(ImplicitLocOpBuilder &builder, Value stored, Type type) {
+  Expr number(builder, stored);
   Type element = getElementTypeOrSelf(type);
-  if (element.isIndex())
-    return arith::IndexCastOp::create(builder, type, stored);
   if (element.isInteger(1))
-    return arith::CmpIOp::create(
-        builder, arith::CmpIPredicate::ne, stored,
-        arith::ConstantOp::create(builder, builder.getZeroAttr(stored.getType())));
-  if (stored.getType() != type && stored.getType() != bitsOf(type))
-    stored = arith::TruncIOp::create(builder, bitsOf(type), stored);
-  return stored.getType() == type ? stored : arith::BitcastOp::create(builder, type, stored);
+    return number != 0;
+  if (number.isFloat() || !element.isFloat())
+    return number.to(element);
+  return number.to(builder.getIntegerType(element.getIntOrFloatBitWidth())).as(element);
 }
 
 Value toStorage(ImplicitLocOpBuilder &builder, Value value) {
-  Type type = value.getType(), element = getElementTypeOrSelf(type), storage = storageTypeOf(type);
-  if (type == storage)
-    return value;
-  if (element.isIndex())
-    return arith::IndexCastOp::create(builder, storage, value);
-  if (element.isInteger() && !element.isInteger(1))
-    return arith::ExtSIOp::create(builder, storage, value);
-  if (!element.isInteger())
-    value = arith::BitcastOp::create(builder, bitsOf(type), value);
-  return value.getType() == storage ? value : arith::ExtUIOp::create(builder, storage, value);
+  Expr number(builder, value);
+  Type storage = storageTypeOf(number.element());
+  return number.isFloat() && storage.isInteger() ? number.bits().toUnsigned(storage)
+                                                 : number.to(storage);
 }
 
 } // namespace stickle::nn

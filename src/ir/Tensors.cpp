@@ -79,9 +79,7 @@ Value transpose(ImplicitLocOpBuilder &builder, Value tensor, ArrayRef<int64_t> p
   Shape shape = applyPermutation(ArrayRef<Size>(shapeOf(tensor)), permutation);
   AffineMap read =
       AffineMap::getPermutationMap(invertPermutationVector(permutation), builder.getContext());
-  return generic(builder, tensor, empty(builder, shape, getElementTypeOrSelf(tensor)),
-                 {read, builder.getMultiDimIdentityMap(shape.size())},
-                 [](ImplicitLocOpBuilder &, ValueRange elements) { return elements[0]; });
+  return copy(builder, tensor, shape, read);
 }
 
 Value slice(ImplicitLocOpBuilder &builder, Value tensor, ArrayRef<Size> offsets,
@@ -124,6 +122,12 @@ Value generic(ImplicitLocOpBuilder &builder, ValueRange inputs, Value destinatio
   auto inner = ImplicitLocOpBuilder::atBlockEnd(op.getLoc(), op.getBody(), builder.getListener());
   linalg::YieldOp::create(inner, body(inner, op.getBody()->getArguments()));
   return op.getResult(0);
+}
+
+Value copy(ImplicitLocOpBuilder &builder, Value tensor, ArrayRef<Size> shape, AffineMap read) {
+  return generic(builder, tensor, empty(builder, shape, getElementTypeOrSelf(tensor)),
+                 {read, builder.getMultiDimIdentityMap(shape.size())},
+                 [](ImplicitLocOpBuilder &, ValueRange elements) { return elements[0]; });
 }
 
 Value map(ImplicitLocOpBuilder &builder, ValueRange inputs, Type resultElement, BodyBuilder body) {

@@ -43,6 +43,8 @@ Value concat(ImplicitLocOpBuilder &builder, ValueRange pieces, int64_t axis);
 /// loops that the destination's map leaves out are reductions.
 Value generic(ImplicitLocOpBuilder &builder, ValueRange inputs, Value destination,
               ArrayRef<AffineMap> maps, BodyBuilder body);
+/// A generic that only moves elements. `read` takes indices of the result to those of `tensor`.
+Value copy(ImplicitLocOpBuilder &builder, Value tensor, ArrayRef<Size> shape, AffineMap read);
 /// Applies `body` to corresponding elements of tensors of one shape.
 Value map(ImplicitLocOpBuilder &builder, ValueRange inputs, Type resultElement, BodyBuilder body);
 /// Computes each element from its indices; `body` may read tensors with tensor.extract.

@@ -149,9 +149,7 @@ Value arrange(ImplicitLocOpBuilder &builder, Value tensor, AffineMap map, ArrayR
     permutation.push_back(isRead ? *next++ : axis);
   }
   if (!readsEachOnce)
-    return generic(builder, tensor, empty(builder, shape, getElementTypeOrSelf(tensor)),
-                   {read, builder.getMultiDimIdentityMap(shape.size())},
-                   [](ImplicitLocOpBuilder &, ValueRange elements) { return elements[0]; });
+    return copy(builder, tensor, shape, read);
 
   // Axes of size 1 move with the others where they can, so that this may undo another transpose.
   if (map.isProjectedPermutation() && source.size() == order.size()) {

@@ -174,6 +174,7 @@ protected:
   MLIRContext context{MLIRContext::Threading::DISABLED};
   Block block;
   ImplicitLocOpBuilder builder;
+  // NOLINTNEXTLINE(bugprone-random-generator-seed): a failure must repeat.
   std::mt19937_64 random{1};
   Shape variables;
   std::array<Point, kPoints> points;

@@ -2,7 +2,6 @@
 
 #include "ir/Constants.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
 namespace stickle::cpu {
@@ -13,10 +12,6 @@ Type like(Type shape, Type element) {
   auto vector = dyn_cast<VectorType>(shape);
   return vector ? vector.clone(element) : element;
 }
-
-using nn::fromStorage;
-using nn::storageTypeOf;
-using nn::toStorage;
 
 Value allLanes(ImplicitLocOpBuilder &builder, Type type) {
   return nn::splatConstant(builder, like(type, builder.getI1Type()), builder.getBoolAttr(true));
@@ -32,7 +27,7 @@ Value advance(ImplicitLocOpBuilder &builder, Value pointer, Type element, Value 
   Value steps =
       arith::IndexCastOp::create(builder, like(offset.getType(), builder.getI64Type()), offset);
   return LLVM::GEPOp::create(builder, like(offset.getType(), pointer.getType()),
-                             storageTypeOf(element), pointer, ValueRange(steps));
+                             nn::storageTypeOf(element), pointer, ValueRange(steps));
 }
 
 Value advance(ImplicitLocOpBuilder &builder, Value pointer, Type element, const nn::Size &offset) {
@@ -40,7 +35,7 @@ Value advance(ImplicitLocOpBuilder &builder, Value pointer, Type element, const 
 }
 
 Value load(ImplicitLocOpBuilder &builder, Value pointer, Type type, Value mask) {
-  Type storage = storageTypeOf(type);
+  Type storage = nn::storageTypeOf(type);
   uint32_t alignment = nn::storageBytes(getElementTypeOrSelf(type));
   Value stored;
   if (isa<VectorType>(pointer.getType()))
@@ -52,12 +47,12 @@ Value load(ImplicitLocOpBuilder &builder, Value pointer, Type type, Value mask) 
                                         alignment);
   else
     stored = LLVM::LoadOp::create(builder, storage, pointer, alignment);
-  return fromStorage(builder, stored, type);
+  return nn::fromStorage(builder, stored, type);
 }
 
 void store(ImplicitLocOpBuilder &builder, Value value, Value pointer, Value mask) {
   uint32_t alignment = nn::storageBytes(getElementTypeOrSelf(value));
-  Value stored = toStorage(builder, value);
+  Value stored = nn::toStorage(builder, value);
   if (isa<VectorType>(pointer.getType()))
     LLVM::masked_scatter::create(builder, stored, pointer,
                                  mask ? mask : allLanes(builder, value.getType()), alignment);

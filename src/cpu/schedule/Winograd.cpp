@@ -8,7 +8,6 @@
 #include "cpu/codegen/Blocking.h"
 #include "cpu/codegen/Memory.h"
 #include "cpu/microkernel/TileLoops.h"
-#include "dialect/cpu/Winograd.h"
 
 namespace stickle::cpu {
 namespace {

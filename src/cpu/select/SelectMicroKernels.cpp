@@ -24,7 +24,7 @@ std::optional<Contraction::Factor> readFactor(linalg::GenericOp op, const nn::Fa
   bool isSigned = isa_and_present<arith::ExtSIOp, arith::TruncIOp, arith::SIToFPOp, arith::FPToSIOp,
                                   arith::ExtFOp, arith::TruncFOp>(cast) &&
                   !read.element().isInteger(1);
-  if (cast && !read.isUnsigned && !isSigned)
+  if (cast && ((!read.isUnsigned && !isSigned) || cast->hasAttr("roundingmode")))
     return std::nullopt;
   return read;
 }
@@ -58,8 +58,14 @@ public:
       if (op.getNumResults() == 1 && !(evaluate && constants.isConstant(op.getResult(0))))
         select(op);
     });
-    if (failed(packAll()))
-      return failure();
+    if (!sharedMatrices.empty()) {
+      auto evaluated = evaluate(llvm::to_vector(llvm::make_second_range(sharedMatrices)));
+      if (failed(evaluated))
+        return failure();
+      values = std::move(*evaluated);
+    }
+    for (const Packing &packing : packings)
+      takeFirstThatPacks(packing);
     // Last, since a contraction that waited for its weights may read another's result.
     for (auto [op, result] : replacements) {
       op->getResult(0).replaceAllUsesWith(result);
@@ -140,18 +146,6 @@ private:
                                          product.batch.size(), product.right.isUnsigned},
                                         matrices)
                            .first->second;
-  }
-
-  LogicalResult packAll() {
-    if (!sharedMatrices.empty()) {
-      auto evaluated = evaluate(llvm::to_vector(llvm::make_second_range(sharedMatrices)));
-      if (failed(evaluated))
-        return failure();
-      values = std::move(*evaluated);
-    }
-    for (const Packing &packing : packings)
-      takeFirstThatPacks(packing);
-    return success();
   }
 
   void takeFirstThatPacks(const Packing &packing) {

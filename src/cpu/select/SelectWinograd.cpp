@@ -2,7 +2,6 @@
 // transform is an ordinary product of constants, which constant evaluation computes.
 #include "cpu/select/Selection.h"
 
-#include "dialect/cpu/Winograd.h"
 #include "ir/Constants.h"
 #include "ir/Tensors.h"
 

@@ -1,6 +1,5 @@
 #include "dialect/cpu/Ops.h"
 
-#include "dialect/cpu/Winograd.h"
 #include "ir/Constants.h"
 
 #include "mlir/IR/DialectImplementation.h"

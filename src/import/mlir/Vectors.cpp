@@ -88,11 +88,8 @@ private:
     for (auto [axis, size] : llvm::enumerate(own))
       subscripts.push_back(size == 1 ? builder.getAffineConstantExpr(0)
                                      : builder.getAffineDimExpr(shape.size() - own.size() + axis));
-    return nn::generic(builder, asTensor(builder, broadcast.getSource()),
-                       nn::empty(builder, shape, getElementTypeOrSelf(broadcast.getType())),
-                       {AffineMap::get(shape.size(), 0, subscripts, builder.getContext()),
-                        builder.getMultiDimIdentityMap(shape.size())},
-                       [](ImplicitLocOpBuilder &, ValueRange elements) { return elements[0]; });
+    return nn::copy(builder, asTensor(builder, broadcast.getSource()), shape,
+                    AffineMap::get(shape.size(), 0, subscripts, builder.getContext()));
   }
 
   Value lower(vector::ExtractOp extract) {

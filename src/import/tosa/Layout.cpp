@@ -82,11 +82,9 @@ Value tile(Node &node) {
       kept.push_back(size);
     }
   }
-  Value copy = nn::generic(
-      builder, nn::reshape(builder, node[0], kept), nn::empty(builder, loops, node.resultElement()),
-      {AffineMap::getMultiDimMapWithTargets(loops.size(), read, builder.getContext()),
-       builder.getMultiDimIdentityMap(loops.size())},
-      [](ImplicitLocOpBuilder &, ValueRange elements) { return elements[0]; });
+  Value copy =
+      nn::copy(builder, nn::reshape(builder, node[0], kept), loops,
+               AffineMap::getMultiDimMapWithTargets(loops.size(), read, builder.getContext()));
   return nn::reshape(builder, copy, shape);
 }
 
