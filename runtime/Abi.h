@@ -97,6 +97,9 @@ int64_t stickleNameStep(Call *call, const char *name);
 /// Bracket work that is no launch, such as a zDNN call, so that profiles show it.
 void stickleBeginStep(Call *call);
 void stickleEndStep(Call *call, const char *name, int64_t flops);
+
+/// Gives each draw of one loaded model, on whichever thread, a serial number of its own.
+int32_t stickleCountDraw(Call *call, const char *node, uint64_t *serial);
 }
 
 } // namespace stickle::runtime

@@ -1,7 +1,6 @@
 #include "runtime/model/Call.h"
 
 #include "runtime/model/Clock.h"
-#include "runtime/model/Draws.h"
 #include "runtime/model/Message.h"
 
 #include <utility>

@@ -1,6 +1,5 @@
 #include "driver/Compiler.h"
 
-#include "driver/Dialects.h"
 #include "driver/Pipeline.h"
 #include "emit/Library.h"
 #include "import/mlir/Import.h"

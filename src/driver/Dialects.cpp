@@ -1,4 +1,5 @@
-#include "driver/Dialects.h"
+// The dialects that the compiler reads and writes.
+#include "driver/Pipeline.h"
 
 #include "dialect/cpu/Ops.h"
 #include "dialect/nn/Ops.h"

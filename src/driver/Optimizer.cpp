@@ -1,5 +1,4 @@
 // `stickle-opt`: each step of the pipeline as a pass, beside upstream's.
-#include "driver/Dialects.h"
 #include "driver/StepPass.h"
 
 #include "mlir/InitAllPasses.h"

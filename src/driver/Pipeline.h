@@ -49,6 +49,14 @@ LogicalResult checkPorts(ModuleOp module);
 /// called `last` or, if there is no such stage, after the first step of that name.
 LogicalResult runPipeline(Job &job, StringRef last, TimingScope &timing);
 
+// Dialects.cpp
+
+/// Every dialect that a model may hold on its way through the compiler, with its extensions.
+DialectRegistry allDialects();
+
+/// Loads the dialects whose ops the stages build.
+void loadWorkingDialects(MLIRContext &context);
+
 // Description.cpp
 
 std::vector<nnpa::NodePlacement> listNodes(const Job &job);

@@ -1,5 +1,5 @@
 // Any bytes give either a message or a valid module.
-#include "driver/Dialects.h"
+#include "driver/Pipeline.h"
 #include "import/onnx/Import.h"
 
 #include "mlir/IR/Verifier.h"

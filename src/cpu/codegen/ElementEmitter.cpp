@@ -52,7 +52,7 @@ void ElementEmitter::defineSum(DestinationStyleOpInterface op, Value sum, ArrayR
 std::pair<Value, Shape> ElementEmitter::lookThroughViews(Value tensor,
                                                          ArrayRef<Size> position) const {
   Shape indices(position);
-  while (inlined.contains(tensor.getDefiningOp())) {
+  while (kernel.inlined.contains(tensor.getDefiningOp())) {
     Operation *op = tensor.getDefiningOp();
     if (isa<nn::ReshapeOp>(op)) {
       indices = nn::reshapeIndices(indices, nn::shapeOf(tensor), nn::shapeOf(op->getOperand(0)));
@@ -71,7 +71,8 @@ std::pair<Value, Shape> ElementEmitter::lookThroughViews(Value tensor,
 std::optional<Address> ElementEmitter::addressOf(Value tensor, ArrayRef<Size> position) {
   auto [source, indices] = lookThroughViews(tensor, position);
   Operation *producer = source.getDefiningOp();
-  if (inlined.contains(producer) || isa_and_present<linalg::FillOp, tensor::EmptyOp>(producer))
+  if (kernel.inlined.contains(producer) ||
+      isa_and_present<linalg::FillOp, tensor::EmptyOp>(producer))
     return std::nullopt;
   return kernel.addressOf(source, kernel.positionOf(source, indices));
 }
@@ -88,7 +89,7 @@ Value ElementEmitter::at(Value view, ArrayRef<Size> position) {
   for (const Known &earlier : known[tensor])
     if (earlier.indices == indices)
       return earlier.value;
-  Value value = inlined.contains(tensor.getDefiningOp())
+  Value value = kernel.inlined.contains(tensor.getDefiningOp())
                     ? compute(tensor.getDefiningOp(), indices).front()
                     : load(tensor, indices);
   known[tensor].push_back({indices, value});

@@ -11,8 +11,6 @@
 
 namespace stickle::cpu {
 
-using OpSet = DenseSet<Operation *>;
-
 /// What computing an element involves; see AccessAnalysis.
 struct Trace {
   struct Load {
@@ -33,8 +31,8 @@ struct Trace {
 class ElementEmitter {
 public:
   /// With `trace`, the code is scalar and only for the record.
-  ElementEmitter(Kernel &kernel, const OpSet &inlined, Trace *trace = nullptr)
-      : kernel(kernel), builder(kernel.builder), inlined(inlined), trace(trace) {}
+  explicit ElementEmitter(Kernel &kernel, Trace *trace = nullptr)
+      : kernel(kernel), builder(kernel.builder), trace(trace) {}
 
   /// For the body of a loop over lanes.
   ElementEmitter across(VectorContext newLanes) const;
@@ -102,7 +100,6 @@ private:
 
   Kernel &kernel;
   ImplicitLocOpBuilder &builder;
-  const OpSet &inlined;
   Trace *trace;
   VectorContext lanes;
   bool mayVectorize = true, indirect = false;

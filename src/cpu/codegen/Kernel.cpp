@@ -53,8 +53,8 @@ func::FuncOp KernelLibrary::helper(StringRef name, TypeRange parameters,
   return function;
 }
 
-Kernel::Kernel(KernelLibrary &library, Operation *position, Location loc)
-    : library(library), builder(loc, loc.getContext()), outside(loc, position),
+Kernel::Kernel(KernelLibrary &library, const OpSet &inlined, Operation *position, Location loc)
+    : library(library), inlined(inlined), builder(loc, loc.getContext()), outside(loc, position),
       scratchBytes(runtime::kClearedScratchBytes) {
   Type index = builder.getIndexType();
   function = makeFunction(loc, "", {index, index, builder.getType<LLVM::LLVMPointerType>()});
@@ -160,7 +160,7 @@ void Kernel::captureScalars() {
   });
 }
 
-Operation *Kernel::launch(StringRef name, const Size &items, const Size &cycles) {
+Operation *Kernel::launch(StringRef name, const Size &items, const Size &cycles, Value flops) {
   builder.setInsertionPointToEnd(body);
   func::ReturnOp::create(builder);
   captureScalars();
@@ -181,7 +181,7 @@ Operation *Kernel::launch(StringRef name, const Size &items, const Size &cycles)
   func::FuncOp kernel = library.intern(std::move(function));
   Values sizes{items.build(outside), scratchBytes.build(outside), cycles.build(outside)};
   auto op = nn::LaunchOp::create(outside, TypeRange(ValueRange(initials)), kernel.getName(),
-                                 sizes[0], sizes[1], sizes[2], /*flops=*/Value(), inputs, initials);
+                                 sizes[0], sizes[1], sizes[2], flops, inputs, initials);
   for (auto [result, replacement] : llvm::zip_equal(results, op.getResults()))
     result.replaceAllUsesWith(replacement);
   return op;

@@ -8,6 +8,8 @@
 
 namespace stickle::cpu {
 
+using OpSet = DenseSet<Operation *>;
+
 /// The functions of one module, each written once.
 class KernelLibrary {
 public:
@@ -31,7 +33,7 @@ private:
 class Kernel {
 public:
   /// The launch will stand before `position`.
-  Kernel(KernelLibrary &library, Operation *position, Location loc);
+  Kernel(KernelLibrary &library, const OpSet &inlined, Operation *position, Location loc);
 
   /// The work items of one call are [begin, end).
   Size begin() const { return Size::symbol(fixedParameters[0]); }
@@ -59,9 +61,11 @@ public:
   Address addressOf(Value tensor, const Size &position);
 
   /// Finishes the function, and replaces the outputs by the results of a launch of it.
-  Operation *launch(StringRef name, const Size &items, const Size &cycles);
+  Operation *launch(StringRef name, const Size &items, const Size &cycles, Value flops = {});
 
   KernelLibrary &library;
+  /// The ops whose elements are computed where they are used.
+  const OpSet &inlined;
   /// Build in the kernel, and in `@main` just before its launch.
   ImplicitLocOpBuilder builder, outside;
 

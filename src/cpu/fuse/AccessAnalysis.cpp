@@ -8,12 +8,12 @@ namespace stickle::cpu {
 
 AccessAnalysis::AccessAnalysis(const FusedGroup &group, const OpSet &inlined,
                                KernelLibrary &library)
-    : kernel(library, group.root, group.root->getLoc()), domain(group.domain()) {
+    : kernel(library, inlined, group.root, group.root->getLoc()), domain(group.domain()) {
   for (const Size &size : domain) {
     counters.push_back(ub::PoisonOp::create(kernel.builder, kernel.builder.getIndexType()));
     indices.push_back(size == 1 ? 0 : Size::symbol(counters.back()));
   }
-  ElementEmitter elements(kernel, inlined, &trace);
+  ElementEmitter elements(kernel, &trace);
   if (group.schedule) {
     Value sums = group.anchor->getResult(0);
     elements.define(sums, zeroOf(kernel.builder, getElementTypeOrSelf(sums)));

@@ -50,7 +50,7 @@ public:
   /// A schedule may claim the groups before its own, to run them in the same kernel.
   virtual KernelPlan plan(const FusedGroup &own, KernelPlanner &) { return {{&own}}; }
   /// Writes the body of the kernel, and gives its number of work items.
-  virtual Size write(Kernel &kernel, const KernelPlan &plan, const OpSet &inlined) = 0;
+  virtual Size write(Kernel &kernel, const KernelPlan &plan) = 0;
 };
 
 /// Gives null for an op without a schedule.

@@ -75,9 +75,9 @@ KernelPlan planAttention(const FusedGroup &mix, KernelPlanner &planner) {
   return chain;
 }
 
-Size writeAttention(Kernel &kernel, const KernelPlan &plan, const OpSet &inlined) {
+Size writeAttention(Kernel &kernel, const KernelPlan &plan) {
   ArrayRef<const FusedGroup *> groups = plan.groups;
-  GemmWriter scores(kernel, *groups.front(), inlined), mix(kernel, *groups.back(), inlined);
+  GemmWriter scores(kernel, *groups.front()), mix(kernel, *groups.back());
   const Tuning &tuning = kernel.tuning();
   // A block's scores are kept before and after the softmax, and together get a quarter of the L2.
   Size scoreCount = tuning.l2Bytes / 8 / int64_t(sizeof(float));
@@ -101,7 +101,7 @@ Size writeAttention(Kernel &kernel, const KernelPlan &plan, const OpSet &inlined
     };
     multiply(scores);
     buildLoop(kernel.builder, first, first + rows.lengthOf(rowBlock), [&](const Size &row) {
-      writeRow(kernel, groups.drop_front().drop_back(), inlined, plan.rows, row);
+      writeRow(kernel, groups.drop_front().drop_back(), plan.rows, row);
     });
     multiply(mix);
   });

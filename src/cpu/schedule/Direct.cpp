@@ -21,10 +21,10 @@ public:
     return planLines(own, planner);
   }
 
-  Size write(Kernel &kernel, const KernelPlan &plan, const OpSet &inlined) override {
+  Size write(Kernel &kernel, const KernelPlan &plan) override {
     if (plan.groups.size() > 1)
-      return writeLines(kernel, plan, inlined);
-    DirectWriter writer(kernel, *plan.groups.front(), inlined, op.getContraction());
+      return writeLines(kernel, plan);
+    DirectWriter writer(kernel, *plan.groups.front(), op.getContraction());
     const Contraction &product = writer.product;
     Size perRow =
         product.countOf(product.groups) * product.columns() * product.countOf(product.depth);

@@ -19,14 +19,13 @@ int64_t fitHeight(int64_t rows, int64_t limit) {
 
 } // namespace
 
-DirectWriter::DirectWriter(Kernel &kernel, const FusedGroup &group, const OpSet &inlined,
-                           Contraction direct)
+DirectWriter::DirectWriter(Kernel &kernel, const FusedGroup &group, Contraction direct)
     : product(std::move(direct)), rowCount(product.countOf(product.rows)), kernel(kernel),
-      builder(kernel.builder), group(group), elements(kernel, inlined), loops(builder, product) {
+      builder(kernel.builder), group(group), elements(kernel), loops(builder, product) {
   if (product.slides)
     if (auto taps = product.loopSizes[product.depth.back()].constant(); taps <= kMaxHeldTaps)
       heldTaps = taps.value_or(0);
-  chooseTile(AccessAnalysis(group, inlined, kernel.library).isVectorizable());
+  chooseTile(AccessAnalysis(group, kernel.inlined, kernel.library).isVectorizable());
 }
 
 void DirectWriter::chooseTile(bool isVectorizable) {

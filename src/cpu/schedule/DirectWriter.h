@@ -12,7 +12,7 @@ namespace stickle::cpu {
 
 class DirectWriter {
 public:
-  DirectWriter(Kernel &kernel, const FusedGroup &group, const OpSet &inlined, Contraction direct);
+  DirectWriter(Kernel &kernel, const FusedGroup &group, Contraction direct);
 
   /// `first` must be a multiple of the tile's height, and so must `count` but for the last rows.
   void write(ArrayRef<Size> batchIndices, const Size &first, const Size &count);

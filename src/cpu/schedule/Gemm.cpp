@@ -6,9 +6,9 @@
 namespace stickle::cpu {
 namespace {
 
-Size writeBlocks(Kernel &kernel, const FusedGroup &group, const OpSet &inlined) {
+Size writeBlocks(Kernel &kernel, const FusedGroup &group) {
   const Tuning &tuning = kernel.tuning();
-  GemmWriter writer(kernel, group, inlined);
+  GemmWriter writer(kernel, group);
   int64_t depth = std::max<int64_t>(writer.depth.estimate(), 1), height = writer.tile.rows;
   int64_t maxRows = tuning.maxBlockRows;
   if (writer.gathersRows())
@@ -54,9 +54,9 @@ public:
   KernelPlan plan(const FusedGroup &own, KernelPlanner &planner) override {
     return planAttention(own, planner);
   }
-  Size write(Kernel &kernel, const KernelPlan &plan, const OpSet &inlined) override {
-    return plan.groups.size() == 1 ? writeBlocks(kernel, *plan.groups.front(), inlined)
-                                   : writeAttention(kernel, plan, inlined);
+  Size write(Kernel &kernel, const KernelPlan &plan) override {
+    return plan.groups.size() == 1 ? writeBlocks(kernel, *plan.groups.front())
+                                   : writeAttention(kernel, plan);
   }
 };
 

@@ -25,15 +25,15 @@ OwningOpRef<linalg::GenericOp> generalize(const Contraction &product, Location l
 
 } // namespace
 
-GemmWriter::GemmWriter(Kernel &kernel, const FusedGroup &group, const OpSet &inlined)
+GemmWriter::GemmWriter(Kernel &kernel, const FusedGroup &group)
     : op(cast<GemmOp>(group.anchor)), product(op.getContraction()),
       tile(*Tile::read(op.getMicrokernel(), kernel.library.target)), isPacked(op.getPackedFrom()),
       batches(product.countOf(product.batch)), rowCount(product.countOf(product.rows)),
       depth(product.countOf(product.depth)), columns(product.columns()), kernel(kernel),
-      builder(kernel.builder), group(group), elements(kernel, inlined),
+      builder(kernel.builder), group(group), elements(kernel),
       steps(depth.ceilDiv(tile.kernel->depthPerStep)), loops(builder, product),
       leftStride(findLeftStride()),
-      isVectorizable(AccessAnalysis(group, inlined, kernel.library).isVectorizable()) {}
+      isVectorizable(AccessAnalysis(group, kernel.inlined, kernel.library).isVectorizable()) {}
 
 void GemmWriter::prepare(const Blocking &rowBlocks, int64_t maxColumns, bool holdAllPanels) {
   int64_t width = tile.width();

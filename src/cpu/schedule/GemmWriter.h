@@ -18,7 +18,7 @@ namespace stickle::cpu {
 
 class GemmWriter {
 public:
-  GemmWriter(Kernel &kernel, const FusedGroup &group, const OpSet &inlined);
+  GemmWriter(Kernel &kernel, const FusedGroup &group);
 
   bool gathersRows() const { return !leftStride; }
   /// Reserves scratch. With `holdAllPanels`, a batch's whole right operand is gathered at once.

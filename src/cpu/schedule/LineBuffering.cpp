@@ -70,13 +70,12 @@ std::optional<LineWindow> matchWindow(const FusedGroup &group, const OpSet &inli
 
 class ChainWriter {
 public:
-  ChainWriter(Kernel &kernel, ArrayRef<const FusedGroup *> groups, const OpSet &inlined)
-      : builder(kernel.builder) {
+  ChainWriter(Kernel &kernel, ArrayRef<const FusedGroup *> groups) : builder(kernel.builder) {
     for (const FusedGroup *group : groups) {
-      writers.emplace_back(kernel, *group, inlined, *matchByLines(*group));
+      writers.emplace_back(kernel, *group, *matchByLines(*group));
       if (group == groups.front())
         continue;
-      links.push_back({*matchWindow(*group, inlined), kernel.allocateClearedIndex()});
+      links.push_back({*matchWindow(*group, kernel.inlined), kernel.allocateClearedIndex()});
       kernel.addLocalLines(links.back().window.image, links.back().window.lines);
     }
   }
@@ -137,8 +136,8 @@ KernelPlan planLines(const FusedGroup &last, KernelPlanner &planner) {
   return plan;
 }
 
-Size writeLines(Kernel &kernel, const KernelPlan &plan, const OpSet &inlined) {
-  ChainWriter writer(kernel, plan.groups, inlined);
+Size writeLines(Kernel &kernel, const KernelPlan &plan) {
+  ChainWriter writer(kernel, plan.groups);
   Shape grid = plan.groups.back()->domain();
   grid.truncate(2);
   forEachItem(kernel, grid, [&](ArrayRef<Size> place) {

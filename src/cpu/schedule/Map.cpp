@@ -19,9 +19,9 @@ struct Loop {
 /// The loops over a group's domain from one axis on.
 class LoopNest {
 public:
-  LoopNest(Kernel &kernel, const FusedGroup &group, const OpSet &inlined, unsigned firstAxis)
-      : kernel(kernel), group(group), elements(kernel, inlined) {
-    AccessAnalysis accesses(group, inlined, kernel.library);
+  LoopNest(Kernel &kernel, const FusedGroup &group, unsigned firstAxis)
+      : kernel(kernel), group(group), elements(kernel) {
+    AccessAnalysis accesses(group, kernel.inlined, kernel.library);
     Shape domain = group.domain();
     indices.resize(domain.size());
     for (unsigned axis : llvm::reverse(llvm::seq<unsigned>(firstAxis, domain.size()))) {
@@ -93,8 +93,8 @@ public:
 
 } // namespace
 
-Size writeMap(Kernel &kernel, const FusedGroup &group, const OpSet &inlined) {
-  LoopNest nest(kernel, group, inlined, 0);
+Size writeMap(Kernel &kernel, const FusedGroup &group) {
+  LoopNest nest(kernel, group, 0);
   if (nest.loops.empty()) {
     nest.writeWhole();
     return 1;
@@ -134,8 +134,8 @@ Size writeMap(Kernel &kernel, const FusedGroup &group, const OpSet &inlined) {
   return nn::product(grid);
 }
 
-void writeRow(Kernel &kernel, ArrayRef<const FusedGroup *> groups, const OpSet &inlined,
-              const Size &rows, const Size &row) {
+void writeRow(Kernel &kernel, ArrayRef<const FusedGroup *> groups, const Size &rows,
+              const Size &row) {
   for (const FusedGroup *group : groups) {
     Shape domain = group->domain();
     unsigned axes = *countRowAxes(domain, rows);
@@ -143,15 +143,15 @@ void writeRow(Kernel &kernel, ArrayRef<const FusedGroup *> groups, const OpSet &
       Size length = nn::product(ArrayRef(domain).drop_front(axes));
       kernel.addLocalRow(group->root->getResult(0), rows == 1 ? 0 : row * length, length);
     }
-    LoopNest nest(kernel, *group, inlined, axes);
+    LoopNest nest(kernel, *group, axes);
     llvm::copy(nn::delinearize(row, ArrayRef(domain).take_front(axes)), nest.indices.begin());
     nest.writeWhole();
   }
 }
 
-Size writeRows(Kernel &kernel, const KernelPlan &plan, const OpSet &inlined) {
+Size writeRows(Kernel &kernel, const KernelPlan &plan) {
   buildLoop(kernel.builder, kernel.begin(), kernel.end(),
-            [&](const Size &row) { writeRow(kernel, plan.groups, inlined, plan.rows, row); });
+            [&](const Size &row) { writeRow(kernel, plan.groups, plan.rows, row); });
   return plan.rows;
 }
 

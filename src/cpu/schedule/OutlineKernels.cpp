@@ -33,33 +33,30 @@ Location locationOf(const KernelPlan &plan) {
   return FusedLoc::get(locations.front().getContext(), locations);
 }
 
-Size writeBody(Kernel &kernel, const KernelPlan &plan, const OpSet &inlined) {
+Size writeBody(Kernel &kernel, const KernelPlan &plan) {
   const FusedGroup &last = *plan.groups.back();
   if (last.schedule)
-    return last.schedule->write(kernel, plan, inlined);
-  return plan.groups.size() == 1 ? writeMap(kernel, last, inlined)
-                                 : writeRows(kernel, plan, inlined);
+    return last.schedule->write(kernel, plan);
+  return plan.groups.size() == 1 ? writeMap(kernel, last) : writeRows(kernel, plan);
 }
 
 void outline(const KernelPlan &plan, const OpSet &inlined, KernelLibrary &library) {
   const FusedGroup &last = *plan.groups.back();
   Location loc = locationOf(plan);
-  Kernel kernel(library, last.root, loc);
+  Kernel kernel(library, inlined, last.root, loc);
   last.addOutputsTo(kernel);
-  Size items = writeBody(kernel, plan, inlined), cycles, flops;
+  Size items = writeBody(kernel, plan), cycles, flops;
   for (const FusedGroup *group : plan.groups) {
     cycles += group->cycles();
     flops += group->flops();
   }
-  Value flopCount = flops.build(kernel.outside);
-  auto launch = cast<nn::LaunchOp>(kernel.launch(nameKernel(loc), items, cycles));
-  launch.getFlopsMutable().assign(flopCount);
+  Operation *launch = kernel.launch(nameKernel(loc), items, cycles, flops.build(kernel.outside));
   if (last.schedule && last.schedule->flushesDenormals())
     launch->setAttr("flush_denormals", kernel.outside.getUnitAttr());
 }
 
-void outline(nn::LoopsOp op, KernelLibrary &library) {
-  Kernel kernel(library, op, op.getLoc());
+void outline(nn::LoopsOp op, const OpSet &inlined, KernelLibrary &library) {
+  Kernel kernel(library, inlined, op, op.getLoc());
   Size items = writeLoops(kernel, op);
   kernel.launch(nameKernel(op.getLoc()), items, /*cycles=*/0);
 }
@@ -87,7 +84,7 @@ void outlineBlock(Block &block, KernelLibrary &library) {
     outline(plan, fusion.inlined, library);
   for (Operation &op : block) {
     if (auto loops = dyn_cast<nn::LoopsOp>(op); loops && !loops->use_empty())
-      outline(loops, library);
+      outline(loops, fusion.inlined, library);
     if (isa<scf::SCFDialect>(op.getDialect()))
       for (Region &region : op.getRegions())
         for (Block &nested : region)

@@ -24,21 +24,21 @@ inline std::unique_ptr<Schedule> makeSchedule(Operation *op) {
 /// The plan of attention if `mix` ends one, and otherwise of `mix` alone.
 KernelPlan planAttention(const FusedGroup &mix, KernelPlanner &planner);
 /// An item is a block of queries.
-Size writeAttention(Kernel &kernel, const KernelPlan &plan, const OpSet &inlined);
+Size writeAttention(Kernel &kernel, const KernelPlan &plan);
 /// `last`, after the chain of cpu.direct ops before it whose images are too large for the cache.
 KernelPlan planLines(const FusedGroup &last, KernelPlanner &planner);
 /// An item is a line of the last group's result.
-Size writeLines(Kernel &kernel, const KernelPlan &plan, const OpSet &inlined);
+Size writeLines(Kernel &kernel, const KernelPlan &plan);
 
 /// An item is a block of the group's domain.
-Size writeMap(Kernel &kernel, const FusedGroup &group, const OpSet &inlined);
+Size writeMap(Kernel &kernel, const FusedGroup &group);
 /// An item is a row, taken through every group.
-Size writeRows(Kernel &kernel, const KernelPlan &plan, const OpSet &inlined);
+Size writeRows(Kernel &kernel, const KernelPlan &plan);
 /// The one item is the op's own code.
 Size writeLoops(Kernel &kernel, nn::LoopsOp op);
 
 /// One of `rows` rows of each group. All but the last group keep theirs in scratch.
-void writeRow(Kernel &kernel, ArrayRef<const FusedGroup *> groups, const OpSet &inlined,
-              const Size &rows, const Size &row);
+void writeRow(Kernel &kernel, ArrayRef<const FusedGroup *> groups, const Size &rows,
+              const Size &row);
 
 } // namespace stickle::cpu

@@ -79,8 +79,8 @@ private:
 
 class WinogradWriter {
 public:
-  WinogradWriter(Kernel &kernel, const FusedGroup &group, const OpSet &inlined)
-      : kernel(kernel), builder(kernel.builder), group(group), elements(kernel, inlined),
+  WinogradWriter(Kernel &kernel, const FusedGroup &group)
+      : kernel(kernel), builder(kernel.builder), group(group), elements(kernel),
         op(cast<WinogradOp>(group.anchor)), shape(nn::shapeOf(op)), f32(builder.getF32Type()),
         channels(nn::sizeOf(op.getInput(), 3)), matrix(nn::sizeOf(op.getFilters(), 2)),
         columns(matrix.floorDiv(channels)), dilation(op.getDilation()),
@@ -88,7 +88,7 @@ public:
         registers(*Tile::read(op.getMicrokernel(), kernel.library.target)),
         tiles(Blocking::cut(kernel.outside, nn::product(tileGrid),
                             kernel.tuning().winogradBlockTiles, registers.rows)),
-        isVectorizable(AccessAnalysis(group, inlined, kernel.library).isVectorizable()) {}
+        isVectorizable(AccessAnalysis(group, kernel.inlined, kernel.library).isVectorizable()) {}
 
   Size write() {
     // The spare line keeps a tile's 36 points out of one cache set.
@@ -233,8 +233,8 @@ public:
   /// The method is credited with the work of the convolution that it stands for.
   Size flops() override { return countChannelPairs() * (2 * kFilterSide * kFilterSide); }
   Size eighthsOfCycles() override { return countChannelPairs() * 2; }
-  Size write(Kernel &kernel, const KernelPlan &plan, const OpSet &inlined) override {
-    return WinogradWriter(kernel, *plan.groups.front(), inlined).write();
+  Size write(Kernel &kernel, const KernelPlan &plan) override {
+    return WinogradWriter(kernel, *plan.groups.front()).write();
   }
 
 private:

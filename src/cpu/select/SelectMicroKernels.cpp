@@ -89,7 +89,7 @@ private:
     return evaluate && constants.isConstant(weights.tensor);
   }
   Remarks remarksOn(Operation *op) const {
-    return Remarks(evaluate ? LocationAttr(op->getLoc()) : LocationAttr());
+    return {evaluate ? LocationAttr(op->getLoc()) : LocationAttr()};
   }
 
   void select(linalg::GenericOp op) {

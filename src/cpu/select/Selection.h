@@ -10,10 +10,10 @@ namespace stickle::cpu {
 constexpr int64_t kMinColumns = 4;
 
 /// Says why a contraction takes the way that it does, as `stickle compile --remarks` prints.
-class Remarks {
-public:
-  /// Without a location it says nothing.
-  explicit Remarks(LocationAttr loc) : loc(loc) {}
+struct Remarks {
+  /// If this is null, nothing is said.
+  LocationAttr loc;
+
   std::nullopt_t missed(const Twine &what, const Twine &why) const {
     if (loc)
       emitRemark(loc) << "missed " << what << ": " << why;
@@ -23,9 +23,6 @@ public:
     if (loc)
       emitRemark(loc) << "uses " << what;
   }
-
-private:
-  LocationAttr loc;
 };
 
 // SelectGemm.cpp

@@ -2,7 +2,7 @@
 // runtime, and each element is a hash of that number, the node's seed and the element's position.
 #include "import/onnx/ops/OperatorTables.h"
 #include "ir/RuntimeCall.h"
-#include "runtime/model/Draws.h"
+#include "runtime/Abi.h"
 
 #include <numbers>
 
