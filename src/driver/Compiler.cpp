@@ -31,11 +31,10 @@ std::string format(Diagnostic &diagnostic) {
 /// Turns MLIR's timing report into data.
 class TimeCollector : public OutputStrategy {
 public:
-  explicit TimeCollector(std::vector<StepTime> &times)
-      : OutputStrategy(llvm::nulls()), times(times) {}
+  explicit TimeCollector(Compilation &result) : OutputStrategy(llvm::nulls()), result(result) {}
 
   void printListEntry(StringRef name, const TimeRecord &time, const TimeRecord &, bool) override {
-    times.push_back({name.lower(), time.wall});
+    result.times.emplace_back(name.lower(), time.wall);
   }
   void printTreeEntry(unsigned, StringRef name, const TimeRecord &time,
                       const TimeRecord &total) override {
@@ -47,14 +46,14 @@ public:
   void printFooter() override {}
 
 private:
-  std::vector<StepTime> &times;
+  Compilation &result;
 };
 
 /// Owns what one model needs while it is compiled, and gathers what is said about it.
 class Session {
 public:
   Session() : context(allDialects(), MLIRContext::Threading::DISABLED) {
-    timers.setOutput(std::make_unique<TimeCollector>(result.times));
+    timers.setOutput(std::make_unique<TimeCollector>(result));
     timers.setEnabled(true);
     timing = timers.getRootScope();
     loadWorkingDialects(context);

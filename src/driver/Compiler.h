@@ -35,11 +35,6 @@ struct CompileOptions {
                       const std::function<void()> &parse) = nullptr;
 };
 
-struct StepTime {
-  std::string name;
-  double seconds;
-};
-
 struct Compilation {
   /// Each is a whole message, without "error: " or "warning: ". No error means success.
   std::vector<std::string> errors, warnings;
@@ -52,8 +47,9 @@ struct Compilation {
   bool usesAccelerator = false;
   /// Empty unless the accelerator is on.
   nnpa::PlacementCosts costs;
-  /// The wall-clock time of each step that ran, in order, and then "rest" and "total".
-  std::vector<StepTime> times;
+  /// The name and the wall-clock seconds of each step that ran, in order, and then "rest" and
+  /// "total".
+  std::vector<std::pair<std::string, double>> times;
 };
 
 std::vector<std::string> targetNames();

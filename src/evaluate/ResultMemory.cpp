@@ -1,6 +1,5 @@
-#include "evaluate/ResultMemory.h"
-
-#include "Mlir.h"
+// Room for the constants that the compiler computes, which can be several times a model's size.
+#include "evaluate/RunOnHost.h"
 
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/FileSystem.h"
@@ -63,8 +62,8 @@ llvm::Expected<std::shared_ptr<char>> mapTemporaryFile(size_t bytes) {
 
 } // namespace
 
-llvm::Expected<std::shared_ptr<char>> allocateResults(size_t bytes, size_t mostResidentBytes) {
-  if (bytes > mostResidentBytes)
+llvm::Expected<std::shared_ptr<char>> allocateResults(size_t bytes, size_t maxResidentBytes) {
+  if (bytes > maxResidentBytes)
     return mapTemporaryFile(bytes);
   bytes = llvm::alignTo(bytes + 1, kHugePageBytes);
   auto *memory = static_cast<char *>(aligned_alloc(kHugePageBytes, bytes));

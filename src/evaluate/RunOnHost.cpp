@@ -2,7 +2,6 @@
 
 #include "emit/Library.h"
 #include "emit/MemoryFile.h"
-#include "evaluate/ResultMemory.h"
 #include "ir/Constants.h"
 #include "ir/Signature.h"
 #include "runtime/include/stickle.h"

@@ -16,4 +16,8 @@ struct HostOutcome {
 FailureOr<HostOutcome> runOnHost(ModuleOp model, ArrayRef<DenseResourceElementsAttr> arguments,
                                  LowerToKernels lower);
 
+/// Ordinary memory if `bytes` is at most `maxResidentBytes`, and otherwise a temporary file of
+/// which little stays in the process's memory.
+llvm::Expected<std::shared_ptr<char>> allocateResults(size_t bytes, size_t maxResidentBytes);
+
 } // namespace stickle

@@ -137,9 +137,7 @@ Values ElementEmitter::reduceInOrder(linalg::GenericOp op, Shape &loops,
                              return next;
                            });
 
-  Size steps = 1;
-  for (unsigned inner : remaining)
-    steps *= sizes[inner];
+  Size steps = nn::product(llvm::map_to_vector(remaining, [&](unsigned at) { return sizes[at]; }));
   if (!trace && innermostWidth == 1 && sizes[loop].constant() && steps.constant() &&
       steps.estimate() <= kMaxUnrolledSteps && steps != 0) {
     Values carried = accumulators;

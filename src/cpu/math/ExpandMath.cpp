@@ -155,10 +155,9 @@ private:
   }
 
   Replacement convert(const Expr &x, FloatType result) const {
-    bool hasF16Conversions = target.has(Features::F16Conversions);
     auto isNative = [&](Type narrowType, Type other) {
       return !isNarrowFloat(narrowType) ||
-             (hasF16Conversions && narrowType.isF16() && other.isF32());
+             (target.has(Features::F16Conversions) && narrowType.isF16() && other.isF32());
     };
     if (!isNative(x.element(), result))
       return {decode(x).to(result)};

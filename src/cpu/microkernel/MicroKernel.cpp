@@ -48,8 +48,6 @@ Type typeOf(Format format, MLIRContext *context) {
   llvm_unreachable("not a format");
 }
 
-bool hasMicroKernel(Type accumulator) { return !microKernelsFor(Target{}, accumulator).empty(); }
-
 SmallVector<const MicroKernel *> microKernelsFor(const Target &target, Type accumulator) {
   SmallVector<const MicroKernel *> kernels;
   for (const MicroKernel &kernel : kMicroKernels)

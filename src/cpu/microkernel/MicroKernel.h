@@ -32,9 +32,8 @@ struct MicroKernel {
   bool hasPlainPanels() const { return pack == packPanels; }
 };
 
-/// If so, every target has one that takes any operands.
-bool hasMicroKernel(Type accumulator);
-/// Those that the target can run and that sum in this type, the fastest first.
+/// Those that the target can run and that sum in this type, the fastest first. The last takes any
+/// operands.
 SmallVector<const MicroKernel *> microKernelsFor(const Target &target, Type accumulator);
 
 /// A micro-kernel, with the shape of its sums in the target's registers.

@@ -120,8 +120,7 @@ void GemmWriter::addPatches(const BlockProduct &block, const Size &batch, const 
                             row * block.leftStride * tile.leftPerWord() + step);
       Expr data(builder, product.left.convert(builder, load(builder, place, tile.left), word));
       Value sum = advance(builder, block.result, word, row * block.resultStride + column);
-      Expr missing = data * remainder;
-      store(builder, missing + Expr(builder, load(builder, sum, word)), sum);
+      store(builder, data * remainder + Expr(builder, load(builder, sum, word)), sum);
     });
   });
 }

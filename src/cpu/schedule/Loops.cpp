@@ -2,7 +2,6 @@
 #include "cpu/schedule/Schedules.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/IR/IRMapping.h"
 
 namespace stickle::cpu {
 

@@ -15,10 +15,7 @@ namespace {
 using namespace winograd;
 
 /// The two transforms, along one axis of a tile.
-class Transforms {
-public:
-  explicit Transforms(ImplicitLocOpBuilder &builder) : builder(builder) {}
-
+struct Transforms {
   Values ofInput(ArrayRef<Value> d) {
     constexpr double kNear2 = kNear * kNear, kFar2 = kFar * kFar;
     auto outer = [&](int first) {
@@ -63,7 +60,6 @@ public:
         write(position++, value);
   }
 
-private:
   /// `sum + factor * value`; a null sum is zero.
   Value plus(Value sum, double factor, Value value) {
     constexpr auto kFuse = arith::FastMathFlags::contract;
@@ -142,7 +138,7 @@ private:
             builder, inner.at(op.getInput(), {corner[0], corner[1] + row * dilation,
                                               corner[2] + column * dilation, along.index()}));
       };
-      Transforms(builder).overTile(&Transforms::ofInput, read, [&](int64_t point, Value value) {
+      Transforms{builder}.overTile(&Transforms::ofInput, read, [&](int64_t point, Value value) {
         store(
             builder, value,
             advance(builder, points, f32, pointPlane * point + tile * pointStride + along.index()));
@@ -173,7 +169,7 @@ private:
             builder,
             {sums, f32, sumPlane * (row * kSide + column) + tile * columns + along.index()});
       };
-      Transforms(builder).overTile(&Transforms::ofSums, read, [&](int64_t pixel, Value value) {
+      Transforms{builder}.overTile(&Transforms::ofSums, read, [&](int64_t pixel, Value value) {
         along.store(builder, value, {pixels, f32, columns * pixel + along.index()});
       });
     });

@@ -39,12 +39,13 @@ bool holds(Format format, const Contraction &product, bool isLeft) {
 
 } // namespace
 
-std::optional<Contraction> matchGemm(Contraction product, const Remarks &remarks) {
+std::optional<Contraction> matchGemm(Contraction product, const Target &target,
+                                     const Remarks &remarks) {
   if (product.left.uses(product.column))
     std::swap(product.left, product.right);
   if (product.left.uses(product.column) || !product.right.uses(product.column))
     return remarks.missed("gemm", "both factors, or neither, vary along the result's last axis");
-  if (!hasMicroKernel(product.accumulator()))
+  if (microKernelsFor(target, product.accumulator()).empty())
     return remarks.missed("gemm", "no micro-kernel sums in the result's type");
   for (unsigned loop : product.walkedBy(product.resultMap))
     if (loop != product.column)

@@ -103,7 +103,7 @@ private:
         factor.tensor.getDefiningOp()->setAttr(nn::kPrecomputeAttr, UnitAttr::get(op.getContext()));
 
     ImplicitLocOpBuilder builder(op.getLoc(), op);
-    std::optional<Contraction> gemm = matchGemm(*product, remarks);
+    std::optional<Contraction> gemm = matchGemm(*product, target, remarks);
     bool hasWeights = gemm && canPrepare(gemm->right);
     if (hasWeights)
       if (Value result = tryWinograd(builder, *gemm, target, winogradBudget, remarks))

@@ -107,16 +107,15 @@ Value transformFilters(ImplicitLocOpBuilder &builder, Value filters, Value zero,
 
   AffineExpr block, point, element, tap;
   bindDims(builder.getContext(), block, point, element, tap);
-  Value transformed = nn::generic(
-      builder, {filterTransform(builder), filters},
-      nn::fill(builder, {blocks, kPoints, matrix}, zero),
-      AffineMap::inferFromExprList(ArrayRef<ArrayRef<AffineExpr>>{{point, tap},
-                                                                  {block, tap, element},
-                                                                  {block, point, element}},
-                                   builder.getContext()),
-      [](ImplicitLocOpBuilder &inner, ValueRange in) -> Value {
-        return arith::AddFOp::create(inner, in[2], arith::MulFOp::create(inner, in[0], in[1]));
-      });
+  SmallVector<AffineExpr, 4> subscripts[] = {
+      {point, tap}, {block, tap, element}, {block, point, element}};
+  Value transformed = nn::generic(builder, {filterTransform(builder), filters},
+                                  nn::fill(builder, {blocks, kPoints, matrix}, zero),
+                                  AffineMap::inferFromExprList(subscripts, builder.getContext()),
+                                  [](ImplicitLocOpBuilder &inner, ValueRange in) -> Value {
+                                    return arith::AddFOp::create(
+                                        inner, in[2], arith::MulFOp::create(inner, in[0], in[1]));
+                                  });
   transformed.getDefiningOp()->setAttr(nn::kPrecomputeAttr, builder.getUnitAttr());
   return transformed;
 }

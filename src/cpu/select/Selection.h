@@ -28,7 +28,8 @@ struct Remarks {
 // SelectGemm.cpp
 
 /// Divides the loops of `product`, of which only the column is known, as a GEMM's.
-std::optional<Contraction> matchGemm(Contraction product, const Remarks &remarks);
+std::optional<Contraction> matchGemm(Contraction product, const Target &target,
+                                     const Remarks &remarks);
 /// Whether the weights, which are constant, can be stored in panels and would gain from it.
 bool suitsPacking(const Contraction &product);
 /// Whether a tile repays packing its panels at run time.
