@@ -78,11 +78,13 @@ int64_t stickleOutput(Call *call, int64_t index, const int64_t *shape, void **da
 
 /// Runs `kernel` over items [0, items), on as many threads as the work is worth, and returns when
 /// all are done. `cycles` estimates the time of all items on one core. `flops`, and `name`, which
-/// lists the user's nodes, are for profiles. With `flushDenormals`, which is meant for kernels
-/// built around a matmul or convolution, denormal numbers may count as zero.
+/// lists the user's nodes, are for profiles.
 int64_t stickleLaunch(Call *call, Kernel kernel, const void *arguments, int64_t items,
-                      int64_t scratchBytes, int64_t cycles, int64_t flops, const char *name,
-                      int64_t flushDenormals);
+                      int64_t scratchBytes, int64_t cycles, int64_t flops, const char *name);
+
+/// Has this thread count denormal numbers as zero, or no longer. A kernel that turns it on around
+/// its multiplications turns it off again before it does anything else.
+void stickleFlushDenormals(int64_t flush);
 
 /// Sets the call's message to "`node`: `format`" and returns `status`. Each `{}` in `format` takes
 /// the next of `values`, unless that is null. `node` is plain text, and may be null.

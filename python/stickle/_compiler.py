@@ -16,6 +16,7 @@ class CompileOptions(TypedDict, total=False):
     """The options of `stickle compile`."""
 
     target: str | None
+    precision: str | None
     nnpa: str | None
     placement: FilePath | None
     nnpa_quantize: bool
@@ -58,7 +59,7 @@ def format_flags(options: CompileOptions) -> list[str]:
     known = list(CompileOptions.__annotations__)
     for name in options.keys() - known:
         raise TypeError(f"unknown option {name!r}; the options are {', '.join(known)}")
-    values = {name: options.get(name) for name in ("target", "nnpa")}
+    values = {name: options.get(name) for name in ("target", "precision", "nnpa")}
     flags = [f"--{name}={value}" for name, value in values.items() if value is not None]
     if placement := options.get("placement"):
         flags.append(f"--placement={os.fspath(placement)}")

@@ -113,8 +113,7 @@ int64_t stickleOutput(Call *call, int64_t index, const int64_t *shape, void **da
 }
 
 int64_t stickleLaunch(Call *call, Kernel kernel, const void *arguments, int64_t items,
-                      int64_t scratchBytes, int64_t cycles, int64_t flops, const char *name,
-                      int64_t flushDenormals) {
+                      int64_t scratchBytes, int64_t cycles, int64_t flops, const char *name) {
   if (items <= 0)
     return STICKLE_OK;
   if (scratchBytes < 0 || scratchBytes > kMaxAllocationBytes)
@@ -129,7 +128,6 @@ int64_t stickleLaunch(Call *call, Kernel kernel, const void *arguments, int64_t 
     return failForMemory(call, threads * strideBytes);
 
   stickleBeginStep(call);
-  call->floatEnvironment.flushDenormals(flushDenormals);
   if (threads > 1 && !call->pool)
     call->pool = call->instance.findPool();
   bool shared = threads > 1 && call->pool &&
@@ -139,16 +137,16 @@ int64_t stickleLaunch(Call *call, Kernel kernel, const void *arguments, int64_t 
                                     .threads = threads,
                                     .minChunkItems = 1 + items / (costNs / kMinChunkNs),
                                     .scratch = scratch,
-                                    .scratchStrideBytes = strideBytes,
-                                    .flushDenormals = flushDenormals != 0});
+                                    .scratchStrideBytes = strideBytes});
   if (!shared) {
     __builtin_memset(scratch, 0, kClearedScratchBytes);
     kernel(arguments, 0, items, scratch);
   }
-  call->floatEnvironment.flushDenormals(false);
   stickleEndStep(call, name, flops);
   return STICKLE_OK;
 }
+
+void stickleFlushDenormals(int64_t flush) { FloatEnvironment::flushDenormals(flush != 0); }
 
 int64_t stickleFail(Call *call, int64_t status, const char *node, const char *format,
                     const int64_t *values) {

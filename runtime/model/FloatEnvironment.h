@@ -22,11 +22,7 @@ public:
   }
 
   /// Many CPUs take a hundred times longer over a denormal, unless told to count it as zero.
-  void flushDenormals(bool flush) {
-    if (flush != flushing)
-      write((read() & ~kFlush) | (flush ? kFlush : 0));
-    flushing = flush;
-  }
+  static void flushDenormals(bool flush) { write((read() & ~kFlush) | (flush ? kFlush : 0)); }
 
 private:
 #if defined(__x86_64__)
@@ -57,7 +53,6 @@ private:
 #endif
 
   uint64_t saved;
-  bool flushing = false;
 };
 
 } // namespace stickle::runtime

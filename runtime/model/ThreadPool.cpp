@@ -127,7 +127,6 @@ bool ThreadPool::tryRun(const Job &newJob) {
 void ThreadPool::serve(Lane &lane) {
   FloatEnvironment environment;
   while (lane.awaitJob()) {
-    environment.flushDenormals(job.flushDenormals);
     work(&lane - lanes.begin());
     lane.post(Idle);
   }

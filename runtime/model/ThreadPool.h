@@ -26,7 +26,6 @@ struct Job {
   int64_t minChunkItems;
   char *scratch;
   int64_t scratchStrideBytes;
-  bool flushDenormals;
 };
 
 class ThreadPool {

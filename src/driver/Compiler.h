@@ -14,6 +14,8 @@ namespace stickle {
 
 struct CompileOptions {
   std::string target = "native";
+  /// "strict" or "f32".
+  std::string precision = "f32";
   /// "off", "z16" or "z17"; empty for what the target comes with.
   std::string nnpa;
   /// "auto", "all" or the path of a placement file.

@@ -56,6 +56,7 @@ json::Object describeOptions(const CompileOptions &options, StringRef level) {
   for (const auto &[name, shape] : options.shapes)
     shapes[text(name)] = shape;
   return json::Object{{"target", options.target},
+                      {"precision", options.precision},
                       {"nnpa", level},
                       {"placement", text(llvm::sys::path::filename(options.placement))},
                       {"nnpa_quantize", options.nnpaQuantize},

@@ -68,9 +68,16 @@ LogicalResult placeAndKeepFallback(Job &job) {
 
 LogicalResult lowerToCalls(Job &job) { return nnpa::lowerToCalls(job.module, job.nnpaLevel); }
 
+void setPrecision(Job &job, Precision precision) {
+  job.precision = precision;
+  if (precision == Precision::Strict)
+    job.target.features &= ~Features::FlushDenormals;
+}
+
 /// Takes the ops that constant evaluation runs on this machine through the stages that follow it.
 LogicalResult lowerToKernels(ModuleOp module, const Target &target) {
   Job job{.module = module, .target = target};
+  setPrecision(job, Precision::Strict);
   SmallVector<const Step *> steps;
   for (const Stage &stage : pipeline())
     if (stage.name == "kernels" || stage.name == "memory")
@@ -85,10 +92,25 @@ LogicalResult lowerToKernels(ModuleOp module, const Target &target) {
 
 LogicalResult evaluate(Job &job) { return evaluateConstants(job.module, lowerToKernels); }
 
-LogicalResult selectMicroKernels(Job &job) {
-  return cpu::selectMicroKernels(job.module, job.target, [&](ArrayRef<Value> tensors) {
+/// For the steps that decide by the values of weights.
+auto tensorEvaluator(Job &job) {
+  return [&job](ArrayRef<Value> tensors) {
     return evaluateTensors(job.module, tensors, lowerToKernels);
-  });
+  };
+}
+
+LogicalResult foldScales(Job &job) {
+  if (job.precision == Precision::Strict)
+    return success();
+  return simplify::foldScales(job.module, tensorEvaluator(job));
+}
+
+LogicalResult selectMicroKernels(Job &job) {
+  return cpu::selectMicroKernels(job.module, job.target, job.precision, tensorEvaluator(job));
+}
+
+LogicalResult expandMath(Job &job) {
+  return cpu::expandMath(job.module, job.target, job.precision);
 }
 
 /// Spares a model for the CPU alone the time.
@@ -127,7 +149,7 @@ ArrayRef<Stage> pipeline() {
             plain<simplify::chooseLayouts>},
            kCleanUp,
            {"fold-scales", "Folds constant scales and shifts into a product's weights and bias.",
-            plain<simplify::foldScales>},
+            foldScales},
            kCleanUp,
        }},
       {"place",
@@ -149,6 +171,8 @@ ArrayRef<Stage> pipeline() {
            {"expand-recurrent",
             "Turns each LSTM or GRU that stays on the CPU into a loop over time.",
             plain<simplify::expandRecurrent>},
+           {"sharpen-log-sums", "Keeps the digits that a log-softmax would lose next to zero.",
+            plain<simplify::sharpenLogSums>},
            {"dequantize-lookups", "Dequantizes only the rows that a lookup reads from a table.",
             plain<simplify::dequantizeLookups>},
            kCleanUp,
@@ -176,7 +200,7 @@ ArrayRef<Stage> pipeline() {
            {"guard-divisions", "Keeps integer division from trapping on any input.",
             plain<cpu::guardDivisions>},
            {"expand-math", "Expands math functions and narrow floats into plain vector arithmetic.",
-            forTarget<cpu::expandMath>},
+            expandMath},
            {"expand-conversions", "Expands conversions to and from the accelerator's DLFLOAT16.",
             forTarget<nnpa::expandConversions>},
        }},
@@ -203,6 +227,10 @@ FailureOr<Job> makeJob(MLIRContext &context, const CompileOptions &options) {
     return emitError(nowhere) << "unknown target '" << options.target << "'; the targets are "
                               << llvm::join(targetNames(), ", ");
   Job job{.options = options, .target = *target};
+  if (options.precision != "strict" && options.precision != "f32")
+    return emitError(nowhere) << "unknown precision '" << options.precision
+                              << "'; use strict or f32";
+  setPrecision(job, options.precision == "strict" ? Precision::Strict : Precision::F32);
   std::string level = options.nnpa.empty() ? target->nnpa : options.nnpa;
   job.nnpaLevel = nnpa::parseLevel(level);
   if (!job.nnpaLevel && level != "off")

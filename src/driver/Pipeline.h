@@ -15,6 +15,7 @@ struct Job {
   ModuleOp module;
   CompileOptions options;
   Target target;
+  Precision precision = Precision::F32;
   /// Nothing if the accelerator is off. The steps read this, and never `options.nnpa`.
   std::optional<nnpa::Level> nnpaLevel;
   nn::NodeTable nodes;

@@ -25,7 +25,8 @@ public:
     if (sharedJob)
       return runOn(*sharedJob);
     FailureOr<Job> job =
-        makeJob(getContext(), {.target = target, .nnpa = nnpa, .placement = placement});
+        makeJob(getContext(),
+                {.target = target, .precision = precision, .nnpa = nnpa, .placement = placement});
     if (failed(job))
       return signalPassFailure();
     job->module = getOperation();
@@ -45,6 +46,7 @@ private:
   Job *sharedJob;
   // The default is fixed, so that a test gives the same text on every machine.
   Option<std::string> target{*this, "target", llvm::cl::init("x86-64-v3")};
+  Option<std::string> precision{*this, "precision", llvm::cl::init("f32")};
   Option<std::string> nnpa{*this, "nnpa"};
   Option<std::string> placement{*this, "placement", llvm::cl::init("auto")};
 };

@@ -205,8 +205,7 @@ private:
         STICKLE_RUNTIME(stickleLaunch),
         {builder.addressOfKernel(symbolOfKernel(op.getKernel())), builder.storeArray(arguments),
          lookUp(op.getItems()), lookUp(op.getScratchBytes()), lookUp(op.getCost()), flops,
-         builder.text(listNodes(op.getLoc())),
-         constantI64(builder, op->hasAttr("flush_denormals"))}));
+         builder.text(listNodes(op.getLoc()))}));
   }
 
   void translate(nn::CallOp op) {

@@ -95,7 +95,7 @@ public:
         findCandidates(function.front());
     if (!wanted.empty())
       neededAtRunTime = {wanted.begin(), wanted.end()};
-    choose();
+    choose(/*takesAny=*/!wanted.empty());
   }
 
   /// The tensors to replace, and the ops that compute and check them, in order.
@@ -166,14 +166,14 @@ private:
   }
 
   /// Works back from what run time needs, to the last tensors that are worth storing.
-  void choose() {
+  void choose(bool takesAny) {
     DenseSet<Value> neededNow;
     for (auto [op, candidate] : llvm::reverse(candidates)) {
       for (Value result : op->getResults()) {
         if (!neededAtRunTime.contains(result))
           continue;
         if (uint64_t bytes = countBytes(result);
-            candidate.worthStoring && bytes <= budget.storedBytes) {
+            (takesAny || candidate.worthStoring) && bytes <= budget.storedBytes) {
           budget.storedBytes -= bytes;
           results.push_back(result);
           neededNow.insert(result);
@@ -231,6 +231,20 @@ void replaceByConstant(Value tensor, const std::shared_ptr<char> &bytes) {
   tensor.replaceAllUsesWith(nn::reshapeLike(builder, constant, tensor));
 }
 
+/// The elements of an f32 tensor that is a constant, or a reshape of one; otherwise null.
+const char *findStoredFloats(Value tensor) {
+  while (auto reshape = tensor.getDefiningOp<nn::ReshapeOp>())
+    tensor = reshape.getSource();
+  if (!getElementTypeOrSelf(tensor).isF32())
+    return nullptr;
+  if (DenseResourceElementsAttr resource; matchPattern(tensor, m_Constant(&resource)))
+    return resource.getData().data();
+  DenseElementsAttr dense;
+  bool isWhole =
+      matchPattern(tensor, m_Constant(&dense)) && (!dense.isSplat() || dense.size() == 1);
+  return isWhole ? dense.getRawData().data() : nullptr;
+}
+
 } // namespace
 
 LogicalResult evaluateConstants(ModuleOp module, LowerToKernels lower) {
@@ -256,14 +270,24 @@ LogicalResult evaluateConstants(ModuleOp module, LowerToKernels lower) {
   return success();
 }
 
-FailureOr<DenseMap<Value, std::shared_ptr<char>>>
-evaluateTensors(ModuleOp module, ArrayRef<Value> tensors, LowerToKernels lower) {
-  Selection selection(module, tensors);
+FailureOr<nn::ConstantValues> evaluateTensors(ModuleOp module, ArrayRef<Value> tensors,
+                                              LowerToKernels lower) {
+  nn::ConstantValues values;
+  SmallVector<Value> computed;
+  for (Value tensor : tensors) {
+    if (const char *stored = findStoredFloats(tensor))
+      values[tensor] = {std::shared_ptr<void>(), stored};
+    else
+      computed.push_back(tensor);
+  }
+  if (computed.empty())
+    return values;
+
+  Selection selection(module, computed);
   FailureOr<HostOutcome> outcome = run(module.getLoc(), selection, lower);
   if (failed(outcome))
     return failure();
   // A check that fails leaves no results, and evaluateConstants will report it.
-  DenseMap<Value, std::shared_ptr<char>> values;
   for (auto [tensor, bytes] : llvm::zip(selection.results, outcome->results))
     values[tensor] = bytes;
   return values;

@@ -1,7 +1,7 @@
 // Work that depends on constants alone is done once, at compile time.
 #pragma once
 
-#include "Mlir.h"
+#include "ir/Constants.h"
 #include "target/Target.h"
 
 namespace stickle {
@@ -11,9 +11,9 @@ using LowerToKernels = function_ref<LogicalResult(ModuleOp, const Target &)>;
 
 LogicalResult evaluateConstants(ModuleOp module, LowerToKernels lower);
 
-/// The elements of some constant tensors, in the host's byte order, leaving the module as it is. A
-/// tensor that lies past the budget is left out.
-FailureOr<DenseMap<Value, std::shared_ptr<char>>>
-evaluateTensors(ModuleOp module, ArrayRef<Value> tensors, LowerToKernels lower);
+/// Leaves the module as it is. A tensor that lies past the budget is left out, and one that needs
+/// no computing is read where it lies.
+FailureOr<nn::ConstantValues> evaluateTensors(ModuleOp module, ArrayRef<Value> tensors,
+                                              LowerToKernels lower);
 
 } // namespace stickle

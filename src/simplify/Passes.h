@@ -1,7 +1,7 @@
 // Rewrites of the hub that hold for every target.
 #pragma once
 
-#include "Mlir.h"
+#include "ir/Constants.h"
 
 namespace stickle::simplify {
 
@@ -26,8 +26,13 @@ LogicalResult raiseSoftmax(ModuleOp module);
 /// Makes convolutions channels-last, and moves transposes until they cancel or vanish into maps.
 LogicalResult chooseLayouts(ModuleOp module);
 
-/// Folds constant scales and shifts after a product into its weights and bias.
-LogicalResult foldScales(ModuleOp module);
+/// Folds constant scales and shifts after a product into its weights and bias, where that is
+/// harmless.
+LogicalResult foldScales(ModuleOp module, nn::EvaluateTensors evaluate);
+
+/// Keeps the digits that the logarithm of a sum would lose where one term is 1, as in a
+/// log-softmax.
+LogicalResult sharpenLogSums(ModuleOp module);
 
 /// Replaces each nn.recurrent by its time loop.
 LogicalResult expandRecurrent(ModuleOp module);

@@ -1,8 +1,9 @@
 //   x * 0.5 * (1 + erf(x / 1.414)), in one generic or in five  →  nn.gelu x
 //
 // Exporters group and order such formulas in every possible way, so none is matched by its shape.
-// A formula of one variable is evaluated instead. Its ops are all analytic, so one that follows an
-// activation across the samples, to rounding, is that activation.
+// A formula of one variable is evaluated instead, in f64 and with the exact numbers that its
+// constants stand for. Its ops are all analytic, so one that follows an activation across the
+// samples is that activation. Any other constant, such as an epsilon, makes it another formula.
 #include "simplify/Passes.h"
 
 #include "dialect/nn/Ops.h"
@@ -22,11 +23,35 @@ constexpr double kSamples[] = {0.8, -0.8, 0,    0.1, -0.3, 0.45, 1.3, -1.4, 1.9,
                                -2,  2.7,  -2.7, 3.6, -4,   6,    -7,  15,   -15};
 /// The longest spelling, of the tanh form, has about this many values.
 constexpr size_t kMaxTerms = 32;
+/// What evaluating a formula in f64 may be off by.
+constexpr double kTolerance = 1e-13;
+
+/// The tanh form of GELU is `x * sigmoid(kSlope * (x + kCubic * x^3))`.
+constexpr double kSlope = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi, kCubic = 0.044715;
 
 double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
 double gelu(double x) { return x / 2 * std::erfc(-x / std::numbers::sqrt2); }
-double tanhGelu(double x) {
-  return x * sigmoid(std::sqrt(8 / std::numbers::pi) * (x + 0.044715 * x * x * x));
+double tanhGelu(double x) { return x * sigmoid(kSlope * (x + kCubic * x * x * x)); }
+
+/// The number in an activation's definition that a constant of this type stands for, or NaN.
+double exactValueOf(double constant, Type type) {
+  double magnitude = std::abs(constant);
+  if (llvm::is_contained({0.0, 0.25, 0.5, 1.0, 2.0, 3.0, 4.0}, magnitude))
+    return constant;
+  auto real = dyn_cast<FloatType>(getElementTypeOrSelf(type));
+  if (!real)
+    return NAN;
+  for (double base : {std::numbers::sqrt2, kSlope, kCubic, kSlope * kCubic, 2 / std::numbers::pi,
+                      std::numbers::pi}) {
+    for (double exact : {base, base / 2, 1 / base, 2 / base}) {
+      // It may have been computed in its type, or written with as few as six digits.
+      double roundings = std::ldexp(2 * exact, -int(real.getFPMantissaWidth()));
+      double halfDigit = real.isF64() ? 0 : 5e-6 * std::pow(10, std::floor(std::log10(exact)));
+      if (std::abs(magnitude - exact) <= std::max(roundings, halfDigit))
+        return std::copysign(exact, constant);
+    }
+  }
+  return NAN;
 }
 
 struct Activation {
@@ -47,6 +72,7 @@ double apply(Operation *op, double x, double y) {
       .Case([&](arith::DivFOp) { return x / y; })
       .Case([&](arith::NegFOp) { return -x; })
       .Case<math::PowFOp, math::FPowIOp>([&](auto) { return std::pow(x, y); })
+      .Case([&](math::SqrtOp) { return std::sqrt(x); })
       .Case([&](math::ExpOp) { return std::exp(x); })
       .Case([&](math::TanhOp) { return std::tanh(x); })
       .Case([&](math::ErfOp) { return std::erf(x); })
@@ -129,7 +155,7 @@ public:
 private:
   double evaluate(Value value) {
     if (std::optional<double> constant = constantOf(value))
-      return *constant;
+      return exactValueOf(*constant, value.getType());
     if (!values.try_emplace(value, NAN).second || values.size() > 2 * kMaxTerms)
       return values[value];
     SmallVector<Value, 2> sources = sourcesOf(value);
@@ -146,11 +172,6 @@ private:
   Value result, variable;
   llvm::MapVector<Value, double> values;
 };
-
-/// Exporters write a constant with six digits or more, and narrow types round it further.
-double toleranceOf(FloatType type) {
-  return type.isF64() ? 1e-12 : std::max(2e-6, std::ldexp(1, -int(type.getFPMantissaWidth())));
-}
 
 /// The element of `variable`, a tensor or a value of this body, in the body of `op`.
 Value elementIn(linalg::GenericOp op, Value variable) {
@@ -196,8 +217,7 @@ bool raise(linalg::GenericOp op, Value result) {
         std::ranges::min_element(kActivations, {}, [&](const Activation &each) {
           return formula.distanceFrom(each.function);
         });
-    if (!(formula.distanceFrom(nearest->function) <=
-          toleranceOf(cast<FloatType>(result.getType()))))
+    if (!(formula.distanceFrom(nearest->function) <= kTolerance))
       continue;
     op->setLoc(FusedLoc::get(op.getContext(), {op.getLoc(), formula.fusedLocation()}));
     OpBuilder builder(result.getDefiningOp());

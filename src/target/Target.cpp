@@ -25,12 +25,14 @@ llvm::ArrayRef<Target> allTargets() {
   constexpr const char *kX86 = "x86_64-unknown-linux-gnu", *kArm = "aarch64-unknown-linux-gnu",
                        *kZ = "s390x-unknown-linux-gnu";
   using enum Features;
-  constexpr Features kV3 = FusedMultiplyAdd | F16Conversions | Pmaddwd | Pmaddubsw;
-  constexpr Features kNeon = FusedMultiplyAdd | F16Conversions, kZ15 = FusedMultiplyAdd | Vmaeh;
+  constexpr Features kV1 = FlushDenormals | Pmaddwd;
+  constexpr Features kV3 = kV1 | FusedMultiplyAdd | F16Conversions | Pmaddubsw;
+  constexpr Features kNeon = FlushDenormals | FusedMultiplyAdd | F16Conversions;
+  constexpr Features kZ15 = FusedMultiplyAdd | Vmaeh;
   // Within an architecture, later rows are better.
   // clang-format off
   static const Target kTargets[] = {
-      {"x86-64",          kX86, "x86-64",    "",                            16, 16, Pmaddwd,          {4, 2}, ""},
+      {"x86-64",          kX86, "x86-64",    "",                            16, 16, kV1,              {4, 2}, ""},
       {"x86-64-v3",       kX86, "x86-64-v3", "",                            16, 32, kV3,              {6, 2}, "avx2 bmi bmi2 f16c fma lzcnt movbe"},
       {"x86-64-v3-vnni",  kX86, "x86-64-v3", "+avxvnni",                    16, 32, kV3 | Vpdpbusd,   {6, 2}, "avx2 bmi bmi2 f16c fma lzcnt movbe avxvnni"},
       {"x86-64-v4",       kX86, "x86-64-v4", "-prefer-256-bit",             32, 64, kV3,              {6, 4}, "avx512f avx512bw avx512cd avx512dq avx512vl"},

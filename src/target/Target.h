@@ -24,9 +24,14 @@ enum class Features {
   Vmaeh = 1 << 6,
   /// IBM Z's conversions to and from DLFLOAT16.
   NnpAssist = 1 << 7,
-  LLVM_MARK_AS_BITMASK_ENUM(NnpAssist)
+  /// A mode in which denormal numbers count as zero. Strict precision does without it.
+  FlushDenormals = 1 << 8,
+  LLVM_MARK_AS_BITMASK_ENUM(FlushDenormals)
 };
 LLVM_ENABLE_BITMASK_ENUMS_IN_NAMESPACE();
+
+/// How far the arithmetic may depart from what the model says, for speed; see docs/numbers.md.
+enum class Precision { Strict, F32 };
 
 /// What schedules take their block sizes from. The defaults were measured on an AMD Zen 3.
 struct Tuning {

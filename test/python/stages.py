@@ -9,11 +9,12 @@ import onnx
 STICKLE = Path(__file__).parents[2] / "build/bin/stickle"
 
 
-def emit(model, folder, stage=None, target="native"):
+def emit(model, folder, stage=None, target="native", precision="f32"):
     """The path of the MLIR after a stage, or of the library."""
     source, output = folder / "model.onnx", folder / (f"{stage}.mlir" if stage else "model.so")
     onnx.save(model, source)
-    options = ["--target", target, "-o", output, *(["--emit", stage] if stage else [])]
+    options = ["--target", target, "--precision", precision, "-o", output]
+    options += ["--emit", stage] if stage else []
     subprocess.run([STICKLE, "compile", source, *options], check=True)
     return output
 

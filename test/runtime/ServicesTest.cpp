@@ -57,23 +57,23 @@ int64_t give(Call *call, int64_t value) {
 }
 
 template <typename Body>
-int64_t launch(Call *call, int64_t items, int64_t cycles, const Body &body, bool flush = false) {
+int64_t launch(Call *call, int64_t items, int64_t cycles, const Body &body) {
   auto kernel = [](const void *arguments, int64_t begin, int64_t end, void *) {
     for (int64_t item = begin; item < end; ++item)
       (*static_cast<const Body *>(arguments))(item);
   };
-  return stickleLaunch(call, kernel, &body, items, 0, cycles, 0, "", flush);
+  return stickleLaunch(call, kernel, &body, items, 0, cycles, 0, "");
 }
 
 /// Runs `body` on all four threads: no item ends until every one has begun.
-template <typename Body> void onEveryThread(Call *call, bool flush, const Body &body) {
+template <typename Body> void onEveryThread(Call *call, const Body &body) {
   std::atomic<int> waiting = 4;
   auto meet = [&](int64_t) {
     for (--waiting; waiting > 0;)
       std::this_thread::yield();
     body();
   };
-  launch(call, 4, kManyCycles, meet, flush);
+  launch(call, 4, kManyCycles, meet);
 }
 
 TEST_F(Services, LaunchRunsEachItemOnce) {
@@ -108,7 +108,7 @@ TEST_F(Services, OthersTakeOverFromAStalledThread) {
 TEST_F(Services, CallerWakesUpAfterASlowWorker) {
   auto slowWorkers = [](Call *call, const stickle_tensor *) {
     std::atomic<int64_t> done = 0;
-    onEveryThread(call, false, [&, caller = std::this_thread::get_id()] {
+    onEveryThread(call, [&, caller = std::this_thread::get_id()] {
       if (std::this_thread::get_id() != caller)
         std::this_thread::sleep_for(std::chrono::milliseconds(20));
       ++done;
@@ -121,7 +121,7 @@ TEST_F(Services, CallerWakesUpAfterASlowWorker) {
 TEST_F(Services, WorkersTakeTheirOwnFaultsAndNoOtherSignal) {
   auto countWorkers = [](Call *call, const stickle_tensor *) {
     std::atomic<int64_t> workers = 0;
-    onEveryThread(call, false, [&] {
+    onEveryThread(call, [&] {
       sigset_t blocked;
       pthread_sigmask(SIG_BLOCK, nullptr, &blocked);
       workers += sigismember(&blocked, SIGTERM) && !sigismember(&blocked, SIGBUS);
@@ -152,8 +152,12 @@ TEST_F(Services, DenormalsAreFlushedOnlyOnRequest) {
   auto countZeros = [](Call *call, const stickle_tensor *) {
     std::atomic<int64_t> zeros = 0;
     volatile float tiny = 1e-20F;
-    onEveryThread(call, true, [&] { zeros += tiny * tiny == 0; });
-    onEveryThread(call, false, [&] { zeros += tiny * tiny == 0 ? 10 : 0; });
+    onEveryThread(call, [&] {
+      stickleFlushDenormals(true);
+      zeros += tiny * tiny == 0;
+      stickleFlushDenormals(false);
+      zeros += tiny * tiny == 0 ? 10 : 0;
+    });
     return give(call, zeros);
   };
   EXPECT_EQ(compute(countZeros), 4);

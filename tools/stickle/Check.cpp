@@ -91,7 +91,8 @@ check::Report runCheck(const Arguments &arguments) {
 
   // It leaves out `--nnpa-fallback`, which would hide the very faults that are looked for.
   auto compile = [&](const check::BuildOptions &build, const std::string &library) {
-    CompileOptions options{.nnpa = build.nnpa,
+    CompileOptions options{.precision = arguments.compile.precision,
+                           .nnpa = build.nnpa,
                            .placement = build.placement,
                            .nnpaQuantize = build.nnpaQuantize,
                            .dims = build.dims,

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "cpu/codegen/Kernel.h"
+#include "cpu/codegen/LongSums.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 
@@ -95,8 +96,9 @@ private:
   /// The totals of a reduction after one more iteration.
   Values addIteration(linalg::GenericOp op, ArrayRef<Size> loops, ValueRange accumulators);
   Values reduce(linalg::GenericOp op, Shape loops);
-  Values reduceInOrder(linalg::GenericOp op, Shape &loops, ArrayRef<unsigned> remaining,
-                       ValueRange accumulators, int64_t innermostWidth);
+  Values reduceInOrder(linalg::GenericOp op, Shape &loops, const LoopBlock &block,
+                       ArrayRef<unsigned> remaining, ValueRange accumulators,
+                       int64_t innermostWidth);
 
   Kernel &kernel;
   ImplicitLocOpBuilder &builder;

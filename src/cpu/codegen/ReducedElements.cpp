@@ -31,6 +31,12 @@ SmallVector<Operation *> findCombiners(linalg::GenericOp op) {
   return combiners;
 }
 
+/// Whether the combiners only add, and some of them floats.
+bool addFloats(ArrayRef<Operation *> combiners) {
+  return llvm::all_of(combiners, llvm::IsaPred<arith::AddFOp, arith::AddIOp>) &&
+         llvm::any_of(combiners, llvm::IsaPred<arith::AddFOp>);
+}
+
 /// Folds a vector in halves. LLVM would take a floating-point maximum one lane at a time.
 Value combineLanes(ImplicitLocOpBuilder &builder, Operation &combiner, Value totals) {
   for (int64_t half = cast<VectorType>(totals.getType()).getNumElements() / 2; half > 0;
@@ -76,31 +82,44 @@ Values ElementEmitter::reduce(linalg::GenericOp op, Shape loops) {
   Values initial;
   for (OpOperand &init : op.getDpsInitsMutable())
     initial.push_back(at(init.get(), nn::evaluate(op.getMatchingIndexingMap(&init), loops)));
-  if (llvm::any_of(loops, [&](const Size &index) { return lanes.varies(index); })) {
+  bool lanesRunAlongResult =
+      llvm::any_of(loops, [&](const Size &index) { return lanes.varies(index); });
+  if (lanesRunAlongResult)
     for (Value &value : initial)
       value = lanes.broadcast(builder, value);
-    return reduceInOrder(op, loops, reduced, initial, 1);
-  }
+  ElementEmitter inner = lanesRunAlongResult ? *this : across({});
 
-  ElementEmitter scalar = across({});
   SmallVector<Operation *> combiners = findCombiners(op);
-  if (trace || !mayVectorize || reduced.empty() || combiners.empty())
-    return scalar.reduceInOrder(op, loops, reduced, initial, 1);
-  int64_t width = chooseWidth(sizes[reduced.back()], kernel.lanes(), kChains);
-  if (width == 1)
-    return scalar.reduceInOrder(op, loops, reduced, initial, 1);
+  int64_t width = 1;
+  if (!lanesRunAlongResult && !trace && mayVectorize && !reduced.empty() && !combiners.empty())
+    width = chooseWidth(sizes[reduced.back()], kernel.lanes(), kChains);
 
-  Values totals;
-  for (Operation *combiner : combiners) {
-    TypedAttr neutral = *arith::getNeutralElement(combiner);
-    totals.push_back(
-        nn::splatConstant(builder, VectorType::get(width, neutral.getType()), neutral));
-  }
-  totals = scalar.reduceInOrder(op, loops, reduced, totals, width);
-  for (auto [total, start, combiner] : llvm::zip_equal(totals, initial, combiners)) {
-    Value all = combineLanes(builder, *combiner, total);
-    total = VectorContext().apply(builder, *combiner, {start, all})->getResult(0);
-  }
+  auto neutralElements = [&] {
+    Values neutrals;
+    for (auto [combiner, start] : llvm::zip_equal(combiners, initial)) {
+      Type type = width > 1 ? VectorType::get(width, start.getType()) : start.getType();
+      neutrals.push_back(nn::splatConstant(builder, type, *arith::getNeutralElement(combiner)));
+    }
+    return neutrals;
+  };
+  auto reduceBlock = [&](const LoopBlock &block) {
+    Values totals = inner.reduceInOrder(op, loops, block, reduced, neutralElements(), width);
+    if (width > 1)
+      for (auto [total, combiner] : llvm::zip_equal(totals, combiners))
+        total = combineLanes(builder, *combiner, total);
+    return totals;
+  };
+
+  SumNest nest{sizes, reduced,
+               nn::matchMultiplyAdd(op) ? SumNest::kProductsPerBlock : SumNest::kTermsPerBlock,
+               width};
+  if (!trace && addFloats(combiners) && nest.isLong())
+    return nest.sumInBlocks(builder, initial, reduceBlock);
+  if (width == 1)
+    return inner.reduceInOrder(op, loops, LoopBlock::whole(sizes), reduced, initial, 1);
+  Values totals = reduceBlock(LoopBlock::whole(sizes));
+  for (auto [total, start, combiner] : llvm::zip_equal(totals, initial, combiners))
+    total = VectorContext().apply(builder, *combiner, {start, total})->getResult(0);
   return totals;
 }
 
@@ -115,20 +134,21 @@ Values ElementEmitter::addIteration(linalg::GenericOp op, ArrayRef<Size> loops,
   return next;
 }
 
-Values ElementEmitter::reduceInOrder(linalg::GenericOp op, Shape &loops,
+Values ElementEmitter::reduceInOrder(linalg::GenericOp op, Shape &loops, const LoopBlock &block,
                                      ArrayRef<unsigned> remaining, ValueRange accumulators,
                                      int64_t innermostWidth) {
   if (remaining.empty())
     return addIteration(op, loops, accumulators);
 
-  Shape sizes = nn::loopSizesOf(op);
+  const Shape &sizes = block.counts;
   unsigned loop = remaining.front();
+  const Size &begin = block.begins[loop];
   auto step = [&](ElementEmitter inner, const Size &index, ValueRange carried) {
     loops[loop] = index;
-    return inner.reduceInOrder(op, loops, remaining.drop_front(), carried, innermostWidth);
+    return inner.reduceInOrder(op, loops, block, remaining.drop_front(), carried, innermostWidth);
   };
   if (remaining.size() == 1 && innermostWidth > 1)
-    return buildVectorLoop(builder, 0, sizes[loop], innermostWidth, accumulators,
+    return buildVectorLoop(builder, begin, sizes[loop], innermostWidth, accumulators,
                            [&](const VectorContext &along, ValueRange carried) {
                              Values next = step(across(along), along.index(), carried);
                              if (Value mask = along.activeMask())
@@ -137,15 +157,17 @@ Values ElementEmitter::reduceInOrder(linalg::GenericOp op, Shape &loops,
                              return next;
                            });
 
+  if (sizes[loop] == 1)
+    return step(*this, begin, accumulators);
   Size steps = nn::product(llvm::map_to_vector(remaining, [&](unsigned at) { return sizes[at]; }));
   if (!trace && innermostWidth == 1 && sizes[loop].constant() && steps.constant() &&
       steps.estimate() <= kMaxUnrolledSteps && steps != 0) {
     Values carried = accumulators;
     for (int64_t index : llvm::seq(sizes[loop].estimate()))
-      carried = step(*this, index, carried);
+      carried = step(*this, begin + index, carried);
     return carried;
   }
-  return buildLoop(builder, 0, sizes[loop], 1, accumulators,
+  return buildLoop(builder, begin, begin + sizes[loop], 1, accumulators,
                    [&](Value counter, ValueRange carried) {
                      ElementEmitter inner = *this;
                      inner.reductionCounter = counter;

@@ -41,7 +41,9 @@ Value decompose(ImplicitLocOpBuilder &builder, linalg::SoftmaxOp op) {
   Value largest = reduceRows(input, -HUGE_VAL, apply<arith::MaxNumFOp>);
   Value powers =
       combineWithRows(input, largest, [](ImplicitLocOpBuilder &inner, ValueRange elements) {
-        return math::ExpOp::create(inner, apply<arith::SubFOp>(inner, elements)).getResult();
+        return math::ExpOp::create(inner, apply<arith::SubFOp>(inner, elements),
+                                   arith::FastMathFlags::afn)
+            .getResult();
       });
   Value total = reduceRows(powers, 0, apply<arith::AddFOp>);
   Value scale =

@@ -44,8 +44,6 @@ public:
   virtual Size flops() = 0;
   /// A rough cost, which decides whether threads pay.
   virtual Size eighthsOfCycles() = 0;
-  /// Denormal weights would slow every multiply-add that meets them, on some CPUs a hundredfold.
-  virtual bool flushesDenormals() { return true; }
 
   /// A schedule may claim the groups before its own, to run them in the same kernel.
   virtual KernelPlan plan(const FusedGroup &own, KernelPlanner &) { return {{&own}}; }

@@ -67,6 +67,18 @@ std::optional<Expr> expandFormula(Operation *op, ArrayRef<Expr> operands) {
       .Default([&](Operation *) { return expandFunction(op, operands); });
 }
 
+/// Under strict precision, these take the place of forms that are inexact near zero.
+std::optional<Expr> expandStrictly(Operation *op, const Expr &x) {
+  if (!x.element().isF32())
+    return std::nullopt;
+  return TypeSwitch<Operation *, std::optional<Expr>>(op)
+      .Case([&](nn::SigmoidOp) { return strictSigmoid(x); })
+      .Case([&](nn::GeluOp) { return strictGelu(x); })
+      .Case([&](nn::TanhGeluOp) { return strictTanhGelu(x); })
+      .Case([&](math::ExpOp) { return exp(x, FastMathFlags::none); })
+      .Default(std::nullopt);
+}
+
 /// What the first x86-64 CPUs, which have no fused multiply-add, also lack.
 std::optional<Expr> expandForBaseline(Operation *op, ArrayRef<Expr> operands) {
   const Expr &x = operands[0];
@@ -103,7 +115,7 @@ bool computes(Operation *op) {
 
 class Expander : public OpBuilder::Listener {
 public:
-  explicit Expander(const Target &target) : target(target) {}
+  Expander(const Target &target, Precision precision) : target(target), precision(precision) {}
 
   void run(ModuleOp module) {
     module.walk([&](Operation *op) { notifyOperationInserted(op, {}); });
@@ -148,7 +160,10 @@ private:
       return {select(x <= 0, 0, x)};
     if (!isa<math::MathDialect, nn::NNDialect>(op->getDialect()))
       return {};
-    std::optional<Expr> expanded = expandFormula(op, operands);
+    std::optional<Expr> expanded =
+        precision == Precision::Strict ? expandStrictly(op, x) : std::nullopt;
+    if (!expanded)
+      expanded = expandFormula(op, operands);
     if (!expanded && !target.has(Features::FusedMultiplyAdd))
       expanded = expandForBaseline(op, operands);
     return expanded ? Replacement{*expanded} : Replacement{};
@@ -187,13 +202,14 @@ private:
   }
 
   const Target &target;
+  Precision precision;
   SmallVector<Operation *> pending;
 };
 
 } // namespace
 
-LogicalResult expandMath(ModuleOp module, const Target &target) {
-  Expander(target).run(module);
+LogicalResult expandMath(ModuleOp module, const Target &target, Precision precision) {
+  Expander(target, precision).run(module);
   return success();
 }
 

@@ -72,11 +72,34 @@ Expr onePlusExp(const Expr &x) {
   return mulAdd(e.fraction(), e.n.power(), 1);
 }
 
+/// Mends `usual`, which is `2^(x * factor)`, where that is denormal.
+Expr withDenormals(const Expr &usual, const Expr &x, double factor, FastMathFlags flags) {
+  if (bitEnumContainsAll(flags, FastMathFlags::afn))
+    return usual;
+  return withRareCase(usual, (x < -126 / factor) & (x > -151 / factor),
+                      [&] { return narrow(wideExp2(widen(x) * factor)); });
+}
+
+/// erfc of an f64 from 0 to 11, to about 30 bits.
+Expr wideErfc(const Expr &a) {
+  Expr t = 2 / (2 + a);
+  return wideExp2(a * a * -log2e) * t * polynomial(t, kWideErfc);
+}
+
+Expr wideSigmoid(const Expr &x) { return 1 / (1 + wideExp2(x * -log2e)); }
+
+/// (1 + tanh(u)) / 2 is the sigmoid of 2u. This is -2u.
+Expr tanhGeluExponent(const Expr &x) {
+  constexpr double kSlope = -2 * sqrt2 * inv_sqrtpi;
+  return x * mulAdd(x * x, kSlope * 0.044715, kSlope);
+}
+
 } // namespace
 
-Expr exp(Expr x) {
+Expr exp(Expr x, FastMathFlags flags) {
   Exponential e(clamp(x, kExpUnderflow, kExpOverflow));
-  return e.n.withFinitePower([&](const Expr &power) { return e.fraction() * power; });
+  Expr usual = e.n.withFinitePower([&](const Expr &power) { return e.fraction() * power; });
+  return withDenormals(usual, x, log2e, flags);
 }
 
 Expr expm1(Expr x) {
@@ -84,11 +107,12 @@ Expr expm1(Expr x) {
   return copySign(e.n.withFinitePower([&](const Expr &power) { return e.minusOne(power); }), x);
 }
 
-Expr exp2(Expr x) {
-  x = clamp(x, -127, 128);
-  Exponent n(x, 1);
-  return n.withFinitePower(
-      [&](const Expr &power) { return exp2Fraction(x - n.value(), kExp2) * power; });
+Expr exp2(Expr x, FastMathFlags flags) {
+  Expr bounded = clamp(x, -127, 128);
+  Exponent n(bounded, 1);
+  Expr usual = n.withFinitePower(
+      [&](const Expr &power) { return exp2Fraction(bounded - n.value(), kExp2) * power; });
+  return withDenormals(usual, x, 1, flags);
 }
 
 Expr wideExp2(const Expr &x) {
@@ -118,8 +142,7 @@ Expr erf(Expr x) {
 }
 
 Expr erfc(Expr x) {
-  Expr a = widen(atMost(abs(x), 11)), t = 2 / (2 + a);
-  Expr tail = narrow(wideExp2(a * a * -log2e) * t * polynomial(t, kWideErfc));
+  Expr tail = narrow(wideErfc(widen(atMost(abs(x), 11))));
   return select(x < 0, 2 - tail, tail);
 }
 
@@ -136,10 +159,18 @@ Expr gelu(Expr x) {
   return mulAdd(-(a * n.power()), exp2Fraction(logTail - n.value(), kExp2), atLeast(x, 0));
 }
 
-/// (1 + tanh(u)) / 2 is the sigmoid of 2u.
-Expr tanhGelu(Expr x) {
-  constexpr double kSlope = -2 * sqrt2 * inv_sqrtpi;
-  return x / onePlusExp(x * mulAdd(x * x, kSlope * 0.044715, kSlope));
+Expr tanhGelu(Expr x) { return x / onePlusExp(tanhGeluExponent(x)); }
+
+Expr strictSigmoid(Expr x) { return narrow(wideSigmoid(widen(x))); }
+
+Expr strictGelu(Expr x) {
+  Expr tail = wideErfc(atMost(widen(abs(x)) * (1 / sqrt2), 11)) * 0.5;
+  return narrow(widen(atLeast(x, -16)) * select(x < 0, tail, 1 - tail));
+}
+
+Expr strictTanhGelu(Expr x) {
+  Expr wide = widen(atLeast(x, -16));
+  return narrow(wide * wideSigmoid(-tanhGeluExponent(wide)));
 }
 
 } // namespace stickle::cpu

@@ -45,8 +45,9 @@ Expr trunc(Expr x);
 
 // Exponentials.cpp
 
-Expr exp(Expr x);
-Expr exp2(Expr x);
+/// With `afn`, a denormal result may be flushed to zero, which is a little quicker.
+Expr exp(Expr x, FastMathFlags flags);
+Expr exp2(Expr x, FastMathFlags flags);
 Expr expm1(Expr x);
 Expr sinh(Expr x);
 Expr cosh(Expr x);
@@ -57,6 +58,10 @@ Expr erfc(Expr x);
 Expr sigmoid(Expr x);
 Expr gelu(Expr x);
 Expr tanhGelu(Expr x);
+/// The same three, of f32, right to the last bits even where they are next to nothing.
+Expr strictSigmoid(Expr x);
+Expr strictGelu(Expr x);
+Expr strictTanhGelu(Expr x);
 /// Of f64, to about 30 bits, and only as far as twice the exponents of f32.
 Expr wideExp2(const Expr &x);
 

@@ -12,6 +12,6 @@ LogicalResult guardDivisions(ModuleOp module);
 /// Rewrites the `math` ops and `nn` activations, on scalars and 1-D vectors, that are not an
 /// instruction of `target`. Afterwards, floats that it cannot compute in are only moved and
 /// bitcast.
-LogicalResult expandMath(ModuleOp module, const Target &target);
+LogicalResult expandMath(ModuleOp module, const Target &target, Precision precision);
 
 } // namespace stickle::cpu

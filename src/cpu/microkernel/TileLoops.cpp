@@ -5,10 +5,12 @@
 //
 // A slab of one panel stays in the first-level cache while rows stream past it, and the tiles
 // prefetch the slab that comes next, so that weights arrive from memory while this one is in use.
+// Each slab is summed from zero and then added to the result, so that a long sum does not drift.
 #include "cpu/microkernel/TileLoops.h"
 
 #include "cpu/codegen/Memory.h"
 
+#include "mlir/Dialect/LLVMIR/FunctionCallUtils.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -17,6 +19,8 @@ namespace {
 
 /// Prefetches in one pass, for each cache line in a line of the slab.
 constexpr int64_t kPrefetches = 2;
+/// After so many slabs, a sum of floats starts from zero once more.
+constexpr int64_t kSlabsPerStretch = 64;
 
 class TileWriter {
 public:
@@ -27,12 +31,17 @@ public:
         pointer(LLVM::LLVMPointerType::get(word.getContext())),
         index(IndexType::get(word.getContext())) {}
 
-  /// Takes the fields of a BlockProduct and then the depth of a slab.
+  /// Takes the fields of a BlockProduct and then the depth of a slab, and the steps to begin and to
+  /// end at.
   func::FuncOp multiply() {
     return library.helper(
         nameOf("multiply_" + Twine(tile.rows)),
-        {pointer, index, pointer, pointer, index, index, index, index, index},
-        [&](ImplicitLocOpBuilder &builder, ValueRange in) { writeMultiply(builder, in); });
+        {pointer, index, pointer, pointer, index, index, index, index, index, index, index},
+        [&](ImplicitLocOpBuilder &builder, ValueRange in) {
+          flushDenormals(builder, true);
+          writeMultiply(builder, in);
+          flushDenormals(builder, false);
+        });
   }
 
   int64_t deepestSlab() const { return tuning.residentWeightBytes() / stepBytes; }
@@ -59,11 +68,23 @@ private:
         [&](ImplicitLocOpBuilder &builder, ValueRange in) { writeTiles(builder, rows, in); });
   }
 
+  /// Denormal weights would slow every multiply-add that meets them, on some CPUs a hundredfold.
+  void flushDenormals(ImplicitLocOpBuilder &builder, bool flush) const {
+    if (!word.isFloat() || !library.target.has(Features::FlushDenormals))
+      return;
+    auto module = builder.getBlock()->getParentOp()->getParentOfType<ModuleOp>();
+    LLVM::LLVMFuncOp function =
+        *LLVM::lookupOrCreateFn(builder, module, "stickleFlushDenormals", builder.getI64Type(),
+                                builder.getType<LLVM::LLVMVoidType>());
+    Value argument = arith::ConstantOp::create(builder, builder.getI64IntegerAttr(flush));
+    LLVM::CallOp::create(builder, function, argument);
+  }
+
   void writeMultiply(ImplicitLocOpBuilder &builder, ValueRange in) {
     auto size = [&](unsigned position) { return Size::symbol(in[position]); };
     Value left = in[0], panels = in[2], result = in[3];
     Size leftStride = size(1), resultStride = size(4), rows = size(5), panelCount = size(6),
-         depth = size(7), slabDepth = size(8);
+         depth = size(7), slabDepth = size(8), begin = size(9), end = size(10);
     int64_t height = tile.rows;
     Size tiles = materialize(builder, rows.floorDiv(height)),
          rest = materialize(builder, rows - tiles * height);
@@ -78,13 +99,13 @@ private:
     };
 
     // Even without depth there is one slab, which writes the zeros.
-    buildLoop(builder, 0, Size::max(depth, 1), slabDepth, [&](Value counter) {
+    buildLoop(builder, begin, Size::max(end, 1), slabDepth, [&](Value counter) {
       Size start = Size::symbol(counter);
       Value length = Size::min(depth - start, slabDepth).build(builder);
       Size aheadPerTile = materialize(
           builder, Size::symbol(length).floorDiv(kUnrolledSteps) * Size::symbol(aheadStep) *
                        (kPrefetches * stepBytes / tuning.cacheLineBytes));
-      Value continues = exprOf(builder, start) > 0;
+      Value continues = exprOf(builder, start) > exprOf(builder, begin);
       Expr next = exprOf(builder, start + slabDepth);
       Value moreSlabs = next < exprOf(builder, depth);
       Value deeper = slabAt(0, start + slabDepth);
@@ -130,15 +151,19 @@ private:
               advance(builder, in[Result], word, (firstRow + row) * size(ResultStride) + column));
       }
 
-      Values sums = startingSums(builder, in[Continues], operands.results);
-      Value nextAhead = tile.kernel->multiplyUnrolled
-                            ? sumInMemory(builder, operands, whole, ahead.front(), sums)
-                            : sumInRegisters(builder, operands, whole, ahead.front(), sums);
+      bool isInMemory = tile.kernel->multiplyUnrolled;
+      Values sums(operands.results.size(), zeroOf(builder, vector));
+      if (isInMemory)
+        sums = addEarlierSlabs(builder, in[Continues], operands.results, sums);
+      Value nextAhead = isInMemory ? sumInMemory(builder, operands, whole, ahead.front(), sums)
+                                   : sumInRegisters(builder, operands, whole, ahead.front(), sums);
       sums = buildLoop(builder, whole, size(Depth), 1, sums, [&](Value step, ValueRange carried) {
         Values next = carried;
         tile.kernel->multiply(builder, operands, Size::symbol(step), next);
         return next;
       });
+      if (!isInMemory)
+        sums = addEarlierSlabs(builder, in[Continues], operands.results, sums);
       for (auto [sum, result] : llvm::zip_equal(sums, operands.results))
         store(builder, sum, result);
       return Values{nextAhead};
@@ -185,18 +210,18 @@ private:
     return last.front();
   }
 
-  /// What earlier slabs left in the result, or zeros.
-  Values startingSums(ImplicitLocOpBuilder &builder, Value continues, ValueRange results) const {
-    size_t count = results.size();
-    auto branch = scf::IfOp::create(builder, SmallVector<Type>(count, vector), continues, true);
+  /// `sums` plus what earlier slabs, if there were any, left in the result.
+  Values addEarlierSlabs(ImplicitLocOpBuilder &builder, Value continues, ValueRange results,
+                         ValueRange sums) const {
+    auto branch = scf::IfOp::create(builder, sums.getTypes(), continues, /*withElseRegion=*/true);
     OpBuilder::InsertionGuard guard(builder);
     builder.setInsertionPointToStart(branch.thenBlock());
-    Values sums;
-    for (Value result : results)
-      sums.push_back(load(builder, result, vector));
-    scf::YieldOp::create(builder, sums);
+    Values totals;
+    for (auto [sum, result] : llvm::zip_equal(sums, results))
+      totals.push_back(Expr(builder, sum) + Expr(builder, load(builder, result, vector)));
+    scf::YieldOp::create(builder, totals);
     builder.setInsertionPointToStart(branch.elseBlock());
-    scf::YieldOp::create(builder, Values(count, zeroOf(builder, vector)));
+    scf::YieldOp::create(builder, sums);
     return branch.getResults();
   }
 
@@ -218,6 +243,22 @@ private:
   Type pointer, index;
 };
 
+/// Adds `partial`, which is laid out like the product's result, to that.
+void addToResult(ImplicitLocOpBuilder &builder, const Tile &tile, const BlockProduct &product,
+                 Value partial) {
+  buildLoop(builder, 0, product.rows, [&](const Size &row) {
+    buildLoop(builder, 0, product.panelCount * tile.width(), tile.lanes, [&](Value column) {
+      Size offset = row * product.resultStride + Size::symbol(column);
+      auto read = [&](Value block) {
+        return Expr(builder, load(builder, advance(builder, block, tile.accumulator, offset),
+                                  tile.vector()));
+      };
+      store(builder, read(product.result) + read(partial),
+            advance(builder, product.result, tile.accumulator, offset));
+    });
+  });
+}
+
 } // namespace
 
 void multiplyBlock(Kernel &kernel, const Tile &tile, const BlockProduct &product) {
@@ -228,11 +269,25 @@ void multiplyBlock(Kernel &kernel, const Tile &tile, const BlockProduct &product
                                Size::max(product.steps.ceilDiv(slabs), 1).roundUp(kUnrolledSteps));
 
   ImplicitLocOpBuilder &builder = kernel.builder;
-  func::CallOp::create(builder, writer.multiply(),
-                       ValueRange{product.left, product.leftStride.build(builder), product.panels,
-                                  product.result, product.resultStride.build(builder),
-                                  product.rows.build(builder), product.panelCount.build(builder),
-                                  product.steps.build(builder), slabDepth.build(builder)});
+  auto multiplyInto = [&](Value result, const Size &begin, const Size &end) {
+    func::CallOp::create(builder, writer.multiply(),
+                         ValueRange{product.left, product.leftStride.build(builder), product.panels,
+                                    result, product.resultStride.build(builder),
+                                    product.rows.build(builder), product.panelCount.build(builder),
+                                    product.steps.build(builder), slabDepth.build(builder),
+                                    begin.build(builder), end.build(builder)});
+  };
+  if (!tile.accumulator.isFloat() || slabs.constant().value_or(INT64_MAX) <= kSlabsPerStretch)
+    return multiplyInto(product.result, 0, product.steps);
+
+  Size stretch = slabDepth * kSlabsPerStretch;
+  multiplyInto(product.result, 0, Size::min(stretch, product.steps));
+  Value partial = kernel.allocateScratch(tile.accumulator, product.maxRows * product.resultStride);
+  buildLoop(builder, stretch, product.steps, stretch, [&](Value counter) {
+    Size begin = Size::symbol(counter);
+    multiplyInto(partial, begin, Size::min(begin + stretch, product.steps));
+    addToResult(builder, tile, product, partial);
+  });
 }
 
 } // namespace stickle::cpu

@@ -18,6 +18,8 @@ struct BlockProduct {
   Value result;
   Size resultStride;
   Size rows, panelCount, steps;
+  /// A bound on `rows` that is known before the kernel runs.
+  Size maxRows;
 };
 
 void multiplyBlock(Kernel &kernel, const Tile &tile, const BlockProduct &product);

@@ -81,8 +81,15 @@ void DirectWriter::writeTile(int64_t rows) {
   firstColumn = along.index() + materialize(builder, along.index() * (pieces - 1));
   Value zero = along.broadcast(builder, zeroOf(builder, product.accumulator()));
   ElementEmitter inner = elements.across(along);
-  Values sums = accumulate(inner, ArrayRef(product.depth).drop_back(heldTaps > 0),
-                           Values(rows * pieces, zero));
+  Values zeros(rows * pieces, zero);
+  SumNest nest{product.loopSizes, ArrayRef(product.depth).drop_back(heldTaps > 0),
+               SumNest::kProductsPerBlock / std::max<int64_t>(heldTaps, 1)};
+  auto sumBlock = [&](const LoopBlock &block) {
+    return accumulate(inner, block, nest.loops, zeros);
+  };
+  Values sums = product.accumulator().isFloat() && nest.isLong()
+                    ? nest.sumInBlocks(builder, zeros, sumBlock)
+                    : sumBlock(LoopBlock::whole(product.loopSizes));
   for (auto [position, sum] : llvm::enumerate(sums)) {
     selectSum(position);
     ElementEmitter own = inner;
@@ -90,22 +97,25 @@ void DirectWriter::writeTile(int64_t rows) {
   }
 }
 
-/// Runs the `remaining` loops of depth.
-Values DirectWriter::accumulate(ElementEmitter inner, ArrayRef<unsigned> remaining, Values sums) {
+/// Runs a block's part of the `remaining` loops of depth.
+Values DirectWriter::accumulate(ElementEmitter inner, const LoopBlock &block,
+                                ArrayRef<unsigned> remaining, Values sums) {
   if (remaining.empty())
     return addTaps(inner, std::move(sums));
   auto step = [&](const Size &index, ValueRange carried) {
     loops[remaining.front()] = index;
-    return accumulate(inner, remaining.drop_front(), carried);
+    return accumulate(inner, block, remaining.drop_front(), carried);
   };
-  const Size &size = product.loopSizes[remaining.front()];
-  int64_t steps = product.countOf(remaining).constant().value_or(0) * heldTaps;
-  if (steps == 0 || steps > kMaxUnrolledSteps)
-    return buildLoop(builder, 0, size, 1, sums, [&](Value counter, ValueRange carried) {
-      return step(Size::symbol(counter), carried);
-    });
-  for (int64_t index : llvm::seq(size.estimate()))
-    sums = step(index, sums);
+  const Size &begin = block.begins[remaining.front()], &count = block.counts[remaining.front()];
+  Size steps = heldTaps;
+  for (unsigned loop : remaining)
+    steps *= block.counts[loop];
+  if (steps.constant() < 1 || steps.estimate() > kMaxUnrolledSteps)
+    return buildLoop(
+        builder, begin, begin + count, 1, sums,
+        [&](Value counter, ValueRange carried) { return step(Size::symbol(counter), carried); });
+  for (int64_t index : llvm::seq(count.estimate()))
+    sums = step(begin + index, sums);
   return sums;
 }
 

@@ -27,7 +27,8 @@ private:
   void selectSum(int64_t sum);
   void writeTiles(const Size &begin, const Size &end, int64_t rows);
   void writeTile(int64_t rows);
-  Values accumulate(ElementEmitter inner, ArrayRef<unsigned> remaining, Values sums);
+  Values accumulate(ElementEmitter inner, const LoopBlock &block, ArrayRef<unsigned> remaining,
+                    Values sums);
   Values addTaps(ElementEmitter &inner, Values sums);
 
   Kernel &kernel;

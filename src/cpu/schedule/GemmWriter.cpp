@@ -92,7 +92,8 @@ void GemmWriter::multiply(const Size &batch, const Size &rowBlock, const Size &p
                      .resultStride = panels.length * tile.width(),
                      .rows = blockRows,
                      .panelCount = blockPanels,
-                     .steps = steps};
+                     .steps = steps,
+                     .maxRows = rows.length};
   multiplyBlock(kernel, tile, block);
   if (!op.getPatches().empty())
     addPatches(block, batch, panelBlock * panels.length);

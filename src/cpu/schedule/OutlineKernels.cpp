@@ -50,9 +50,7 @@ void outline(const KernelPlan &plan, const OpSet &inlined, KernelLibrary &librar
     cycles += group->cycles();
     flops += group->flops();
   }
-  Operation *launch = kernel.launch(nameKernel(loc), items, cycles, flops.build(kernel.outside));
-  if (last.schedule && last.schedule->flushesDenormals())
-    launch->setAttr("flush_denormals", kernel.outside.getUnitAttr());
+  kernel.launch(nameKernel(loc), items, cycles, flops.build(kernel.outside));
 }
 
 void outline(nn::LoopsOp op, const OpSet &inlined, KernelLibrary &library) {

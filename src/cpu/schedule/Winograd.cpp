@@ -158,7 +158,8 @@ private:
                      .resultStride = columns,
                      .rows = count,
                      .panelCount = columns.floorDiv(registers.width()),
-                     .steps = channels});
+                     .steps = channels,
+                     .maxRows = tiles.length});
     });
   }
 

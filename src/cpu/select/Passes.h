@@ -1,20 +1,15 @@
 // The steps that decide how each contraction is computed, and how constants are stored.
 #pragma once
 
-#include "Mlir.h"
+#include "ir/Constants.h"
 #include "target/Target.h"
-
-#include <memory>
 
 namespace stickle::cpu {
 
-/// Computes constant tensors of the module now. One that is too costly is left out.
-using EvaluateTensors =
-    function_ref<FailureOr<DenseMap<Value, std::shared_ptr<char>>>(ArrayRef<Value> tensors)>;
-
 /// Turns contractions into cpu.winograd, cpu.direct and cpu.gemm, packs their constant weights,
 /// and explains each choice in remarks. A contraction of constants is left to their evaluation.
-LogicalResult selectMicroKernels(ModuleOp module, const Target &target, EvaluateTensors evaluate);
+LogicalResult selectMicroKernels(ModuleOp module, const Target &target, Precision precision,
+                                 nn::EvaluateTensors evaluate);
 
 /// The same once no more constants will be evaluated: it takes every contraction, and packs none.
 LogicalResult selectUnpacked(ModuleOp module, const Target &target);

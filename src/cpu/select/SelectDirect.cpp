@@ -3,6 +3,12 @@
 // many rows with few weights.
 #include "cpu/select/Selection.h"
 
+#include "ir/Constants.h"
+#include "ir/Expr.h"
+#include "ir/Tensors.h"
+
+#include <cfloat>
+
 namespace stickle::cpu {
 namespace {
 
@@ -47,6 +53,18 @@ StringRef findObjection(const Contraction &product, const Tuning &tuning) {
   return product.countOf(product.rows).estimate() >= kMinRows ? "" : "it has too few rows";
 }
 
+/// The kernel runs its epilogue between its sums, so it cannot have the CPU flush denormal numbers.
+/// Those among the weights, which would slow it most, are flushed in advance.
+Value flushDenormals(ImplicitLocOpBuilder &builder, Value weights) {
+  auto flush = [](ImplicitLocOpBuilder &inner, ValueRange elements) -> Value {
+    nn::Expr weight(inner, elements[0]);
+    return select(abs(weight) < double(FLT_MIN), 0, weight);
+  };
+  Value flushed = nn::map(builder, weights, builder.getF32Type(), flush);
+  flushed.getDefiningOp()->setAttr(nn::kPrecomputeAttr, builder.getUnitAttr());
+  return flushed;
+}
+
 } // namespace
 
 std::optional<Contraction> matchDirect(Contraction product, const Tuning &tuning,
@@ -83,7 +101,7 @@ std::optional<Contraction> matchDirect(Contraction product, const Tuning &tuning
 }
 
 Value buildDirect(ImplicitLocOpBuilder &builder, Contraction product, bool areWeightsConstant,
-                  const Remarks &remarks) {
+                  const Target &target, const Remarks &remarks) {
   if (areWeightsConstant)
     moveInnermost(builder, product.right, builder.getAffineDimExpr(product.column));
   if (!isContiguousInColumns(product, product.right)) {
@@ -91,6 +109,8 @@ Value buildDirect(ImplicitLocOpBuilder &builder, Contraction product, bool areWe
     return {};
   }
   remarks.chose("direct");
+  if (areWeightsConstant && product.right.element().isF32() && target.has(Features::FlushDenormals))
+    product.right.tensor = flushDenormals(builder, product.right.tensor);
   DirectOp::Properties properties = product.propertiesFor<DirectOp>(builder);
   properties.groups = builder.getDenseI32ArrayAttr(llvm::to_vector_of<int32_t>(product.groups));
   properties.slides = product.slides ? builder.getUnitAttr() : nullptr;

@@ -9,6 +9,7 @@
 #include "cpu/select/Selection.h"
 #include "ir/Constants.h"
 #include "ir/Dequantization.h"
+#include "ir/LearnedWeights.h"
 
 namespace stickle::cpu {
 namespace {
@@ -51,9 +52,12 @@ std::optional<Contraction> matchSumOfProducts(linalg::GenericOp op, const Remark
 
 class Selector {
 public:
-  Selector(const Target &target, EvaluateTensors evaluate) : target(target), evaluate(evaluate) {}
+  Selector(const Target &target, Precision precision, nn::EvaluateTensors evaluate)
+      : target(target), precision(precision), evaluate(evaluate) {}
 
   LogicalResult run(ModuleOp module) {
+    if (evaluate && precision != Precision::Strict && failed(evaluateFilters(module)))
+      return failure();
     module.walk([&](linalg::GenericOp op) {
       if (op.getNumResults() == 1 && !(evaluate && constants.isConstant(op.getResult(0))))
         select(op);
@@ -92,6 +96,44 @@ private:
     return {evaluate ? LocationAttr(op->getLoc()) : LocationAttr()};
   }
 
+  /// Reads the filters that Winograd's algorithm might be used for, as far as there is room.
+  LogicalResult evaluateFilters(ModuleOp module) {
+    int64_t room = kMaxWinogradFilterElements;
+    module.walk([&](linalg::GenericOp op) {
+      if (op.getNumResults() != 1 || llvm::none_of(op.getIndexingMapsArray(), nn::hasWindow) ||
+          constants.isConstant(op.getResult(0)))
+        return;
+      std::optional<Contraction> product = matchSumOfProducts(op, {});
+      std::optional<Contraction> gemm = product ? matchGemm(*product, target, {}) : std::nullopt;
+      if (!gemm || !canPrepare(gemm->right) || !suitsWinograd(*gemm, {}))
+        return;
+      if (int64_t count = nn::product(nn::shapeOf(gemm->right.tensor)).estimate(); count <= room) {
+        room -= count;
+        winogradFilters[op] = gemm->right.tensor;
+      }
+    });
+    auto evaluated = evaluate(llvm::to_vector(llvm::make_second_range(winogradFilters)));
+    if (succeeded(evaluated))
+      filterValues = std::move(*evaluated);
+    return evaluated;
+  }
+
+  /// Empty if it is harmless. It spreads the error of each sum over the whole tile.
+  StringRef findObjectionToWinograd(Operation *op, const Contraction &gemm) const {
+    if (precision == Precision::Strict)
+      return "the precision is strict";
+    if (!winogradFilters.contains(op))
+      return "earlier layers' transformed filters take all the room there is";
+    const char *elements = filterValues.lookup(gemm.right.tensor).get();
+    if (!elements)
+      return "computing the filters would take the compiler too long";
+    nn::WeightKind kind =
+        nn::classify({gemm.right.tensor, elements, gemm.right.map, gemm.left.map, gemm.resultMap});
+    return kind == nn::WeightKind::Learned
+               ? ""
+               : "a filter looks designed or masked, so its exact zeros and signs may matter";
+  }
+
   void select(linalg::GenericOp op) {
     Remarks remarks = remarksOn(op);
     std::optional<Contraction> product = matchSumOfProducts(op, remarks);
@@ -105,16 +147,19 @@ private:
     ImplicitLocOpBuilder builder(op.getLoc(), op);
     std::optional<Contraction> gemm = matchGemm(*product, target, remarks);
     bool hasWeights = gemm && canPrepare(gemm->right);
-    if (hasWeights)
-      if (Value result = tryWinograd(builder, *gemm, target, winogradBudget, remarks))
-        return replace(op, result);
+    if (hasWeights && suitsWinograd(*gemm, remarks)) {
+      StringRef objection = findObjectionToWinograd(op, *gemm);
+      if (objection.empty())
+        return replace(op, buildWinograd(builder, *gemm, target, remarks));
+      remarks.missed("winograd", objection);
+    }
 
     std::optional<Contraction> direct = matchDirect(*product, target.tuning, remarks);
     bool hasDirectWeights = direct && canPrepare(direct->right);
     if (hasWeights && !hasDirectWeights && suitsPacking(*gemm))
       return postpone(builder, op, *gemm);
     if (direct)
-      if (Value result = buildDirect(builder, *direct, hasDirectWeights, remarks))
+      if (Value result = buildDirect(builder, *direct, hasDirectWeights, target, remarks))
         return replace(op, result);
 
     if (!gemm || !suitsUnpacked(*gemm, remarks))
@@ -183,25 +228,28 @@ private:
   }
 
   const Target &target;
+  Precision precision;
   /// Null once constants have been evaluated.
-  EvaluateTensors evaluate;
+  nn::EvaluateTensors evaluate;
   nn::ConstantAnalysis constants;
-  int64_t winogradBudget = kMaxWinogradFilterElements;
+  DenseMap<Operation *, Value> winogradFilters;
+  nn::ConstantValues filterValues;
   std::vector<Packing> packings;
   SmallVector<std::pair<Operation *, Value>> replacements;
   DenseMap<std::tuple<Value, Attribute, size_t, unsigned>, Value> sharedMatrices;
-  DenseMap<Value, std::shared_ptr<char>> values;
+  nn::ConstantValues values;
   DenseMap<std::pair<Value, const MicroKernel *>, std::optional<PackedWeights>> sharedPanels;
 };
 
 } // namespace
 
-LogicalResult selectMicroKernels(ModuleOp module, const Target &target, EvaluateTensors evaluate) {
-  return Selector(target, evaluate).run(module);
+LogicalResult selectMicroKernels(ModuleOp module, const Target &target, Precision precision,
+                                 nn::EvaluateTensors evaluate) {
+  return Selector(target, precision, evaluate).run(module);
 }
 
 LogicalResult selectUnpacked(ModuleOp module, const Target &target) {
-  return Selector(target, nullptr).run(module);
+  return Selector(target, Precision::Strict, nullptr).run(module);
 }
 
 } // namespace stickle::cpu

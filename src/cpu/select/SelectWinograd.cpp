@@ -143,19 +143,13 @@ Value padToTiles(ImplicitLocOpBuilder &builder, Value input, ArrayRef<Size> resu
 
 } // namespace
 
-Value tryWinograd(ImplicitLocOpBuilder &builder, const Contraction &gemm, const Target &target,
-                  int64_t &filterBudget, const Remarks &remarks) {
-  std::optional<Convolution> convolution = matchConvolution(gemm, remarks);
-  if (!convolution)
-    return {};
-  int64_t elements = nn::product(nn::shapeOf(gemm.right.tensor)).estimate();
-  if (elements > filterBudget) {
-    remarks.missed("winograd", "earlier layers' transformed filters take all the room there is");
-    return {};
-  }
-  filterBudget -= elements;
+bool suitsWinograd(const Contraction &gemm, const Remarks &remarks) {
+  return matchConvolution(gemm, remarks).has_value();
+}
 
-  const auto &[filterAxes, dilation] = *convolution;
+Value buildWinograd(ImplicitLocOpBuilder &builder, const Contraction &gemm, const Target &target,
+                    const Remarks &remarks) {
+  auto [filterAxes, dilation] = *matchConvolution(gemm, {});
   Tile tile = findTiles(gemm, /*isPacked=*/true, target, remarks).back();
   remarks.chose("winograd with the micro-kernel " + tile.kernel->name);
   Value zero = arith::ConstantOp::create(builder, builder.getF32FloatAttr(0));

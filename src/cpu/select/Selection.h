@@ -57,13 +57,14 @@ std::optional<Contraction> matchDirect(Contraction product, const Tuning &tuning
                                        const Remarks &remarks);
 /// Null if vectors cannot be loaded from the weights.
 Value buildDirect(ImplicitLocOpBuilder &builder, Contraction product, bool areWeightsConstant,
-                  const Remarks &remarks);
+                  const Target &target, const Remarks &remarks);
 
 // SelectWinograd.cpp
 
-/// Null unless it suits. `filterBudget` counts the filters' elements that may still be transformed.
-Value tryWinograd(ImplicitLocOpBuilder &builder, const Contraction &gemm, const Target &target,
-                  int64_t &filterBudget, const Remarks &remarks);
+/// Whether the sizes and the maps suit it. That leaves the values of the filters.
+bool suitsWinograd(const Contraction &gemm, const Remarks &remarks);
+Value buildWinograd(ImplicitLocOpBuilder &builder, const Contraction &gemm, const Target &target,
+                    const Remarks &remarks);
 
 // AlignConstants.cpp
 

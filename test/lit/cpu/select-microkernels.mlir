@@ -80,7 +80,25 @@ func.func @bytes(%x: tensor<7x30xi8>, %sums: !sums) -> (!sums, !sums) {
 // CHECK-LABEL: @stride_one
 // CHECK: cpu.winograd ins({{.*}} : tensor<1x18x18x32xf32>, tensor<1x36x2048xf32>) {{.*}}<name = "[[NAME]]"
 func.func @stride_one(%x: tensor<1x16x16x32xf32>, %y: tensor<1x14x14x64xf32>) -> tensor<1x14x14x64xf32> {
-  %w = arith.constant dense_resource<__elided__> : tensor<3x3x32x64xf32>
+  %low = arith.constant -1.0 : f64
+  %high = arith.constant 1.0 : f64
+  %seed = arith.constant 7 : i32
+  %empty = tensor.empty() : tensor<288x64xf32>
+  %random = linalg.fill_rng_2d ins(%low, %high, %seed : f64, f64, i32)
+      outs(%empty : tensor<288x64xf32>) -> tensor<288x64xf32>
+  %w = nn.reshape %random[] : tensor<288x64xf32> to tensor<3x3x32x64xf32>
+  %c = linalg.conv_2d_nhwc_hwcf ins(%x, %w : tensor<1x16x16x32xf32>, tensor<3x3x32x64xf32>)
+      outs(%y : tensor<1x14x14x64xf32>) -> tensor<1x14x14x64xf32>
+  return %c : tensor<1x14x14x64xf32>
+}
+
+// -----
+
+// CHECK-LABEL: @box_filter
+// CHECK: cpu.gemm
+// WHY: remark: missed winograd: a filter looks designed or masked
+func.func @box_filter(%x: tensor<1x16x16x32xf32>, %y: tensor<1x14x14x64xf32>) -> tensor<1x14x14x64xf32> {
+  %w = arith.constant dense<0.111> : tensor<3x3x32x64xf32>
   %c = linalg.conv_2d_nhwc_hwcf ins(%x, %w : tensor<1x16x16x32xf32>, tensor<3x3x32x64xf32>)
       outs(%y : tensor<1x14x14x64xf32>) -> tensor<1x14x14x64xf32>
   return %c : tensor<1x14x14x64xf32>

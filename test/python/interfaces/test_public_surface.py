@@ -16,6 +16,7 @@ from stickle._compiler import CompileOptions
 from .commands import BUILD, REPOSITORY, execute, succeed
 
 COMPILING = "--help --target --nnpa --placement --nnpa-quantize --nnpa-fallback --dim --shape"
+COMPILING += " --precision"
 RUNNING = f"{COMPILING} --threads --simulate -i --input"
 FLAGS = {
     "compile": f"-h {COMPILING} -o --output --emit --timing --remarks",
@@ -69,7 +70,7 @@ def expand(patterns):
 def test_json_keys(scorer):
     assert list_keys(json.loads(succeed("inspect", scorer.library, "--json"))) == expand("""
         version compiler sha256 target nnpa simulated
-        options.{target,nnpa,placement,nnpa_quantize,nnpa_fallback,dims,shapes}
+        options.{target,precision,nnpa,placement,nnpa_quantize,nnpa_fallback,dims,shapes}
         inputs.{name,type,shape} outputs.{name,type,shape} nodes.{id,name,op,device,reason,flops}
     """)
     report = json.loads(succeed("bench", scorer.library, "--json", "--profile", "--seconds=0"))
@@ -172,7 +173,7 @@ def test_python_modules_and_keywords():
     modules = {path.stem for path in Path(stickle.__file__).parent.glob("[!_]*.py")}
     assert modules == {"backend", "spark"}
     assert set(CompileOptions.__annotations__) == expand(
-        "target nnpa placement nnpa_quantize nnpa_fallback dims shapes"
+        "target precision nnpa placement nnpa_quantize nnpa_fallback dims shapes"
     )
     assert spell_parameters(stickle.InferenceSession) == (
         "(path_or_bytes, sess_options=None, providers=None, provider_options=None, **options)"

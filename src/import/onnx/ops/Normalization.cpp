@@ -41,8 +41,10 @@ Tensors batchNormalization(Node &node) {
       results.push_back((old * momentum + current * (1 - momentum)).to(old.dtype()));
   }
   Tensor factor = parameter(1) * inverseRoot(variance, epsilon);
-  Tensor offset = parameter(2) - average * factor;
-  Tensor output = input * factor.alignAt(1, input.rank()) + offset.alignAt(1, input.rank());
+  // The mean goes first, since it may dwarf the deviations.
+  Tensor deviation = input + (average * -1).alignAt(1, input.rank());
+  Tensor output =
+      deviation * factor.alignAt(1, input.rank()) + parameter(2).alignAt(1, input.rank());
   results[0] = output.to(input.dtype()).reshape(node[0].shape());
   return results;
 }

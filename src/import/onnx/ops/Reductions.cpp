@@ -100,7 +100,9 @@ template <typename Combine, int identity> Tensor cumulative(Node &node) {
   Tensor rows = input.reshape(axis.around(input.shape()));
   Size length = rows.dim(1);
   auto scanRow = [&](const Buffer &out, const Scalars &row) {
-    Scalar first = Scalar(identity).to(input.dtype().promoted());
+    // A long running total would drift in a narrower type.
+    Scalar first =
+        Scalar(identity).to(input.dtype().isFloat() ? DType::Float64 : input.dtype().promoted());
     accumulate(length, {first}, [&](X step, const Scalars &before) {
       Scalars at{row[0], reverse ? length - 1 - step : step, row[1]};
       Scalar after = Combine()(before[0], rows.at(at));

@@ -3,7 +3,9 @@
 
 // Two blocks of rows by four of columns. The activation is the epilogue of the micro-kernel.
 // CHECK-LABEL: @main
-// CHECK: nn.launch @[[KERNEL:kernel_[0-9]+]] items %c8{{.*}} ins(%arg0, {{.*}}flush_denormals
+// CHECK: nn.launch @[[KERNEL:kernel_[0-9]+]] items %c8{{.*}} ins(%arg0,
+// CHECK-LABEL: func.func private @multiply_6x16_f32_fma
+// CHECK-COUNT-2: llvm.call @stickleFlushDenormals
 // CHECK-LABEL: func.func private @tile_6x16_f32_fma
 // CHECK-COUNT-12: vector.fma {{.*}} : vector<8xf32>
 // CHECK: func.func private @[[KERNEL]]
