@@ -9,6 +9,7 @@ import pytest
 
 def pytest_addoption(parser):
     parser.addoption("--seeds", default="0:40", help="FIRST:END, the random graphs to test")
+    parser.addoption("--precision", help="what the random graphs are compiled with")
     parser.addoption("--fuzz-minutes", type=int, help="how long each fuzzer runs")
 
 

@@ -8,7 +8,7 @@ it much. So whoever proposes nodes may be careless, and a disagreement with Stic
 import itertools
 import platform
 import random
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import onnx
@@ -153,6 +153,12 @@ class Case:
         opsets = [helper.make_opsetid("", self.setting.opset), helper.make_opsetid(MICROSOFT, 1)]
         return helper.make_model(graph, opset_imports=opsets, ir_version=11)
 
+    def with_precision(self, precision):
+        if precision is None or "nnpa" in self.setting.options:
+            return self
+        options = self.setting.options | {"precision": precision}
+        return replace(self, setting=replace(self.setting, options=options))
+
     def feed(self, run):
         return {value.name: value.arrays[run] for value in self.inputs}
 
@@ -169,6 +175,8 @@ class Body:
 
 
 class Graph:
+    hides_infinities = True
+
     def __init__(self, seed):
         self.random = random.Random(seed)
         self.numbers = np.random.default_rng(seed)
@@ -196,8 +204,8 @@ class Graph:
 
     def constant(self, array, dtype=None):
         arrays = [np.asarray(array, dtype)] * RUNS
-        is_infinite = bool(np.isinf(arrays[0]).any())
-        value = Value(self._name("c"), arrays, arrays, is_constant=True, is_private=is_infinite)
+        is_hidden = self._hides(arrays[:1])
+        value = Value(self._name("c"), arrays, arrays, is_constant=True, is_private=is_hidden)
         return self._add(value)
 
     def given(self, arrays, dtype=None):
@@ -243,7 +251,7 @@ class Graph:
         for i, name in enumerate(names):
             value = Value(name, [r[i] for r in clean], [r[i] for r in noisy], node, operands)
             value.is_private = is_quantizer(node) and value.dtype.kind != "f"
-            value.is_private |= any(np.isinf(array).any() for array in value.arrays)
+            value.is_private |= self._hides(value.arrays)
             values.append(self._add(value))
         return values if results > 1 else values[0]
 
@@ -262,6 +270,9 @@ class Graph:
 
     def _name(self, prefix):
         return f"{prefix}{next(self._serials)}"
+
+    def _hides(self, arrays):
+        return self.hides_infinities and any(np.isinf(array).any() for array in arrays)
 
     def _add(self, value):
         if not value.is_private:

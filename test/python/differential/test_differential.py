@@ -1,18 +1,17 @@
-"""Random graphs give what ONNX Runtime and ONNX's reference evaluator agree on.
+"""Random graphs give what ONNX's evaluators agree on, and awkward ones stay within their bounds.
 
 This guards against wrong fusions, folds and layout changes. For a long run:
 
     pytest test/python/differential/test_differential.py --seeds 0:5000
 """
 
-import multiprocessing
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
-
 import pytest
 
 from differential import draw
+from differential.bounds import compare_with_bounds
 from differential.graph import Case, Graph
-from differential.shrink import find_fault, report, shrink
+from differential.growth import draw_awkward, draw_in_child
+from differential.shrink import compare_with_oracles, find_fault, report, shrink
 
 
 def pytest_generate_tests(metafunc):
@@ -21,18 +20,20 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("seed", range(first, last))
 
 
-def draw_in_child(seed):
-    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as child:
-        try:
-            return child.submit(draw, seed).result()
-        except BrokenExecutor:
-            pytest.skip("ONNX Runtime crashed while the graph was drawn")
+def check_seed(draw_case, compare, seed, config, folder):
+    case = draw_in_child(draw_case, seed, config.getoption("precision"))
+    if case is None:
+        pytest.skip("ONNX Runtime crashed while the graph was drawn")
+    if fault := find_fault(case, compare):
+        report(*shrink(case, fault, compare), folder)
 
 
-def test_random_graph(seed, tmp_path):
-    case = draw_in_child(seed)
-    if fault := find_fault(case):
-        report(*shrink(case, fault), tmp_path)
+def test_random_graph(seed, pytestconfig, tmp_path):
+    check_seed(draw, compare_with_oracles, seed, pytestconfig, tmp_path)
+
+
+def test_awkward_graph(seed, pytestconfig, tmp_path):
+    check_seed(draw_awkward, compare_with_bounds, seed, pytestconfig, tmp_path)
 
 
 def test_a_wrong_result_is_found_and_reduced_to_its_node():

@@ -6,4 +6,14 @@ attention with their near misses, and sizes on either side of a vector or a regi
 
 # Importing a module registers its rules.
 # ruff: noqa: F401
-from . import control, elementwise, indexing, movement, products, quantized, reductions, windows
+from . import (
+    control,
+    elementwise,
+    indexing,
+    movement,
+    near_misses,
+    products,
+    quantized,
+    reductions,
+    windows,
+)
