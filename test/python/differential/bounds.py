@@ -43,6 +43,10 @@ def sigmoid(x):
     return elementary(lambda end: np.exp(-np.logaddexp(0, -end)), x, 0, 1)
 
 
+def softplus(x):
+    return elementary(lambda end: np.logaddexp(0, end), x)
+
+
 def gelu(x, is_tanh):
     def gate(end):
         if is_tanh:
@@ -257,6 +261,25 @@ def batch_norm(n, x, *parameters):
     return add(multiply(x, scale), add(bias, -multiply(mean, scale)))
 
 
+def group_norm(n, x, *parameters):
+    groups = x.map(lambda end: end.reshape(len(end), n.get("num_groups"), -1))
+    y = standardize(n, groups, (2,), ONE).map(lambda end: end.reshape(x.low.shape))
+    scale, bias = (along(1, x.low.ndim, each) for each in parameters)
+    return add(multiply(y, scale), bias)
+
+
+def attention(n, q, k, v, mask=None):
+    k, v = (x.map(lambda end: end.repeat(q.low.shape[1] // end.shape[1], 1)) for x in (k, v))
+    scores = n.contract(np.matmul, q, k.map(lambda end: end.swapaxes(2, 3)))
+    # The scale may be applied to the factors instead.
+    scores = scores.widen(iv.FEW_ULPS * (q.magnitude @ k.magnitude.swapaxes(2, 3)))
+    scores = multiply(scores, point(n.get("scale", q.low.shape[3] ** -0.5)))
+    scores = add(scores, mask) if mask else scores
+    if n.get("is_causal"):
+        scores = iv.choose(np.tri(*scores.low.shape[2:], dtype=bool), scores, point(-np.inf))
+    return n.contract(np.matmul, elementary(np.exp, iv.log_softmax(scores, 3), 0, 1), v)
+
+
 # Each takes the node, and an interval or None for each operand.
 BOUNDS = {
     "Add": lambda n, a, b: add(a, b),
@@ -289,8 +312,10 @@ BOUNDS = {
     "Elu": lambda n, x: leaky(
         x, lambda x: multiply(elementary(np.expm1, x), point(n.get("alpha", 1)))
     ),
+    "PRelu": lambda n, x, slope: leaky(x, lambda x: multiply(x, slope)),
+    "Mish": lambda n, x: iv.flushed(multiply(x, elementary(np.tanh, softplus(x)))),
     "Sigmoid": lambda n, x: sigmoid(x),
-    "Softplus": lambda n, x: elementary(lambda end: np.logaddexp(0, end), x),
+    "Softplus": lambda n, x: softplus(x),
     "Softsign": lambda n, x: elementary(lambda end: end / (1 + abs(end)), x),
     "HardSigmoid": lambda n, x: hard_sigmoid(x, n.get("alpha", 0.2), n.get("beta", 0.5)),
     "HardSwish": lambda n, x: multiply(x, hard_sigmoid(x, 1 / 6, 0.5)),
@@ -328,6 +353,8 @@ BOUNDS = {
     "LayerNormalization": lambda n, x, *rest: standardize(n, x, last_axes(n, x), *rest),
     "RMSNormalization": lambda n, x, w: standardize(n, x, last_axes(n, x), w, centres=False),
     "InstanceNormalization": instance_norm,
+    "GroupNormalization": group_norm,
+    "Attention": attention,
     "BatchNormalization": batch_norm,
 }
 # These change their operands' type, so their bounds serve integers too.
@@ -337,8 +364,8 @@ OF_INTEGERS = {"Not", "And", "Or", "Xor", "Mod"}
 
 def is_bounded(node, operands):
     """Whether this file can tell a right result of the node from a wrong one."""
-    unknown = {"auto_pad", "ceil_mode", "block_size"} & {a.name for a in node.attribute}
-    if unknown or node.domain or (node.op_type == "MaxPool" and len(node.output) > 1):
+    unknown = {"auto_pad", "ceil_mode", "block_size", "softcap"} & {a.name for a in node.attribute}
+    if unknown or node.domain or (len(node.output) > 1 and node.op_type != "Split"):
         return False
     has_floats = any(operand.dtype.kind == "f" for operand in operands)
     return node.op_type in {*BOUNDS, *MOVING, *OF_SIZES, *(() if has_floats else OF_INTEGERS)}

@@ -29,11 +29,11 @@ class Interval:
     def __neg__(self):
         return Interval(-self.high, -self.low, self.folding)
 
-    @property
+    @functools.cached_property
     def magnitude(self):
         return np.maximum(-self.low, self.high)
 
-    @property
+    @functools.cached_property
     def is_point(self):
         return self.low == self.high
 
@@ -84,7 +84,8 @@ def rounded(x, share=FEW_ULPS, least=2 * LEAST):
 
     def raised(end):
         up = np.where(end > 0, end * (1 + share) + least, np.minimum(end * (1 - share) + least, 0))
-        return np.where(up > GREATEST, np.inf, up)
+        up[up > GREATEST] = np.inf
+        return up
 
     return Interval(-raised(-x.low), raised(x.high))
 
@@ -96,7 +97,10 @@ def flushed(x):
 
 
 def rounded_if_inexact(x):
-    return choose(x.is_point & (to_float32(x.low) == x.low), x, rounded(x))
+    is_exact = x.is_point
+    if is_exact.any():
+        return choose(is_exact & (to_float32(x.low) == x.low), x, rounded(x))
+    return rounded(x)
 
 
 def elementary(function, x, least=-np.inf, greatest=np.inf):
@@ -110,7 +114,7 @@ def add(a, b):
     total = rounded_if_inexact(exact)
     # Adding a number whose last place is about 1 is a way to round, so it must round just so.
     for term in a, b:
-        is_trick = (abs(term.low) >= 2**22) & (abs(term.low) <= 2**24) & term.is_point
+        is_trick = (term.magnitude >= 2**22) & (term.magnitude <= 2**24) & term.is_point
         if is_trick.any():
             total = choose(is_trick, exact.map(to_float32), total)
     if a.folding is None and b.folding is None:
@@ -186,9 +190,11 @@ def sum_allowance(terms):
 
 def grain(array):
     """A power of two that divides every element, or 0 if they are not such short numbers."""
-    return next(
-        (step for step in (1, 2**-4, 2**-8) if not np.any(np.rint(array / step) * step != array)), 0
-    )
+    steps = np.rint(array * 256)
+    if (steps != array * 256).any() or abs(steps).max(initial=0) > 2**32:
+        return 0
+    bits = int(np.bitwise_or.reduce(steps.astype(np.int64), axis=None, initial=256))
+    return (bits & -bits) / 256
 
 
 def sum_of_products(contract, a, b, flushes=False):
@@ -232,15 +238,16 @@ def log_softmax(x, axis):
     peak = x.map(lambda end: end.max(axis, keepdims=True))
     distance = np.maximum(peak.high - x.low, 0)
     x = x.widen(np.where(np.isinf(distance), 0, 2 * ROUNDING * distance))
+    x = x.map(lambda end: end - peak.high)
     share = sum_allowance(x.low.shape[axis]) + FEW_ULPS
 
     def bound(own, others, factor):
-        top = others.max(axis, keepdims=True)
-        powers = np.exp(others - top)
-        is_top = (others == top) & (np.cumsum(others == top, axis) == 1)
-        rest = np.where(is_top, 0, powers).sum(axis, keepdims=True)
-        rest = np.where(is_top, rest, rest + 1 - powers)
-        return -np.logaddexp(0, np.log(rest * factor) + (top - own))
+        is_top = others == others.max(axis, keepdims=True)
+        is_top &= np.cumsum(is_top, axis) == 1
+        rest = np.logaddexp.reduce(np.where(is_top, -np.inf, others), axis, keepdims=True)
+        whole = np.logaddexp(rest, others.max(axis, keepdims=True))
+        rest = np.where(is_top, rest, whole + np.log1p(-np.minimum(np.exp(others - whole), 0.5)))
+        return -np.logaddexp(0, rest - own + np.log(factor))
 
     ends = bound(x.low, x.high, 1 + share), bound(x.high, x.low, 1 - share)
     return Interval(*ends).unless(~np.isfinite(peak.magnitude))

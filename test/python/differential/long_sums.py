@@ -1,4 +1,4 @@
-"""Short graphs around one sum of very many terms that are mostly alike, which drifts if any does."""
+"""Short graphs around one very long sum of terms that are mostly alike, whose errors add up."""
 
 import numpy as np
 
@@ -26,7 +26,7 @@ def image_statistic(g):
     x = given(g, [1, g.pick(1, 3), height, width])
     # A convolution puts the channels last, and the sum then runs across vectors.
     if g.chance(0.8):
-        channels = min(g.pick(4, 8, 16), MAX_LONG_ELEMENTS // (height * width))
+        channels = min(g.pick(2, 4, 4, 16), MAX_LONG_ELEMENTS // (height * width))
         filters = g.numbers.standard_normal([channels, x.shape[1], 1, 1])
         x = g.op("Conv", x, g.constant(filters, x.dtype))
     if g.chance(0.5):
