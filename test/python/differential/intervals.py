@@ -139,7 +139,10 @@ def divide(a, b):
     b = b.unless((b.low <= 0) & (b.high >= 0))
     if a.folding is not None:
         return multiply(a, corners(np.divide, point(1), b))
-    return rounded(corners(np.divide, a, b))
+    quotient = rounded(corners(np.divide, a, b))
+    # 1 / (1 + exp(88)) is a sigmoid, whose subnormal result may be flushed.
+    is_huge = b.magnitude > 1 / LEAST_NORMAL
+    return choose(is_huge, flushed(quotient), quotient) if is_huge.any() else quotient
 
 
 def absolute(x):

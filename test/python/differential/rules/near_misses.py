@@ -22,7 +22,7 @@ def either_order(g, op_type, a, b):
 def number(g, x, value):
     """A scalar, or the same for each channel."""
     shape = [1] * x.rank
-    if x.rank and g.chance(0.6):
+    if x.rank and g.chance(0.5):
         axis = 1 if x.rank == 4 and g.chance(0.8) else -1
         shape[axis] = x.shape[axis] if is_static(x.shape[axis]) else 1
     return g.constant(np.full(shape if g.chance(0.8) else [], value), x.dtype)
@@ -92,9 +92,9 @@ def spell_gelu(g, x):
     return g.op("Mul", g.op("Mul", *factors[:2]), factors[2])
 
 
-@awkward_rule(22)
+@awkward_rule(60)
 def guarded_activation(g, x):
-    x = g.op("Mul", x, g.pick(30.0, 200.0)) if g.chance(0.3) else x
+    x = g.op("Mul", x, g.pick(30.0, 200.0)) if g.chance(0.5) else x
     inner = clip(g, x, *g.pick((-15.0, 15.0), (-20.0, None), (-88.0, 88.0))) if g.chance(0.1) else x
     if g.chance(0.4):
         return finish(g, spell_gelu(g, inner), x)
@@ -104,7 +104,7 @@ def guarded_activation(g, x):
     return finish(g, y, x)
 
 
-@awkward_rule(12, "f", range(1, 6))
+@awkward_rule(20, "f", range(1, 6))
 def guarded_softmax(g, x):
     require_filled(x)
     axis = g.pick(-1, axis_of(g, x))
@@ -132,7 +132,7 @@ def spell_softmax(g, x, axis):
     return g.op("Mul", powers, g.op("Reciprocal", total)), powers, total
 
 
-@awkward_rule(12, "f", [2, 3, 4])
+@awkward_rule(20, "f", [2, 3, 4])
 def guarded_attention(g, x):
     """Something other than a softmax may lie between the two products."""
     require_filled(x)
@@ -154,7 +154,7 @@ def guarded_attention(g, x):
     return finish(g, g.op("MatMul", shares, g.input([*x.shape[:-2], keys, g.pick(*AWKWARD)])))
 
 
-@awkward_rule(30, "f", range(2, 5))
+@awkward_rule(70, "f", range(2, 5))
 def product_with_epilogue(g, x):
     """Constant scales and shifts in a row, which tempt the compiler to combine them."""
     require_filled(x)
@@ -195,7 +195,7 @@ def designed_filters(g, filters, channels):
     return mix[:, :, None, None] * window
 
 
-@awkward_rule(12, "f", range(7))
+@awkward_rule(8)
 def filtered_mask(g, x):
     """With enough channels and pixels for Winograd's algorithm."""
     channels, filters = g.pick(24, 32, 33, 48), g.pick(24, 32, 40)
