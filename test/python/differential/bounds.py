@@ -153,7 +153,7 @@ def convolve(n, x, w):
 
 def looks_learned(filters):
     """No place of the window is masked, and few numbers repeat."""
-    return filters.any((0, 1)).all() and np.unique(filters).size > filters.size / 4
+    return filters.any((0, 1)).all() and np.unique(filters).size > np.count_nonzero(filters) / 4 + 9
 
 
 def neighbourhood(array, reach):
@@ -170,7 +170,9 @@ def convolution(n, x, w, bias=None):
         # A tile of 4x4 results mixes all that any of them reads, by all of a filter's numbers.
         nearby = neighbourhood(x.magnitude, 4 * max(n.get("dilations", [1])))
         sizes = np.broadcast_to(w.magnitude.max((2, 3), keepdims=True), w.low.shape)
-        mixed = convolve(n, nearby, sizes)
+        # The transforms of both may be flushed.
+        least = 100 * iv.LEAST_NORMAL / WINOGRAD_ERROR
+        mixed = convolve(n, *(each + least * (each > 0) for each in (nearby, sizes)))
         error = WINOGRAD_ERROR * mixed + (mixed > 0) * iv.LONGEST_RUN * iv.LEAST_NORMAL
         y = replace(y.widen(error), folding=y.folding + error).unless(mixed > iv.GREATEST / 1e3)
     return add_bias(n, y, along(1, x.low.ndim, bias)) if bias else y
