@@ -1,4 +1,5 @@
 // Operators that combine the elements of a sliding window, without weights.
+#include "import/onnx/ops/Axes.h"
 #include "import/onnx/ops/Indexing.h"
 #include "import/onnx/ops/OperatorTables.h"
 #include "import/onnx/ops/Window.h"
@@ -46,7 +47,7 @@ struct Pool {
   Shape statedHigh;
 };
 
-/// The position in the whole input of the first maximum of each window.
+/// The position in the whole input of the first maximum of each window. NaN beats any number.
 Tensor locateMaxima(const Pool &pool, const Tensor &input, const Tensor &padded, bool columnMajor) {
   const Window &window = pool.window;
   Scalars initial{Scalar::lowest(input.dtype().promoted()), Scalar(-1).to(DType::Int64)};
@@ -59,9 +60,9 @@ Tensor locateMaxima(const Pool &pool, const Tensor &input, const Tensor &padded,
       inside = inside && index >= 0 && index < input.dim(2 + axis);
       position = position * input.dim(2 + axis) + index;
     }
-    Scalar wins = inside && (point.elements[0] > point.totals[0] || point.totals[1] < 0);
-    return Scalars{select(wins, point.elements[0], point.totals[0]),
-                   select(wins, position, point.totals[1])};
+    Scalar x = point.elements[0], best = point.totals[0];
+    Scalar wins = inside && (point.totals[1] < 0 || !(x <= best || isNaN(best)));
+    return Scalars{select(wins, x, best), select(wins, position, point.totals[1])};
   })[1];
 }
 
@@ -113,28 +114,33 @@ template <Tensor (*reduction)(const Tensor &, ArrayRef<int64_t>)> Tensor globalP
   return reduction(node[0], axesFrom(node[0], 2)).to(node[0].dtype());
 }
 
-Tensor maxUnpool(Node &node) {
+/// The least shape that pools to the input's, unless the node states one.
+Shape unpooledShape(Node &node) {
   Window window = windowOfPool(node);
-  Tensor input = node[0], indices = node[1].expectShape(input.shape(), "the indices").flatten();
+  Tensor input = node[0];
+  if (node.has(2))
+    return checkedShape(node[2].expectShape(Size(input.rank()), "the shape").elements());
   Shape shape = input.dims(0, 2);
   for (auto [axis, stride] : llvm::enumerate(window.strides))
     shape.push_back(checkedSize((input.dim(2 + axis) - 1) * stride + window.kernel[axis] -
                                     window.low[axis] - window.high[axis],
                                 "a size"));
+  return shape;
+}
+
+/// The indices are positions in the whole result, as MaxPool's are in its whole input.
+Tensor maxUnpool(Node &node) {
+  Shape shape = unpooledShape(node);
+  expectPossibleShape(shape);
   Size total = nn::product(shape);
+  Tensor values = node[0].flatten();
+  Tensor indices = node[1].expectShape(node[0].shape(), "the indices").flatten();
+  require(Scalar(total) > 0 || Scalar(values.count()) == 0, "the result is empty");
   requireWithin(indices, 0, total - 1, "index");
-  Tensor values = input.flatten();
-  Tensor spread = update(zeros(total, input.dtype()), [&](const Buffer &out) {
+  Tensor spread = update(zeros(total, values.dtype()), [&](const Buffer &out) {
     forEach(values.count(), [&](X i) { out.set(toPosition(indices.at(i), total), values.at(i)); });
   });
-  spread = spread.reshape(shape);
-  if (!node.has(2))
-    return spread;
-  Shape growth;
-  for (auto [size, wanted] :
-       llvm::zip_equal(shape, node[2].expectShape(Size(input.rank()), "the shape").elements()))
-    growth.push_back(checkedSize(wanted, "a size") - size);
-  return spread.pad(Shape(input.rank(), 0), growth, 0);
+  return spread.reshape(shape);
 }
 
 Tensor localResponseNormalization(Node &node) {
