@@ -1,40 +1,56 @@
 // Resize and Upsample. Each axis gets small tables of where to read and with what weight, which are
-// constants when the sizes are.
+// constants when the sizes are. Coordinates are fractions, so that rounding never decides a tie.
 
 #include "import/onnx/ops/Axes.h"
+#include "import/onnx/ops/Fraction.h"
 #include "import/onnx/ops/Interpolation.h"
 #include "import/onnx/ops/OperatorTables.h"
 
 namespace stickle::onnx {
 namespace {
 
-Scalar real(const Size &size) { return Scalar(size).to(DType::Float32); }
+/// Takes an index of the result to the coordinate in the input that it stands for.
+struct Line {
+  /// Whole numbers, as in a Fraction.
+  Scalar slope, offset, denominator;
+
+  Scalar at(X index) const { return (slope * index + offset) / denominator; }
+};
 
 /// What happens to one axis.
 struct Stretch {
   Size from, to;
-  Scalar scale, start, end;
+  Fraction scale, start = {0}, end = {1};
 
   bool isIdentity() const {
-    return from == to && scale.real() == 1 && start.real() == 0 && end.real() == 1;
+    return from == to && scale.value().real() == 1 && start.value().real() == 0 &&
+           end.value().real() == 1;
   }
 
-  /// The coordinate in the input that an index of the result stands for.
-  Scalar source(StringRef mode, X index) const {
-    Scalar x = index.to(DType::Float32), last = real(from - 1), single = Scalar(to) == 1;
-    Scalar centred = (x + 0.5) / scale - 0.5;
+  /// Spreads the result evenly from `start` to `end`, which are shares of the input's length.
+  Line acrossRegion(bool centresSingle) const {
+    Scalar last = toDouble(from - 1), steps = toDouble(to - 1);
+    Scalar low = start.numerator * end.denominator * last;
+    Scalar high = end.numerator * start.denominator * last;
+    Scalar unit = start.denominator * end.denominator;
+    return {high - low, select(steps == 0, centresSingle ? low + high : 2 * low, low * steps),
+            select(steps == 0, 2, steps) * unit};
+  }
+
+  Line source(StringRef mode) const {
+    auto [p, q] = scale;
+    if (mode == "align_corners" || mode == "tf_crop_and_resize")
+      return acrossRegion(mode == "tf_crop_and_resize");
+    Scalar offset = toDouble(0);
     if (mode == "half_pixel")
-      return centred;
-    if (mode == "half_pixel_symmetric")
-      return real(from) / 2 * (1 - real(to) / (scale * real(from))) + centred;
-    if (mode == "pytorch_half_pixel")
-      return select(single, 0, centred);
-    if (mode == "align_corners")
-      return select(single, 0, x * last / real(to - 1));
-    if (mode == "tf_crop_and_resize")
-      return select(single, 0.5 * (start + end) * last,
-                    start * last + x * (end - start) * last / real(to - 1));
-    return (mode == "asymmetric" ? x : x + 0.5) / scale;
+      offset = q - p;
+    else if (mode == "half_pixel_symmetric")
+      offset = p * (from - 1) - q * (to - 1);
+    else if (mode == "pytorch_half_pixel")
+      offset = select(Scalar(to) == 1, 0, q - p);
+    else if (mode == "tf_half_pixel_for_nn")
+      offset = select(p == q, 0, q);
+    return {2 * q, offset, 2 * p};
   }
 };
 
@@ -60,17 +76,18 @@ Tensor pickNearest(const Tensor &input, ArrayRef<Stretch> axes, const Method &me
   Tensors tables;
   for (const Stretch &axis : axes) {
     shape.push_back(axis.to);
-    double scale = axis.scale.real().value_or(0.5);
+    double scale = axis.scale.value().real().value_or(0.5);
     bool repeats = scale == std::floor(scale) && method.coordinates == "asymmetric" &&
                    (method.rounding == "floor" || method.rounding == "by_scale");
+    Line source = axis.source(method.coordinates);
     tables.push_back(axis.isIdentity() || repeats ? Tensor() : generate(axis.to, [&](Scalars i) {
-      Scalar x = axis.source(method.coordinates, i[0]);
-      return clamp(nearestIndex(method.rounding, x, axis.scale), 0, axis.from - 1);
+      return clamp(nearestIndex(method.rounding, source.at(i[0]), axis.scale.value()), 0,
+                   axis.from - 1);
     }));
   }
   return generate(shape, [&](Scalars at) {
     for (auto [index, table, axis] : llvm::zip_equal(at, tables, axes))
-      index = table ? table.at(index) : index / axis.scale.to(DType::Index);
+      index = table ? table.at(index) : index / axis.scale.value().to(DType::Index);
     return input.at(at);
   });
 }
@@ -78,22 +95,29 @@ Tensor pickNearest(const Tensor &input, ArrayRef<Stretch> axes, const Method &me
 Tensor interpolate(const Tensor &input, int64_t position, const Stretch &axis,
                    const Method &method) {
   // Antialiasing widens the filter by as much as the axis shrinks.
-  Scalar squeeze = method.antialias ? min(axis.scale, 1) : real(1);
-  Size reach = Size::max(toIndex(ceil(method.filter.radius() / squeeze)).size(), 1);
-  auto tap = [&](Scalars at) {
-    return toIndex(floor(axis.source(method.coordinates, at[0]))) - reach + 1 + at[1];
-  };
-  Shape tableShape{axis.to, 2 * reach};
-  Tensor indices =
-      generate(tableShape, [&](Scalars at) { return clamp(tap(std::move(at)), 0, axis.from - 1); });
-  Tensor weights = generate(tableShape, [&](Scalars at) {
-    Scalar index = tap(at), distance = index - axis.source(method.coordinates, at[0]);
+  auto [p, q] = method.antialias ? axis.scale : Fraction(1);
+  Scalar squeezed = min(p, q);
+  Size reach = Size::max(toIndex(ceil(method.filter.radius() * q / max(squeezed, 1))).size(), 1);
+  Line source = axis.source(method.coordinates);
+  auto tap = [&](Scalars at) { return toIndex(floor(source.at(at[0]))) - reach + 1 + at[1]; };
+  Tensor weights = generate({axis.to, 2 * reach}, [&](Scalars at) {
+    Scalar index = tap(at), gap = index * source.denominator - source.slope * at[0] - source.offset;
+    Scalar weight = method.filter.weightAt(gap * squeezed / (source.denominator * q));
     Scalar counts = truth(!method.excludesOutside) || (index >= 0 && index < axis.from);
-    return select(counts, method.filter.weightAt(distance * squeeze), 0);
+    return select(counts, weight, 0).to(input.dtype().promoted());
   });
   if (method.antialias || method.excludesOutside)
     weights =
         map(weights, sum(weights, 1), [](X w, X all) { return select(all == 0, w, w / all); });
+
+  // A weight of 0 would make NaN of an infinity. So such a tap reads the nearest element once more,
+  // with a weight that rounding swallows. A test in the loop would slow it by a quarter.
+  Tensor indices = mapWithIndices(weights, [&](X weight, Scalars at) {
+    Scalar nearest = toIndex(round(source.at(at[0])));
+    return clamp(select(weight == 0, nearest, tap(at)), 0, axis.from - 1);
+  });
+  double negligible = weights.dtype() == DType::Float64 ? 0x1p-80 : 0x1p-40;
+  weights = map(weights, [&](X weight) { return select(weight == 0, negligible, weight); });
 
   Shape shape = input.shape();
   shape[position] = axis.to;
@@ -131,17 +155,23 @@ Tensor resample(const Tensor &input, ArrayRef<Stretch> axes, const Method &metho
   }
   if (method.coordinates != "tf_crop_and_resize")
     return result;
-  return generate(result.shape(), [&](Scalars at) {
-    Scalar outside = truth(false);
-    for (auto [index, axis] : llvm::zip_equal(at, axes)) {
-      Scalar x = axis.source(method.coordinates, index);
-      outside = outside || (truth(!axis.isIdentity()) && (x < 0 || x > real(axis.from - 1)));
-    }
-    return select(outside, Scalar(method.extrapolation).to(dtype), result.at(at));
-  });
+  for (auto [position, axis] : llvm::enumerate(axes)) {
+    if (axis.isIdentity())
+      continue;
+    Line source = axis.source(method.coordinates);
+    Tensor outside = generate(axis.to, [&](Scalars i) {
+      Scalar x = source.at(i[0]);
+      return x < 0 || x > axis.from - 1;
+    });
+    result = map(result, outside.alignAt(position, input.rank()), [&](X x, X isOutside) {
+      return select(isOutside, Scalar(method.extrapolation).to(dtype), x);
+    });
+  }
+  return result;
 }
 
-/// Whole factors and their inverses keep a dynamic size an expression.
+/// Whole factors and their inverses keep a dynamic size an expression. Any other product is rounded
+/// to float32 first, as in ONNX Runtime, since the rest of the model was built around that size.
 Size scaleSize(const Size &size, X scale) {
   require(scale > 0 && scale < 0x1p30, "a scale must be positive and finite");
   if (std::optional<double> factor = scale.real()) {
@@ -150,7 +180,7 @@ Size scaleSize(const Size &size, X scale) {
     if (1 / *factor == std::floor(1 / *factor) && *factor > 0x1p-30)
       return size.floorDiv(int64_t(1 / *factor));
   }
-  return Size::max(toIndex(floor(real(size) * scale)).size(), 0);
+  return Size::max(toIndex(floor(size * scale)).size(), 0);
 }
 
 SmallVector<Stretch, 0> stretchByScales(const Tensor &input, const Axes &axes,
@@ -159,7 +189,7 @@ SmallVector<Stretch, 0> stretchByScales(const Tensor &input, const Axes &axes,
   for (auto [size, given] :
        llvm::zip_equal(input.shape(), axes.spread(scales, Scalars(input.rank(), 1.0), "scales"))) {
     Scalar scale = given.to(DType::Float32);
-    result.push_back({size, scaleSize(size, scale), scale, real(0), real(1)});
+    result.push_back({size, scaleSize(size, scale), Fraction::behind(scale)});
   }
   return result;
 }
@@ -167,18 +197,23 @@ SmallVector<Stretch, 0> stretchByScales(const Tensor &input, const Axes &axes,
 SmallVector<Stretch, 0> stretchToSizes(const Tensor &input, const Axes &axes, const Scalars &sizes,
                                        StringRef policy) {
   SmallVector<Stretch, 0> result;
-  std::optional<Scalar> common;
+  // The sizes, after and before, of the axis whose scale the others take.
+  std::optional<std::pair<Size, Size>> common;
   for (auto [position, from, to] : llvm::enumerate(
            input.shape(), checkedShape(axes.spread(sizes, dimensionsOf(input), "sizes")))) {
-    Scalar scale = from == to ? real(1) : real(to) / real(from);
-    result.push_back({from, to, scale, real(0), real(1)});
-    if (policy != "stretch" && axes.contains(position).integer() == 1)
-      common = (policy == "not_larger" ? min : max)(common.value_or(scale), scale);
+    result.push_back({from, to, from == to ? Fraction(1) : Fraction(to, from)});
+    if (policy == "stretch" || axes.contains(position).integer() != 1)
+      continue;
+    auto [p, q] = common.value_or(std::pair(to, from));
+    Scalar own = toDouble(to) * q, other = toDouble(p) * from;
+    Scalar wins = policy == "not_larger" ? own < other : own > other;
+    common = {select(wins, to, p).size(), select(wins, from, q).size()};
   }
   for (auto [position, axis] : llvm::enumerate(result)) {
     if (common && axes.contains(position).integer() == 1) {
-      axis.scale = *common;
-      axis.to = Size::max(toIndex(floor(*common * real(axis.from) + 0.5)).size(), 0);
+      axis.scale = {common->first, common->second};
+      Scalar length = axis.scale.numerator * axis.from / axis.scale.denominator;
+      axis.to = Size::max(toIndex(floor(length + 0.5)).size(), 0);
     }
   }
   return result;
@@ -207,11 +242,11 @@ Tensor resize(Node &node) {
                               : stretchByScales(input, axes, node[2].elements());
   if (method.coordinates == "tf_crop_and_resize" && isGiven(1)) {
     Tensors region = node[1].to(DType::Float32).split(0, Shape(2, axes.size()));
-    Scalars starts = axes.spread(region[0].elements(), Scalars(input.rank(), real(0)), "starts");
-    Scalars ends = axes.spread(region[1].elements(), Scalars(input.rank(), real(1)), "ends");
+    Scalars starts = axes.spread(region[0].elements(), Scalars(input.rank(), 0.0), "starts");
+    Scalars ends = axes.spread(region[1].elements(), Scalars(input.rank(), 1.0), "ends");
     for (auto [axis, start, end] : llvm::zip_equal(stretches, starts, ends)) {
-      axis.start = start;
-      axis.end = end;
+      axis.start = Fraction::behind(start);
+      axis.end = Fraction::behind(end);
     }
   }
   return resample(input, stretches, method);

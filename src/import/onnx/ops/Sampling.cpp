@@ -161,6 +161,41 @@ Tensor roiAlign(Node &node) {
   });
 }
 
+Tensor maxRoiPool(Node &node) {
+  Tensor image = node[0].expectRank(4, "the input");
+  spatialRank(image);
+  Tensor boxes = node[1].expectRank(2, "the regions").expectDim(1, 5, "the regions");
+  Tensor owners = map(boxes.sliceAxis(1, 0, 1), toIndex).flatten();
+  requireWithin(owners, 0, image.dim(0) - 1, "batch index");
+  Shape bins = toShape(perAxis(node, "pooled_shape", 2, 1));
+  double scale = node.real("spatial_scale", 1);
+
+  return generate(join({{boxes.dim(0), image.dim(1)}, bins}), [&](Scalars at) {
+    Shape starts, counts;
+    for (int64_t axis : llvm::seq(2)) {
+      // Halves go away from zero.
+      auto edge = [&](int64_t column) {
+        Scalar x = (boxes.at({at[0], column}) * scale).to(DType::Float64);
+        return toIndex(select(x < 0, ceil(x - 0.5), floor(x + 0.5))).size();
+      };
+      Size first = edge(2 - axis), length = Size::max(edge(4 - axis) - first + 1, 1);
+      Size before = at[2 + axis].size() * length;
+      Size end = Size::min(first + (before + length).ceilDiv(bins[axis]), image.dim(2 + axis));
+      starts.push_back(Size::max(first + before.floorDiv(bins[axis]), 0));
+      counts.push_back(Size::max(end - starts.back(), 0));
+    }
+    Size count = nn::product(counts);
+    Scalar owner = toPosition(owners.at(at[0]), image.dim(0));
+    Scalar top = accumulate(
+        count, {Scalar::lowest(image.dtype().promoted())}, [&](X step, const Scalars &sofar) {
+          Shape own = nn::delinearize(step.size(), counts);
+          return Scalars{
+              max(sofar[0], image.at({owner, at[1], starts[0] + own[0], starts[1] + own[1]}))};
+        })[0];
+    return select(Scalar(count) > 0, top, 0).to(image.dtype());
+  });
+}
+
 Tensor deformConv(Node &node) {
   Tensor weights = node[1];
   Window window = windowOfWeights(node, weights);
@@ -209,6 +244,7 @@ const OperatorTable kSamplingOperators = {
     {"AffineGrid", 20, affineGrid},
     {"DeformConv", 19, deformConv, "at most 3 spatial axes"},
     {"GridSample", 16, gridSample, "at most 3 spatial axes"},
+    {"MaxRoiPool", 1, maxRoiPool},
     {"RoiAlign", 10, roiAlign},
 };
 

@@ -113,7 +113,7 @@ Tensor range(Node &node) {
   Scalar limit = node[1].item().to(working), span = limit - start, count;
   require(delta != 0, "the step cannot be 0");
   if (dtype.isFloat()) {
-    Scalar steps = ceil(span.to(DType::Float64) / delta.to(DType::Float64));
+    Scalar steps = ceil((limit.to(DType::Float64) - start) / delta);
     require(steps < 0x1p48, "the range is too long");
     count = max(steps, 0).to(DType::Index);
   } else {
