@@ -24,6 +24,24 @@ def test_activations_and_products():
     compare(graph, inputs, bias=random(8), w=random(4, 3, 3), m=random(8, 8))
 
 
+def test_fused_activations():
+    pair = ", activation_alpha=0.5, activation_beta=0.3"
+    parameters = dict.fromkeys(["Celu", "Elu", "ThresholdedRelu"], ", activation_alpha=0.5")
+    parameters |= dict.fromkeys(["HardSigmoid", "ParametricSoftplus", "ScaledTanh"], pair)
+    parameters |= dict.fromkeys(["Relu", "Sigmoid", "Softplus", "Softsign", "Tanh"], "")
+    parameters["Selu"] = ", activation_alpha=0.5, activation_gamma=2.0"
+    nodes = "  ".join(
+        f'y{name} = ms.FusedGemm<activation="{name}"{own}>(x, m)'
+        for name, own in parameters.items()
+    )
+    outputs = ", ".join(f"y{name}" for name in parameters)
+    graph = f"""(float[B,8] x, float[1,3,9] image) => ({outputs}, z) {{
+        {nodes}  z = ms.FusedConv<activation="HardSwish">(image, w)
+    }}"""
+    inputs = {"x": random(5, 8), "image": random(1, 3, 9)}
+    compare(graph, inputs, m=random(8, 8), w=random(4, 3, 3))
+
+
 def test_normalizations():
     graph = """(int32[B,S] ids, int32[B,S] segments, int32[B,S] mask) => (x, lengths, y, total, r) {
         x, lengths = ms.EmbedLayerNormalization(ids, segments, words, places, kinds, g, b, mask)
@@ -37,6 +55,29 @@ def test_normalizations():
     }
     tables = {"words": random(10, 8), "places": random(6, 8), "kinds": random(2, 8)}
     compare(graph, inputs, g=random(8), b=random(8), **tables)
+
+
+@pytest.mark.parametrize(("name", "dtype"), [("float", np.float32), ("float16", np.float16)])
+def test_the_statistics_of_normalizations(name, dtype):
+    graph = f"""({name}[B,S,8] x, {name}[S,8] skip) => (a, b, c, d, e, f, g, h, i, j) {{
+        a, b, c, d = com.microsoft.SkipLayerNormalization<epsilon=0.1>(x, skip, scale, bias, bias)
+        e, f, g, h = com.microsoft.SkipSimplifiedLayerNormalization(x, skip, scale, bias)
+        i, j = SimplifiedLayerNormalization<axis=1, epsilon=0.1>(x, skip)
+    }}"""
+    model = parse(graph, scale=random(8, dtype=dtype), bias=random(8, dtype=dtype))
+    inputs = {"x": random(2, 3, 8, dtype=dtype), "skip": random(3, 8, dtype=dtype)}
+    check(model, inputs, oracle=run_onnxruntime, tolerance=4 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("mask", ["mask", '""'])
+def test_all_outputs_of_an_embedding(mask):
+    graph = f"""(int32[B,S] ids, int32[B,S] mask, int32[1,S] at) => (y, lengths, total) {{
+        y, lengths, total = ms.EmbedLayerNormalization<mask_index_type=1>(
+            ids, "", words, places, "", g, g, {mask}, at)
+    }}"""
+    inputs = {"ids": np.int32([[3, 9, 0]] * 3), "at": np.int32([[5, 0, 2]])}
+    inputs["mask"] = np.int32([[1, 0, 1], [0, 0, 0], [2, 1, 1]])
+    compare(graph, inputs, words=random(10, 8), places=random(6, 8), g=random(8))
 
 
 MASKS = [[3, 2], [3, 2, 1, 0], [[1, 1, 1], [1, 0, 1]], [np.tri(3), np.tri(3).T]]

@@ -134,9 +134,8 @@ const OperatorTable kNormalizationOperators = {
     {"BatchNormalization", 1, batchNormalization, "training outputs from opset 14 on"},
     {"GroupNormalization", 18, groupNormalization},
     {"InstanceNormalization", 1, instanceNormalization},
-    // ONNX Runtime's optimizer writes these two into models of any opset.
+    // ONNX Runtime's optimizer writes this into models of any opset.
     {"LayerNormalization", 1, layerNormalization},
-    {"SimplifiedLayerNormalization", 1, rmsNormalization},
     {"LpNormalization", 1, lpNormalization},
     {"MeanVarianceNormalization", 9, meanVarianceNormalization},
     {"RMSNormalization", 23, rmsNormalization},

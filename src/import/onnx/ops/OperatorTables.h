@@ -14,7 +14,10 @@ extern const OperatorTable kConvolutionOperators;
 extern const OperatorTable kDeprecatedOperators;
 extern const OperatorTable kElementwiseOperators;
 extern const OperatorTable kIndexingOperators;
+extern const OperatorTable kMicrosoftAttentionOperators;
+extern const OperatorTable kMicrosoftDecoderOperators;
 extern const OperatorTable kMicrosoftOperators;
+extern const OperatorTable kMicrosoftPackedOperators;
 extern const OperatorTable kMicrosoftQuantizedOperators;
 extern const OperatorTable kMovementOperators;
 extern const OperatorTable kNormalizationOperators;
@@ -34,14 +37,33 @@ extern const OperatorTable kSignalOperators;
 extern const OperatorTable kTextOperators;
 
 constexpr const OperatorTable *kOperatorTables[] = {
-    &kAttentionOperators,   &kControlFlowOperators,   &kConversionOperators,
-    &kConvolutionOperators, &kDeprecatedOperators,    &kElementwiseOperators,
-    &kIndexingOperators,    &kMicrosoftOperators,     &kMicrosoftQuantizedOperators,
-    &kMovementOperators,    &kNormalizationOperators, &kOptimizerOperators,
-    &kPoolingOperators,     &kProductOperators,       &kQuantizationOperators,
-    &kRandomOperators,      &kRecurrentOperators,     &kReductionOperators,
-    &kResizeOperators,      &kSamplingOperators,      &kSelectionOperators,
-    &kSequenceOperators,    &kShapeOperators,         &kSignalOperators,
+    &kAttentionOperators,
+    &kControlFlowOperators,
+    &kConversionOperators,
+    &kConvolutionOperators,
+    &kDeprecatedOperators,
+    &kElementwiseOperators,
+    &kIndexingOperators,
+    &kMicrosoftAttentionOperators,
+    &kMicrosoftDecoderOperators,
+    &kMicrosoftOperators,
+    &kMicrosoftPackedOperators,
+    &kMicrosoftQuantizedOperators,
+    &kMovementOperators,
+    &kNormalizationOperators,
+    &kOptimizerOperators,
+    &kPoolingOperators,
+    &kProductOperators,
+    &kQuantizationOperators,
+    &kRandomOperators,
+    &kRecurrentOperators,
+    &kReductionOperators,
+    &kResizeOperators,
+    &kSamplingOperators,
+    &kSelectionOperators,
+    &kSequenceOperators,
+    &kShapeOperators,
+    &kSignalOperators,
     &kTextOperators,
 };
 

@@ -1,0 +1,292 @@
+// The operators of ONNX Runtime's language models: GroupQueryAttention, which keeps a cache for
+// sequences of different lengths, and RotaryEmbedding.
+#include "import/onnx/ops/Attention.h"
+#include "import/onnx/ops/Indexing.h"
+#include "import/onnx/ops/Normalization.h"
+#include "import/onnx/ops/OperatorTables.h"
+#include "import/onnx/ops/Quantization.h"
+
+namespace stickle::onnx {
+namespace {
+
+/// GroupQueryAttention's inputs. What belongs to the values follows what belongs to the keys.
+enum Input : uint8_t {
+  kPastKeys = 3,
+  kLastPositions = 5,
+  kTotalLength,
+  kCosines,
+  kSines,
+  kPositionIds,
+  kBias,
+  kSinks,
+  kKeyScale,
+  kQueryNorm = 14,
+  kQueryLengths = 16,
+};
+
+Tensor rotaryTable(const Tensor &table, const Tensor &positions) {
+  return gather(table.expectRank(2, "a table"), positions.expectRank(2, "the positions"), 0)
+      .unsqueeze(1);
+}
+
+/// The queries, keys and values, which may come packed in one input.
+Tensors groupedHeads(Node &node) {
+  Size own = node.positive("num_heads"), shared = node.positive("kv_num_heads");
+  if (!node.has(1))
+    return splitHeads(node[0], own + 2 * shared).split(1, {own, shared, shared});
+  Tensor queries = splitHeads(node[0], own);
+  Tensor keys = splitHeads(node[1], shared).expectDim(0, queries.dim(0), "the keys");
+  return {queries, keys, splitHeads(node[2], shared).expectShape(keys.shape(), "the values")};
+}
+
+/// Where a call stands in each sequence of the batch. The tensors are [batch, 1, 1, 1].
+struct Progress {
+  Progress(Node &node, const Size &batch)
+      : longest(checkedSize(node[kTotalLength].item(), "the total length")) {
+    auto perSequence = [&](Input input) {
+      return node[input].reshapeChecked({batch, 1, 1, 1}).to(DType::Int64);
+    };
+    total = perSequence(kLastPositions) + 1;
+    if (node.has(kQueryLengths))
+      added = perSequence(kQueryLengths);
+  }
+
+  /// The position of the first of `count` new tokens. A first prompt may be padded at its end, and
+  /// so be longer than the sequence that it holds.
+  Tensor start(const Size &count) const {
+    return added ? total - added : map(total, [&](X all) { return max(all - count, 0); });
+  }
+  /// The position of each, along axis 2. Padding repeats the last one.
+  Tensor positions(const Size &count) const {
+    return map(start(count) + iota(count).unsqueeze(1), total,
+               [](X position, X all) { return min(position, all - 1); });
+  }
+
+  Size longest;
+  /// The tokens after this call, and how many of them are new, if the node says so.
+  Tensor total, added;
+};
+
+/// What happens to the queries (0) or the keys (1) before their product.
+Tensor normalizeAndRotate(Node &node, size_t which, Tensor heads, const Progress &progress) {
+  double epsilon = node.real(which == 0 ? "q_norm_epsilon" : "k_norm_epsilon",
+                             node.real("qk_norm_epsilon", 1e-6));
+  if (node.has(kQueryNorm + which)) {
+    Tensor weights = node[kQueryNorm + which].expectShape(heads.dim(3), "a norm's weights");
+    heads = (divideByRms(heads, 3, epsilon) * weights).to(heads.dtype());
+  }
+  bool interleaved = node.flag("rotary_interleaved");
+  if (!node.flag("do_rotary"))
+    return heads;
+  Size batch = heads.dim(0), length = heads.dim(2);
+  Tensor ids = progress.added ? progress.positions(length).reshape({batch, length})
+                              : progress.start(length).reshape({batch, 1}) + iota(length);
+  if (node.has(kPositionIds)) {
+    Tensor given = node[kPositionIds].expectRank(2, "position_ids");
+    require(Scalar(length) <= given.dim(1), "there are {} position_ids for {} tokens",
+            {given.dim(1), length});
+    // A first prompt counts up from the first of them.
+    Scalar isPrompt = truth(!progress.added) && Scalar(progress.longest) == length;
+    ids = generate({given.dim(0), length}, [&](Scalars at) {
+      return select(isPrompt, given.at({0, 0}) + at[1], given.at(at));
+    });
+  }
+  return rotate(heads, rotaryTable(node[kCosines], ids), rotaryTable(node[kSines], ids),
+                interleaved);
+}
+
+/// How the cache stores its keys (0) or values (1): as they are, or as steps of a scale.
+struct Encoding {
+  Encoding(Node &node, size_t which, const Tensor &heads) : real(heads.dtype()) {
+    StringRef kind = node.choice(which == 0 ? "k_quant_type" : "v_quant_type",
+                                 {"NONE", "PER_TENSOR", "PER_CHANNEL"});
+    hasNibbles = node.integer("kv_cache_bit_width", 8) == 4;
+    if (kind == "NONE")
+      return;
+    scale = node[kKeyScale + which].reshapeChecked(
+        kind == "PER_TENSOR" ? Shape() : Shape{heads.dim(1), 1, heads.dim(3)});
+    stored = node.has(kPastKeys + which) ? node[kPastKeys + which].dtype() : DType::Int8;
+  }
+
+  Tensor encode(const Tensor &heads) const {
+    if (!scale)
+      return heads;
+    Tensor steps = map(heads, scale, [](X x, X step) { return select(step == 0, 0, x / step); });
+    if (!hasNibbles)
+      return store(steps, {}, stored);
+    // Two steps share a byte, the first in its low half, and each is stored plus 8.
+    Size bytes = divideExactly(heads.dim(3), 2, "cannot pair {} elements");
+    Tensors halves = (store(steps, {}, DType::Int4).to(DType::Int8) + 8)
+                         .to(DType::UInt8)
+                         .splitAxis(3, {bytes, 2})
+                         .split(4, {1, 1});
+    return map(halves[0], halves[1], [](X low, X high) { return low | high << 4; }).squeeze(4);
+  }
+
+  Tensor decode(const Tensor &cache) const {
+    if (!scale)
+      return cache;
+    if (!hasNibbles)
+      return (cache.to(DType::Float32) * scale).to(real);
+    Tensor steps = generate(join({cache.shape(), {2}}), [&](Scalars at) {
+      Scalar shift = 4 * at.pop_back_val();
+      return ((cache.at(at).to(DType::Int32) >> shift & 15) - 8).to(DType::Float32);
+    });
+    return (steps.mergeAxes(3, 2) * scale).to(real);
+  }
+
+  DType real, stored;
+  Tensor scale;
+  bool hasNibbles;
+};
+
+/// A cache of `capacity` entries. Each sequence has the first `gap` entries of `all` and then those
+/// from `resume` on, `end` in all, and then zeros. Its `first` are left out, unless that is null.
+Tensor compact(const Tensor &all, const Size &capacity, const Tensor &first, const Tensor &gap,
+               const Size &resume, const Tensor &end) {
+  require(Scalar(all.dim(2)) > 0, "there are no keys");
+  return generate({all.dim(0), all.dim(1), capacity, all.dim(3)}, [&](Scalars at) {
+    auto own = [&](const Tensor &each) { return Scalar(each.at({at[0], 0, 0, 0}).size()); };
+    Scalar entry = first ? at[2] + own(first) : at[2];
+    at[2] = clamp(select(entry < own(gap), entry, entry - own(gap) + resume), 0, all.dim(2) - 1);
+    return select(entry < own(end), all.at(at), 0);
+  });
+}
+
+/// The keys and values that a call attends to, and those that it hands on.
+struct Caches {
+  Caches(Node &node, const Tensors &heads, const Progress &progress, int64_t window) {
+    Size old = node.has(kPastKeys) ? node[kPastKeys].expectRank(4, "the past").dim(2) : 0;
+    Size fresh = heads[1].dim(2), capacity = Size::max(old, progress.longest);
+    Tensor kept = progress.start(fresh), leaving;
+    bool slides = node.flag("sliding_window_cache");
+    if (slides) {
+      require(Scalar(window) > 0 && Scalar(window) <= old,
+              "a sliding cache of {} entries cannot hold a window of {}", {old, window});
+      // A full cache drops at once all the entries that are outside the window.
+      auto droppedBy = [&](X tokens) {
+        return Scalar(Size::max(tokens.size() - old, 0).roundUp(old - window + 1));
+      };
+      dropped = map(kept, droppedBy);
+      leaving = map(progress.total, droppedBy) - dropped;
+      kept = kept - dropped;
+      capacity = old + fresh;
+    }
+    requireWithin(kept, 0, old, "past length");
+    requireWithin(progress.total, 1, slides || node.has(kBias) ? progress.longest : capacity,
+                  "sequence length");
+    Tensor end = progress.added ? kept + progress.added : kept + fresh;
+
+    for (size_t which : {0, 1}) {
+      Encoding encoding(node, which, heads[1 + which]);
+      Tensor past = node.optional(kPastKeys + which), own = encoding.encode(heads[1 + which]);
+      if (past)
+        past = past.expectShape({own.dim(0), own.dim(1), old, own.dim(3)}, "the past");
+      Tensor all = afterPast(past, own), updated = compact(all, capacity, {}, kept, old, end);
+      entries.push_back(encoding.decode(updated));
+      present.push_back(slides ? compact(all, old, leaving, kept, old, end) : updated);
+    }
+  }
+
+  Tensors entries, present;
+  /// How many tokens of each sequence come before the first entry. Null if none do.
+  Tensor dropped;
+};
+
+/// The bias has a column for each position, whatever the cache holds.
+Tensor biasOfKeys(const Tensor &bias, const Tensor &scores, const Tensor &keys,
+                  const Size &longest) {
+  Scalar columns = bias.expectRank(4, "attention_bias").dim(3);
+  require(columns >= longest || columns == 1, "attention_bias covers {} keys, not {}",
+          {bias.dim(3), longest});
+  Shape rows{keys.dim(0) == 1 ? bias.dim(0) : scores.dim(0), bias.dim(1), bias.dim(2)};
+  Tensor whole = bias.broadcastTo(join({rows, {bias.dim(3)}}));
+  Tensor picked = generate(join({rows, {scores.dim(3)}}), [&](Scalars at) {
+    at[3] = toPosition(keys.at({keys.dim(0) == 1 ? 0 : at[0], 0, 0, at[3]}), bias.dim(3));
+    return whole.at(at);
+  });
+  return broadcastOperand(picked, scores.shape()).tensor;
+}
+
+/// A sink is one more score for each head, which takes weight but has no value.
+Tensor softmaxWithSinks(Node &node, const Tensor &scores) {
+  if (node.integer("smooth_softmax", 0) != 1 && !node.has(kSinks))
+    return softmax(scores, 3);
+  Tensor sinks = node.has(kSinks) ? node[kSinks].expectShape(scores.dim(1), "head_sink")
+                                  : zeros(scores.dim(1), scores.dtype());
+  sinks = sinks.to(scores.dtype()).alignAt(1, 4).broadcastTo(join({scores.dims(0, 3), {1}}));
+  return softmax(concat({scores, sinks}, 3), 3).sliceAxis(3, 0, scores.dim(3));
+}
+
+Tensors groupQueryAttention(Node &node) {
+  Tensors heads = groupedHeads(node);
+  Size length = heads[0].dim(2);
+  require(Scalar(length) > 0, "there are no queries");
+  // Without new keys, a layer reads a cache that another layer has filled.
+  Scalar fresh = heads[1].dim(2);
+  require(fresh == length || fresh == 0, "there are {} new keys for {} queries",
+          {fresh.size(), length});
+  Progress progress(node, heads[0].dim(0));
+  if (progress.added)
+    requireWithin(progress.added, 0, fresh.size(), "query length");
+  for (size_t which : {0, 1})
+    heads[which] = normalizeAndRotate(node, which, heads[which], progress);
+  int64_t window = node.integer("local_window_size", -1);
+  Caches caches(node, heads, progress, window);
+
+  Tensor scores = attentionScores(heads[0], caches.entries[0], scaleOf(node));
+  scores = softCap(scores, node.real("softcap", 0));
+  Tensor keys = positionsAlong(scores, 3).reshape({1, 1, 1, scores.dim(3)});
+  keys = caches.dropped ? keys + caches.dropped : keys;
+  if (node.has(kBias))
+    scores = scores + biasOfKeys(node[kBias], scores, keys, progress.longest);
+  Tensor newest = node.flag("causal", true) ? progress.positions(length) : progress.total + -1;
+  Tensor allowed = map(newest, keys, [&](X own, X key) {
+    return key <= own && (truth(window < 0) || own - key < window);
+  });
+  Tensor masked = maskScores(scores, allowed), weights = softmaxWithSinks(node, masked);
+  // A query that may see no key gives zeros.
+  if (node.has(kBias) || window == 0)
+    weights = map(maximum(masked, 3), weights, [](X best, X weight) {
+      return select(best > -HUGE_VAL || isNaN(best), weight, 0);
+    });
+
+  DType dtype = node[0].dtype();
+  Tensors results{mergeHeads(weighValues(weights, caches.entries[1])).to(dtype), caches.present[0],
+                  caches.present[1]};
+  if (int64_t stage = node.integer("qk_output", 0); stage != 0 && node.wants(3)) {
+    if (caches.dropped)
+      refuse("a sliding cache has no output_qk");
+    Tensor shown =
+        stage == 2 ? weights : map(allowed, scores, [](X yes, X x) { return select(yes, x, 0); });
+    results.push_back(shown.sliceAxis(3, 0, progress.longest).to(dtype));
+  }
+  return results;
+}
+
+Tensor rotaryEmbedding(Node &node) {
+  // ONNX Runtime's kernels give the same results whatever these two are.
+  node.ignore({"is_packed_batching", "scale"});
+  Tensor input = node[0], heads = input, positions = node[1];
+  Size pairs = node[2].dim(1), count = node.integer("num_heads", 0);
+  if (Size rotated = node.integer("rotary_embedding_dim", 0); rotated != 0)
+    require(Scalar(rotated) == 2 * pairs, "tables of {} columns cannot rotate {} elements",
+            {pairs, rotated});
+  if (input.rank() == 3)
+    heads = splitHeads(input, count == 0 ? input.dim(2).floorDiv(2 * pairs) : count);
+  // A single position is that of the first token.
+  if (positions.rank() < 2)
+    positions = (iota(heads.expectRank(4, "the input").dim(2)) + positions.item()).unsqueeze(0);
+  Tensor output = rotate(heads.expectRank(4, "the input"), rotaryTable(node[2], positions),
+                         rotaryTable(node[3], positions), node.flag("interleaved"));
+  return input.rank() == 3 ? mergeHeads(output) : output;
+}
+
+} // namespace
+
+const OperatorTable kMicrosoftDecoderOperators = {
+    {"com.microsoft.GroupQueryAttention", 1, groupQueryAttention},
+    {"com.microsoft.RotaryEmbedding", 1, rotaryEmbedding},
+};
+
+} // namespace stickle::onnx
