@@ -90,6 +90,20 @@ def draw_inputs(declared):
             "float[N,C,H] image, int64[N,C,W] places",
             "y = MaxUnpool<kernel_shape=[2]>(image, places)",
         ),
+        (
+            "float[N,C,H,W] image, float[K,5] boxes",
+            "y = MaxRoiPool<pooled_shape=[2, 3]>(image, boxes)",
+        ),
+        (
+            "float[2] roi, int64[1] sizes",
+            """y = Resize<mode="linear", axes=[1],
+                          coordinate_transformation_mode="tf_crop_and_resize">(x, roi, , sizes)""",
+        ),
+        (
+            "float[N,S,C] tokens, int32[N] counts",
+            "y, offsets = com.microsoft.RemovePadding(tokens, counts)",
+        ),
+        ("int32[N,S] offsets", "y = com.microsoft.RestorePadding(x, offsets)"),
     ],
 )
 def test_extreme_values_give_a_result_or_a_message(inputs, nodes):
