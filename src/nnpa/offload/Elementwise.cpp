@@ -95,14 +95,45 @@ bool dependsOn(Value value, Block *body, function_ref<bool(BlockArgument)> count
   return false;
 }
 
+/// What an operand of a step is outside the body, if it is just that.
+Value originOf(Value operand, linalg::GenericOp op) {
+  auto element = dyn_cast<BlockArgument>(operand);
+  return element && element.getOwner() == op.getBody() ? op->getOperand(element.getArgNumber())
+                                                       : operand;
+}
+
 /// Whether `number` may be an operand of `op`. A bound that saturates away from the range still
-/// bounds, and one that becomes zero nearly does.
+/// bounds, but one that becomes zero no longer keeps a divisor or a logarithm from it.
 bool suits(double number, Operation *op) {
-  if (isa<arith::MaximumFOp, arith::MaxNumFOp>(op))
-    return number <= kDLFloat16Max;
-  if (isa<arith::MinimumFOp, arith::MinNumFOp>(op))
-    return number >= -kDLFloat16Max;
+  if (isa<arith::MaximumFOp, arith::MaxNumFOp>(op) && number < -1)
+    return true;
+  if (isa<arith::MinimumFOp, arith::MinNumFOp>(op) && number > 1)
+    return true;
   return isSafeConstant(number);
+}
+
+/// Whether adding `number` leaves the accelerator no bits for a fraction. `(x + 1.5 * 2^23) - 1.5 *
+/// 2^23` is how a formula rounds, and that takes the bits of the type that it was written for.
+bool absorbs(double number, Operation *op) {
+  return isa<arith::AddFOp, arith::SubFOp>(op) && std::abs(number) >= 1024;
+}
+
+/// The refusal, if the accelerator would change what a constant of this step is there for.
+std::optional<OffloadMatch> findLostConstant(Operation *step, linalg::GenericOp op) {
+  for (Value operand : step->getOperands()) {
+    std::optional<double> number = numberIn(originOf(operand, op));
+    if (number && absorbs(*number, step))
+      return OffloadMatch::refuse(
+          llvm::formatv("its constant {0:e1} would swallow all fractions on the accelerator",
+                        *number),
+          "a constant below 1024");
+    number = number ? number : largestIfTiny(originOf(operand, op));
+    if (number && !suits(*number, step))
+      return OffloadMatch::refuse(
+          llvm::formatv("its constant {0:e1} is outside the accelerator's range", *number),
+          "a constant between 1e-9 and 1e9");
+  }
+  return std::nullopt;
 }
 
 /// The refusal, if the accelerator cannot take this step of a body.
@@ -118,16 +149,12 @@ std::optional<OffloadMatch> findRefusal(Operation *op, Level level) {
   if (!counterpart && !isTestOfLeakyRelu && !matchLeakyRelu(op) && !matchWholePower(op) &&
       !isa<arith::NegFOp, math::AbsFOp, math::Log1pOp, arith::ExtFOp, arith::TruncFOp>(op))
     return OffloadMatch::refuse("the accelerator has no " + name);
-  if (isa<arith::ExtFOp, arith::TruncFOp>(op) &&
-      (op->getResult(0).getType().isF64() ||
-       op->getResult(0).getType().getIntOrFloatBitWidth() < 16))
+  Type type = op->getResult(0).getType();
+  if (type.isF64() || (type.isFloat() && type.getIntOrFloatBitWidth() < 16))
     return OffloadMatch::refuse("it converts to a type that the accelerator lacks");
-  for (Value operand : op->getOperands())
-    if (double number = numberIn(operand).value_or(0); !suits(number, op))
-      return OffloadMatch::refuse(
-          llvm::formatv("its constant {0:e1} is outside the accelerator's range", number),
-          "a constant between 1e-9 and 1e9");
-  return std::nullopt;
+  if (isa<arith::ExtFOp>(op) && op->getOperand(0).getDefiningOp<arith::TruncFOp>())
+    return OffloadMatch::refuse("it rounds to a narrower type, which the accelerator cannot");
+  return findLostConstant(op, cast<linalg::GenericOp>(op->getParentOp()));
 }
 
 class BodyTranslator {
@@ -227,9 +254,7 @@ private:
   }
 
   Row rowOf(Value value) {
-    auto element = dyn_cast<BlockArgument>(value);
-    bool isInput = element && element.getOwner() == op.getBody();
-    if (std::optional<double> number = numberIn(isInput ? operandOf(element).get() : value))
+    if (std::optional<double> number = numberIn(originOf(value, op)))
       return *number;
     // A copy of our own, since views that go unused are swept away.
     return Row(nn::map(builder, computeRow(value), builder.getF32Type(),
@@ -319,6 +344,16 @@ private:
     return offloader.make<zhigh::AddOp>({positive, negative});
   }
 
+  /// The sum `1 + x` drops the low bits of `x`, and all of a small one. What it dropped comes back
+  /// through the logarithm's slope.
+  Value logOfOnePlus(Value x) {
+    Value sum = offloader.compute({.sticks = x, .shift = 1, .isExclusive = false});
+    Value kept = offloader.compute({.sticks = sum, .shift = -1, .isExclusive = false});
+    Value dropped = offloader.make<zhigh::SubOp>({x, kept});
+    return offloader.make<zhigh::AddOp>(
+        {offloader.make<zhigh::LogOp>(sum), offloader.make<zhigh::DivOp>({dropped, sum})});
+  }
+
   Value power(Value x, int exponent) {
     if (exponent == 1)
       return x;
@@ -341,7 +376,7 @@ private:
       return {offloader.make<zhigh::MaxOp>(
           {sticksOf(x), offloader.compute({.sticks = sticksOf(x), .scale = -1})})};
     if (isa<math::Log1pOp>(step))
-      return {offloader.make<zhigh::LogOp>(offloader.compute(offloader.plus(scaledOf(x), 1)))};
+      return {logOfOnePlus(sticksOf(x))};
     if (isa<math::RsqrtOp>(step))
       return {inverseRoot(x)};
     if (auto root = last.getDefiningOp<math::SqrtOp>();
@@ -402,7 +437,7 @@ OffloadMatch matchElementwise(linalg::GenericOp op, Level level, nn::ConstantAna
       continue;
     if (std::optional<OffloadMatch> refusal = findRefusal(&step, level))
       return *refusal;
-    steps += !isa<CastOpInterface, arith::CmpFOp>(step);
+    steps += isa<math::Log1pOp>(step) ? 6 : !isa<CastOpInterface, arith::CmpFOp>(step);
   }
   if (steps == 0)
     return {.obstacle = "it only converts between types", .isIncidental = true};

@@ -3,9 +3,21 @@
 #include "ir/Generics.h"
 
 #include "mlir/IR/Matchers.h"
+#include "llvm/Support/Endian.h"
 
 namespace stickle::nnpa {
 namespace {
+
+/// Looks past the ops that only repeat or move numbers.
+Value sourceOfNumbers(Value value) {
+  auto keepsNumbers = [](Operation *op) {
+    auto generic = dyn_cast_or_null<linalg::GenericOp>(op);
+    return generic ? nn::isCopy(generic) : isa_and_nonnull<nn::ReshapeOp, linalg::FillOp>(op);
+  };
+  while (keepsNumbers(value.getDefiningOp()))
+    value = value.getDefiningOp()->getOperand(0);
+  return value;
+}
 
 OffloadMatch matchGeneric(linalg::GenericOp op, const OffloadOptions &options,
                           nn::ConstantAnalysis &constants) {
@@ -50,13 +62,30 @@ OffloadMatches matchOffloads(ArrayRef<Operation *> group, const OffloadOptions &
   return matches;
 }
 
-std::optional<double> numberIn(Value value) {
-  auto keepsNumbers = [](Operation *op) {
-    auto generic = dyn_cast_or_null<linalg::GenericOp>(op);
-    return generic ? nn::isCopy(generic) : isa_and_nonnull<nn::ReshapeOp, linalg::FillOp>(op);
+std::optional<double> largestIfTiny(Value tensor) {
+  Attribute constant;
+  if (!matchPattern(sourceOfNumbers(tensor), m_Constant(&constant)))
+    return std::nullopt;
+  double largest = 0;
+  auto isTiny = [&](double number) {
+    largest = std::max(largest, std::abs(number));
+    return largest == 0 || (largest < 1 && !isSafeConstant(largest));
   };
-  while (keepsNumbers(value.getDefiningOp()))
-    value = value.getDefiningOp()->getOperand(0);
+  if (auto dense = dyn_cast<DenseFPElementsAttr>(constant); dense && !dense.isSplat()) {
+    for (const APFloat &number : dense)
+      if (!isTiny(FloatAttr::getValueAsDouble(number)))
+        return std::nullopt;
+  } else if (auto resource = dyn_cast<DenseF32ResourceElementsAttr>(constant)) {
+    for (ArrayRef<char> rest = resource.getData(); !rest.empty();
+         rest = rest.drop_front(sizeof(float)))
+      if (!isTiny(llvm::support::endian::read<float>(rest.data(), llvm::endianness::native)))
+        return std::nullopt;
+  }
+  return largest > 0 ? std::optional(largest) : std::nullopt;
+}
+
+std::optional<double> numberIn(Value value) {
+  value = sourceOfNumbers(value);
   APFloat real(0.0);
   if (matchPattern(value, m_ConstantFloat(&real)))
     return FloatAttr::getValueAsDouble(real);

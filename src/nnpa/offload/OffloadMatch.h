@@ -60,5 +60,7 @@ OffloadMatch matchRecurrent(nn::RecurrentOp op, Level level);
 
 /// The number in every element of `value`, or in a scalar, if it is a constant.
 std::optional<double> numberIn(Value value);
+/// The largest magnitude in a constant of several numbers, if that is too small for DLFLOAT16.
+std::optional<double> largestIfTiny(Value tensor);
 
 } // namespace stickle::nnpa

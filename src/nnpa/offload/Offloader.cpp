@@ -109,35 +109,42 @@ Value Offloader::toTensor(const Row &row, const Size &length) {
                   arith::ConstantOp::create(builder, builder.getF32FloatAttr(row.number)));
 }
 
-template <typename ScalarOp>
-Row Offloader::combine(const Row &lhs, const Row &rhs, const Size &length) {
-  constexpr bool kMultiplies = std::is_same_v<ScalarOp, arith::MulFOp>;
-  constexpr double kNeutral = kMultiplies ? 1 : 0;
-  if (lhs.is(kNeutral) || rhs.is(kNeutral))
-    return lhs.is(kNeutral) ? rhs : lhs;
+Row Offloader::multiply(const Row &lhs, const Row &rhs, const Size &length) {
+  if (lhs.is(1) || rhs.is(1))
+    return lhs.is(1) ? rhs : lhs;
   // Rounding as a float does lets a count and its reciprocal cancel.
   if (!lhs.tensor && !rhs.tensor)
-    return static_cast<float>(kMultiplies ? lhs.number * rhs.number : lhs.number + rhs.number);
+    return static_cast<float>(lhs.number * rhs.number);
   return Row(nn::map(builder, {toTensor(lhs, length), toTensor(rhs, length)}, builder.getF32Type(),
                      [](ImplicitLocOpBuilder &inner, ValueRange x) {
-                       return ScalarOp::create(inner, x[0], x[1]);
+                       return arith::MulFOp::create(inner, x[0], x[1]);
                      }));
 }
 
 ScaleShift Offloader::times(ScaleShift scaled, const Row &factor) {
+  // Where `x + shift` is zero, the two products would be rounded apart and no longer cancel.
+  int exponent = 0;
+  bool isExact = !factor.tensor && std::abs(std::frexp(factor.number, &exponent)) == 0.5;
+  if (!scaled.shift.is(0) && !isExact)
+    return {.sticks = compute(scaled), .scale = factor};
   // Two factors may fit DLFLOAT16 although their product does not.
   for (const Row &earlier : {scaled.scale, scaled.shift})
     if (!earlier.tensor && !factor.tensor && !isSafeConstant(earlier.number * factor.number))
       return {.sticks = compute(scaled), .scale = factor};
   Size length = lengthOf(scaled.sticks);
-  scaled.scale = combine<arith::MulFOp>(scaled.scale, factor, length);
+  scaled.scale = multiply(scaled.scale, factor, length);
   if (!scaled.shift.is(0))
-    scaled.shift = combine<arith::MulFOp>(scaled.shift, factor, length);
+    scaled.shift = multiply(scaled.shift, factor, length);
   return scaled;
 }
 
 ScaleShift Offloader::plus(ScaleShift scaled, const Row &addend) {
-  scaled.shift = combine<arith::AddFOp>(scaled.shift, addend, lengthOf(scaled.sticks));
+  if (addend.is(0))
+    return scaled;
+  // An epsilon would vanish in the sum of two shifts.
+  if (!scaled.shift.is(0))
+    return {.sticks = compute(scaled), .shift = addend};
+  scaled.shift = addend;
   return scaled;
 }
 

@@ -27,8 +27,8 @@ struct Row {
   double number = 0;
 };
 
-/// `sticks * scale + shift`, not yet computed. Steps of this form merge into one, which is often
-/// just the bias of the op that gives `sticks`.
+/// `sticks * scale + shift`, not yet computed. Scales and the shift after them merge into one
+/// step, which is often just the bias of the op that gives `sticks`.
 struct ScaleShift {
   Value sticks;
   Row scale = 1, shift = 0;
@@ -88,7 +88,7 @@ public:
   ImplicitLocOpBuilder builder;
 
 private:
-  template <typename ScalarOp> Row combine(const Row &lhs, const Row &rhs, const Size &length);
+  Row multiply(const Row &lhs, const Row &rhs, const Size &length);
   Value withBias(Value sticks, const Row &bias);
 
   DenseMap<Value, ScaleShift> computed;

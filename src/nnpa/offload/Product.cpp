@@ -154,6 +154,9 @@ OffloadMatch matchContraction(linalg::GenericOp op, const OffloadOptions &option
   auto holdsFloats = [](const nn::Factor &factor) {
     return isa<FloatType>(getElementTypeOrSelf(factor.operand->get()));
   };
+  auto onlyWidens = [](const nn::Factor &factor) {
+    return isa<BlockArgument>(factor.value) || factor.value.getDefiningOp<arith::ExtFOp>();
+  };
   OffloadMatch match;
   bool isGrouped = nn::hasWindow(mapOf(op, product.x)) && !product.stack.empty();
   bool isDotProducts = !isGrouped && !product.stack.empty() && product.extent(product.rows) == 1 &&
@@ -170,6 +173,8 @@ OffloadMatch matchContraction(linalg::GenericOp op, const OffloadOptions &option
     match = matchIntegerProduct(product, options.level);
   else if (!holdsFloats(product.x) || !holdsFloats(product.y))
     match = OffloadMatch::refuse("it multiplies integers by floats", "computing it in floats");
+  else if (!onlyWidens(product.x) || !onlyWidens(product.y))
+    match = OffloadMatch::refuse("it rounds its factors, which the accelerator cannot");
   else
     match = matchFloatProduct(product, options);
   match.isHeavy = true;

@@ -101,6 +101,8 @@ def test_large_weights_and_bounds_that_do_no_harm_are_offloaded():
 def test_a_constant_that_is_computed_out_of_range_is_a_violation(nodes, scale):
     shape = (8, 30) if "MatMul" in nodes else (8,)
     c = (np.abs(random(*shape)) + 1) * np.float32(scale)
+    # A constant that is tiny throughout would keep its node on the CPU.
+    c.flat[0] = 1
     model, x = parse(f"(float[4,8] x) => (y) {{ {nodes} }}", c=c), random(4, 8) / np.float32(1e6)
     with pytest.raises(stickle.Error, match="'n': range violation"):
         compile_model(model, **OFFLOAD).run([x])
