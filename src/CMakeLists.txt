@@ -9,10 +9,11 @@ stickle_layer(size)
 stickle_layer(dialect/nn DEPENDS size TABLEGEN Dialect Enums Attributes Ops)
 stickle_layer(ir DEPENDS dialect/nn)
 stickle_layer(dialect/cpu DEPENDS ir TABLEGEN Dialect Attributes Ops)
+stickle_layer(dialect/mxfp TABLEGEN Ops)
 stickle_layer(dialect/zhigh DEPENDS ir TABLEGEN Dialect Attributes Ops)
 stickle_layer(dialect/zlow DEPENDS dialect/zhigh TABLEGEN Dialect Ops)
 
-stickle_layer(import DEPENDS dialect/zlow)
+stickle_layer(import DEPENDS dialect/mxfp dialect/zlow)
 stickle_layer(simplify DEPENDS ir)
 
 stickle_layer(nnpa/offload DEPENDS dialect/zhigh)

@@ -2,6 +2,7 @@
 #include "driver/Pipeline.h"
 
 #include "dialect/cpu/Ops.h"
+#include "dialect/mxfp/Ops.h"
 #include "dialect/nn/Ops.h"
 #include "dialect/zhigh/Ops.h"
 #include "dialect/zlow/Ops.h"
@@ -17,6 +18,7 @@ DialectRegistry allDialects() {
   DialectRegistry registry;
   registerAllDialects(registry);
   registerAllExtensions(registry);
+  mxfp::extendTosa(registry);
   registerBuiltinDialectTranslation(registry);
   registerLLVMDialectTranslation(registry);
   registry.insert<cpu::CpuDialect, nn::NNDialect, zhigh::ZHighDialect, zlow::ZLowDialect>();

@@ -1,5 +1,6 @@
 #include "import/mlir/Import.h"
 
+#include "dialect/mxfp/Ops.h"
 #include "import/tosa/Tosa.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -23,7 +24,9 @@ bool isSupported(RegisteredOperationName op) {
 } // namespace
 
 std::string supportTable() {
-  MLIRContext context(MLIRContext::Threading::DISABLED);
+  DialectRegistry registry;
+  mxfp::extendTosa(registry);
+  MLIRContext context(registry, MLIRContext::Threading::DISABLED);
   context.loadDialect<linalg::LinalgDialect, math::MathDialect, tosa::TosaDialect>();
   std::string text = "| Dialect | Count | Supported | Refused |\n|---|--:|---|---|\n";
   for (StringRef dialect : {"linalg", "math", "tosa"}) {

@@ -14,8 +14,8 @@ namespace stickle::tosa_input {
 namespace {
 
 const Operator *findOperator(StringRef name) {
-  for (OperatorTable family : {kElementwiseOperators, kConversionOperators, kWindowOperators,
-                               kReductionOperators, kLayoutOperators})
+  for (OperatorTable family : {kElementwiseOperators, kConversionOperators, kBlockScaledOperators,
+                               kWindowOperators, kReductionOperators, kLayoutOperators})
     for (const Operator &row : family)
       if (row.name == name)
         return &row;

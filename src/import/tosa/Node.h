@@ -85,6 +85,8 @@ Expr extreme(const Node &node, const Expr &a, const Expr &b, bool isMaximum);
 /// `value * multiplier / 2^shift` in i64, with ties rounded up.
 Expr applyScale(const Expr &value, const Expr &multiplier, const Expr &shift,
                 bool roundsTwice = false);
+/// Rounds to even and saturates. NaN becomes 0.
+Expr toInteger(const Expr &x, Type type, bool isUnsigned);
 /// An integer brought within the range of `type`, and converted to it.
 Expr saturate(const Expr &x, Type type, bool isUnsigned = false);
 
@@ -106,6 +108,7 @@ using OperatorTable = std::initializer_list<Operator>;
 
 extern const OperatorTable kElementwiseOperators;
 extern const OperatorTable kConversionOperators;
+extern const OperatorTable kBlockScaledOperators;
 extern const OperatorTable kWindowOperators;
 extern const OperatorTable kReductionOperators;
 extern const OperatorTable kLayoutOperators;

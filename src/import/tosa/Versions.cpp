@@ -1,10 +1,12 @@
 // What a module says about its version of TOSA, and what MLIR 22 does not know of other versions.
 #include "import/tosa/Tosa.h"
 
+#include "dialect/mxfp/Ops.h"
 #include "import/Checks.h"
 
 #include "mlir/Dialect/Tosa/IR/TargetEnv.h"
 #include "mlir/Dialect/Tosa/Transforms/Passes.h"
+#include "mlir/Dialect/Tosa/Utils/ConversionUtils.h"
 #include "mlir/Pass/PassManager.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/Regex.h"
@@ -107,6 +109,30 @@ bool isBeforeVersion1(Operation *op) {
       .Default(false);
 }
 
+/// What upstream's validation would say of this op, if it knew it.
+void validateConvolution(mxfp::Conv2DBlockScaledOp op, tosa::TargetEnvAttr declared,
+                         bool hasMxfpConv) {
+  if (!hasMxfpConv || !llvm::is_contained(declared.getProfiles(), tosa::Profile::pro_fp) ||
+      declared.getSpecificationVersion() == tosa::SpecificationVersion::V_1_0)
+    refuse(op.getLoc(), "it requires an environment of version 1.1.draft with the profile pro_fp "
+                        "and the extension mxfp_conv");
+  if (declared.getLevel() != tosa::Level::eightK)
+    return;
+  auto limit = [&](Value shape, StringRef name, int64_t most, ArrayRef<int64_t> factors = {}) {
+    SmallVector<int64_t> sizes;
+    if (!shape.getDefiningOp() || !tosa::getConstShapeValues(shape.getDefiningOp(), sizes))
+      return;
+    for (auto [axis, size] : llvm::enumerate(sizes))
+      if (size > most / std::max<int64_t>(factors.empty() ? 1 : factors[axis], 1))
+        refuse(op.getLoc(), "its {0} is more than {1}, the limit of level 8k", name, most);
+  };
+  auto weights = dyn_cast<RankedTensorType>(op.getWeightData().getType());
+  limit(op.getPad(), "padding", tosa::TOSA_LEVEL_EIGHTK.MAX_KERNEL);
+  limit(op.getStride(), "stride", tosa::TOSA_LEVEL_EIGHTK.MAX_STRIDE);
+  limit(op.getDilation(), "dilated kernel", tosa::TOSA_LEVEL_EIGHTK.MAX_KERNEL,
+        weights ? weights.getShape().slice(1, 2) : ArrayRef<int64_t>());
+}
+
 } // namespace
 
 std::optional<std::string> upgradeText(StringRef text) {
@@ -115,16 +141,14 @@ std::optional<std::string> upgradeText(StringRef text) {
   SmallVector<StringRef> found;
   if (!llvm::Regex("mxfp_conv|\\[ *\\]").match(environment, &found))
     return std::nullopt;
-  // `validate` drops this stand-in again.
+  // `validate` drops these stand-ins again, and tells them apart by their number.
   return text.str().replace(found[0].data() - text.data(), found[0].size(),
-                            found[0].starts_with("[") ? "[none]" : "none");
+                            found[0].starts_with("[") ? "[none]" : "none,none");
 }
 
 void explainParseFailure(MLIRContext &context, StringRef text) {
   Location nowhere = UnknownLoc::get(&context);
-  if (text.contains("tosa.conv2d_block_scaled"))
-    emitError(nowhere, "tosa.conv2d_block_scaled, of the mxfp_conv extension, is not supported");
-  else if (text.contains("tosa."))
+  if (text.contains("tosa."))
     emitError(nowhere) << "TOSA is read as MLIR 22 writes it. If this text is older, "
                        << kExportAgain << "; if it is newer, print it with --mlir-print-op-generic";
 }
@@ -145,6 +169,9 @@ void validate(ModuleOp module) {
   if (!declared)
     return;
   SmallVector<tosa::Extension> extensions(declared.getExtensions());
+  bool hasMxfpConv = llvm::count(extensions, tosa::Extension::none) > 1;
+  module.walk(
+      [&](mxfp::Conv2DBlockScaledOp op) { validateConvolution(op, declared, hasMxfpConv); });
   llvm::erase(extensions, tosa::Extension::none);
   module->setAttr(tosa::TargetEnvAttr::name,
                   tosa::TargetEnvAttr::get(module.getContext(), declared.getSpecificationVersion(),

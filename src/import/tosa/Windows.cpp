@@ -1,7 +1,6 @@
 // The operators that sum or compare over a window of a channels-last tensor, and matmul.
 #include "dialect/nn/Ops.h"
-#include "import/SlidingWindow.h"
-#include "import/tosa/Node.h"
+#include "import/tosa/Window.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Matchers.h"
@@ -36,71 +35,16 @@ Value pad(Node &node, Value tensor, ArrayRef<Size> low, ArrayRef<Size> high, Val
                  filler ? filler : zeroOf(node, getElementTypeOrSelf(tensor)));
 }
 
-/// A window that slides over a padded input. The loops are the result's axes, then the window's
-/// taps, and then any that the caller adds.
-struct Window : SlidingWindow {
-  Window(Node &node, Value unpadded, ArrayRef<Size> kernel, ArrayRef<Size> padding,
-         ArrayRef<int64_t> strides, ArrayRef<int64_t> dilations, Value filler = {})
-      : SlidingWindow{Shape(kernel), llvm::to_vector(strides), llvm::to_vector(dilations)},
-        context(node.builder.getContext()) {
-    Shape low(rank() + 2), high(rank() + 2);
-    for (int64_t axis : llvm::seq(rank())) {
-      low[axis + 1] = padding[2 * axis];
-      high[axis + 1] = padding[2 * axis + 1];
-    }
-    input = pad(node, unpadded, low, high, filler);
-    shape = nn::shapeOf(input);
-    for (int64_t axis : llvm::seq(rank())) {
-      Size &size = shape[axis + 1], span = extent(axis);
-      require(node.builder, isAtMost(node.builder, span, size),
-              "the window spans {} elements, but the padded input has {}", {span, size});
-      size = countPositions(axis, size);
-    }
-  }
-
-  AffineExpr loop(unsigned position) const { return getAffineDimExpr(position, context); }
-  SmallVector<AffineExpr> loops(unsigned first, unsigned count) const {
-    return llvm::map_to_vector(llvm::seq(first, first + count),
-                               [&](unsigned n) { return loop(n); });
-  }
-  SmallVector<AffineExpr> resultAxes() const { return loops(0, shape.size()); }
-  SmallVector<AffineExpr> taps() const { return loops(shape.size(), rank()); }
-  SmallVector<AffineExpr> inputAt(AffineExpr channel) const {
-    SmallVector<AffineExpr> read{loop(0)};
-    read.append(subscripts(context, 1, shape.size()));
-    read.push_back(channel);
-    return read;
-  }
-  SmallVector<AffineMap, 4> maps(ArrayRef<AffineExpr> ofInput,
-                                 ArrayRef<AffineExpr> ofKernel) const {
-    return AffineMap::inferFromExprList({ofInput, ofKernel, resultAxes()}, context);
-  }
-
-  MLIRContext *context;
-  Value input;
-  /// Of the result; the last size starts as the input's channels.
-  Shape shape;
-};
-
 Shape sizesIn(Node &node, StringRef attribute) { return Shape(node.integers(attribute)); }
-
-Value addBias(Node &node, Value sums) {
-  Value bias = node.tensor(2, 1);
-  Shape shape(nn::shapeOf(sums).size(), 1);
-  shape.back() = nn::sizeOf(bias, 0);
-  return node.map({sums, nn::reshape(node.builder, bias, shape)}, node.resultElement(),
-                  [](Scalars x) { return x[0] + x[1].to(x[0].element()); });
-}
 
 /// `weights` are [output channel, taps..., input channel].
 Value convolve(Node &node, Window window, Value weights) {
   window.shape.back() = nn::sizeOf(weights, 0);
-  AffineExpr channel = window.loop(window.shape.size() + window.rank());
-  SmallVector<AffineExpr> ofWeights{window.resultAxes().back()};
-  ofWeights.append(window.taps());
-  ofWeights.push_back(channel);
-  return node.contract(window.input, weights, window.maps(window.inputAt(channel), ofWeights),
-                       window.shape, accumulatorFor(node.resultElement()));
+  Type accumulator = accumulatorFor(node.resultElement());
+  if (node.op->getAttr("local_bound") == node.builder.getBoolAttr(true))
+    return contractDirectly(node, window.input, weights, window.convolutionMaps(), window.shape,
+                            accumulator);
+  return node.contract(window.input, weights, window.convolutionMaps(), window.shape, accumulator);
 }
 
 template <size_t rank> Value convolution(Node &node) {
@@ -130,32 +74,63 @@ Value depthwiseConvolution(Node &node) {
   return addBias(node, nn::reshape(node.builder, sums, shape));
 }
 
+/// The offsets within a stride, along one axis, that equally many of the kernel's taps reach.
+struct Phases {
+  Size first, count, taps;
+  /// 1 if there is a tap fewer than at offset 0, and otherwise 0.
+  int64_t missing;
+};
+
+/// Filling the kernel up to a multiple of the stride would do, but a zero times infinity is NaN.
+SmallVector<Phases, 2> phasesOf(const Size &kernel, const Size &stride) {
+  Size taps = kernel.ceilDiv(stride), longer = kernel - (taps - 1) * stride;
+  if (longer == stride)
+    return {{0, stride, taps, 0}};
+  return {{0, longer, taps, 0}, {longer, stride - longer, taps - 1, 1}};
+}
+
 /// The outputs at one offset within the stride are an ordinary convolution with every stride-th
-/// tap, reversed. One convolution computes all offsets as channels, so no zeros are multiplied.
+/// tap, reversed. Gives [N, H, row offset, W, column offset, C], with `padded`'s positions.
+Value convolvePhases(Node &node, Value padded, Value weights, const Phases &y, const Phases &x) {
+  ImplicitLocOpBuilder &builder = node.builder;
+  Shape filter = nn::shapeOf(weights), stride = sizesIn(node, "stride"), rest = nn::shapeOf(padded);
+  auto tap = [&](ImplicitLocOpBuilder &inner, ArrayRef<Size> at) {
+    return elementAt(inner, weights,
+                     {at[2], (y.taps - 1 - at[3]) * stride[0] + y.first + at[0],
+                      (x.taps - 1 - at[4]) * stride[1] + x.first + at[1], at[5]});
+  };
+  Value taps = node.generate({y.count, x.count, filter[0], y.taps, x.taps, filter[3]},
+                             getElementTypeOrSelf(weights), tap);
+  taps = nn::reshape(builder, taps, {y.count * x.count * filter[0], y.taps, x.taps, filter[3]});
+  if (y.missing || x.missing)
+    padded = nn::slice(builder, padded, {0, y.missing, x.missing, 0},
+                       {rest[0], rest[1] - y.missing, rest[2] - x.missing, rest[3]});
+  Window window(node, padded, {y.taps, x.taps}, Shape(4), {1, 1}, {1, 1});
+  const Shape &grid = window.shape;
+  Value sums = nn::reshape(builder, convolve(node, window, taps),
+                           {grid[0], grid[1], grid[2], y.count, x.count, filter[0]});
+  return nn::transpose(builder, sums, {0, 1, 3, 2, 4, 5});
+}
+
 Value transposedConvolution(Node &node) {
   ImplicitLocOpBuilder &builder = node.builder;
   Value input = centered(node, 0, 4, 3), weights = centered(node, 1, 4, 4);
   Shape filter = nn::shapeOf(weights), stride = sizesIn(node, "stride");
-  Size rows = filter[1].ceilDiv(stride[0]), columns = filter[2].ceilDiv(stride[1]);
-  weights = pad(node, weights, Shape(4),
-                {0, rows * stride[0] - filter[1], columns * stride[1] - filter[2], 0});
-  auto tap = [&](ImplicitLocOpBuilder &inner, ArrayRef<Size> at) {
-    return elementAt(inner, weights,
-                     {at[2], (rows - 1 - at[3]) * stride[0] + at[0],
-                      (columns - 1 - at[4]) * stride[1] + at[1], at[5]});
+  SmallVector<Phases, 2> rows = phasesOf(filter[1], stride[0]),
+                         columns = phasesOf(filter[2], stride[1]);
+  Shape border{0, rows[0].taps - 1, columns[0].taps - 1, 0};
+  Value padded = pad(node, input, border, border);
+  auto join = [&](ArrayRef<Phases> groups, int64_t axis, function_ref<Value(const Phases &)> part) {
+    SmallVector<Value> parts = llvm::map_to_vector(groups, part);
+    return parts.size() == 1 ? parts.front() : nn::concat(builder, parts, axis);
   };
-  Value phases = node.generate({stride[0], stride[1], filter[0], rows, columns, filter[3]},
-                               getElementTypeOrSelf(weights), tap);
-  phases =
-      nn::reshape(builder, phases, {stride[0] * stride[1] * filter[0], rows, columns, filter[3]});
-
-  Window window(node, input, {rows, columns}, {rows - 1, rows - 1, columns - 1, columns - 1},
-                {1, 1}, {1, 1});
-  const Shape &grid = window.shape;
-  Value sums = nn::reshape(builder, convolve(node, window, phases),
-                           {grid[0], grid[1], grid[2], stride[0], stride[1], filter[0]});
-  Shape shape{grid[0], grid[1] * stride[0], grid[2] * stride[1], filter[0]};
-  sums = nn::reshape(builder, nn::transpose(builder, sums, {0, 1, 3, 2, 4, 5}), shape);
+  Value sums = join(rows, 2, [&](const Phases &y) {
+    return join(columns, 4,
+                [&](const Phases &x) { return convolvePhases(node, padded, weights, y, x); });
+  });
+  Shape grid = nn::shapeOf(sums),
+        shape{grid[0], grid[1] * stride[0], grid[3] * stride[1], filter[0]};
+  sums = nn::reshape(builder, sums, shape);
 
   // A negative padding crops.
   Shape low(4), high(4), offsets(4), padding = sizesIn(node, "out_pad");
@@ -241,6 +216,58 @@ Value averagePool(Node &node) {
 }
 
 } // namespace
+
+Window::Window(Node &node, Value unpadded, ArrayRef<Size> kernel, ArrayRef<Size> padding,
+               ArrayRef<int64_t> strides, ArrayRef<int64_t> dilations, Value filler)
+    : SlidingWindow{Shape(kernel), llvm::to_vector(strides), llvm::to_vector(dilations)},
+      context(node.builder.getContext()) {
+  Shape low(rank() + 2), high(rank() + 2);
+  for (int64_t axis : llvm::seq(rank())) {
+    low[axis + 1] = padding[2 * axis];
+    high[axis + 1] = padding[2 * axis + 1];
+  }
+  input = pad(node, unpadded, low, high, filler);
+  shape = nn::shapeOf(input);
+  for (int64_t axis : llvm::seq(rank())) {
+    Size &size = shape[axis + 1], span = extent(axis);
+    require(node.builder, isAtMost(node.builder, span, size),
+            "the window spans {} elements, but the padded input has {}", {span, size});
+    size = countPositions(axis, size);
+  }
+}
+
+SmallVector<AffineMap, 4> Window::convolutionMaps() const {
+  AffineExpr channel = loop(shape.size() + rank());
+  SmallVector<AffineExpr> ofWeights{resultAxes().back()};
+  ofWeights.append(taps());
+  ofWeights.push_back(channel);
+  return maps(inputAt(channel), ofWeights);
+}
+
+/// One more loop, of one iteration, makes this something other than a plain convolution.
+Value contractDirectly(Node &node, Value lhs, Value rhs, ArrayRef<AffineMap> maps,
+                       ArrayRef<Size> shape, Type accumulator) {
+  unsigned loops = maps.front().getNumDims();
+  SmallVector<AffineMap> wider = llvm::map_to_vector(maps, [&](AffineMap map) {
+    return AffineMap::get(loops + 1, 0, map.getResults(), map.getContext());
+  });
+  Value factors[] = {lhs, rhs};
+  for (auto [factor, map] : llvm::zip(factors, wider)) {
+    Shape sizes = nn::shapeOf(factor);
+    sizes.insert(sizes.end() - 1, 1);
+    factor = nn::reshape(node.builder, factor, sizes);
+    map = map.insertResult(node.builder.getAffineDimExpr(loops), map.getNumResults() - 1);
+  }
+  return node.contract(factors[0], factors[1], wider, shape, accumulator);
+}
+
+Value addBias(Node &node, Value sums, unsigned position) {
+  Value bias = node.tensor(position, 1);
+  Shape shape(nn::shapeOf(sums).size(), 1);
+  shape.back() = nn::sizeOf(bias, 0);
+  return node.map({sums, nn::reshape(node.builder, bias, shape)}, node.resultElement(),
+                  [](Scalars x) { return x[0] + x[1].to(x[0].element()); });
+}
 
 const OperatorTable kWindowOperators = {
     {"avg_pool2d", averagePool},

@@ -203,10 +203,6 @@ def test_an_environment_that_allows_the_module(extensions):
         (in_environment("1.0;8k;pro_fp;fft", kind="1x1x1x1x1x1x1xf32"), "tosa.abs.*MAX_RANK"),
         (in_environment("1.0;8k;pro_fp;mxfp", kind="4xf32"), "mxfp.*version 1.0"),
         (
-            in_environment("1.1.draft;8k;pro_fp;mxfp_conv", "tosa.conv2d_block_scaled %x"),
-            "conv2d_block_scaled, of",
-        ),
-        (
             in_environment("1.0;8k;pro_fp;bf16", "tosa.reshape %x {new_shape = array<i64: 4>}"),
             "export the model again",
         ),
