@@ -37,7 +37,7 @@ Value castTo(ImplicitLocOpBuilder &builder, Value value, Type type);
 /// Erases `op`. Its users get `values`, in the types that they expect.
 void replaceOp(ImplicitLocOpBuilder &builder, Operation *op, ValueRange values);
 
-/// A unit attribute on a tensor.extract whose indices need no check.
+/// A unit attribute on a read or a division that needs no check. A user's own is dropped.
 constexpr StringLiteral kInBoundsAttr = "nn.in_bounds";
 
 } // namespace stickle

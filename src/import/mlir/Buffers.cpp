@@ -10,10 +10,12 @@
 
 #include "dialect/nn/Ops.h"
 #include "dialect/zlow/Buffers.h"
+#include "import/mlir/Faults.h"
 #include "ir/Expr.h"
 #include "ir/Tensors.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -59,22 +61,37 @@ bool isScalarNest(Operation *loop) {
         llvm::is_contained({"arith", "math", "scf", "zlow"}, op->getName().getDialectNamespace()) &&
         llvm::none_of(op->getOperandTypes(), llvm::IsaPred<ShapedType>) &&
         llvm::none_of(op->getResultTypes(), llvm::IsaPred<ShapedType>);
-    return WalkResult(success(isScalar || isa<memref::LoadOp, memref::StoreOp, memref::DimOp>(op)));
+    return WalkResult(
+        success(isScalar || isa<memref::LoadOp, memref::StoreOp, memref::DimOp, cf::AssertOp>(op)));
   };
   return loop->getNumResults() == 0 && !loop->walk(visit).wasInterrupted();
 }
 
-/// Keeps an access within its buffer, and clears `inBounds` if it would have left.
-void guardAccess(Value buffer, MutableOperandRange indices, Value inBounds) {
-  ImplicitLocOpBuilder builder(indices.getOwner()->getLoc(), indices.getOwner());
-  for (auto [axis, index] : llvm::enumerate(indices)) {
-    nn::Expr at(builder, index.get()), size(builder, memref::DimOp::create(builder, buffer, axis));
-    nn::Expr outside = (at < 0) | (at >= size);
-    auto report = scf::IfOp::create(builder, outside, /*withElseRegion=*/false);
-    ImplicitLocOpBuilder inner(builder.getLoc(), report.thenYield());
-    memref::StoreOp::create(inner, arith::ConstantIntOp::create(inner, 0, 1), inBounds);
-    index.set(select(outside, 0, at));
+struct Check {
+  Location loc;
+  StringRef message;
+};
+
+/// The body of an nn.loops cannot fail. So it notes in its last buffer which of its checks, counted
+/// from 1, was the first not to hold.
+SmallVector<Check> recordChecks(ImplicitLocOpBuilder &builder, Block &body) {
+  body.walk([&](Operation *step) {
+    if (!isa<memref::LoadOp, memref::StoreOp>(step) || step->removeAttr(kInBoundsAttr))
+      return;
+    ImplicitLocOpBuilder after(builder.getLoc(), step->getNextNode());
+    Fault fault = confine(step);
+    cf::AssertOp::create(after, fault.holds, fault.reason);
+  });
+  liftAssertions(body);
+  SmallVector<Check> checks;
+  nn::Expr failed(builder, arith::ConstantIntOp::create(builder, 0, 32));
+  for (cf::AssertOp assertion : llvm::to_vector(body.getOps<cf::AssertOp>())) {
+    checks.push_back({assertion.getLoc(), assertion.getMsg()});
+    failed = select(nn::Expr(builder, assertion.getArg()) | (failed != 0), failed, checks.size());
+    assertion.erase();
   }
+  memref::StoreOp::create(builder, failed, body.getArguments().back());
+  return checks;
 }
 
 class Tensorizer {
@@ -173,8 +190,11 @@ private:
     ValueRange rest = ValueRange(operands).drop_front();
     if (isa<bufferization::ToTensorOp>(op))
       return operands;
-    if (isa<memref::LoadOp>(op))
-      return {tensor::ExtractOp::create(builder, operands[0], rest)};
+    if (isa<memref::LoadOp>(op)) {
+      auto extract = tensor::ExtractOp::create(builder, operands[0], rest);
+      extract->setDiscardableAttrs(op->getDiscardableAttrDictionary());
+      return {extract};
+    }
     if (isa<memref::DimOp>(op))
       return {tensor::DimOp::create(builder, operands[0], operands[1])};
 
@@ -238,21 +258,21 @@ private:
     size_t inputCount = views.size();
     llvm::copy_if(used, std::back_inserter(views), isChanged);
     auto tensors = llvm::map_to_vector(views, [&](Value view) { return read(builder, view); });
-    tensors.push_back(nn::fill(builder, {}, arith::ConstantIntOp::create(builder, 1, 1)));
+    tensors.push_back(nn::zeros(builder, {}, builder.getI32Type()));
+    SmallVector<Check> checks;
     auto body = [&](ImplicitLocOpBuilder &inner, ValueRange arguments) {
       IRMapping mapping;
       mapping.map(views, arguments);
-      inner.clone(*op, mapping)->walk([&](Operation *step) {
-        if (auto load = dyn_cast<memref::LoadOp>(step))
-          guardAccess(load.getMemref(), load.getIndicesMutable(), arguments.back());
-        else if (auto store = dyn_cast<memref::StoreOp>(step))
-          guardAccess(store.getMemref(), store.getIndicesMutable(), arguments.back());
-      });
+      inner.clone(*op, mapping);
+      checks = recordChecks(inner, *inner.getBlock());
     };
     ValueRange results = nn::loops(builder, ValueRange(tensors).take_front(inputCount),
                                    ValueRange(tensors).drop_front(inputCount), body);
-    require(builder, tensor::ExtractOp::create(builder, results.back(), ValueRange()),
-            "an index is out of bounds");
+    Value failed = tensor::ExtractOp::create(builder, results.back(), ValueRange());
+    for (auto [position, check] : llvm::enumerate(checks)) {
+      ImplicitLocOpBuilder at(check.loc, op);
+      require(at, nn::Expr(at, failed) != position + 1, check.message);
+    }
     for (auto [view, tensor] : llvm::zip(llvm::drop_begin(views, inputCount), results))
       write(builder, view, tensor);
     op->erase();

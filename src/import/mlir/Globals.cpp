@@ -66,6 +66,8 @@ private:
       return importConstant(builder, value, type);
     if (buffer ? buffer.isExternal() : value || !global->hasAttr("is_mutable"))
       refuse(builder.getLoc(), "the value of global @{0} is not in the file", name);
+    if (buffer)
+      return tensor::EmptyOp::create(builder, type, ValueRange());
     return arith::ConstantOp::create(builder, builder.getZeroAttr(type));
   }
 

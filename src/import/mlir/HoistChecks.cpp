@@ -6,6 +6,7 @@
 #include "import/mlir/LoopNest.h"
 
 #include "import/Checks.h"
+#include "import/mlir/Faults.h"
 #include "ir/Expr.h"
 #include "ir/Tensors.h"
 
@@ -30,18 +31,49 @@ void requireUnlessEmpty(ImplicitLocOpBuilder &builder, const LoopNest &nest, Val
           message, values);
 }
 
+/// Has the body `and` a condition into a new tensor, which is written through `map`.
+std::pair<Access, Value> accumulate(ImplicitLocOpBuilder &builder, LoopNest &nest, Value condition,
+                                    ArrayRef<Size> shape, AffineMap map) {
+  Access all{nn::fill(builder, shape, arith::ConstantIntOp::create(builder, 1, 1)), map,
+             nest.body->addArgument(builder.getI1Type(), builder.getLoc())};
+  auto inner = ImplicitLocOpBuilder::atBlockTerminator(builder.getLoc(), nest.body);
+  return {all, arith::AndIOp::create(inner, all.element, condition)};
+}
+
+bool dependsOnResults(const LoopNest &nest, ValueRange values) {
+  return !nest.sliceOf(values).outputs.empty();
+}
+
+/// A condition on the running results is known only by running the whole op. This gives a verdict
+/// for each element of the first result.
+Value rehearse(ImplicitLocOpBuilder &builder, LoopNest &nest, Value condition) {
+  const Access &first = nest.outputs.front();
+  auto [all, soFar] = accumulate(builder, nest, condition, nn::shapeOf(first.tensor), first.map);
+  SmallVector<Access> results = nest.outputs;
+  SmallVector<Value> values = nest.body->back().getOperands();
+  results.push_back(all);
+  values.push_back(soFar);
+  return nest.build(builder, results, values).back();
+}
+
 /// Whether a condition of the body holds in every iteration.
 Value holdsThroughout(ImplicitLocOpBuilder &builder, LoopNest &nest, Value condition) {
   if (isInvariant(nest, condition))
     return condition;
-  if (!nest.sliceOf(condition).outputs.empty())
-    refuse(builder.getLoc(), "an assertion or an index depends on the running result");
-  Access all{nn::fill(builder, {}, arith::ConstantIntOp::create(builder, 1, 1)),
-             AffineMap::get(nest.loopSizes.size(), 0, builder.getContext()),
-             nest.body->addArgument(builder.getI1Type(), builder.getLoc())};
-  auto inner = ImplicitLocOpBuilder::atBlockTerminator(builder.getLoc(), nest.body);
-  Value soFar = arith::AndIOp::create(inner, all.element, condition);
-  Value verdict = nest.build(builder, all, soFar, /*keepsAllLoops=*/false).front();
+  Value verdict;
+  if (dependsOnResults(nest, condition)) {
+    Value verdicts = rehearse(builder, nest, condition);
+    AffineMap each = builder.getMultiDimIdentityMap(nn::shapeOf(verdicts).size());
+    verdict = nn::generic(
+        builder, verdicts, nn::fill(builder, {}, arith::ConstantIntOp::create(builder, 1, 1)),
+        {each, each.getSubMap({})}, [](ImplicitLocOpBuilder &inner, ValueRange x) {
+          return arith::AndIOp::create(inner, x[1], x[0]);
+        });
+  } else {
+    auto [all, soFar] = accumulate(builder, nest, condition, {},
+                                   AffineMap::get(nest.loopSizes.size(), 0, builder.getContext()));
+    verdict = nest.build(builder, all, soFar, /*keepsAllLoops=*/false).front();
+  }
   return tensor::ExtractOp::create(builder, verdict, ValueRange());
 }
 
@@ -97,36 +129,62 @@ void checkIndices(ImplicitLocOpBuilder &builder, LoopNest &nest, tensor::Extract
   }
 }
 
-/// Under a branch or loop of the body, an index cannot be known ahead; it is kept from doing harm.
-void clampIndices(ImplicitLocOpBuilder &builder, tensor::ExtractOp extract) {
-  ImplicitLocOpBuilder inner(extract.getLoc(), extract);
+/// Along the axes where the loops' sizes do not already keep the read in bounds.
+Fault confineToTensor(ImplicitLocOpBuilder &builder, LoopNest &nest, tensor::ExtractOp extract) {
+  SmallVector<Bound> bounds;
   for (auto [index, size] :
-       llvm::zip_equal(extract.getIndicesMutable(), nn::shapeOf(extract.getTensor()))) {
-    Expr last(inner, (size - 1).build(builder));
-    index.set(atLeast(atMost(Expr(inner, index.get()), last), 0));
+       llvm::zip_equal(extract.getIndicesMutable(), nn::shapeOf(extract.getTensor())))
+    if (std::optional<unsigned> loop = loopOf(nest, index.get());
+        !loop || !(size - nest.loopSizes[*loop]).isKnownNonNegative())
+      bounds.push_back({&index, size.build(builder)});
+  return confine(extract, bounds);
+}
+
+/// Returns the reads that can be checked where they stand. The others become inputs, or are made
+/// harmless and leave assertions where their values are used.
+DenseSet<Operation *> sortReads(ImplicitLocOpBuilder &builder, LoopNest &nest) {
+  DenseSet<Value> surelyUsed = findSurelyUsed(*nest.body);
+  DenseSet<Operation *> plain;
+  SmallVector<tensor::ExtractOp> reads;
+  SmallVector<Fault> faults;
+  nest.body->walk([&](tensor::ExtractOp extract) { reads.push_back(extract); });
+  for (tensor::ExtractOp extract : reads) {
+    extract.getTensorMutable().assign(withKnownSizes(builder, extract.getTensor()));
+    bool isNested = extract->getBlock() != nest.body;
+    if (extract->hasAttr(kInBoundsAttr) || (!isNested && readAsInput(builder, nest, extract)))
+      continue;
+    if (isNested || !surelyUsed.contains(extract) || dependsOnResults(nest, extract.getIndices()))
+      faults.push_back(confineToTensor(builder, nest, extract));
+    else
+      plain.insert(extract);
   }
+  assertWhereUsed(*nest.body, faults);
+  for (tensor::ExtractOp extract : reads)
+    extract->removeAttr(kInBoundsAttr);
+  return plain;
 }
 
 } // namespace
 
 void hoistChecks(ImplicitLocOpBuilder &builder, LoopNest &nest) {
-  nest.body->walk([&](Operation *step) {
-    bool isNested = step->getBlock() != nest.body;
-    if (auto assertion = dyn_cast<cf::AssertOp>(step)) {
-      if (isNested)
-        refuse(step->getLoc(), "an assertion cannot stand in a branch or loop of the body");
-      requireUnlessEmpty(builder, nest, holdsThroughout(builder, nest, assertion.getArg()),
-                         assertion.getMsg());
-    } else if (auto extract = dyn_cast<tensor::ExtractOp>(step)) {
-      extract.getTensorMutable().assign(withKnownSizes(builder, extract.getTensor()));
-      if (step->removeAttr(kInBoundsAttr))
-        return;
-      if (isNested)
-        clampIndices(builder, extract);
-      else if (!readAsInput(builder, nest, extract))
-        checkIndices(builder, nest, extract);
-    }
-  });
+  DenseSet<Operation *> plainReads = sortReads(builder, nest);
+  liftAssertions(*nest.body);
+  auto hoist = [&](cf::AssertOp assertion) {
+    requireUnlessEmpty(builder, nest, holdsThroughout(builder, nest, assertion.getArg()),
+                       assertion.getMsg());
+  };
+  SmallVector<cf::AssertOp> rehearsed;
+  for (Operation &step : *nest.body) {
+    if (plainReads.contains(&step))
+      checkIndices(builder, nest, cast<tensor::ExtractOp>(step));
+    auto assertion = dyn_cast<cf::AssertOp>(step);
+    if (assertion && dependsOnResults(nest, assertion.getArg()))
+      rehearsed.push_back(assertion);
+    else if (assertion)
+      hoist(assertion);
+  }
+  // These run every read, and so follow the checks of all.
+  llvm::for_each(rehearsed, hoist);
 }
 
 } // namespace stickle::mlir_input

@@ -54,6 +54,7 @@ OwningOpRef<ModuleOp> read(MLIRContext &context, const std::shared_ptr<llvm::Mem
   enforceLimits(*module);
   for (StringRef dialect : {"affine", "bufferization", "cf", "ml_program"})
     context.getOrLoadDialect(dialect);
+  module->walk([](Operation *op) { op->removeDiscardableAttr(kInBoundsAttr); });
   tosa_input::upgrade(*module);
   if (failed(verify(*module)))
     throw Refusal::alreadyReported();
@@ -80,7 +81,9 @@ void convert(ModuleOp module, const nn::ShapeOverrides &overrides) {
 
   tosa_input::lower(main);
   lowerGlobals(main);
+  deferChecks(main);
   buffersToTensors(main);
+  defineUnwritten(main);
   lowerToHub(main);
 
   mergeEqualDimensions(main, signature.inputs);

@@ -4,6 +4,7 @@
 //   select(index_cast(%dim) < 0, 1, index_cast(%dim)) * 4  →  index_cast(%dim * 4)
 #include "import/mlir/Steps.h"
 
+#include "dialect/nn/Ops.h"
 #include "ir/Expr.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -39,6 +40,11 @@ std::optional<Size> combine(Operation *op, const Size &lhs, const Size &rhs) {
       .Default(std::nullopt);
 }
 
+/// Whether a product is more like a hash than a size, so that its factors do not tell its sign.
+bool mayWrap(const Size &lhs, const Size &rhs) {
+  return std::abs(double(lhs.estimate(2)) * double(rhs.estimate(2))) > 0x1p32;
+}
+
 Value compare(ImplicitLocOpBuilder &builder, arith::CmpIPredicate predicate, const Size &lhs,
               const Size &rhs) {
   using enum arith::CmpIPredicate;
@@ -67,10 +73,14 @@ Value simplifySizeArithmetic(ImplicitLocOpBuilder &builder, Operation *op) {
       return compare(builder, comparison.getPredicate(), *lhs, *rhs);
     if (isa<arith::IndexCastOp>(op) && type.isIndex())
       return lhs->build(builder);
-    if (std::optional<Size> result = combine(op, *lhs, *rhs))
-      return nn::Expr(builder, result->build(builder)).to(type);
+    if (std::optional<Size> result = combine(op, *lhs, *rhs)) {
+      Value size = result->build(builder);
+      if (isa<arith::MulIOp>(op) && mayWrap(*lhs, *rhs))
+        size = nn::OpaqueSizeOp::create(builder, size);
+      return nn::Expr(builder, size).to(type);
+    }
   }
-  if (isDivision(op))
+  if (isDivision(op) && !op->removeAttr(kInBoundsAttr))
     require(builder, nn::Expr(builder, op->getOperand(1)) != 0, "division by zero");
   return nullptr;
 }

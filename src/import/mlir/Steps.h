@@ -56,10 +56,20 @@ Value importConstant(ImplicitLocOpBuilder &builder, Attribute value, RankedTenso
 /// Makes each global a constant or, if `main` writes to it, a buffer.
 void lowerGlobals(func::FuncOp main);
 
+// Confine.cpp
+
+/// Checks a read or a division whose value may be discarded where the value is used instead.
+void deferChecks(func::FuncOp main);
+
 // Buffers.cpp
 
 bool isWritten(Value memref);
 void buffersToTensors(func::FuncOp main);
+
+// Unwritten.cpp
+
+/// Fills what may be read before it is written, and checks that no size comes from there.
+void defineUnwritten(func::FuncOp main);
 
 // Lower.cpp
 

@@ -278,14 +278,18 @@ SmallVector<Value> lowerStructuredOp(ImplicitLocOpBuilder &builder, linalg::Lina
     else
       (op.isDpsInput(&operand) ? nest.inputs : nest.outputs).push_back(access);
   }
+  SmallVector<Shape> shapes;
+  for (Access &output : nest.outputs) {
+    shapes.push_back(nn::shapeOf(output.tensor));
+    dropFixedAxes(builder, output);
+  }
   tidyBody(op);
   hoistChecks(builder, nest);
 
-  auto shapes =
-      llvm::map_to_vector(nest.outputs, [](auto &each) { return nn::shapeOf(each.tensor); });
-  llvm::for_each(nest.inputs, skipBroadcast);
-  for (Access &access : llvm::concat<Access>(nest.inputs, nest.outputs))
-    dropFixedAxes(builder, access);
+  for (Access &input : nest.inputs) {
+    skipBroadcast(input);
+    dropFixedAxes(builder, input);
+  }
   SmallVector<Value> results;
   for (auto [position, shape] : llvm::enumerate(shapes))
     results.push_back(nn::reshape(builder, buildResult(builder, nest, position), shape));

@@ -121,7 +121,8 @@ Value lower(ImplicitLocOpBuilder &builder, tensor::RankOp op) {
 Value lower(ImplicitLocOpBuilder &builder, tensor::DimOp op) {
   Shape shape = nn::shapeOf(op.getSource());
   Size axis = Size::of(op.getIndex());
-  require(builder, isWithin(builder, axis, shape.size()), "there is no dimension {}", axis);
+  if (!op->hasAttr(kInBoundsAttr))
+    require(builder, isWithin(builder, axis, shape.size()), "there is no dimension {}", axis);
   Value size = Size(0).build(builder);
   for (auto [position, candidate] : llvm::enumerate(shape))
     size = builder.createOrFold<arith::SelectOp>(isEqual(builder, axis, position),
@@ -130,7 +131,8 @@ Value lower(ImplicitLocOpBuilder &builder, tensor::DimOp op) {
 }
 
 Value lower(ImplicitLocOpBuilder &builder, tensor::ExtractOp op) {
-  checkedIndices(builder, op.getTensor(), op.getIndices());
+  if (!op->hasAttr(kInBoundsAttr))
+    checkedIndices(builder, op.getTensor(), op.getIndices());
   return builder.createOrFold<tensor::ExtractOp>(withKnownSizes(builder, op.getTensor()),
                                                  op.getIndices());
 }

@@ -94,3 +94,53 @@ def test_bert_from_torch_mlir(dialect, dynamic):
     # With a dynamic sequence, torch-mlir writes layer norms whose sizes contradict each other.
     case.dynamic = {0: "batch"}
     check_torch(case, dialect, text_case(bert, length=16, batch=3).inputs if dynamic else None)
+
+
+def from_torch(function, *inputs, **options):
+    import torch
+    from torch_mlir import fx
+
+    class Wrapper(torch.nn.Module):
+        def forward(self, *arguments):
+            return function(*arguments)
+
+    module = fx.export_and_import(Wrapper(), *inputs, **options)
+    model = compile_text(module.operation.get_asm())
+    assert_matches(model.run([x.numpy() for x in inputs]), [function(*inputs).numpy()])
+    return model
+
+
+@pytest.mark.parametrize("dialect", ["tosa", "linalg-on-tensors"])
+@pytest.mark.parametrize("loss", ["nll_loss", "cross_entropy"])
+def test_ignored_labels_from_torch_mlir(loss, dialect):
+    import torch
+
+    scores, labels = torch.randn(4, 5), torch.tensor([1, -100, 4, 0])
+    function = getattr(torch.nn.functional, loss)
+    model = from_torch(function, scores, labels, torch.rand(5), output_type=dialect)
+    with pytest.raises(stickle.Error, match=r"index"):
+        model.run([scores.numpy(), np.int64([1, -100, 5, 0]), np.ones(5, np.float32)])
+
+
+@pytest.mark.parametrize("reduction", ["none", "mean", "sum"])
+def test_the_loss_that_torch_mlir_does_not_decompose(reduction):
+    """Its body reads at the ignored label, and then selects zero."""
+    import torch
+    from torch_mlir import compiler_utils, ir
+    from torch_mlir.dialects.torch import register_dialect
+
+    x, y = "!torch.vtensor<[4,5],f32>", "!torch.vtensor<[4],si64>"
+    loss = f"!torch.vtensor<[{'4' * (reduction == 'none')}],f32>"
+    text = f"""func.func @main(%x: {x}, %y: {y}) -> {loss} {{
+      %how = torch.constant.int {["none", "mean", "sum"].index(reduction)}
+      %weights = torch.constant.none  %ignored = torch.constant.int -100
+      %loss, %total = torch.aten.nll_loss_forward %x, %y, %weights, %how, %ignored
+        : {x}, {y}, !torch.none, !torch.int, !torch.int -> {loss}, !torch.vtensor<[],f32>
+      return %loss : {loss} }}"""
+    with ir.Context() as context:
+        register_dialect(context)
+        linalg = compiler_utils.OutputType.LINALG_ON_TENSORS
+        text = str(compiler_utils.lower_mlir_module(False, linalg, ir.Module.parse(text)))
+    scores, labels = torch.randn(4, 5), torch.tensor([1, -100, 4, 0])
+    expected = torch.nn.functional.nll_loss(scores, labels, reduction=reduction)
+    assert_matches(compile_text(text).run([scores.numpy(), labels.numpy()]), [expected.numpy()])
