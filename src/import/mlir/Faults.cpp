@@ -28,25 +28,6 @@ bool isLogical(Operation *op) {
   return isa<arith::AndIOp, arith::OrIOp>(op) && op->getResult(0).getType().isInteger(1);
 }
 
-/// The values that a loop or a branch hands this operand on to.
-SmallVector<Value> receiversOf(OpOperand &use) {
-  Operation *op = use.getOwner(), *parent = op->getParentOp();
-  unsigned position = use.getOperandNumber();
-  if (auto loop = dyn_cast<scf::ForOp>(op); loop && position >= loop.getNumControlOperands())
-    return {loop.getTiedLoopRegionIterArg(&use), loop.getTiedLoopResult(&use)};
-  if (auto loop = dyn_cast<scf::WhileOp>(op))
-    return {loop.getBeforeArguments()[position]};
-  if (isa<scf::ConditionOp>(op) && position > 0)
-    return {parent->getRegion(1).getArgument(position - 1), parent->getResult(position - 1)};
-  if (!isa<scf::YieldOp>(op))
-    return {};
-  if (auto loop = dyn_cast<scf::ForOp>(parent))
-    return {loop.getRegionIterArg(position), loop.getResult(position)};
-  if (auto loop = dyn_cast<scf::WhileOp>(parent))
-    return {loop.getBeforeArguments()[position]};
-  return {parent->getResult(position)};
-}
-
 /// Whether an unsound operand does no more than make the results unsound.
 bool onlySpoilsResults(Operation *op) {
   if (isa<scf::IfOp>(op))
@@ -213,6 +194,24 @@ void findSurelyUsed(Block &block, DenseSet<Value> &used) {
 }
 
 } // namespace
+
+SmallVector<Value> receiversOf(OpOperand &use) {
+  Operation *op = use.getOwner(), *parent = op->getParentOp();
+  unsigned position = use.getOperandNumber();
+  if (auto loop = dyn_cast<scf::ForOp>(op); loop && position >= loop.getNumControlOperands())
+    return {loop.getTiedLoopRegionIterArg(&use), loop.getTiedLoopResult(&use)};
+  if (auto loop = dyn_cast<scf::WhileOp>(op))
+    return {loop.getBeforeArguments()[position]};
+  if (isa<scf::ConditionOp>(op) && position > 0)
+    return {parent->getRegion(1).getArgument(position - 1), parent->getResult(position - 1)};
+  if (!isa<scf::YieldOp>(op))
+    return {};
+  if (auto loop = dyn_cast<scf::ForOp>(parent))
+    return {loop.getRegionIterArg(position), loop.getResult(position)};
+  if (auto loop = dyn_cast<scf::WhileOp>(parent))
+    return {loop.getBeforeArguments()[position]};
+  return {parent->getResult(position)};
+}
 
 DenseSet<Value> findSurelyUsed(Block &block) {
   DenseSet<Value> used;

@@ -20,6 +20,8 @@ constexpr StringLiteral kOutOfBounds = "an index is out of bounds";
 
 // Faults.cpp
 
+/// The values that a loop or a branch hands this operand on to.
+SmallVector<Value> receiversOf(OpOperand &use);
 /// The scalars of `block`, and of the blocks in it, that are used whenever they are computed. A
 /// fault in one of those can be reported on the spot.
 DenseSet<Value> findSurelyUsed(Block &block);

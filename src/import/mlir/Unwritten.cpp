@@ -8,9 +8,9 @@
 
 #include "dialect/zhigh/Ops.h"
 #include "dialect/zlow/Ops.h"
+#include "import/mlir/Faults.h"
 #include "ir/Expr.h"
 
-#include "mlir/Analysis/SliceWalk.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -44,7 +44,11 @@ SetVector<Value> findSourcesOfSizes(func::FuncOp main) {
   auto include = [&](auto &&values) {
     sources.insert_range(llvm::make_filter_range(values, holdsSizes));
   };
+  DenseMap<Value, SmallVector<Value>> senders;
   main.walk([&](Operation *op) {
+    for (OpOperand &use : op->getOpOperands())
+      for (Value receiver : receiversOf(use))
+        senders[receiver].push_back(use.get());
     if (Value shape = shapeOperandOf(op))
       sources.insert(shape);
     else if (auto loop = dyn_cast<scf::ForOp>(op))
@@ -56,8 +60,8 @@ SetVector<Value> findSourcesOfSizes(func::FuncOp main) {
   });
   for (size_t next = 0; next < sources.size(); ++next) {
     Operation *op = sources[next].getDefiningOp();
-    if (std::optional<SmallVector<Value>> carried = getControlFlowPredecessors(sources[next])) {
-      include(*carried);
+    if (senders.contains(sources[next])) {
+      include(senders[sources[next]]);
     } else if (op && !isa<tensor::DimOp>(op)) {
       SetVector<Value> inputs(llvm::from_range, op->getOperands());
       getUsedValuesDefinedAbove(op->getRegions(), inputs);
