@@ -7,7 +7,6 @@
 
 #include "import/Checks.h"
 #include "import/mlir/Faults.h"
-#include "ir/Expr.h"
 #include "ir/Tensors.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -17,7 +16,6 @@
 namespace stickle::mlir_input {
 namespace {
 
-using nn::Expr;
 using nn::Size;
 
 bool isInvariant(const LoopNest &nest, Value value) {

@@ -118,8 +118,8 @@ def test_ignored_labels_from_torch_mlir(loss, dialect):
     scores, labels = torch.randn(4, 5), torch.tensor([1, -100, 4, 0])
     function = getattr(torch.nn.functional, loss)
     model = from_torch(function, scores, labels, torch.rand(5), output_type=dialect)
-    with pytest.raises(stickle.Error, match=r"index"):
-        model.run([scores.numpy(), np.int64([1, -100, 5, 0]), np.ones(5, np.float32)])
+    with pytest.raises(stickle.Error, match="index"):
+        model.run([scores.numpy(), np.int64([1, -100, 50, 0]), np.ones(5, np.float32)])
 
 
 @pytest.mark.parametrize("reduction", ["none", "mean", "sum"])
