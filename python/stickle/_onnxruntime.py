@@ -109,6 +109,8 @@ def _describe(tensor: TensorInfo) -> NodeArg:
         "float32": "float",
         "float64": "double",
         "float4_e2m1fn": "float4e2m1",
+        "float6_e2m3fn": "float6e2m3",
+        "float6_e3m2fn": "float6e3m2",
         "float8_e8m0fnu": "float8e8m0",
     }
     name = irregular.get(tensor.dtype.name, tensor.dtype.name.replace("_", ""))

@@ -6,7 +6,7 @@
 namespace stickle::onnx {
 
 /// The newest version of the default domain that the table covers.
-constexpr int64_t kNewestOpset = 27;
+constexpr int64_t kNewestOpset = 29;
 
 /// An operand of a formula.
 using X = const Scalar &;

@@ -17,16 +17,24 @@ uint64_t countElements(const TensorProto &proto) {
   return *nn::product(toShape(proto.dims)).constant();
 }
 
-/// Elements narrower than a byte share one, the first in the low bits.
-uint64_t packedBytes(uint64_t count, DType dtype) {
-  return dtype.isBool() ? count : llvm::divideCeil(count * dtype.bits(), 8);
+/// How far apart the elements lie. Those narrower than a byte are packed, from the low bits up,
+/// except for bools, and for 6-bit floats in a list of integers.
+unsigned strideBits(const TensorProto &proto, DType dtype) {
+  bool isListed = !proto.isExternal && (!proto.varints.empty() || !proto.words.empty());
+  return dtype.isBool() || (dtype.bits() == 6 && isListed) ? 8 : dtype.bits();
 }
 
-std::string unpack(StringRef packed, uint64_t count, DType dtype) {
+uint64_t packedBytes(const TensorProto &proto, DType dtype) {
+  return llvm::divideCeil(countElements(proto) * strideBits(proto, dtype), 8);
+}
+
+std::string unpack(StringRef packed, uint64_t count, unsigned stride, DType dtype) {
   unsigned bits = dtype.bits();
   std::string bytes(count, 0);
   for (uint64_t position : llvm::seq(count)) {
-    uint64_t field = (uint8_t(packed[position * bits / 8]) >> (position * bits % 8)) % (1U << bits);
+    uint64_t first = position * stride, last = first + bits - 1;
+    uint64_t pair = uint8_t(packed[first / 8]) | uint8_t(packed[last / 8]) << 8;
+    uint64_t field = (pair >> first % 8) % (1U << bits);
     bytes[position] = dtype.isSigned() ? llvm::SignExtend64(field, bits) : field;
   }
   return bytes;
@@ -82,11 +90,11 @@ Weights::Bytes Weights::externalBytes(const TensorProto &proto, uint64_t expecte
 
 Weights::Bytes Weights::storedBytes(const TensorProto &proto, DType dtype) {
   if (proto.isExternal)
-    return externalBytes(proto, packedBytes(countElements(proto), dtype));
+    return externalBytes(proto, packedBytes(proto, dtype));
   if (proto.varints.empty() && proto.words.empty())
     return {proto.raw, model};
   auto bytes = std::make_shared<std::string>(proto.raw);
-  auto append = [&, width = packedBytes(1, dtype)](uint64_t word) {
+  auto append = [&, width = llvm::divideCeil(dtype.bits(), 8)](uint64_t word) {
     bytes->append(reinterpret_cast<const char *>(&word), width);
   };
   const char *damage = nullptr;
@@ -103,13 +111,14 @@ Weights::Bytes Weights::storedBytes(const TensorProto &proto, DType dtype) {
 Weights::Bytes Weights::wholeBytes(const TensorProto &proto, DType dtype) {
   uint64_t count = countElements(proto);
   Bytes bytes = storedBytes(proto, dtype);
-  if (bytes.contents.size() != packedBytes(count, dtype))
+  if (bytes.contents.size() != packedBytes(proto, dtype))
     refuse("it has {0} bytes of data, but {1} elements of {2} take {3}", bytes.contents.size(),
-           count, dtype.name(), packedBytes(count, dtype));
+           count, dtype.name(), packedBytes(proto, dtype));
   if (dtype.bits() >= 8)
     return bytes;
-  auto whole = std::make_shared<std::string>(dtype.isBool() ? bytes.contents.str()
-                                                            : unpack(bytes.contents, count, dtype));
+  auto whole = std::make_shared<std::string>(
+      dtype.isBool() ? bytes.contents.str()
+                     : unpack(bytes.contents, count, strideBits(proto, dtype), dtype));
   if (dtype.isBool())
     llvm::transform(*whole, whole->begin(), [](char byte) { return byte != 0; });
   return {*whole, whole};

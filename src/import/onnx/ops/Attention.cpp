@@ -36,13 +36,37 @@ Tensor applyGivenMask(const Tensor &scores, Tensor mask) {
   return isBool ? maskScores(scores, mask) : scores + mask.to(scores.dtype());
 }
 
-/// The keys that each query may see in a padded cache. ONNX's errata for opset 24 make causal
-/// queries the cache's last entries; onnx 1.22 still has them as its first.
-Tensor keysInCache(Node &node, const Tensor &scores) {
+/// How many keys a query may see on one side of its own position, if there is a limit.
+std::optional<int64_t> windowSize(Node &node, StringRef name) {
+  int64_t size = node.opset < 25 ? -1 : node.integer(name, -1);
+  if (size < -1)
+    refuse("attribute '{0}' must be -1 or more, not {1}", name, size);
+  return size < 0 ? std::nullopt : std::optional(size);
+}
+
+/// Hides the keys that are padding, or too far to the `left` or `right` of a query's position.
+Tensor maskByPosition(Node &node, const Tensor &scores, std::optional<int64_t> left,
+                      std::optional<int64_t> right) {
+  auto isNear = [&](X query, X key) {
+    Scalar reaches = right ? key - query <= *right : truth(true);
+    return left ? reaches && query - key <= *left : reaches;
+  };
+  if (!node.has(6)) {
+    Size past = node.has(4) ? node[4].dim(2) : 0;
+    if (!left && !right)
+      return scores;
+    if (!left && right == 0)
+      return maskScores(scores, causalMask(scores, past));
+    return maskScores(
+        scores, generate(scores.dims(2), [&](Scalars at) { return isNear(at[0] + past, at[1]); }));
+  }
+  // In a padded cache, the queries stand at the last of the valid keys.
   Tensor ends = node[6].expectShape(scores.dim(0), "nonpad_kv_seqlen").alignAt(0, 4);
-  if (node.flag("is_causal"))
-    ends = ends + positionsAlong(scores, 2) + Scalar(1 - scores.dim(2));
-  return map(positionsAlong(scores, 3), ends, std::less());
+  Tensor queries =
+      left || right ? ends + positionsAlong(scores, 2) + Scalar(0 - scores.dim(2)) : ends;
+  return maskScores(scores,
+                    mapAll({queries, positionsAlong(scores, 3), ends},
+                           [&](ArrayRef<Scalar> x) { return isNear(x[0], x[1]) && x[1] < x[2]; }));
 }
 
 Tensor softmaxInPrecision(Node &node, const Tensor &scores) {
@@ -51,6 +75,12 @@ Tensor softmaxInPrecision(Node &node, const Tensor &scores) {
 }
 
 Tensors attention(Node &node) {
+  if (node.has(4) != node.has(5))
+    refuse("past_key and past_value must be given together");
+  if (node.has(4) && node.has(6))
+    refuse("nonpad_kv_seqlen cannot be given with past_key and past_value");
+  std::optional<int64_t> left = windowSize(node, "left_window_size");
+  std::optional<int64_t> right = windowSize(node, "right_window_size");
   Tensor queries = asHeads(node, 0, "q_num_heads");
   Tensor keys = afterPast(node.optional(4), asHeads(node, 1, "kv_num_heads"));
   Tensor values = afterPast(node.optional(5), asHeads(node, 2, "kv_num_heads"));
@@ -58,13 +88,10 @@ Tensors attention(Node &node) {
   Tensor products = attentionScores(queries, keys, scaleOf(node));
   Tensor capped = softCap(products, node.real("softcap", 0));
   Tensor masked = node.has(3) ? applyGivenMask(capped, node[3]) : capped;
-  if (node.has(6))
-    masked = maskScores(masked, keysInCache(node, masked));
-  else if (node.flag("is_causal"))
-    masked = maskScores(masked, causalMask(masked, node.has(4) ? node[4].dim(2) : 0));
+  masked = maskByPosition(node, masked, left, node.flag("is_causal") ? 0 : right);
   Tensor weights = softmaxInPrecision(node, masked);
-  // By ONNX's errata, a query that may see no key gives zeros rather than NaN.
-  if (node.has(3) || node.has(6))
+  // A query that may see no key gives zeros rather than NaN.
+  if (node.has(3) || node.has(6) || left)
     weights = map(weights, maximum(masked, 3),
                   [](X weight, X best) { return select(best == -HUGE_VAL, 0, weight); });
   Tensor output = weighValues(weights, values);
@@ -109,18 +136,30 @@ Tensors linearAttention(Node &node) {
   node.ignore({"chunk_size"});
   StringRef rule = node.choice("update_rule", {"gated_delta", "linear", "gated", "delta"});
   Size batch = node[0].expectRank(3, "the query").dim(0), length = node[0].dim(1);
-  Size queryHeads = node.positive("q_num_heads"), heads = node.positive("kv_num_heads");
+  int64_t queryHeads = node.positive("q_num_heads"), keyHeads = node.positive("kv_num_heads");
+  // Either groups of queries share a state, or groups of states share a query and a key.
+  bool sharesKeys = node.opset >= 29 && node.integer("v_num_heads", 0) != 0;
+  int64_t heads = sharesKeys ? node.positive("v_num_heads") : keyHeads;
+  if (sharesKeys && (queryHeads != keyHeads || heads % keyHeads != 0))
+    refuse("q_num_heads and kv_num_heads must be equal, and divide v_num_heads");
+  if (rule.contains("gated") != node.has(4) || rule.contains("delta") != node.has(5))
+    refuse("the rule '{0}' takes {1} decay and {2} beta", rule, rule.contains("gated") ? "a" : "no",
+           rule.contains("delta") ? "a" : "no");
   auto unpack = [&](size_t position, const Size &count) {
     Tensor packed = node[position].expectShape({batch, length, node[position].dim(-1)}, "an input");
     return splitHeads(packed.promoted(), count);
   };
-  Tensor queries = unpack(0, queryHeads), keys = unpack(1, heads), values = unpack(2, heads);
-  Tensor decays = rule.contains("gated") ? map(unpack(4, heads), exp) : Tensor();
-  Tensor rates = rule.contains("delta") ? unpack(5, node[5].dim(-1)) : Tensor();
+  Tensor queries = repeatHeads(unpack(0, queryHeads), sharesKeys ? heads : queryHeads);
+  Tensor keys = repeatHeads(unpack(1, keyHeads), heads), values = unpack(2, heads);
+  Tensor decays =
+      node.has(4) ? map(broadcastOperand(unpack(4, heads), keys.shape()).tensor, exp) : Tensor();
+  Tensor rates =
+      node.has(5) ? broadcastOperand(unpack(5, node[5].dim(-1)), values.shape()).tensor : Tensor();
   Shape shape{batch, heads, keys.dim(3), values.dim(3)};
   Tensor initial =
       node.has(3) ? node[3].expectShape(shape, "the past state") : zeros(shape, node[0].dtype());
   std::optional<double> scale = scaleOf(node);
+  bool wantsStates = node.opset >= 29 && node.wants(2);
 
   Tensors results = repeat(length, {initial.promoted()}, [&](const Size &t, const Tensors &before) {
     auto row = [&](const Tensor &all) { return all.sliceAxis(2, t, 1); };
@@ -129,10 +168,16 @@ Tensors linearAttention(Node &node) {
     if (rates)
       value = row(rates) * (value - matmul(row(keys), state));
     state = state + column(keys) * value;
-    return Step{{state}, {attentionScores(row(queries), state.moveAxis(2, 3), scale)}};
+    Step step{{state}, {attentionScores(row(queries), state.moveAxis(2, 3), scale)}};
+    if (wantsStates)
+      step.pieces.push_back(state.to(initial.dtype()));
+    return step;
   });
-  return {results[1].moveAxis(0, 1).mergeAxes(2, 3).to(node[0].dtype()),
-          results[0].to(initial.dtype())};
+  Tensors outputs{results[1].moveAxis(0, 1).mergeAxes(2, 3).to(node[0].dtype()),
+                  results[0].to(initial.dtype())};
+  if (wantsStates)
+    outputs.push_back(results[2].moveAxis(0, 1));
+  return outputs;
 }
 
 } // namespace

@@ -46,8 +46,11 @@ Tensor mod(Node &node) {
 
 Tensor bitShift(Node &node) {
   bool left = node.choice("direction", {"LEFT", "RIGHT"}) == "LEFT";
-  return mapPairs(
-      node, [&](X x, X y) { return select(y < x.dtype().bits(), left ? x << y : x >> y, 0); });
+  return mapPairs(node, [&](X x, X y) {
+    // Any other amount shifts all the bits out, and leaves what was shifted in.
+    Scalar isInRange = y >= 0 && y < x.dtype().bits();
+    return left ? select(isInRange, x << y, 0) : select(isInRange, x >> y, select(x < 0, -1, 0));
+  });
 }
 
 Tensor isInf(Node &node) {
@@ -82,9 +85,9 @@ Tensor prelu(Node &node) {
   return map(input, slope, [](X x, X a) { return select(x < 0, a * x, x).to(x.dtype()); });
 }
 
-Tensor gelu(Node &node) {
+Operator::Unary geluOf(Node &node) {
   bool exact = node.choice("approximate", {"none", "tanh"}) == "none";
-  return mapElements(node[0], exact ? apply<nn::GeluOp> : apply<nn::TanhGeluOp>);
+  return exact ? apply<nn::GeluOp> : apply<nn::TanhGeluOp>;
 }
 
 Tensor shrink(Node &node) {
@@ -120,6 +123,17 @@ Tensor hardSigmoid(Node &node) {
   return withAlpha(node, 0.2, [&](X x, double alpha) { return clamp(alpha * x + beta, 0, 1); });
 }
 
+/// The activation of the first input times the second, which does not broadcast.
+Tensor gated(Node &node, function_ref<Scalar(X)> activation) {
+  return map(node[0], node[1].expectShape(node[0].shape(), "B"),
+             [&](X gate, X value) { return (activation(gate) * value).to(gate.dtype()); });
+}
+
+Tensor swiGlu(Node &node) {
+  double alpha = node.real("alpha", 1);
+  return gated(node, [&](X x) { return swish(x, alpha); });
+}
+
 Tensor average(Node &node) {
   return mapElements(foldInputs<binary<std::plus<>>>(node),
                      [&](X x) { return x / node.inputCount(); });
@@ -152,8 +166,10 @@ const OperatorTable kElementwiseOperators = {
     {"Equal", 1, binary<std::equal_to<>>},
     {"Erf", 9, [](X x) { return viaFloats(x, apply<math::ErfOp>); }},
     {"Exp", 1, exp},
+    {"Expm1", 29, apply<math::ExpM1Op>},
     {"Floor", 1, floor},
-    {"Gelu", 20, gelu},
+    {"GeGLU", 29, [](Node &node) { return gated(node, geluOf(node)); }},
+    {"Gelu", 20, [](Node &node) { return mapElements(node[0], geluOf(node)); }},
     {"Greater", 1, binary<std::greater<>>},
     {"GreaterOrEqual", 12, binary<std::greater_equal<>>},
     {"HardSigmoid", 1, hardSigmoid},
@@ -164,6 +180,7 @@ const OperatorTable kElementwiseOperators = {
     {"Less", 1, binary<std::less<>>},
     {"LessOrEqual", 12, binary<std::less_equal<>>},
     {"Log", 1, log},
+    {"Log1p", 29, apply<math::Log1pOp>},
     {"Max", 1, foldInputs<max>},
     {"Mean", 1, average},
     {"Min", 1, foldInputs<min>},
@@ -189,6 +206,7 @@ const OperatorTable kElementwiseOperators = {
     {"Sqrt", 1, sqrt},
     {"Sub", 1, binary<std::minus<>>},
     {"Sum", 1, foldInputs<binary<std::plus<>>>},
+    {"SwiGLU", 28, swiGlu},
     {"Swish", 24, [](Node &node) { return withAlpha(node, 1, swish); }},
     {"Tan", 7, apply<math::TanOp>},
     {"Tanh", 1, tanh},

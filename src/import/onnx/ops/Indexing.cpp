@@ -57,22 +57,60 @@ Tensor gatherND(Node &node) {
                   [&](const Scalars &at) { return data.at(locate(data, indices, batchRank, at)); });
 }
 
-/// Writes each of `updates`, in order, to its place in a copy of the node's first input.
+/// Updates, and the place in the data of each.
+struct Updates {
+  Tensor values;
+  function_ref<Scalars(Scalars)> placeOf;
+
+  /// Combines each, in order, with what is at its place in a copy of `data`.
+  Tensor applyTo(const Tensor &data,
+                 function_ref<Scalar(X old, X fresh, const Scalars &place)> combine) const {
+    return update(data, [&](const Buffer &out) {
+      forEachIndex(values.shape(), [&](const Scalars &at) {
+        Scalars place = placeOf(at);
+        out.set(place, combine(out.at(place), values.at(at), place));
+      });
+    });
+  }
+};
+
+/// The mean of each element and its updates. Terms are divided first, so that no sum overflows.
+Tensor scatterMean(const Tensor &data, const Updates &updates) {
+  DType dtype = data.dtype();
+  if (dtype.isBool())
+    refuse("bools have no mean");
+  DType wide = dtype.isFloat() ? DType::Float64 : DType::integer(64, dtype.isUnsigned());
+  Tensor counts = updates.applyTo(full(data.shape(), Scalar(1).to(wide)),
+                                  [](X count, X, const Scalars &) { return count + 1; });
+  auto sumOf = [&](Operator::Binary share) {
+    return updates.applyTo(map(data.to(wide), counts, share),
+                           [&](X sum, X x, const Scalars &place) {
+                             return sum + share(x.to(wide), counts.at(place));
+                           });
+  };
+  Tensor quotients = sumOf([](X x, X count) { return x / count; });
+  if (dtype.isFloat())
+    return quotients.to(dtype);
+  Tensor remainders = sumOf([](X x, X count) { return x % count; });
+  Tensor carried =
+      map(remainders, counts, [](X x, X count) { return (x - floorMod(x, count)) / count; });
+  return (quotients + carried).to(dtype);
+}
+
+/// Writes each of `updates` to its place in a copy of the node's first input.
 Tensor scatter(Node &node, const Tensor &updates, function_ref<Scalars(Scalars)> placeOf) {
-  StringRef reduction = node.choice("reduction", {"none", "add", "mul", "max", "min"});
-  auto combine = [&](X old, X fresh) {
+  constexpr StringRef kReductions[] = {"none", "add", "mul", "max", "min", "mean"};
+  StringRef reduction = node.choice("reduction", ArrayRef(kReductions).drop_back(node.opset < 29));
+  if (reduction == "mean")
+    return scatterMean(node[0], {updates, placeOf});
+  return Updates{updates, placeOf}.applyTo(node[0], [&](X old, X fresh, const Scalars &) {
+    if (reduction == "none")
+      return fresh;
     if (reduction == "add" && !old.dtype().isBool())
       return old + fresh;
     if (reduction == "mul")
       return old * fresh;
     return reduction == "min" ? min(old, fresh) : max(old, fresh);
-  };
-  return update(node[0], [&](const Buffer &data) {
-    forEachIndex(updates.shape(), [&](const Scalars &at) {
-      Scalars place = placeOf(at);
-      Scalar fresh = updates.at(at);
-      data.set(place, reduction == "none" ? fresh : combine(data.at(place), fresh));
-    });
   });
 }
 

@@ -210,9 +210,10 @@ Tensor spaceToDepth(Node &node) {
   Size block = node.positive("blocksize");
   Size height = divideExactly(x[2], block, "height {} does not divide into blocks of {}");
   Size width = divideExactly(x[3], block, "width {} does not divide into blocks of {}");
+  bool keepsChannelsTogether = node.opset >= 28 && node.choice("mode", {"DCR", "CRD"}) == "CRD";
   return node[0]
       .reshape({x[0], x[1], height, block, width, block})
-      .transpose({0, 3, 5, 1, 2, 4})
+      .transpose(keepsChannelsTogether ? Integers{0, 1, 3, 5, 2, 4} : Integers{0, 3, 5, 1, 2, 4})
       .mergeAxes(1, 3);
 }
 

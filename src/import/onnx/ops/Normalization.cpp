@@ -96,10 +96,13 @@ Tensor rmsNormalization(Node &node) {
 Tensor meanVarianceNormalization(Node &node) {
   Tensor input = node[0];
   Integers axes = node.integers("axes", Integers{0, 2, 3});
+  if (axes.empty())
+    axes = axesFrom(input);
   for (int64_t &axis : axes)
     axis = input.axis(axis);
+  double epsilon = node.opset < 29 ? 1e-9 : node.real("epsilon", 1e-9);
   Tensor deviation = input - mean(input, axes);
-  return (deviation / (map(mean(deviation * deviation, axes), sqrt) + 1e-9)).to(input.dtype());
+  return (deviation / (map(mean(deviation * deviation, axes), sqrt) + epsilon)).to(input.dtype());
 }
 
 Tensor lpNormalization(Node &node) {

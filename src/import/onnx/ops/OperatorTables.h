@@ -13,12 +13,14 @@ extern const OperatorTable kConversionOperators;
 extern const OperatorTable kConvolutionOperators;
 extern const OperatorTable kDeprecatedOperators;
 extern const OperatorTable kElementwiseOperators;
+extern const OperatorTable kGgufOperators;
 extern const OperatorTable kIndexingOperators;
 extern const OperatorTable kMicrosoftOperators;
 extern const OperatorTable kMicrosoftQuantizedOperators;
 extern const OperatorTable kMovementOperators;
 extern const OperatorTable kNormalizationOperators;
 extern const OperatorTable kOptimizerOperators;
+extern const OperatorTable kPackingOperators;
 extern const OperatorTable kPoolingOperators;
 extern const OperatorTable kProductOperators;
 extern const OperatorTable kQuantizationOperators;
@@ -42,7 +44,7 @@ constexpr const OperatorTable *kOperatorTables[] = {
     &kRandomOperators,      &kRecurrentOperators,     &kReductionOperators,
     &kResizeOperators,      &kSamplingOperators,      &kSelectionOperators,
     &kSequenceOperators,    &kShapeOperators,         &kSignalOperators,
-    &kTextOperators,
+    &kTextOperators,        &kGgufOperators,          &kPackingOperators,
 };
 
 } // namespace stickle::onnx

@@ -93,17 +93,15 @@ template <RowFunction function> Tensor alongTrailingAxes(Node &node) {
       .reshape(input.shape());
 }
 
-template <typename Combine, int identity> Tensor cumulative(Node &node) {
-  Tensor input = node[0];
-  Axes axis({node[1].item().to(DType::Index)}, input.rank());
-  bool exclusive = node.flag("exclusive"), reverse = node.flag("reverse");
+Tensor runningTotals(const Tensor &input, X along, X first, Combiner combine,
+                     bool exclusive = false, bool reverse = false) {
+  Axes axis({along.to(DType::Index)}, input.rank());
   Tensor rows = input.reshape(axis.around(input.shape()));
   Size length = rows.dim(1);
   auto scanRow = [&](const Buffer &out, const Scalars &row) {
-    Scalar first = Scalar(identity).to(input.dtype().promoted());
     accumulate(length, {first}, [&](X step, const Scalars &before) {
       Scalars at{row[0], reverse ? length - 1 - step : step, row[1]};
-      Scalar after = Combine()(before[0], rows.at(at));
+      Scalar after = combine(before[0], rows.at(at));
       out.set(at, exclusive ? before[0] : after);
       return Scalars{after};
     });
@@ -112,6 +110,20 @@ template <typename Combine, int identity> Tensor cumulative(Node &node) {
     forEachIndex({rows.dim(0), rows.dim(2)}, [&](const Scalars &row) { scanRow(out, row); });
   });
   return totals.reshape(input.shape());
+}
+
+template <typename Combine, int identity> Tensor cumulative(Node &node) {
+  return runningTotals(node[0], node[1].item(), Scalar(identity).to(node[0].dtype().promoted()),
+                       Combine(), node.flag("exclusive"), node.flag("reverse"));
+}
+
+/// The total is a float64, since each step adds less to a logarithm than the one before.
+Tensor logCumSumExp(Node &node) {
+  return runningTotals(node[0].expectFloats("the input"), node.integer("axis", 0),
+                       Scalar::lowest(DType::Float64), [](X total, X x) {
+                         return select(total == x && abs(x) == HUGE_VAL, total,
+                                       max(total, x) + softplus(-abs(total - x)));
+                       });
 }
 
 Tensor negativeLogLikelihood(Node &node, const Tensor &logProbabilities) {
@@ -157,6 +169,7 @@ const OperatorTable kReductionOperators = {
     {"CumSum", 11, cumulative<std::plus<>, 0>},
     {"Hardmax", 1, alongTrailingAxes<hardmax>},
     {"Hardmax", 13, alongAxis<hardmax>},
+    {"LogCumSumExp", 29, logCumSumExp},
     {"LogSoftmax", 1, alongTrailingAxes<logSoftmax>},
     {"LogSoftmax", 13, alongAxis<logSoftmax>},
     {"NegativeLogLikelihoodLoss", 12,

@@ -24,6 +24,10 @@ Tensor cosineWindow(Node &node, double a, double b, double c) {
   });
 }
 
+Tensor hammingWindow(Node &node) {
+  return cosineWindow(node, node.real("alpha", 0.54), node.real("beta", 0.46), 0);
+}
+
 struct Transform {
   Size length;
   bool inverse = false, oneSided = false;
@@ -75,6 +79,9 @@ Tensor stft(Node &node) {
   Size step = node[1].item().size();
   Size length = node.has(2) ? node[2].expectRank(1, "the window").count()
                             : checkedSize(node.scalar(3, signal.dim(1)), "the frame length");
+  Size given = node.scalar(3, length).size();
+  require(Scalar(given) == length, "the frame length is {}, but the window's is {}",
+          {given, length});
   require(Scalar(step) > 0, "the step cannot be {}", step);
   require(Scalar(length) <= signal.dim(1), "a frame of {} is longer than the signal's {}",
           {length, signal.dim(1)});
@@ -112,6 +119,7 @@ const OperatorTable kSignalOperators = {
     {"BlackmanWindow", 17, [](Node &node) { return cosineWindow(node, 0.42, 0.5, 0.08); }},
     {"DFT", 17, dft, kQuadratic},
     {"HammingWindow", 17, [](Node &node) { return cosineWindow(node, 25.0 / 46, 21.0 / 46, 0); }},
+    {"HammingWindow", 29, hammingWindow},
     {"HannWindow", 17, [](Node &node) { return cosineWindow(node, 0.5, 0.5, 0); }},
     {"MelWeightMatrix", 17, melWeightMatrix},
     {"STFT", 17, stft, kQuadratic},

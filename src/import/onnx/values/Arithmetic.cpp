@@ -136,6 +136,8 @@ Scalar floorMod(const Scalar &dividend, const Scalar &divisor) {
   Scalar rest = dividend % divisor;
   if (both.dtype.isUnsigned() || both.areSizes())
     return rest;
+  if (both.dtype.isFloat())
+    rest = select(rest == 0, select(divisor < 0, -0.0, Scalar(0).to(both.dtype)), rest);
   return select(rest != 0 && (rest < 0) != (divisor < 0), rest + divisor, rest);
 }
 

@@ -17,6 +17,7 @@ const std::map<int64_t, FloatType (*)(MLIRContext *)> kFloatTypes = {
     {DType::Float8E4M3FN, get<Float8E4M3FNType>}, {DType::Float8E4M3FNUZ, get<Float8E4M3FNUZType>},
     {DType::Float8E5M2, get<Float8E5M2Type>},     {DType::Float8E5M2FNUZ, get<Float8E5M2FNUZType>},
     {DType::Float8E8M0, get<Float8E8M0FNUType>},  {DType::Float4E2M1, get<Float4E2M1FNType>},
+    {DType::Float6E2M3, get<Float6E2M3FNType>},   {DType::Float6E3M2, get<Float6E3M2FNType>},
 };
 
 const ElementType &describe(DType::Code code) {

@@ -35,6 +35,8 @@ public:
     Float8E8M0,
     UInt2,
     Int2,
+    Float6E2M3,
+    Float6E3M2,
   };
 
   DType(Code code = Index) : code(code) {}

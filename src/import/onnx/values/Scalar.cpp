@@ -199,8 +199,8 @@ Scalar toFloat(const Scalar &number, DType dtype, bool saturate) {
     return number.to(dtype);
   double largest = APFloat::getLargest(semanticsOf(dtype)).convertToDouble();
   Scalar single = number.to(DType::Float32), clamped = clamp(single, -largest, largest);
-  // Float4E2M1 has no NaN. This is what ONNX's reference gives in its place.
-  return (dtype.bits() == 4 ? select(isNaN(single), -0.0, clamped) : clamped).to(dtype);
+  // The narrower floats have no NaN. This is what ONNX's reference gives in its place.
+  return (dtype.bits() < 8 ? select(isNaN(single), -0.0, clamped) : clamped).to(dtype);
 }
 
 void require(const Scalar &condition, const Twine &message, ArrayRef<Size> values) {
