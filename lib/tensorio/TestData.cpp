@@ -31,16 +31,18 @@ void appendLittleEndian(std::string &bytes, uint64_t value, int64_t count) {
     bytes += static_cast<char>(value);
 }
 
-/// ONNX packs 2-bit and 4-bit elements into bytes, lowest bits first.
-void setData(Tensor &tensor, const std::string &bytes) {
+/// The elements lie `stride` bits apart, lowest bits first.
+void setData(Tensor &tensor, const std::string &bytes, int64_t stride) {
   int64_t count = countElements(tensor.shape), bits = tensor.type->bits;
-  if (bits == 6 || std::ssize(bytes) != (count * bits + 7) / 8)
+  if (std::ssize(bytes) != (count * stride + 7) / 8)
     throw Failure("it has ", bytes.size(), " bytes of data for ", tensor.describeType());
   if (bits >= 8)
     tensor.data.assign(bytes.begin(), bytes.end());
   else
-    for (int64_t bit = 0; bit < count * bits; bit += bits)
-      tensor.data.push_back(static_cast<char>(bytes[bit / 8] >> bit % 8 & ((1 << bits) - 1)));
+    for (int64_t bit = 0; bit < count * stride; bit += stride) {
+      int pair = uint8_t(bytes[bit / 8]) | uint8_t(bytes[(bit + bits - 1) / 8]) << 8;
+      tensor.data.push_back(static_cast<char>(pair >> bit % 8 & ((1 << bits) - 1)));
+    }
   if (std::endian::native == std::endian::big)
     tensor.swapByteOrder();
 }
@@ -73,7 +75,8 @@ Tensor parseTensorProto(std::string_view file) try {
     throw Failure("it is no ONNX tensor of numbers");
   for (uint64_t integer : integers)
     appendLittleEndian(bytes, integer, tensor.type->bytes);
-  setData(tensor, bytes);
+  // Narrow elements are packed, except for 6-bit floats in a list of integers.
+  setData(tensor, bytes, tensor.type->bits == 6 && !integers.empty() ? 8 : tensor.type->bits);
   return tensor;
 } catch (const protozero::exception &) {
   throw Failure("it is truncated, or no ONNX tensor");

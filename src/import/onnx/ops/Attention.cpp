@@ -25,10 +25,11 @@ Tensor asHeads(Node &node, size_t position, StringRef countName) {
   return node[position].expectRank(4, "the queries, keys and values");
 }
 
-Tensor applyGivenMask(const Tensor &scores, Tensor mask) {
-  // A mask that is too short hides the last keys.
+Tensor applyGivenMask(Node &node, const Tensor &scores) {
+  // A mask that is too short hides the last keys. In opset 23, a single column broadcasts.
+  Tensor mask = node[3];
   Shape none(mask.expectRankAtLeast(1, "the mask").rank(), 0), missing = none;
-  if (mask.dim(-1) != 1)
+  if (node.opset > 23 || mask.dim(-1) != 1)
     missing.back() = Size::max(scores.dim(3) - mask.dim(-1), 0);
   bool isBool = mask.dtype().isBool();
   mask = mask.pad(none, missing, isBool ? truth(false) : Scalar::lowest(mask.dtype()));
@@ -87,7 +88,7 @@ Tensors attention(Node &node) {
 
   Tensor products = attentionScores(queries, keys, scaleOf(node));
   Tensor capped = softCap(products, node.real("softcap", 0));
-  Tensor masked = node.has(3) ? applyGivenMask(capped, node[3]) : capped;
+  Tensor masked = node.has(3) ? applyGivenMask(node, capped) : capped;
   masked = maskByPosition(node, masked, left, node.flag("is_causal") ? 0 : right);
   Tensor weights = softmaxInPrecision(node, masked);
   // A query that may see no key gives zeros rather than NaN.

@@ -105,6 +105,7 @@ Tensor col2Im(Node &node) {
 Tensors causalConvWithState(Node &node) {
   Tensor input = node[0].expectRank(3, "the input"), weights = node[1].expectRank(3, "the weights");
   Window window(weights.dims(2));
+  window.mayGiveNothing = true;
   if (node.opset >= 29)
     window.dilations[0] = node.positive("dilation", 1);
   Shape stateShape{input.dim(0), input.dim(1), window.extent(0) - 1};

@@ -14,6 +14,7 @@ extern const OperatorTable kConvolutionOperators;
 extern const OperatorTable kDeprecatedOperators;
 extern const OperatorTable kElementwiseOperators;
 extern const OperatorTable kGgufOperators;
+extern const OperatorTable kGroupedProductOperators;
 extern const OperatorTable kIndexingOperators;
 extern const OperatorTable kMicrosoftOperators;
 extern const OperatorTable kMicrosoftQuantizedOperators;
@@ -44,7 +45,8 @@ constexpr const OperatorTable *kOperatorTables[] = {
     &kRandomOperators,      &kRecurrentOperators,     &kReductionOperators,
     &kResizeOperators,      &kSamplingOperators,      &kSelectionOperators,
     &kSequenceOperators,    &kShapeOperators,         &kSignalOperators,
-    &kTextOperators,        &kGgufOperators,          &kPackingOperators,
+    &kTextOperators,        &kGgufOperators,          &kGroupedProductOperators,
+    &kPackingOperators,
 };
 
 } // namespace stickle::onnx

@@ -1,6 +1,5 @@
 #include "import/onnx/ops/Products.h"
 
-#include "import/onnx/ops/Indexing.h"
 #include "import/onnx/ops/OperatorTables.h"
 #include "import/onnx/ops/Quantization.h"
 #include "import/onnx/values/Loops.h"
@@ -24,25 +23,6 @@ Tensor gemm(Node &node) {
   if (double beta = node.real("beta", 1); node.has(2) && beta != 0)
     result = result + broadcastOperand(scaled(node[2], beta), result.shape()).tensor;
   return result.to(a.dtype());
-}
-
-Tensor groupedMatMul(Node &node) {
-  bool transposed = node.flag("transB");
-  Tensor weights = node[1].expectRank(3, "the weights").expectFloats("the weights");
-  Size groups = weights.dim(0), inner = weights.dim(transposed ? 2 : 1);
-  Size outputs = weights.dim(transposed ? 1 : 2);
-  Tensor input = node[0].expectRank(2, "the input").expectDim(1, inner, "the input");
-  Tensor chosen = node[2].expectRank(2, "the indices").expectDim(0, input.dim(0), "the indices");
-  requireWithin(chosen, 0, groups - 1, "group");
-  Tensor sums = generateSum(
-      join({chosen.shape(), {outputs}}), inner, input.dtype(), [&](Scalars at, Scalars k) {
-        Scalar group = toPosition(chosen.at({at[0], at[1]}), groups);
-        return input.at({at[0], k[0]}) *
-               (transposed ? weights.at({group, at[2], k[0]}) : weights.at({group, k[0], at[2]}));
-      });
-  if (node.has(3))
-    sums = sums + gather(node[3].expectShape({groups, outputs}, "the bias"), chosen, 0);
-  return sums.to(input.dtype());
 }
 
 /// An operand of Einsum with a label for each axis. The axes of an ellipsis get labels that come
@@ -208,7 +188,6 @@ const OperatorTable kProductOperators = {
     {"Det", 11, determinant},
     {"Einsum", 12, einsum},
     {"Gemm", 1, gemm},
-    {"GroupedMatMul", 29, groupedMatMul},
     {"MatMul", 1, [](Node &node) { return matmul(node[0], node[1]).to(node[0].dtype()); }},
 };
 

@@ -47,7 +47,7 @@ void Window::slideOver(const Shape &input, bool ceilMode) {
     output.push_back(ceilMode
                          ? Size::min(slack.ceilDiv(stride) + 1, (low[axis] + size).ceilDiv(stride))
                          : countPositions(axis, padded));
-    require(Scalar(output.back()) >= Size::min(size, 1),
+    require(Scalar(output.back()) >= Size::min(size, !mayGiveNothing),
             "a window of {} does not fit in a padded size of {}", {extent(axis), padded});
   }
 }

@@ -19,6 +19,8 @@ struct Window : SlidingWindow {
 
   Shape low, high, output;
   StringRef autoPad = "NOTSET";
+  /// Whether an input may be just too short for one window.
+  bool mayGiveNothing = false;
 };
 
 /// An attribute with `count` numbers, none below `least`, which is also the default.
