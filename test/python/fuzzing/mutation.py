@@ -1,15 +1,21 @@
 """Damages ONNX's node tests in ways that still parse, so that the operators see the damage."""
 
 import random
+import warnings
 from pathlib import Path
 
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
+from onnx.backend.test.loader import load_model_tests
 
-NODE_TESTS = Path(onnx.__file__).parent / "backend/test/data/node"
 NUMBERS = [0, 0, 1, 1, -1, -1, 2, 3, -2, 5, -7, 64, 2**31 - 1, 2**40, 2**63 - 1, -(2**63)]
 REALS = [0.0, -1.0, 0.5, 3.0, 1e30, 1e-30, float("inf"), float("nan")]
+
+
+def node_test_models():
+    with warnings.catch_warnings(action="ignore"):
+        return dict(sorted((case.name, case.model) for case in load_model_tests(kind="node")))
 
 
 def change_list(rng, values, pool):
@@ -48,7 +54,7 @@ def change_input(rng, model, node):
     dims = tensor.shape.dim
     match rng.randrange(5):
         case 0:
-            tensor.elem_type = rng.randrange(1, 27)
+            tensor.elem_type = rng.randrange(1, 29)
         case 1:
             dims.add(dim_value=rng.choice([0, 1, 2]))
         case 2 if dims:
@@ -72,7 +78,7 @@ def make_constant(rng, model, node):
 
 
 def change_opset(rng, model, node):
-    model.opset_import[0].version = rng.randrange(1, 28)
+    model.opset_import[0].version = rng.randrange(1, 30)
 
 
 CHANGES = [change_attribute, change_input, change_input, make_constant, change_wiring, change_opset]
@@ -81,8 +87,7 @@ CHANGES = [change_attribute, change_input, change_input, make_constant, change_w
 def write_damaged_models(folder, count, seed):
     rng = random.Random(seed)
     by_operator = {}
-    for path in sorted(NODE_TESTS.glob("*/model.onnx")):
-        model = onnx.load(path)
+    for model in node_test_models().values():
         if len(model.graph.node) == 1:
             by_operator.setdefault(model.graph.node[0].op_type, []).append(model)
     families = list(by_operator.values())

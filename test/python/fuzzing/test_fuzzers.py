@@ -18,21 +18,21 @@ from onnx import numpy_helper
 from oracle import random
 from stickle._compiler import EXECUTABLE
 
-from .mutation import NODE_TESTS, write_damaged_models
+from .mutation import node_test_models, write_damaged_models
 
 LONGEST_INPUT = 4096
 
 
 def write_models(folder):
-    for path in NODE_TESTS.glob("*/model.onnx"):
-        if path.stat().st_size <= LONGEST_INPUT:
-            (folder / path.parent.name).write_bytes(path.read_bytes())
+    for name, model in node_test_models().items():
+        if model.ByteSize() <= LONGEST_INPUT:
+            (folder / name).write_bytes(model.SerializeToString())
     write_damaged_models(folder, count=2000, seed=1)
 
 
 def write_tensor_files(folder):
     types = [bool, np.int8, np.uint16, np.int64, np.float16, np.complex64, ml_dtypes.bfloat16]
-    types += [ml_dtypes.float8_e5m2, ml_dtypes.int4, ml_dtypes.uint2]
+    types += [ml_dtypes.float8_e5m2, ml_dtypes.float6_e2m3fn, ml_dtypes.int4, ml_dtypes.uint2]
     for kind in types:
         array, name = np.arange(6).reshape(2, 3).astype(kind), np.dtype(kind).name
         np.save(folder / name, array)

@@ -70,13 +70,7 @@ def test_gguf_blocks_of_random_bytes(name):
     # Enough to meet every row of the largest codebook.
     blocks = 1000 if "iq" in name else 300
     node = f'y = DequantizePacked<format="{name}", shape=[{blocks // 2}, {2 * elements}]>(x)'
-    x = codes(blocks, size)
-    # These scales would be denormal, and so flushed to zero.
-    if name == "gguf:mxfp4":
-        x[:, 0] = np.maximum(x[:, 0], 2)
-    if name == "gguf:q8_k":
-        x[:, 3] |= 1
-    agree(node, {"x": x.ravel()})
+    agree(node, {"x": codes(blocks * size)})
 
 
 @pytest.mark.parametrize("dtype", [10, 11, 16])
