@@ -70,7 +70,8 @@ Tensor pack(Node &node) {
   DType word = expectWords(node.dtype("output_type", DType::UInt8));
   requireWithin(codes, 0, group.radix - 1, "code");
 
-  Size count = codes.dim(axis), groups = count.ceilDiv(group.size);
+  const Size &count = codes.dim(axis);
+  Size groups = count.ceilDiv(group.size);
   Shape none(codes.rank(), 0), missing = none;
   missing[axis] = groups * group.size - count;
   Tensor digits = codes.pad(none, missing, 0).splitAxis(axis, {groups, group.size});

@@ -93,12 +93,15 @@ template <RowFunction function> Tensor alongTrailingAxes(Node &node) {
       .reshape(input.shape());
 }
 
-Tensor runningTotals(const Tensor &input, X along, X first, Combiner combine,
+Tensor runningTotals(const Tensor &input, X along, X identity, Combiner combine,
                      bool exclusive = false, bool reverse = false) {
   Axes axis({along.to(DType::Index)}, input.rank());
   Tensor rows = input.reshape(axis.around(input.shape()));
   Size length = rows.dim(1);
   auto scanRow = [&](const Buffer &out, const Scalars &row) {
+    // A long running total would drift in a narrower type.
+    Scalar first =
+        Scalar(identity).to(input.dtype().isFloat() ? DType::Float64 : input.dtype().promoted());
     accumulate(length, {first}, [&](X step, const Scalars &before) {
       Scalars at{row[0], reverse ? length - 1 - step : step, row[1]};
       Scalar after = combine(before[0], rows.at(at));
@@ -113,17 +116,16 @@ Tensor runningTotals(const Tensor &input, X along, X first, Combiner combine,
 }
 
 template <typename Combine, int identity> Tensor cumulative(Node &node) {
-  return runningTotals(node[0], node[1].item(), Scalar(identity).to(node[0].dtype().promoted()),
-                       Combine(), node.flag("exclusive"), node.flag("reverse"));
+  return runningTotals(node[0], node[1].item(), identity, Combine(), node.flag("exclusive"),
+                       node.flag("reverse"));
 }
 
-/// The total is a float64, since each step adds less to a logarithm than the one before.
 Tensor logCumSumExp(Node &node) {
-  return runningTotals(node[0].expectFloats("the input"), node.integer("axis", 0),
-                       Scalar::lowest(DType::Float64), [](X total, X x) {
-                         return select(total == x && abs(x) == HUGE_VAL, total,
-                                       max(total, x) + softplus(-abs(total - x)));
-                       });
+  auto add = [](X total, X x) {
+    // Equal infinities have no difference.
+    return max(total, x) + softplus(select(total == x, 0, -abs(total - x)));
+  };
+  return runningTotals(node[0].expectFloats("the input"), node.integer("axis", 0), -HUGE_VAL, add);
 }
 
 Tensor negativeLogLikelihood(Node &node, const Tensor &logProbabilities) {
