@@ -13,6 +13,8 @@ extern const OperatorTable kConversionOperators;
 extern const OperatorTable kConvolutionOperators;
 extern const OperatorTable kDeprecatedOperators;
 extern const OperatorTable kElementwiseOperators;
+extern const OperatorTable kGgufOperators;
+extern const OperatorTable kGroupedProductOperators;
 extern const OperatorTable kIndexingOperators;
 extern const OperatorTable kMicrosoftAttentionOperators;
 extern const OperatorTable kMicrosoftDecoderOperators;
@@ -22,6 +24,7 @@ extern const OperatorTable kMicrosoftQuantizedOperators;
 extern const OperatorTable kMovementOperators;
 extern const OperatorTable kNormalizationOperators;
 extern const OperatorTable kOptimizerOperators;
+extern const OperatorTable kPackingOperators;
 extern const OperatorTable kPoolingOperators;
 extern const OperatorTable kProductOperators;
 extern const OperatorTable kQuantizationOperators;
@@ -37,20 +40,37 @@ extern const OperatorTable kSignalOperators;
 extern const OperatorTable kTextOperators;
 
 constexpr const OperatorTable *kOperatorTables[] = {
-    &kAttentionOperators,        &kControlFlowOperators,
-    &kConversionOperators,       &kConvolutionOperators,
-    &kDeprecatedOperators,       &kElementwiseOperators,
-    &kIndexingOperators,         &kMicrosoftAttentionOperators,
-    &kMicrosoftDecoderOperators, &kMicrosoftOperators,
-    &kMicrosoftPackedOperators,  &kMicrosoftQuantizedOperators,
-    &kMovementOperators,         &kNormalizationOperators,
-    &kOptimizerOperators,        &kPoolingOperators,
-    &kProductOperators,          &kQuantizationOperators,
-    &kRandomOperators,           &kRecurrentOperators,
-    &kReductionOperators,        &kResizeOperators,
-    &kSamplingOperators,         &kSelectionOperators,
-    &kSequenceOperators,         &kShapeOperators,
-    &kSignalOperators,           &kTextOperators,
+    &kAttentionOperators,
+    &kControlFlowOperators,
+    &kConversionOperators,
+    &kConvolutionOperators,
+    &kDeprecatedOperators,
+    &kElementwiseOperators,
+    &kGgufOperators,
+    &kGroupedProductOperators,
+    &kIndexingOperators,
+    &kMicrosoftAttentionOperators,
+    &kMicrosoftDecoderOperators,
+    &kMicrosoftOperators,
+    &kMicrosoftPackedOperators,
+    &kMicrosoftQuantizedOperators,
+    &kMovementOperators,
+    &kNormalizationOperators,
+    &kOptimizerOperators,
+    &kPackingOperators,
+    &kPoolingOperators,
+    &kProductOperators,
+    &kQuantizationOperators,
+    &kRandomOperators,
+    &kRecurrentOperators,
+    &kReductionOperators,
+    &kResizeOperators,
+    &kSamplingOperators,
+    &kSelectionOperators,
+    &kSequenceOperators,
+    &kShapeOperators,
+    &kSignalOperators,
+    &kTextOperators,
 };
 
 } // namespace stickle::onnx

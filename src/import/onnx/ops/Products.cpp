@@ -16,7 +16,8 @@ Tensor scaled(const Tensor &tensor, double factor) {
 
 Tensor gemm(Node &node) {
   node.ignore({"broadcast"});
-  Tensor a = node[0].expectRank(2, "A"), b = node[1].expectRank(2, "B");
+  Tensor a = node.opset < 29 ? node[0].expectRank(2, "A") : node[0].expectRankAtLeast(1, "A");
+  Tensor b = node[1].expectRank(2, "B");
   Tensor result = matmul(a, b, {node.flag("transA"), node.flag("transB")});
   result = scaled(result, node.real("alpha", 1));
   if (double beta = node.real("beta", 1); node.has(2) && beta != 0)
