@@ -34,10 +34,13 @@ nb::object decode(const char *text) {
   return own(PyUnicode_DecodeUTF8(text, strlen(text), "replace"));
 }
 
-void check(stickle_status status) {
+void check(stickle_status status, const char *remedy = nullptr) {
   if (status == STICKLE_OK)
     return;
-  PyErr_SetObject(errorType, decode(stickle_last_error()).ptr());
+  nb::object error = nb::handle(errorType)(decode(stickle_last_error()));
+  if (remedy)
+    error.attr("_remedy") = decode(remedy);
+  PyErr_SetObject(errorType, error.ptr());
   throw nb::python_error();
 }
 
@@ -182,7 +185,7 @@ public:
     stickle_status status = stickle_run(model.get(), arguments.data(), info.input_count,
                                         results.data(), info.output_count, &details);
     reacquireGil(thread);
-    check(status);
+    check(status, details.remedy);
     return collect(results, details);
   }
 

@@ -20,7 +20,7 @@ using Kernel = void (*)(const void *arguments, int64_t begin, int64_t end, void 
 inline constexpr int64_t kClearedScratchBytes = 64;
 
 /// Computes the outputs. The inputs have been checked against the signature: count, type, rank,
-/// fixed sizes, equality of sizes that share a name, and that no size is negative or overflows.
+/// fixed sizes, and that no size is negative or overflows.
 /// They are aligned for their element type only, and nothing past their end may be read.
 /// After any failure, it just returns the status: the runtime releases whatever was allocated.
 using Entry = int64_t (*)(Call *call, const stickle_tensor *inputs);
@@ -88,6 +88,9 @@ int64_t stickleLaunch(Call *call, Kernel kernel, const void *arguments, int64_t 
 /// the next of `values`, unless that is null. `node` is plain text, and may be null.
 int64_t stickleFail(Call *call, int64_t status, const char *node, const char *format,
                     const int64_t *values);
+
+/// Tells the caller which case of `--accept` avoids the failure that follows. It never fails.
+int64_t stickleOfferRemedy(Call *call, const char *remedy);
 
 /// The call's count of saturated values, to which kernels add atomically.
 int64_t *stickleSaturated(Call *call);

@@ -38,4 +38,8 @@ inline constexpr int64_t kMinDescriptorBytes = 48, kMinOptionsBytes = 32, kMinDe
 static_assert(sizeof(stickle_tensor) == 160 && sizeof(stickle_tensor_info) == 40 &&
               sizeof(stickle_model_info) == 40 && sizeof(stickle_step) == 32);
 
+inline bool hasRemedyField(const stickle_run_details *details) {
+  return details && details->size >= kMinDetailsBytes + int64_t{sizeof details->remedy};
+}
+
 } // namespace stickle::runtime

@@ -75,8 +75,10 @@ Report checkModel(const Options &options, const Compiler &compile, const Listene
   };
 
   std::vector<Sample> samples = [&] {
-    Session onCpu =
-        buildAndLoad({.nnpa = "off", .dims = options.build.dims, .shapes = options.build.shapes});
+    Session onCpu = buildAndLoad({.nnpa = "off",
+                                  .dims = options.build.dims,
+                                  .shapes = options.build.shapes,
+                                  .accepted = options.build.accepted});
     report.gates = resolveThresholds(options, onCpu.outputs);
     listener.setActivity("running on the CPU");
     return readSamples(onCpu, options.inputs, folder.path);

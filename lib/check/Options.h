@@ -24,6 +24,7 @@ struct BuildOptions {
   bool nnpaQuantize = false;
   std::map<std::string, int64_t> dims;
   std::map<std::string, std::vector<int64_t>> shapes;
+  std::vector<std::string> accepted;
   /// Whether the library reports to a runtime::Observer.
   bool probed = false;
 };

@@ -84,7 +84,7 @@ std::vector<Sample> readSamples(const Session &onCpu, const Sources &sources,
     std::string name = group.empty() ? "no input" : group.front();
     std::string stem = concat(folder, "/sample", samples.size());
     try {
-      std::vector<Tensor> inputs = readInputs(onCpu.inputs, group);
+      std::vector<Tensor> inputs = onCpu.readInputs(group);
       std::vector<Tensor> expected = onCpu.run(inputs);
       samples.emplace_back(samples.size(), name, StoredTensors(std::move(inputs), stem + ".inputs"),
                            StoredTensors(std::move(expected), stem + ".outputs"));

@@ -1,6 +1,7 @@
 #include "lib/session/Session.h"
 
 #include "lib/support/Failure.h"
+#include "lib/tensorio/Inputs.h"
 #include "runtime/Descriptor.h"
 #include "runtime/loader/ElfFile.h"
 
@@ -50,6 +51,19 @@ Session::Session(const std::string &library, const SessionOptions &options) {
   inputs = std::span(info.inputs, info.input_count);
   outputs = std::span(info.outputs, info.output_count);
   description = info.json;
+}
+
+std::vector<Tensor> Session::readInputs(const std::vector<std::string> &sources) const try {
+  return tensorio::readInputs(inputs, sources);
+} catch (const tensorio::UnknownInput &unknown) {
+  auto constants =
+      nlohmann::json::parse(description).value("constant_inputs", std::vector<std::string>());
+  if (std::ranges::count(constants, unknown.name))
+    throw Failure("input '", unknown.name,
+                  "' has an initializer, and became a constant; to feed "
+                  "it, compile with --accept 'feed:",
+                  unknown.name, "'");
+  throw;
 }
 
 std::vector<Tensor> Session::run(const std::vector<Tensor> &arguments,

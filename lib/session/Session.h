@@ -29,6 +29,9 @@ class Session {
 public:
   explicit Session(const std::string &library, const SessionOptions &options = {});
 
+  /// As tensorio::readInputs does, for this model.
+  std::vector<Tensor> readInputs(const std::vector<std::string> &sources) const;
+
   std::vector<Tensor> run(const std::vector<Tensor> &arguments,
                           stickle_run_details *details = nullptr) const;
 

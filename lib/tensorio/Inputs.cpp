@@ -36,8 +36,9 @@ size_t findInput(Declared declared, const std::string &name) {
     names.emplace_back(info.name);
   auto found = std::ranges::find(names, name);
   if (found == names.end())
-    throw Failure("the model has no input '", name, "'; it expects ", describeAll(declared),
-                  suggest(name, names));
+    throw UnknownInput{Failure("the model has no input '", name, "'; it expects ",
+                               describeAll(declared), suggest(name, names)),
+                       name};
   return found - names.begin();
 }
 

@@ -1,6 +1,7 @@
 // Finds a tensor for each of a model's inputs, in the model's order.
 #pragma once
 
+#include "lib/support/Failure.h"
 #include "lib/tensorio/Tensor.h"
 
 #include <map>
@@ -8,6 +9,10 @@
 namespace stickle::tensorio {
 
 using Declared = std::span<const stickle_tensor_info>;
+
+struct UnknownInput : Failure {
+  std::string name;
+};
 
 /// Each of `sources` is a value of `--input`: F.npz, NAME=F.npy, F.npy for a model's only input, or
 /// one of ONNX's test data sets. An ONNX tensor, F.pb, serves wherever an .npy file does.

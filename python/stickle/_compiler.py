@@ -24,6 +24,8 @@ class CompileOptions(TypedDict, total=False):
     """Fixes named sizes."""
     shapes: Mapping[str, str | Sequence[int | None]] | None
     """Fixes inputs' sizes; None leaves one as it is."""
+    accept: Sequence[str] | None
+    """Kinds of call to compile for, as the errors of such calls name them."""
 
 
 def compile(
@@ -66,6 +68,8 @@ def format_flags(options: CompileOptions) -> list[str]:
         flags.append("--nnpa-quantize")
     if options.get("nnpa_fallback"):
         flags.append("--nnpa-fallback")
+    cases = options.get("accept") or ()
+    flags += [f"--accept={case}" for case in ([cases] if isinstance(cases, str) else cases)]
     flags += [f"--dim={name}={size}" for name, size in (options.get("dims") or {}).items()]
     shapes = options.get("shapes") or {}
     return flags + [f"--shape={name}={_spell(shape)}" for name, shape in shapes.items()]

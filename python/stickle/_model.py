@@ -49,9 +49,12 @@ class Model:
         """Takes a dict of arrays by name, or a list in input order. Releases the GIL."""
         outputs = self._library.run(inputs)
         if outputs is None:
-            outputs = self._library.run(prepare_inputs(self.inputs, inputs))
+            outputs = self._library.run(prepare_inputs(self.inputs, inputs, self._list_constants))
             assert outputs is not None
         return outputs
+
+    def _list_constants(self) -> list[str]:
+        return list(self.inspect().get("constant_inputs", ()))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return load_bytes, (self._library.read_file(), self._threads, self._simulate)

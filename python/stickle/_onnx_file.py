@@ -1,16 +1,26 @@
-"""The little that Python needs from an ONNX file: its metadata, and the files that it names."""
+"""The little that Python needs from an ONNX file: its metadata, ports and external files."""
 
 import contextlib
 import mmap
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from functools import partial
+from typing import NamedTuple, TypeAlias
 
 Contents: TypeAlias = bytes | mmap.mmap
 
 _VARINT, _FIXED64, _BYTES, _FIXED32 = 0, 1, 2, 5
 _NO_VERSION = 2**63 - 1
+# Older models had to list every initializer among the inputs.
+_FIRST_IR_VERSION_WITH_OVERRIDES = 4
+# By their numbers in TensorProto.DataType.
+_TYPE_NAMES = (
+    "undefined", "float", "uint8", "int8", "uint16", "int16", "int32", "int64", "string", "bool",
+    "float16", "double", "uint32", "uint64", "complex64", "complex128", "bfloat16", "float8e4m3fn",
+    "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz", "uint4", "int4", "float4e2m1", "float8e8m0",
+    "uint2", "int2",
+)  # fmt: skip
 
 # For each of onnx.proto's messages that can hold a tensor, the fields that lead there, by number.
 _PATHS_TO_TENSORS = {
@@ -35,6 +45,33 @@ class ModelMetadata:
     description: str = ""
     version: int = _NO_VERSION
     custom_metadata_map: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass
+class NodeArg:
+    """An input or output, as ONNX Runtime describes it."""
+
+    name: str
+    type: str
+    shape: list[int | str | None]
+
+
+class Declaration(NamedTuple):
+    name: str
+    type: int
+    shape: list[int | str | None] | None
+
+    def describe(self) -> NodeArg:
+        name = _TYPE_NAMES[self.type if 0 <= self.type < len(_TYPE_NAMES) else 0]
+        return NodeArg(self.name, f"tensor({name})", list(self.shape or ()))
+
+
+@dataclass
+class Interface:
+    inputs: list[Declaration] = field(default_factory=list)
+    outputs: list[Declaration] = field(default_factory=list)
+    overridable: list[Declaration] = field(default_factory=list)
+    """The inputs that have an initializer, which a call may replace."""
 
 
 def _read_varint(data: Contents, position: int) -> tuple[int, int]:
@@ -64,16 +101,18 @@ def _read_fields(data: Contents, message: slice) -> Iterator[tuple[int, int | sl
             raise ValueError("not a Protocol Buffers message")
 
 
+def _read_message(data: Contents, place: int | slice | None) -> dict[int, int | slice]:
+    return dict(_read_fields(data, place)) if isinstance(place, slice) else {}
+
+
+def _read_text(data: Contents, fields: dict[int, int | slice], number: int) -> str:
+    place = fields.get(number)
+    return data[place].decode(errors="replace") if isinstance(place, slice) else ""
+
+
 def read_metadata(data: Contents) -> ModelMetadata:
     """Raises ValueError if `data` is no ONNX model."""
-
-    def text(fields: dict[int, int | slice], number: int) -> str:
-        place = fields.get(number)
-        return data[place].decode(errors="replace") if isinstance(place, slice) else ""
-
-    def message(place: int | slice | None) -> dict[int, int | slice]:
-        return dict(_read_fields(data, place)) if isinstance(place, slice) else {}
-
+    text, message = partial(_read_text, data), partial(_read_message, data)
     # The numbers are those of ModelProto, GraphProto and StringStringEntryProto.
     fields = list(_read_fields(data, slice(0, len(data))))
     model = dict(fields)
@@ -88,6 +127,46 @@ def read_metadata(data: Contents) -> ModelMetadata:
         version=version if isinstance(version, int) else _NO_VERSION,
         custom_metadata_map={text(entry, 1): text(entry, 2) for entry in properties},
     )
+
+
+def read_interface(data: Contents) -> Interface:
+    """Raises ValueError if `data` is no ONNX model."""
+    message = partial(_read_message, data)
+    # The numbers are those of ModelProto, GraphProto, SparseTensorProto and TensorProto.
+    model = message(slice(0, len(data)))
+    graph, version = model.get(7), model.get(1)
+    fields = list(_read_fields(data, graph)) if isinstance(graph, slice) else []
+    tensors = [message(place) for number, place in fields if number == 5]
+    tensors += [message(message(place).get(1)) for number, place in fields if number == 15]
+    initialized = {_read_text(data, tensor, 8) for tensor in tensors}
+    inputs = [_read_declaration(data, place) for number, place in fields if number == 11]
+    may_override = isinstance(version, int) and version >= _FIRST_IR_VERSION_WITH_OVERRIDES
+    return Interface(
+        inputs=[value for value in inputs if value.name not in initialized],
+        outputs=[_read_declaration(data, place) for number, place in fields if number == 12],
+        overridable=[value for value in inputs if value.name in initialized and may_override],
+    )
+
+
+def _read_declaration(data: Contents, place: int | slice) -> Declaration:
+    message = partial(_read_message, data)
+
+    def read_size(dimension: dict[int, int | slice]) -> int | str | None:
+        size = dimension.get(1)
+        if isinstance(size, int) and size < 2**63:
+            return size
+        return _read_text(data, dimension, 2) or None
+
+    # The numbers are those of ValueInfoProto, TypeProto and TensorShapeProto.
+    value = message(place)
+    kinds = message(value.get(2))
+    tensor = message(kinds.get(1))
+    code, shape = tensor.get(1), tensor.get(2)
+    # What is no tensor lacks no rank.
+    sizes: list[int | str | None] | None = None if 1 in kinds else []
+    if isinstance(shape, slice):
+        sizes = [read_size(message(entry)) for _, entry in _read_fields(data, shape)]
+    return Declaration(_read_text(data, value, 1), code if isinstance(code, int) else 0, sizes)
 
 
 def find_external_files(data: Contents) -> set[str]:

@@ -1,27 +1,18 @@
 """ONNX Runtime's Python interface, so that `import stickle as onnxruntime` is the only change."""
 
 import contextlib
-import mmap
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Unpack
 
-from ._cache import load_or_compile
 from ._compiler import CompileOptions
-from ._model import FilePath, load
+from ._model import FilePath, Model, load
 from ._native import Error
-from ._onnx_file import Contents, ModelMetadata, read_metadata
+from ._onnx_file import Interface, ModelMetadata, NodeArg, read_interface, read_metadata
 from ._onnxruntime_options import get_available_providers
 from ._tensors import Array, TensorInfo, describe_unknown
-
-
-@dataclass
-class NodeArg:
-    name: str
-    type: str
-    shape: list[int | str | None]
+from ._variants import Variants, open_model
 
 
 class InferenceSession:
@@ -30,6 +21,12 @@ class InferenceSession:
     A path that ends in `.so` is a library that is compiled already. `sess_options` may be ONNX
     Runtime's own. Further options are those of `compile`.
     """
+
+    # None until a call shows the inputs' ranks.
+    _model: Model | None
+    # A library has neither of these, and nor has a session that release 0.1 pickled.
+    _variants: Variants | None = None
+    _interface = Interface()
 
     def __init__(
         self,
@@ -49,10 +46,11 @@ class InferenceSession:
                 raise Error(f"'{path_or_bytes}' is compiled already, too late for {options}")
             self._model = load(path_or_bytes, threads=threads)
             return
-        with _open(path_or_bytes) as (path, contents):
-            self._model = load_or_compile(path, contents, options, threads)
-            with contextlib.suppress(ValueError):  # MLIR has none.
-                self._metadata = read_metadata(contents)
+        with open_model(path_or_bytes) as (path, contents):
+            with contextlib.suppress(ValueError):  # MLIR has neither.
+                self._metadata, self._interface = read_metadata(contents), read_interface(contents)
+            self._variants = Variants(path, contents, self._interface, options, threads)
+        self._model = self._variants.first
 
     def run(
         self,
@@ -63,7 +61,9 @@ class InferenceSession:
         """The outputs that are named, or all of them."""
         if isinstance(output_names, str):
             raise TypeError(f"output names come in a list: [{output_names!r}]")
-        outputs = self._model.run(input_feed)
+        runner = self._variants or self._model
+        assert runner
+        outputs = runner.run(input_feed)
         if not output_names:
             return list(outputs)
         for name in output_names:
@@ -72,10 +72,17 @@ class InferenceSession:
         return [outputs[name] for name in output_names]
 
     def get_inputs(self) -> list[NodeArg]:
+        if not self._model:
+            return [value.describe() for value in self._interface.inputs]
         return [_describe(tensor) for tensor in self._model.inputs]
 
     def get_outputs(self) -> list[NodeArg]:
+        if not self._model:
+            return [value.describe() for value in self._interface.outputs]
         return [_describe(tensor) for tensor in self._model.outputs]
+
+    def get_overridable_initializers(self) -> list[NodeArg]:
+        return [value.describe() for value in self._interface.overridable]
 
     def get_modelmeta(self) -> ModelMetadata:
         return self._metadata
@@ -85,23 +92,6 @@ class InferenceSession:
 
     def set_providers(self, providers: object = None, provider_options: object = None) -> None:
         pass
-
-
-@contextlib.contextmanager
-def _open(model: FilePath | bytes) -> Iterator[tuple[Path | None, Contents]]:
-    if isinstance(model, bytes):
-        yield None, model
-        return
-    path = Path(model)
-    try:
-        with path.open("rb") as file:
-            contents = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-    except OSError as error:
-        raise Error(f"cannot read '{path}': {error.strerror}") from None
-    except ValueError:
-        raise Error(f"cannot read '{path}': it is empty") from None
-    with contents:
-        yield path, contents
 
 
 def _describe(tensor: TensorInfo) -> NodeArg:

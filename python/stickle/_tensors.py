@@ -1,7 +1,7 @@
 """What goes into a model and what comes out."""
 
 import difflib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, SupportsIndex, TypeAlias, overload
 
 import numpy as np
@@ -61,17 +61,26 @@ def describe_unknown(kind: str, name: object, known: Sequence[str]) -> str:
     return f"{message}. Did you mean {similar[0]!r}?" if similar else message
 
 
-def prepare_inputs(declared: Sequence[TensorInfo], given: Inputs) -> list[Array]:
+def prepare_inputs(
+    declared: Sequence[TensorInfo], given: Inputs, list_constants: Callable[[], list[str]]
+) -> list[Array]:
     """Dense arrays of the declared types, in the declared order. The library checks shapes."""
-    values = _put_in_order(declared, given)
+    values = _put_in_order(declared, given, list_constants)
     return [_convert(info, value) for info, value in zip(declared, values, strict=True)]
 
 
-def _put_in_order(declared: Sequence[TensorInfo], given: object) -> Sequence[Any]:
+def _put_in_order(
+    declared: Sequence[TensorInfo], given: object, list_constants: Callable[[], list[str]]
+) -> Sequence[Any]:
     names = [info.name for info in declared]
     listing = ", ".join(map(repr, names))
     if isinstance(given, Mapping):
         for name in given:
+            if name not in names and name in list_constants():
+                raise Error(
+                    f"input {name!r} has an initializer, and became a constant; "
+                    f"to feed it, compile with --accept 'feed:{name}'"
+                )
             if name not in names:
                 raise Error(describe_unknown("input", name, names))
         if missing := [_describe(info) for info in declared if info.name not in given]:

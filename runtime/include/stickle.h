@@ -73,7 +73,8 @@ typedef struct stickle_tensor_info {
   int64_t type; /**< A stickle_type. */
   int64_t rank;
   const int64_t *shape; /**< `rank` sizes, each of which may be STICKLE_DYNAMIC. */
-  /** `rank` names, NULL for a fixed or unnamed size. Input sizes of one name must be equal. */
+  /** `rank` names, NULL for a fixed or unnamed size. Input sizes of one name may differ,
+      unless the model needs them equal. */
   const char *const *dim_names;
 } stickle_tensor_info;
 
@@ -114,6 +115,9 @@ typedef struct stickle_run_details {
   /** Out: 1 if the CPU variant of a model compiled with --nnpa-fallback gave the outputs.
       stickle_last_error() then says why. */
   int64_t fell_back;
+  /** Out: NULL, or after STICKLE_ERROR_INPUT the case for `stickle compile --accept` that makes a
+      library for such inputs. Lives as long as the model. */
+  const char *remedy;
 } stickle_run_details;
 
 typedef struct stickle_model stickle_model;

@@ -97,6 +97,8 @@ stickle_status stickle_run(stickle_model *model, const stickle_tensor *inputs, i
     return fail(STICKLE_ERROR_INPUT, "stickle_run needs a model, its inputs and its outputs");
   if (details && details->size < kMinDetailsBytes)
     return fail(STICKLE_ERROR_INPUT, "the details' size must be sizeof(stickle_run_details)");
+  if (hasRemedyField(details))
+    details->remedy = nullptr;
   char message[kMessageBytes];
   stickle_status status = model->descriptor->run(model->instance, inputs, input_count, outputs,
                                                  output_count, details, message);

@@ -166,6 +166,12 @@ int64_t stickleFail(Call *call, int64_t status, const char *node, const char *fo
   return status;
 }
 
+int64_t stickleOfferRemedy(Call *call, const char *remedy) {
+  if (hasRemedyField(call->details))
+    call->details->remedy = remedy;
+  return STICKLE_OK;
+}
+
 int64_t *stickleSaturated(Call *call) { return &call->saturated; }
 
 int32_t stickleCountDraw(Call *call, const char *, uint64_t *serial) {

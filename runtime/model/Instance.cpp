@@ -4,6 +4,7 @@
 #include "runtime/model/Call.h"
 #include "runtime/model/CpuFeatures.h"
 #include "runtime/model/Message.h"
+#include "runtime/model/Signature.h"
 
 #include <utility>
 
@@ -56,8 +57,6 @@ Instance::Instance(const Program &program, int64_t wantedThreads)
       followsCores(wantedThreads == 0) {}
 
 stickle_status Instance::initialize(const stickle_load_options &options, char *message) {
-  if (!signature.initialize(program.info))
-    return failForMemory(message);
   if (!program.openAccelerator)
     return STICKLE_OK;
   stickle_status status =
@@ -131,7 +130,7 @@ ThreadPool *Instance::findPool() {
 stickle_status Instance::run(const stickle_tensor *inputs, int64_t inputCount,
                              stickle_tensor *outputs, int64_t outputCount,
                              stickle_run_details *details, char *message) {
-  if (!signature.accepts(inputs, inputCount, message))
+  if (!fitSignature(inputs, inputCount, program.info, message))
     return STICKLE_ERROR_INPUT;
   if (outputCount != program.info.output_count) {
     Message(message) << "the output count is " << outputCount << ", but the model has "

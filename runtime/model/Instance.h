@@ -3,7 +3,6 @@
 #pragma once
 
 #include "runtime/Descriptor.h"
-#include "runtime/model/Signature.h"
 #include "runtime/model/ThreadPool.h"
 #include "runtime/model/Variables.h"
 
@@ -43,7 +42,6 @@ private:
   PooledWorkspace *acquireWorkspace();
 
   const bool followsCores;
-  Signature signature;
   /// Why the accelerator could not be opened, if it could not.
   char acceleratorComplaint[kMessageBytes] = "";
   std::atomic<PooledWorkspace *> workspaces{nullptr};

@@ -98,38 +98,9 @@ bool overlap(const stickle_tensor &one, const stickle_tensor &other) {
   return startsIn(one, other) || startsIn(other, one);
 }
 
-const char *Signature::nameOf(Dimension dimension) const {
-  const stickle_tensor_info &info = declared[dimension.input];
-  return info.shape[dimension.axis] == STICKLE_DYNAMIC ? info.dim_names[dimension.axis] : nullptr;
-}
-
-Signature::Dimension Signature::findFirstNamed(const char *name) const {
-  for (int64_t input = 0;; ++input)
-    for (int64_t axis = 0; axis < declared[input].rank; ++axis)
-      if (const char *other = nameOf({input, axis}); other && strcmp(other, name) == 0)
-        return {input, axis};
-}
-
-bool Signature::initialize(const stickle_model_info &model) {
-  declared = {model.inputs, static_cast<size_t>(model.input_count)};
-  size_t count = 0;
-  for (int64_t input = 0; input < model.input_count; ++input) {
-    for (int64_t axis = 0; axis < declared[input].rank; ++axis) {
-      const char *name = nameOf({input, axis});
-      if (!name)
-        continue;
-      Dimension first = findFirstNamed(name);
-      if (first.input == input && first.axis == axis)
-        continue;
-      if (!equalities.growTo(count + 1))
-        return false;
-      equalities[count++] = {first, {input, axis}};
-    }
-  }
-  return true;
-}
-
-bool Signature::accepts(const stickle_tensor *inputs, int64_t count, char *buffer) const {
+bool fitSignature(const stickle_tensor *inputs, int64_t count, const stickle_model_info &model,
+                  char *buffer) {
+  std::span declared(model.inputs, model.input_count);
   if (count != std::ssize(declared)) {
     Message message(buffer);
     message << "got " << count << (count == 1 ? " input" : " inputs") << ", but the model expects "
@@ -142,17 +113,6 @@ bool Signature::accepts(const stickle_tensor *inputs, int64_t count, char *buffe
     for (auto check : {checkType, checkShape, checkBuffer})
       if (!check(inputs[index], declared[index], buffer))
         return false;
-
-  auto sizeOf = [&](Dimension dimension) { return inputs[dimension.input].shape[dimension.axis]; };
-  for (auto [first, repeat] : equalities) {
-    if (sizeOf(first) != sizeOf(repeat)) {
-      describeInput(buffer, declared[repeat.input])
-          << "has size " << sizeOf(repeat) << " on axis " << repeat.axis << " ('" << nameOf(first)
-          << "'), but the model expects " << sizeOf(first) << ", as on axis " << first.axis
-          << " of input '" << declared[first.input].name << '\'';
-      return false;
-    }
-  }
   return true;
 }
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "runtime/Abi.h"
-#include "runtime/model/Heap.h"
 
 #include <span>
 
@@ -17,28 +16,8 @@ bool isAligned(const stickle_tensor &tensor);
 /// Whether two valid tensors share elements. The unused ends of their buffers do not count.
 bool overlap(const stickle_tensor &one, const stickle_tensor &other);
 
-class Signature {
-public:
-  /// False when memory has run out.
-  [[nodiscard]] bool initialize(const stickle_model_info &model);
-
-  /// Says in `buffer` what is wrong, if anything is.
-  bool accepts(const stickle_tensor *inputs, int64_t count, char *buffer) const;
-
-private:
-  struct Dimension {
-    int64_t input, axis;
-  };
-  /// Two dimensions with one name.
-  struct Equality {
-    Dimension first, repeat;
-  };
-
-  const char *nameOf(Dimension dimension) const;
-  Dimension findFirstNamed(const char *name) const;
-
-  std::span<const stickle_tensor_info> declared;
-  HeapArray<Equality> equalities;
-};
+/// Says in `buffer` what is wrong, if anything is. Generated code compares the dynamic sizes.
+bool fitSignature(const stickle_tensor *inputs, int64_t count, const stickle_model_info &model,
+                  char *buffer);
 
 } // namespace stickle::runtime

@@ -80,10 +80,13 @@ public:
     if (!opened)
       return error() << "cannot read '" << path << "': " << opened.getError().message();
     std::shared_ptr<llvm::MemoryBuffer> file = std::move(*opened);
-    nn::ShapeOverrides overrides{options.dims, options.shapes};
-    module = isMlirName(path) || isBytecode(*file)
-                 ? mlir_input::importModel(context, file, overrides, options.guardParser)
-                 : onnx::importModel(context, file, overrides);
+    nn::ShapeOverrides overrides{
+        options.dims, options.shapes, {options.accepted.begin(), options.accepted.end()}};
+    bool isMlir = isMlirName(path) || isBytecode(*file);
+    if (isMlir && !options.accepted.empty())
+      return error() << "--accept is only for ONNX models";
+    module = isMlir ? mlir_input::importModel(context, file, overrides, options.guardParser)
+                    : onnx::importModel(context, file, overrides);
     job.module = module.get();
     part.stop();
     if (!module || failed(runPipeline(job, last, timing)))

@@ -23,6 +23,8 @@ struct CompileOptions {
   std::map<std::string, int64_t> dims;
   /// By input name; -1 leaves a dimension as the model has it.
   std::map<std::string, std::vector<int64_t>> shapes;
+  /// The cases of `--accept`.
+  std::vector<std::string> accepted;
   /// One of stageAndStepNames(), to write the IR at that point in place of a library.
   std::string emit;
   /// What onnx-mlir's `--tag` sets; empty for the output's name.

@@ -36,6 +36,15 @@ json::Array describePorts(ArrayRef<nn::Port> ports) {
   return described;
 }
 
+json::Array describeConstantInputs(ModuleOp module) {
+  auto names = module->getAttrOfType<ArrayAttr>(nn::kConstantInputsAttr);
+  json::Array described;
+  for (Attribute entry : names ? names.getValue() : ArrayRef<Attribute>())
+    if (auto name = dyn_cast<StringAttr>(entry))
+      described.push_back(text(name));
+  return described;
+}
+
 json::Array describeNodes(const Job &job) {
   json::Array described;
   for (const nnpa::NodePlacement &node : listNodes(job))
@@ -61,7 +70,8 @@ json::Object describeOptions(const CompileOptions &options, StringRef level) {
                       {"nnpa_quantize", options.nnpaQuantize},
                       {"nnpa_fallback", options.nnpaFallback},
                       {"dims", std::move(dims)},
-                      {"shapes", std::move(shapes)}};
+                      {"shapes", std::move(shapes)},
+                      {"accept", json::Array(llvm::map_range(options.accepted, text))}};
 }
 
 } // namespace
@@ -90,6 +100,7 @@ std::string describeJob(const Job &job, StringRef modelBytes) {
                                          {"simulated", job.nnpaLevel && !job.target.isIbmZ()},
                                          {"options", describeOptions(job.options, level)},
                                          {"inputs", describePorts(signature.inputs)},
+                                         {"constant_inputs", describeConstantInputs(job.module)},
                                          {"outputs", describePorts(signature.outputs)},
                                          {"nodes", describeNodes(job)}};
   return llvm::formatv("{0}", description);

@@ -188,6 +188,8 @@ private:
 
   void translate(nn::CheckOp op) {
     builder.returnUnless(lookUp(op.getCondition()), [&] {
+      if (op.getRemedy())
+        builder.callRuntime(STICKLE_RUNTIME(stickleOfferRemedy), {builder.text(*op.getRemedy())});
       // A message without values may be the user's own, braces and all.
       Pointer values =
           op.getValues().empty() ? builder.null() : builder.storeArray(lookUp(op.getValues()));

@@ -3,6 +3,7 @@
 #include "dialect/nn/Ops.h"
 
 #include "mlir/IR/Matchers.h"
+#include "llvm/ADT/StringExtras.h"
 
 namespace stickle::nn {
 
@@ -11,7 +12,7 @@ void check(ImplicitLocOpBuilder &builder, Value condition, const Twine &message,
   if (matchPattern(condition, m_One()))
     return;
   auto built = llvm::map_to_vector(values, [&](const Size &value) { return value.build(builder); });
-  CheckOp::create(builder, condition, message.str(), built);
+  CheckOp::create(builder, condition, message.str(), built, /*remedy=*/nullptr);
 }
 
 void checkSizes(ImplicitLocOpBuilder &builder, const Size &lhs, arith::CmpIPredicate predicate,
@@ -21,5 +22,7 @@ void checkSizes(ImplicitLocOpBuilder &builder, const Size &lhs, arith::CmpIPredi
           arith::CmpIOp::create(builder, predicate, lhs.build(builder), rhs.build(builder)),
           message, {lhs, rhs});
 }
+
+std::string escapeBraces(StringRef name) { return llvm::join(llvm::split(name, "{}"), "{ }"); }
 
 } // namespace stickle::nn

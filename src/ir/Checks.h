@@ -13,5 +13,7 @@ void check(ImplicitLocOpBuilder &builder, Value condition, const Twine &message,
 /// Fails the call unless `lhs` and `rhs` compare so. The message takes the two, in that order.
 void checkSizes(ImplicitLocOpBuilder &builder, const Size &lhs, arith::CmpIPredicate predicate,
                 const Size &rhs, const Twine &message);
+/// A user's name as part of a message, in which it then takes no value.
+std::string escapeBraces(StringRef name);
 
 } // namespace stickle::nn

@@ -6,14 +6,17 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 #include <map>
+#include <set>
 #include <variant>
 
 namespace stickle::nn {
 
 /// On each argument and result of `@main`: a dictionary with the fields of its Port.
 constexpr StringLiteral kPortAttr = "nn.port";
+/// On the module: the names of the inputs that were made constants, since they have initializers.
+constexpr StringLiteral kConstantInputsAttr = "nn.constant_inputs";
 
-/// A fixed size, or the name of a dynamic one. Inputs' dimensions of one name are equal.
+/// A fixed size, or the name of a dynamic one. Dimensions of one name may still differ in a call.
 using Dimension = std::variant<int64_t, std::string>;
 
 struct Port {
@@ -27,11 +30,12 @@ struct Signature {
   std::vector<Port> inputs, outputs;
 };
 
-/// Sizes that the user fixed with `--dim` and `--shape`.
+/// What the user said of the calls, with `--dim`, `--shape` and `--accept`.
 struct ShapeOverrides {
   std::map<std::string, int64_t> dims;
   /// By input name; -1 leaves a dimension as the model has it.
   std::map<std::string, std::vector<int64_t>> shapes;
+  std::set<std::string> accepted;
 };
 
 /// Fails on an override that matches no input or contradicts one.
@@ -42,7 +46,14 @@ func::FuncOp mainOf(ModuleOp module);
 void setSignature(func::FuncOp main, const Signature &signature);
 Signature signatureOf(func::FuncOp main);
 
-/// The arguments of `main`, bound so that dimensions of one name are one size.
+/// An input's position, and one of its axes.
+using InputAxis = std::pair<unsigned, unsigned>;
+
+/// For each dynamic size whose name an earlier one has, the first of that name.
+std::map<InputAxis, InputAxis> findNamesakes(ArrayRef<Port> inputs);
+/// The message of a check that `repeat` equals `first`. It takes the two sizes, in that order.
+std::string describeMismatch(ArrayRef<Port> inputs, InputAxis repeat, InputAxis first);
+/// The arguments of `main`, checked and bound so that dimensions of one name are one size.
 SmallVector<Value> bindArguments(ImplicitLocOpBuilder &builder, func::FuncOp main,
                                  ArrayRef<Port> inputs);
 

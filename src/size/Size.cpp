@@ -282,6 +282,12 @@ Size Size::substitute(function_ref<Size(Value)> replace) const {
   });
 }
 
+Size Size::substituteDimensions(function_ref<Size(Value, unsigned)> replace) const {
+  return mapLeaves([&](const Atom &leaf) {
+    return leaf.kind == Atom::Dimension ? replace(leaf.value, leaf.axis) : Size(leaf);
+  });
+}
+
 int64_t Size::estimate(int64_t unknown) const {
   return *mapLeaves([&](const Atom &) { return Size(unknown); }).constant();
 }

@@ -49,6 +49,8 @@ public:
   std::optional<Size> strideAlong(Value symbol) const;
   /// Replaces each symbol by what `replace` gives for it.
   Size substitute(function_ref<Size(Value symbol)> replace) const;
+  /// Likewise for the dimensions that no producer explains, such as the inputs'.
+  Size substituteDimensions(function_ref<Size(Value tensor, unsigned axis)> replace) const;
   /// The value if every symbol and dimension were `unknown`.
   int64_t estimate(int64_t unknown = kAssumed) const;
 

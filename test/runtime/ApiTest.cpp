@@ -105,9 +105,6 @@ TEST(Api, NamesTheBadInput) {
             "input 'x' has 0 bytes of data, but its shape [2, 3] needs 24");
   EXPECT_EQ(inputError([](Input x, Input) { x.data = static_cast<char *>(x.data) + 1; }),
             "input 'x' is not aligned for its element type");
-  EXPECT_EQ(inputError([](Input, Input scale) { scale.shape[0] = 2; }),
-            "input 'scale' has size 2 on axis 0 ('columns'), but the model expects 3, as on axis 1 "
-            "of input 'x'");
 }
 
 TEST(Api, ReportsSteps) {

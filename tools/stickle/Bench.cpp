@@ -181,7 +181,7 @@ void benchCommand(const Arguments &arguments) {
   Session model = loadModel(arguments);
   std::vector<Tensor> inputs = arguments.inputs.empty()
                                    ? makeRandomInputs(model.inputs, arguments.randomSizes)
-                                   : readInputs(model.inputs, arguments.inputs);
+                                   : model.readInputs(arguments.inputs);
   Workload workload{model, viewAll(inputs), std::llround(arguments.seconds * 1e9)};
 
   ordered_json report{

@@ -66,13 +66,13 @@ check::Options chooseOptions(const Arguments &arguments) {
   std::string level = impliesLevel ? given.target : given.nnpa;
   if (level.empty() || level == "off")
     throw UsageFailure("check needs an accelerator to check: --nnpa z16 or --nnpa z17");
-  check::Options options{
-      .modelPath = arguments.model,
-      .build = {level, given.placement, given.nnpaQuantize, given.dims, given.shapes},
-      .inputs = arguments.inputs,
-      .threads = arguments.threads,
-      .gates = arguments.gates,
-      .placementPath = arguments.savePlacement};
+  check::Options options{.modelPath = arguments.model,
+                         .build = {level, given.placement, given.nnpaQuantize, given.dims,
+                                   given.shapes, given.accepted},
+                         .inputs = arguments.inputs,
+                         .threads = arguments.threads,
+                         .gates = arguments.gates,
+                         .placementPath = arguments.savePlacement};
   if (arguments.maxRelativeError)
     options.gates.maxRelativeError = *arguments.maxRelativeError;
   for (const std::string &setting : arguments.thresholds)
@@ -96,6 +96,7 @@ check::Report runCheck(const Arguments &arguments) {
                            .nnpaQuantize = build.nnpaQuantize,
                            .dims = build.dims,
                            .shapes = build.shapes,
+                           .accepted = build.accepted,
                            .probed = build.probed};
     Compilation result = callCompiler(arguments.model, library, options);
     if (!result.errors.empty()) {

@@ -95,6 +95,11 @@ CLI::App &addCommand(CLI::App &app, const char *name, const char *summary, const
            addAssignments(command, "--dim", "NAME=N", options.dims, parseSize, "Fix a named size"),
            addAssignments(command, "--shape", "INPUT=1x3x?x?", options.shapes, parseShape,
                           "Fix an input's sizes; ? leaves one as it is"),
+           command
+               .add_option("--accept", options.accepted,
+                           "Compile for a kind of call that fails; its error names the case")
+               ->allow_extra_args(false)
+               ->type_name("CASE"),
        })
     option->group(kCompileGroup);
 

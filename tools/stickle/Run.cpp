@@ -23,7 +23,7 @@ using session::Session;
 
 std::vector<Tensor> runOnce(const Session &model, const std::vector<std::string> &sources) {
   stickle_run_details details{.size = sizeof details};
-  std::vector<Tensor> outputs = model.run(readInputs(model.inputs, sources), &details);
+  std::vector<Tensor> outputs = model.run(model.readInputs(sources), &details);
   if (details.fell_back)
     printWarning(concat("the CPU variant gave these outputs: ", stickle_last_error()));
   else if (details.saturated)

@@ -89,9 +89,11 @@ def NN_CheckOp : NN_Op<"check"> {
   let description = [{
     Each `{}` in the message stands for the next of `values`; without values, the message is plain
     text. Checks stand outside kernels, and before the ops that they guard. One that is known to
-    fail is a compile error.
+    fail is a compile error. `remedy` is the case for `--accept` that compiles the model for the
+    calls that fail here.
   }];
-  let arguments = (ins I1:$condition, StrAttr:$message, Variadic<Index>:$values);
+  let arguments = (ins I1:$condition, StrAttr:$message, Variadic<Index>:$values,
+                       OptionalAttr<StrAttr>:$remedy);
   let assemblyFormat = "$condition `,` $message (`(` $values^ `)`)? attr-dict";
   let hasCanonicalizeMethod = 1;
   let hasVerifier = 1;

@@ -34,10 +34,15 @@ int64_t countEntries(const GraphValue &value) {
 } // namespace
 
 void Budget::expectLeft() const {
-  if (steps < 0)
+  if (isSpent())
     refuse("the model's functions, nested loops and sequences expand to more than {0} operations, "
            "plus {1} for each of its nodes",
            kFirstSteps, kStepsPerNode);
+}
+
+void Budget::reset() {
+  steps = kFirstSteps;
+  seen.clear();
 }
 
 void Budget::charge(const NodeProto &node, ArrayRef<GraphValue> results) {

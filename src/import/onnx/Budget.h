@@ -12,6 +12,9 @@ class Budget : public OpBuilder::Listener {
 public:
   /// Refuses the model if the steps are used up.
   void expectLeft() const;
+  bool isSpent() const { return steps < 0; }
+  /// For another import of the model.
+  void reset();
   /// For the work on a node that leaves no ops. The first time, a node also adds to the budget.
   void charge(const NodeProto &node, ArrayRef<GraphValue> results);
 

@@ -25,7 +25,7 @@ nn::Port describeInput(const ValueInfoProto &info, const nn::ShapeOverrides &ove
   nn::Port port{info.name.str(), DType::fromOnnx(info.type).name().str()};
   auto given = overrides.shapes.find(port.name);
   if (!info.shape && given == overrides.shapes.end())
-    refuse("its rank is unknown; give its shape with --shape");
+    refuse("its rank is unknown; give its shape with --shape, in which a size may be ?");
   for (size_t axis : llvm::seq(info.shape ? info.shape->size() : given->second.size())) {
     if (info.shape && (*info.shape)[axis].size >= 0)
       port.shape.emplace_back((*info.shape)[axis].size);
@@ -72,27 +72,64 @@ nn::Port describeOutput(const ValueInfoProto &info, const Tensor &result, ArrayR
   return port;
 }
 
-LogicalResult buildMain(Model &model, const nn::ShapeOverrides &overrides) {
-  const GraphProto &graph = model.proto.graph;
-  std::vector<const ValueInfoProto *> parameters = parametersOf(graph);
-  nn::Signature signature;
+/// Drops the initializers of the inputs that are to be fed.
+void unfreezeInputs(GraphProto &graph, const std::set<std::string> &accepted) {
+  for (StringRef name : accepted) {
+    expectCase(name);
+    if (!name.consume_front(kFeedCase))
+      continue;
+    auto input = std::ranges::find(graph.inputs, name, &ValueInfoProto::name);
+    auto initializer = std::ranges::find(graph.initializers, name, &TensorProto::name);
+    if (input == graph.inputs.end() || initializer == graph.initializers.end())
+      refuse("the model has no input '{0}' with an initializer", name);
+    if (!input->shape)
+      input->shape.emplace(initializer->dims.size());
+    graph.initializers.erase(initializer);
+  }
+}
+
+void noteConstantInputs(ModuleOp module, const GraphProto &graph) {
+  SmallPtrSet<const ValueInfoProto *, 8> parameters(llvm::from_range, parametersOf(graph));
+  SmallVector<StringRef> names;
+  for (const ValueInfoProto &input : graph.inputs)
+    if (!parameters.contains(&input))
+      names.push_back(input.name);
+  if (!names.empty())
+    module->setAttr(nn::kConstantInputsAttr, builder().getStrArrayAttr(names));
+}
+
+std::vector<nn::Port> describeInputs(const GraphProto &graph, const nn::ShapeOverrides &overrides) {
+  std::vector<nn::Port> inputs;
   llvm::StringSet<> names;
-  for (const ValueInfoProto *parameter : parameters) {
+  for (const ValueInfoProto *parameter : parametersOf(graph)) {
     if (!names.insert(parameter->name).second)
       refuse("the model has two inputs named '{0}'", parameter->name);
-    signature.inputs.push_back(describeInput(*parameter, overrides));
+    inputs.push_back(describeInput(*parameter, overrides));
   }
-  if (failed(nn::applyOverrides(builder().getLoc(), signature.inputs, overrides)))
-    return failure();
+  if (failed(nn::applyOverrides(builder().getLoc(), inputs, overrides)))
+    throw Refusal::alreadyReported();
+  return inputs;
+}
 
+/// Replaces what an earlier attempt left in the module.
+void buildMain(ModuleOp module, Model &model, ArrayRef<nn::Port> inputs,
+               const std::set<std::string> &accepted) {
+  module.getBody()->clear();
+  builder().setInsertionPointToEnd(module.getBody());
+  model.budget.reset();
+  model.found.clear();
+
+  const GraphProto &graph = model.proto.graph;
+  std::vector<const ValueInfoProto *> parameters = parametersOf(graph);
+  nn::Signature signature{inputs.vec()};
   SmallVector<Type> types;
   for (auto [port, parameter] : llvm::zip_equal(signature.inputs, parameters))
     types.push_back(typeOf(port, DType::fromOnnx(parameter->type)));
   auto main = func::FuncOp::create(builder(), "main", builder().getFunctionType(types, {}));
   builder().setInsertionPointToEnd(main.addEntryBlock());
+  Assumptions assumed(main, inputs, accepted);
   GraphValues arguments;
-  for (auto [argument, parameter] :
-       llvm::zip_equal(nn::bindArguments(builder(), main, signature.inputs), parameters))
+  for (auto [argument, parameter] : llvm::zip_equal(main.getArguments(), parameters))
     arguments.emplace_back(acceptInput(argument, DType::fromOnnx(parameter->type)));
 
   if (graph.outputs.empty())
@@ -109,7 +146,45 @@ LogicalResult buildMain(Model &model, const nn::ShapeOverrides &overrides) {
   func::ReturnOp::create(builder(), results);
   main.setType(builder().getFunctionType(types, ValueRange(results).getTypes()));
   nn::setSignature(main, signature);
-  return success();
+}
+
+/// Makes the next import start from what this one found. Says whether that is anything.
+bool keepFindings(Model &model) {
+  bool isNew = false;
+  for (const auto &[graph, equalities] : model.found) {
+    if (!equalities.empty())
+      llvm::append_range(model.needed[graph], equalities);
+    isNew |= !equalities.empty();
+  }
+  return isNew;
+}
+
+/// Imports until no more sizes turn out to be equal, as EqualSizes.h explains.
+void settleMain(ModuleOp module, Model &model, const nn::ShapeOverrides &overrides) {
+  std::vector<nn::Port> inputs = describeInputs(model.proto.graph, overrides);
+  // Every import gives a right model, and no exported one gains from more than this many.
+  constexpr int kMaxAttempts = 4;
+  for (int attempt = 1;; ++attempt) {
+    model.mayStartAgain = attempt == 1;
+    try {
+      buildMain(module, model, inputs, overrides.accepted);
+      if (attempt == kMaxAttempts || !keepFindings(model))
+        return;
+    } catch (const StartAgain &) {
+      keepFindings(model);
+    } catch (const Refusal &) {
+      if (model.budget.isSpent() || nn::findNamesakes(inputs).empty())
+        throw;
+      if (attempt == kMaxAttempts || !keepFindings(model))
+        break;
+    }
+  }
+
+  // A rank, or a size that must be fixed, may follow from the names alone.
+  for (auto [repeat, first] : nn::findNamesakes(inputs))
+    model.needed[{&model.proto.graph, ""}].push_back({first, repeat, module.getLoc()});
+  model.mayStartAgain = false;
+  buildMain(module, model, inputs, overrides.accepted);
 }
 
 ModelProto read(const llvm::MemoryBuffer &file) try {
@@ -132,10 +207,12 @@ OwningOpRef<ModuleOp> importModel(MLIRContext &context,
   BuilderScope scope(moduleBuilder);
   try {
     ModelProto proto = read(*file);
+    unfreezeInputs(proto.graph, overrides.accepted);
+    noteConstantInputs(*module, proto.graph);
     Model model(proto, file);
     moduleBuilder.setListener(&model.budget);
-    if (succeeded(buildMain(model, overrides)))
-      return module;
+    settleMain(*module, model, overrides);
+    return module;
   } catch (const Refusal &refusal) {
     refusal.report(context);
   }

@@ -2,6 +2,7 @@
 
 #include "import/Limits.h"
 #include "import/onnx/Operators.h"
+#include "import/onnx/Scope.h"
 
 namespace stickle::onnx {
 namespace {
@@ -98,6 +99,34 @@ Opsets Model::opsetsWithin(const FunctionProto &function) const {
 
 unsigned Model::idOf(const NodeProto &node, std::optional<unsigned> caller) {
   return ids.try_emplace({&node, caller}, ids.size()).first->second;
+}
+
+std::optional<int64_t> Model::declaredRank(const GraphProto &graph, StringRef name) {
+  auto [entry, isNew] = ranks.try_emplace(&graph);
+  llvm::StringMap<int64_t> &declared = entry->second;
+  auto note = [&](const ValueInfoProto &info) {
+    if (info.shape)
+      declared.try_emplace(info.name, info.shape->size());
+  };
+  if (isNew) {
+    llvm::for_each(graph.outputs, note);
+    llvm::for_each(llvm::map_range(graph.valueInfos, readValueInfo), note);
+  }
+  return declared.contains(name) ? std::optional(declared.at(name)) : std::nullopt;
+}
+
+bool Model::isFinal(StringRef name) {
+  if (!finalOutputs) {
+    finalOutputs.emplace();
+    for (const ValueInfoProto &output : proto.graph.outputs)
+      finalOutputs->insert(output.name);
+    SmallVector<StringRef> uses;
+    for (const NodeProto &node : proto.graph.nodes)
+      collectUses(node, uses);
+    for (StringRef used : uses)
+      finalOutputs->erase(used);
+  }
+  return finalOutputs->contains(name);
 }
 
 } // namespace stickle::onnx

@@ -2,7 +2,10 @@
 #pragma once
 
 #include "import/onnx/Budget.h"
+#include "import/onnx/EqualSizes.h"
 #include "import/onnx/file/Weights.h"
+
+#include "llvm/ADT/StringSet.h"
 
 namespace stickle::onnx {
 
@@ -15,15 +18,31 @@ public:
   Opsets opsetsWithin(const FunctionProto &function) const;
   /// The main graph's nodes count from 0 in the file's order, and the others follow.
   unsigned idOf(const NodeProto &node, std::optional<unsigned> caller);
+  /// What `graph` declares as the rank of a value, in its outputs or its `value_info`.
+  std::optional<int64_t> declaredRank(const GraphProto &graph, StringRef name);
+  /// Whether `name` is an output of the main graph that no node reads.
+  bool isFinal(StringRef name);
 
   const ModelProto &proto;
   Weights weights;
   Budget budget;
 
+  /// By graph, and by the name of the function call that it is in.
+  using Equalities = std::map<std::pair<const GraphProto *, std::string>, std::vector<Equality>>;
+  /// What earlier imports found that the graphs need, and what more this one has found.
+  Equalities needed, found;
+  /// Whether an import that has found something early on may end with a StartAgain.
+  bool mayStartAgain = false;
+
 private:
   std::map<std::tuple<StringRef, StringRef, StringRef>, const FunctionProto *> functions;
   std::map<std::pair<const NodeProto *, std::optional<unsigned>>, unsigned> ids;
+  /// These two are filled when first asked for.
+  std::map<const GraphProto *, llvm::StringMap<int64_t>> ranks;
+  std::optional<llvm::StringSet<>> finalOutputs;
 };
+
+struct StartAgain {};
 
 /// The node's operator, as the table spells it.
 std::string qualifiedName(const NodeProto &node);

@@ -71,6 +71,22 @@ std::optional<Scalars> Node::list(StringRef name, size_t position, int64_t since
   return llvm::map_to_vector<4>((*this)[position].expectIntegers(name).elements(), toIndex);
 }
 
+bool Node::hasDynamicList(size_t position) const {
+  return has(position) && !(*this)[position].count().constant();
+}
+
+int64_t Node::declaredRank() const {
+  std::optional<int64_t> rank = wants(0) ? scope.declaredRank(proto.outputs[0]) : std::nullopt;
+  if (!rank)
+    refuse("its result's rank depends on the length of a list, and the model declares neither; fix "
+           "the length with --shape or --dim");
+  return *rank;
+}
+
+bool Node::isLast() const { return wants(0) && scope.isFinal(proto.outputs[0]); }
+
+std::string Node::name() const { return scope.fullNameOf(proto); }
+
 bool Node::wants(size_t output) const {
   return output < proto.outputs.size() && !proto.outputs[output].empty();
 }
@@ -165,8 +181,12 @@ void Node::refuseUnreadAttributes() const {
            llvm::join(llvm::make_first_range(unread), "', '"), opset);
 }
 
-GraphValues Node::call(const GraphProto &graph, const GraphValues &arguments) {
-  return scope.enclosed().importGraph(graph, arguments);
+GraphValues Node::call(const GraphProto &graph, const GraphValues &arguments, size_t firstState) {
+  Scope inner = scope.enclosed();
+  GraphValues results = inner.importGraph(graph, arguments);
+  for (auto [next, last] : llvm::zip(results, ArrayRef(arguments).drop_front(firstState)))
+    inner.keepSizes(next, last);
+  return results;
 }
 
 } // namespace stickle::onnx

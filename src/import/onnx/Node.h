@@ -38,9 +38,16 @@ public:
   Scalar scalar(size_t position, const Scalar &fallback) const;
   /// A list that is an attribute before opset `since`, and then the input at `position`.
   std::optional<Scalars> list(StringRef name, size_t position, int64_t since);
+  /// Whether there is an input at `position` whose length is known only at run time.
+  bool hasDynamicList(size_t position) const;
 
   size_t outputCount() const { return proto.outputs.size(); }
   bool wants(size_t output) const;
+  /// The rank that the model declares for the first output, which only it can tell.
+  int64_t declaredRank() const;
+  /// Whether only the model's caller sees the first output.
+  bool isLast() const;
+  std::string name() const;
 
   // Without a fallback, an attribute is required.
   bool hasAttribute(StringRef name) const { return attributes.contains(name); }
@@ -63,7 +70,8 @@ public:
   void refuseUnreadAttributes() const;
 
   /// Imports a subgraph, which sees the names around this node, at the builder's position.
-  GraphValues call(const GraphProto &graph, const GraphValues &arguments);
+  /// A loop's next step takes the results in the places of the arguments from `firstState` on.
+  GraphValues call(const GraphProto &graph, const GraphValues &arguments, size_t firstState = 0);
 
 private:
   friend class Scope;

@@ -93,8 +93,40 @@ GraphValue Scope::lookUp(StringRef name) const {
     return Tensor();
   for (const Scope *scope = this; scope; scope = scope->outer)
     if (auto found = scope->values.find(name); found != scope->values.end())
-      return found->second;
+      return scope->equalSizes == equalSizes ? found->second : simplify(found->second);
   refuse("'{0}' is not an input, an initializer or any node's output", name);
+}
+
+GraphValue Scope::simplify(const GraphValue &value) const {
+  const auto *tensor = std::get_if<Tensor>(&value);
+  if (!tensor || !*tensor)
+    return value;
+  return tensor->restate([&](const Size &size) { return equalSizes->simplify(size); });
+}
+
+void Scope::keepSizes(GraphValue &next, const GraphValue &last) const {
+  auto *state = std::get_if<Tensor>(&next);
+  const auto *before = std::get_if<Tensor>(&last);
+  if (!state || !before || state->rank() != before->rank())
+    return;
+  Shape shape = state->shape();
+  for (auto [size, earlier] : llvm::zip_equal(shape, before->shape()))
+    if (size != earlier && size == equalSizes->simplify(earlier))
+      size = earlier;
+  *state = state->reshape(shape);
+}
+
+std::optional<int64_t> Scope::declaredRank(StringRef name) const {
+  return model.declaredRank(*graph, name);
+}
+
+bool Scope::isFinal(StringRef name) const {
+  return graph == &model.proto.graph && model.isFinal(name);
+}
+
+std::string Scope::fullNameOf(const NodeProto &proto) const {
+  return call ? call->name + "/" + nameOf(proto).take_front(kMaxNamePartLength).str()
+              : nameOf(proto).str();
 }
 
 const AttributeProto *Scope::resolve(const AttributeProto &attribute) const {
@@ -112,6 +144,9 @@ Scope Scope::nested() const {
     refuse("subgraphs and function calls nest more than {0} deep", kMaxNesting);
   Scope inner(model);
   inner.depth = depth + 1;
+  inner.graph = graph;
+  inner.block = block;
+  inner.equalSizes = equalSizes;
   return inner;
 }
 
@@ -123,38 +158,76 @@ Scope Scope::enclosed() const {
   return inner;
 }
 
-GraphValues Scope::importGraph(const GraphProto &graph, ArrayRef<GraphValue> arguments) {
-  for (const TensorProto &initializer : graph.initializers) {
+GraphValues Scope::importGraph(const GraphProto &body, ArrayRef<GraphValue> arguments) {
+  graph = &body;
+  for (const TensorProto &initializer : body.initializers) {
     try {
       values[initializer.name] = load(initializer);
     } catch (const Refusal &refusal) {
       refuse("initializer '{0}': {1}", initializer.name, refusal.what());
     }
   }
-  std::vector<const ValueInfoProto *> parameters = parametersOf(graph);
-  if (parameters.size() != arguments.size())
-    refuse("its body takes {0} inputs, but is given {1}", parameters.size(), arguments.size());
-  for (auto [parameter, argument] : llvm::zip_equal(parameters, arguments))
-    values[parameter->name] = argument;
-  importNodes(graph, sortNodes(graph), graph.nodes.size());
+  bindArguments(arguments);
+  if (std::exchange(block, builder().getBlock()) == builder().getBlock())
+    importNodes(sortNodes(body), body.nodes.size());
+  else
+    importAndFindEqualities();
   GraphValues results;
-  results.reserve(graph.outputs.size());
-  for (const ValueInfoProto &output : graph.outputs)
+  results.reserve(body.outputs.size());
+  for (const ValueInfoProto &output : body.outputs)
     results.push_back(lookUp(output.name));
   return results;
 }
 
-void Scope::importNodes(const GraphProto &graph, ArrayRef<const NodeProto *> nodes, size_t count) {
-  for (size_t done = 0; done < count;) {
+void Scope::bindArguments(ArrayRef<GraphValue> arguments) {
+  std::vector<const ValueInfoProto *> parameters = parametersOf(*graph);
+  if (parameters.size() != arguments.size())
+    refuse("its body takes {0} inputs, but is given {1}", parameters.size(), arguments.size());
+  auto needed = model.needed.find(key());
+  bool needsMore = needed != model.needed.end();
+  if (needsMore) {
+    auto more = std::make_shared<EqualSizes>(*equalSizes);
+    for (const Equality &equality : needed->second)
+      more->require(equality);
+    equalSizes = more;
+  }
+  for (auto [parameter, argument] : llvm::zip_equal(parameters, arguments))
+    values[parameter->name] = needsMore ? simplify(argument) : argument;
+}
+
+void Scope::importAndFindEqualities() {
+  std::vector<const NodeProto *> nodes = sortNodes(*graph);
+  // A loop's body is built several times, and only the last is true to every step.
+  auto find = [&] { return !(model.found[key()] = equalSizes->findMore(*block)).empty(); };
+  // Most sizes meet in a model's first layer, and then the rest need not be imported twice.
+  size_t early = depth == 0 && model.mayStartAgain ? nodes.size() / 4 : 0, done = 0;
+  try {
+    if (early > 0) {
+      done = importNodes(nodes, nodes.size(), early);
+      if (find())
+        throw StartAgain();
+    }
+    importNodes(ArrayRef(nodes).drop_front(done), nodes.size() - done);
+  } catch (const Refusal &) {
+    find();
+    throw;
+  }
+  find();
+}
+
+size_t Scope::importNodes(ArrayRef<const NodeProto *> nodes, size_t count, size_t enough) {
+  size_t done = 0;
+  while (done < std::min(count, enough)) {
     try {
       importNode(*nodes[done]);
       ++done;
     } catch (const UnequalBranches &branches) {
       llvm::scope_exit restore([around = builder().getLoc()] { builder().setLoc(around); });
       builder().setLoc(branches.loc);
-      done += duplicateTail(graph, nodes.drop_front(done), count - done);
+      done += duplicateTail(nodes.drop_front(done), count - done);
     }
   }
+  return done;
 }
 
 GraphValues Scope::importCall(const FunctionProto &function, const Node &node, Call call) {
@@ -179,27 +252,9 @@ Size Scope::shorten(const Size &size) {
   return name ? sizeNames.emplace_back(size, *name).second : size;
 }
 
-Tensor Scope::shorten(const Tensor &tensor) {
-  if (!tensor.isKnown())
-    return tensor.reshape(
-        llvm::map_to_vector(tensor.shape(), [&](const Size &size) { return shorten(size); }));
-  Scalars elements = tensor.elements();
-  bool changed = false;
-  for (Scalar &element : elements) {
-    if (!element.expression())
-      continue;
-    if (Size name = shorten(element.size()); name != element.size()) {
-      element = element.isKnownNonNegative() ? Scalar::dimension(name) : name;
-      changed = true;
-    }
-  }
-  return changed ? Tensor::of(elements, tensor.dtype(), tensor.shape()) : tensor;
-}
-
 void Scope::importNode(const NodeProto &proto) {
   unsigned id = model.idOf(proto, call ? std::optional(call->id) : std::nullopt);
-  std::string name = call ? call->name + "/" + nameOf(proto).take_front(kMaxNamePartLength).str()
-                          : nameOf(proto).str();
+  std::string name = fullNameOf(proto);
   Location around = builder().getLoc();
   llvm::scope_exit restore([&] { builder().setLoc(around); });
   builder().setLoc(nn::nodeLocation(builder().getContext(), id, name, proto.op));
@@ -217,7 +272,7 @@ void Scope::importNode(const NodeProto &proto) {
     model.budget.charge(proto, results);
     for (GraphValue &result : results)
       if (auto *tensor = std::get_if<Tensor>(&result); tensor && *tensor)
-        *tensor = shorten(*tensor);
+        *tensor = tensor->restate([&](const Size &size) { return shorten(size); });
     for (auto [position, output] : llvm::enumerate(proto.outputs)) {
       if (position < results.size())
         values[output] = results[position];

@@ -11,7 +11,7 @@ public:
   explicit Scope(Model &model) : model(model), opsets(model.proto.opsets) {}
 
   /// `arguments` are for the inputs that have no initializer.
-  GraphValues importGraph(const GraphProto &graph, ArrayRef<GraphValue> arguments);
+  GraphValues importGraph(const GraphProto &body, ArrayRef<GraphValue> arguments);
   /// A scope for a subgraph, which sees this one's names.
   Scope enclosed() const;
 
@@ -19,6 +19,13 @@ public:
   GraphValue lookUp(StringRef name) const;
   /// Follows a reference to an attribute of the enclosing call; null if the call has none.
   const AttributeProto *resolve(const AttributeProto &attribute) const;
+  /// Gives a loop's next state the sizes of its last one, where this scope knows them to be equal.
+  /// Outside it they are not known to be, and the state would seem to change its size.
+  void keepSizes(GraphValue &next, const GraphValue &last) const;
+  std::optional<int64_t> declaredRank(StringRef name) const;
+  bool isFinal(StringRef name) const;
+  /// A node in a function is named after its callers.
+  std::string fullNameOf(const NodeProto &proto) const;
   Tensor load(const TensorProto &tensor) { return model.weights.load(tensor); }
 
 private:
@@ -29,16 +36,22 @@ private:
   };
 
   Scope nested() const;
-  /// Imports the first `count` of `nodes`, which are all that remain of `graph`.
-  void importNodes(const GraphProto &graph, ArrayRef<const NodeProto *> nodes, size_t count);
+  /// Checks the equalities that an earlier import found for this graph, and binds the arguments.
+  void bindArguments(ArrayRef<GraphValue> arguments);
+  /// Imports all the nodes, and notes which further sizes they need to be equal.
+  void importAndFindEqualities();
+  Model::Equalities::key_type key() const { return {graph, call ? call->name : ""}; }
+  GraphValue simplify(const GraphValue &value) const;
+  /// Imports the first `count` of `nodes`, which are all that remain of the graph. It may stop
+  /// once it has done `enough`, and gives the number that it did.
+  size_t importNodes(ArrayRef<const NodeProto *> nodes, size_t count, size_t enough = SIZE_MAX);
   /// See TailDuplication.cpp. Gives the number of nodes that it imported, or 0 if it made the
   /// condition a constant.
-  size_t duplicateTail(const GraphProto &graph, ArrayRef<const NodeProto *> nodes, size_t most);
+  size_t duplicateTail(ArrayRef<const NodeProto *> nodes, size_t most);
   void importNode(const NodeProto &proto);
   GraphValues importCall(const FunctionProto &function, const Node &node, Call call);
   /// Gives each long size expression a symbol of its own, and equal expressions the same one.
   Size shorten(const Size &size);
-  Tensor shorten(const Tensor &tensor);
 
   Model &model;
   Opsets opsets;
@@ -46,6 +59,10 @@ private:
   /// The graph around a subgraph. A function's body sees none.
   const Scope *outer = nullptr;
   const Call *call = nullptr;
+  const GraphProto *graph = nullptr;
+  /// Where the nodes' ops go. A function's body has its caller's block.
+  Block *block = nullptr;
+  std::shared_ptr<const EqualSizes> equalSizes = std::make_shared<EqualSizes>();
   llvm::StringMap<GraphValue> values;
   std::vector<std::pair<Size, Size>> sizeNames;
 };

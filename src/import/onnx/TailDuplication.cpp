@@ -39,12 +39,11 @@ bool hasDeclaredRanks(const GraphProto &graph, const Scope &scope) {
 
 } // namespace
 
-size_t Scope::duplicateTail(const GraphProto &graph, ArrayRef<const NodeProto *> nodes,
-                            size_t most) {
+size_t Scope::duplicateTail(ArrayRef<const NodeProto *> nodes, size_t most) {
   StringRef flagName = nodes.front()->inputs.front();
   Tensor flag = std::get<Tensor>(lookUp(flagName));
   Scalar condition = flag.item().to(DType::Bool);
-  auto assume = [&](Scope &where, bool taken) {
+  auto decide = [&](Scope &where, bool taken) {
     where.values[flagName] = Tensor::of(truth(taken), DType::Bool, Shape(flag.rank(), 1));
   };
 
@@ -54,13 +53,14 @@ size_t Scope::duplicateTail(const GraphProto &graph, ArrayRef<const NodeProto *>
   std::array<bool, 2> isAsDeclared{};
   for (size_t count = 0; count < most;) {
     count = std::min(2 * count + 2, most);
-    SmallVector<StringRef> names = namesLeaving(graph, nodes, count);
+    SmallVector<StringRef> names = namesLeaving(*graph, nodes, count);
     auto importSide = [&](bool taken) {
       kept = !taken; // In case a node refuses this one.
       Scope inner = enclosed();
-      assume(inner, taken);
-      inner.importNodes(graph, nodes, count);
-      isAsDeclared[taken] = count == nodes.size() && hasDeclaredRanks(graph, inner);
+      inner.block = builder().getBlock();
+      decide(inner, taken);
+      inner.importNodes(nodes, count);
+      isAsDeclared[taken] = count == nodes.size() && hasDeclaredRanks(*graph, inner);
       GraphValues results;
       for (StringRef name : names)
         results.push_back(inner.lookUp(name));
@@ -85,10 +85,16 @@ size_t Scope::duplicateTail(const GraphProto &graph, ArrayRef<const NodeProto *>
     }
   }
 
-  require(kept ? condition : !condition,
-          "its branches give different ranks, and these inputs take the one that the model was "
-          "not compiled for; fix their sizes when compiling");
-  assume(*this, kept);
+  std::string other = kBranchCase.str() + fullNameOf(*nodes.front());
+  StringRef message = "its branches give different ranks, and these inputs take the one that the "
+                      "model was not compiled for";
+  if (assumptions().accepts(other)) {
+    kept = !kept;
+    require(kept ? condition : !condition, message);
+  } else {
+    assume(kept ? condition : !condition, other, message);
+  }
+  decide(*this, kept);
   return 0;
 }
 

@@ -94,6 +94,6 @@ def save_reproducer(case, folder):
 
 def report(case, fault, folder):
     """Ends the test of a case that has been shrunk."""
-    if "set `allowzero`" in fault:
+    if "--accept 'reshape'" in fault:
         pytest.skip("a Reshape of an empty tensor that the manual says is refused")
     pytest.fail(f"{fault}\n\n{save_reproducer(case, folder)}", pytrace=False)

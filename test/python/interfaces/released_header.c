@@ -46,6 +46,7 @@ AT(run_details, on_step, 8);
 AT(run_details, user, 16);
 AT(run_details, saturated, 24);
 AT(run_details, fell_back, 32);
+AT(run_details, remedy, 40);
 
 KEEPS(STICKLE_DYNAMIC + 1 == 0 && STICKLE_MAX_RANK == 16);
 KEEPS(STICKLE_OK == 0 && STICKLE_ERROR_LIBRARY == 1 && STICKLE_ERROR_MACHINE == 2);

@@ -16,6 +16,7 @@ from stickle._compiler import CompileOptions
 from .commands import BUILD, REPOSITORY, execute, succeed
 
 COMPILING = "--help --target --nnpa --placement --nnpa-quantize --nnpa-fallback --dim --shape"
+COMPILING += " --accept"
 RUNNING = f"{COMPILING} --threads --simulate -i --input"
 FLAGS = {
     "compile": f"-h {COMPILING} -o --output --emit --timing --remarks",
@@ -110,7 +111,8 @@ PYTHON = {
         Model: inputs inspect() outputs run(inputs)
         Outputs: fallback_reason fell_back names saturated
         TensorInfo: dtype name shape
-        InferenceSession: get_inputs() get_modelmeta() get_outputs() get_providers()
+        InferenceSession: get_inputs() get_modelmeta() get_outputs()
+            get_overridable_initializers() get_providers()
             run(output_names, input_feed, run_options=None)
             set_providers(providers=None, provider_options=None)
         SessionOptions: add_free_dimension_override_by_name(name, size, /)
@@ -172,7 +174,7 @@ def test_python_modules_and_keywords():
     modules = {path.stem for path in Path(stickle.__file__).parent.glob("[!_]*.py")}
     assert modules == {"backend", "spark"}
     assert set(CompileOptions.__annotations__) == expand(
-        "target nnpa placement nnpa_quantize nnpa_fallback dims shapes"
+        "target nnpa placement nnpa_quantize nnpa_fallback dims shapes accept"
     )
     assert spell_parameters(stickle.InferenceSession) == (
         "(path_or_bytes, sess_options=None, providers=None, provider_options=None, **options)"

@@ -112,8 +112,7 @@ def test_reshape_by_the_size_of_an_empty_tensor():
     assert_matches(stated.run([empty]), [empty.reshape(6, 0)])
     inferred = compile_model(parse(graph, first=int64(-1)))
     assert_matches(inferred.run([full]), [full.reshape(6, 4)])
-    with pytest.raises(stickle.Error, match=r"Reshape 'y'.*allowzero"):
-        inferred.run([empty])  # The specification's answer is [0, 3].
+    assert_matches(inferred.run([empty]), [empty.reshape(0, 3)])
 
 
 def test_an_index_out_of_range_names_node_index_and_range():

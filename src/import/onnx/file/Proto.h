@@ -66,6 +66,8 @@ struct GraphProto {
   std::vector<NodeProto> nodes;
   std::vector<TensorProto> initializers;
   std::vector<ValueInfoProto> inputs, outputs;
+  /// The encoded `value_info` entries, which are seldom needed. See readValueInfo.
+  std::vector<StringRef> valueInfos;
 };
 
 /// Versions by domain. The default domain is always spelled "".
@@ -89,5 +91,7 @@ constexpr int64_t kMaxNodes = 250'000;
 
 /// Refuses a file that is no ONNX model, saying what it is if that can be told.
 ModelProto readModel(StringRef file);
+/// Gives a nameless entry for a damaged one, since the model means the same without it.
+ValueInfoProto readValueInfo(StringRef message);
 
 } // namespace stickle::onnx

@@ -37,6 +37,8 @@ public:
     return model;
   }
 
+  ValueInfoProto soleValueInfo(StringRef message) { return valueInfo(message); }
+
 private:
   void forEachField(StringRef message, function_ref<void(unsigned, const Field &)> visit) {
     if (++messages > kMaxMessages)
@@ -217,6 +219,7 @@ private:
       case 5: return graph.initializers.push_back(tensor(field.bytes()));
       case 11: return graph.inputs.push_back(valueInfo(field.bytes()));
       case 12: return graph.outputs.push_back(valueInfo(field.bytes()));
+      case 13: return graph.valueInfos.push_back(field.bytes());
       case 15: return graph.initializers.push_back(sparseTensor(field.bytes()));
       default: return;
       }
@@ -250,6 +253,12 @@ private:
 };
 
 } // namespace
+
+ValueInfoProto readValueInfo(StringRef message) try {
+  return Reader().soleValueInfo(message);
+} catch (const protozero::exception &) {
+  return {};
+}
 
 ModelProto readModel(StringRef file) {
   std::string problem;

@@ -17,6 +17,42 @@ Axes::Axes(std::optional<Scalars> list, int64_t rank, int64_t count) : rank(rank
   }
 }
 
+Axes Axes::ofAnyLength(const Tensor &list, ArrayRef<Scalar> ifEmpty) {
+  int64_t rank = ifEmpty.size();
+  Size length = list.expectIntegers("axes").count();
+  require(Scalar(length) <= rank, "{} axes are given for a tensor of rank {}", {length, rank});
+  Tensor padded = list.flatten().pad(Size(0), rank - length, 0);
+  Axes result({}, rank);
+  for (auto [position, entry] : llvm::enumerate(padded.elements())) {
+    Scalar given = entry.to(DType::Index), isListed = Scalar(length) > position;
+    require(given >= -rank && given < rank, "a tensor of rank {} has no axis {}",
+            {rank, given.size()});
+    Scalar axis = select(given < 0, given + rank, given);
+    for (const Scalar &earlier : result.axes)
+      require(!isListed || earlier != axis, "axis {} is given twice", axis.size());
+    Scalar unlisted = select(Scalar(length) == 0 && ifEmpty[position], position, rank);
+    result.axes.push_back(select(isListed, axis, unlisted));
+  }
+  return result;
+}
+
+Axes Axes::expectCount(int64_t count) const {
+  if (count < 0 || count > rank)
+    refuse("the result's declared rank cannot come from this input's");
+  Axes result({}, rank);
+  result.axes.assign(count, 0);
+  Scalar next = 0;
+  for (int64_t axis : llvm::seq(rank)) {
+    Scalar isListed = contains(axis);
+    for (auto [position, entry] : llvm::enumerate(result.axes))
+      entry = select(isListed && next == position, axis, entry);
+    next = next + select(isListed, 1, 0);
+  }
+  require(next == count, "there are {} axes, but the result's declared rank needs {}",
+          {next.size(), count});
+  return result;
+}
+
 std::optional<SmallVector<int64_t>> Axes::constant() const {
   SmallVector<int64_t> fixed;
   for (const Scalar &axis : axes) {

@@ -1,5 +1,5 @@
-// Lists of axes, which may arrive at run time. The length of a list is known, and so is the rank of
-// every result. For a constant list, all the selecting here resolves at once.
+// Lists of axes, which may arrive at run time. The rank of every result is known even so. For a
+// constant list, all the selecting here resolves at once.
 #pragma once
 
 #include "import/onnx/values/Tensor.h"
@@ -11,6 +11,11 @@ public:
   /// Requires each axis to exist, once. Without a list, the axes are the first `count`.
   Axes(std::optional<Scalars> list, int64_t rank, int64_t count);
   Axes(const Scalars &list, int64_t rank) : Axes(list, rank, 0) {}
+  /// From a list whose length is dynamic. An empty one stands for the axes that `ifEmpty` flags,
+  /// which has an entry for each axis.
+  static Axes ofAnyLength(const Tensor &list, ArrayRef<Scalar> ifEmpty);
+  /// Requires there to be `count` axes, which then is `size()`.
+  Axes expectCount(int64_t count) const;
 
   size_t size() const { return axes.size(); }
   std::optional<SmallVector<int64_t>> constant() const;
@@ -26,6 +31,7 @@ public:
   Shape around(const Shape &shape) const;
 
 private:
+  /// An entry that is `rank` stands for no axis, and only `ofAnyLength` makes such.
   Scalars axes;
   int64_t rank;
 };

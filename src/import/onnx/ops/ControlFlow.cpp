@@ -31,7 +31,7 @@ GraphValues loopNode(Node &node) {
             counter = counter.flatten();
         GraphValues arguments = valuesOf(counters);
         llvm::append_range(arguments, states);
-        GraphValues outputs = node.call(body, arguments);
+        GraphValues outputs = node.call(body, arguments, /*firstState=*/1);
         if (outputs.empty())
           refuse("its body gives no condition");
         StepOf<GraphValues> step = splitStep(ArrayRef(outputs).drop_front(), states.size());

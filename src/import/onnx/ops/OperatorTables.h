@@ -25,6 +25,7 @@ extern const OperatorTable kQuantizationOperators;
 extern const OperatorTable kRandomOperators;
 extern const OperatorTable kRecurrentOperators;
 extern const OperatorTable kReductionOperators;
+extern const OperatorTable kReshapingOperators;
 extern const OperatorTable kResizeOperators;
 extern const OperatorTable kSamplingOperators;
 extern const OperatorTable kSelectionOperators;
@@ -42,7 +43,7 @@ constexpr const OperatorTable *kOperatorTables[] = {
     &kRandomOperators,      &kRecurrentOperators,     &kReductionOperators,
     &kResizeOperators,      &kSamplingOperators,      &kSelectionOperators,
     &kSequenceOperators,    &kShapeOperators,         &kSignalOperators,
-    &kTextOperators,
+    &kTextOperators,        &kReshapingOperators,
 };
 
 } // namespace stickle::onnx

@@ -88,7 +88,7 @@ Tensor einsum(Node &node) {
     std::string labels = expandLabels(text, unnamed);
     tensor.expectRank(labels.size(), "the input for '" + text.str() + "'");
     for (auto [label, size] : llvm::zip_equal(labels, tensor.shape()))
-      sizes[label] = Size::broadcast(sizes.try_emplace(label, 1).first->second, size);
+      sizes[label] = broadcastSizes(sizes.try_emplace(label, 1).first->second, size);
     terms.push_back({tensor, labels});
     all += labels;
   }

@@ -43,12 +43,24 @@ Tensor separate(const Tensor &input, const Axes &axes) {
   });
 }
 
-template <Reduction reduction, int64_t axesAreInputSince = 18> Tensor reduceNode(Node &node) {
-  Tensor input = node[0];
+Axes axesToReduce(Node &node, int64_t axesAreInputSince) {
+  int64_t rank = node[0].rank();
+  bool emptyMeansAll = !node.flag("noop_with_empty_axes");
+  if (node.hasDynamicList(1)) {
+    Axes axes = Axes::ofAnyLength(node[1], Scalars(rank, truth(emptyMeansAll)));
+    if (node.flag("keepdims", true) || rank == 0)
+      return axes;
+    return axes.expectCount(rank == 1 && emptyMeansAll ? 1 : rank - node.declaredRank());
+  }
   std::optional<Scalars> list = node.list("axes", 1, axesAreInputSince);
   if (list && list->empty())
     list.reset();
-  Axes axes(list, input.rank(), node.flag("noop_with_empty_axes") ? 0 : input.rank());
+  return {list, rank, emptyMeansAll ? rank : 0};
+}
+
+template <Reduction reduction, int64_t axesAreInputSince = 18> Tensor reduceNode(Node &node) {
+  Tensor input = node[0];
+  Axes axes = axesToReduce(node, axesAreInputSince);
   Tensor result;
   if (std::optional<Integers> known = axes.constant()) {
     result = reduction(input, *known);

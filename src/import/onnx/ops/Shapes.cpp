@@ -1,4 +1,4 @@
-// Operators that read or change shapes, or make a tensor from one.
+// Operators that read shapes, or make a tensor from one.
 #include "import/onnx/ops/Axes.h"
 #include "import/onnx/ops/OperatorTables.h"
 
@@ -27,66 +27,6 @@ Tensor shape(Node &node) {
   Shape sizes =
       input.dims(boundary(node.integer("start", 0)), boundary(node.integer("end", input.rank())));
   return Tensor::of(llvm::map_to_vector(sizes, Scalar::dimension));
-}
-
-Tensor reshape(Node &node) {
-  Tensor input = node[0];
-  std::optional<Scalars> sizes = node.list("shape", 1, 5);
-  if (!sizes)
-    refuse("the shape is missing");
-  expectPossibleShape(Shape(sizes->size(), 1));
-  bool zeroCopies = !node.flag("allowzero");
-  Scalar inferredCount = 0, ignoresCopy = truth(false), staysEmpty = truth(false);
-  Size given = 1;
-  for (auto [axis, size] : llvm::enumerate(*sizes)) {
-    // A size that was read from a shape means itself, so that it stays known to be that size.
-    bool isFromShape = !size.integer() && size.isKnownNonNegative();
-    bool mayCopy = zeroCopies && axis < input.rank();
-    if (mayCopy && !isFromShape)
-      size = select(size == 0, Scalar::dimension(input.dim(axis)), size);
-    if (mayCopy && isFromShape && size.size() != input.dim(axis)) {
-      Scalar isEmpty = Scalar(input.dim(axis)) == 0;
-      ignoresCopy = ignoresCopy || (size == 0 && !isEmpty);
-      staysEmpty = staysEmpty || (size == 0 && isEmpty);
-    } else {
-      staysEmpty = staysEmpty || size == 0;
-    }
-    inferredCount = inferredCount + select(size == -1, 1, 0);
-    given *= select(size == -1, 1, size).size();
-  }
-  require(inferredCount <= 1, "only one size may be -1");
-  // Elsewhere, copying would give the wrong number of elements.
-  require(!ignoresCopy || (inferredCount == 0 && !staysEmpty),
-          "an empty tensor's size of 0 would be taken to copy another size; set `allowzero`");
-  for (Scalar &size : *sizes)
-    size = select(size == -1, Scalar::dimension(input.count().floorDiv(given)), size);
-  return input.reshapeChecked(checkedShape(*sizes));
-}
-
-Tensor squeeze(Node &node) {
-  Tensor input = node[0];
-  Scalars list = node.list("axes", 1, 13).value_or(Scalars());
-  bool findsAxes = list.empty();
-  for (auto [axis, size] : llvm::enumerate(input.shape())) {
-    if (findsAxes && size == 1)
-      list.push_back(axis);
-    else if (findsAxes)
-      require(Scalar(size) != 1, "without `axes`, a dynamic size of 1 would change the rank; "
-                                 "fix that size when compiling");
-  }
-  Axes axes(list, input.rank());
-  for (auto [axis, size] : llvm::enumerate(input.shape()))
-    require(!axes.contains(axis) || Scalar(size) == 1, "axis {} has size {}, not 1", {axis, size});
-  return input.reshape(axes.removeFrom(input.shape()));
-}
-
-Tensor unsqueeze(Node &node) {
-  Tensor input = node[0];
-  std::optional<Scalars> list = node.list("axes", 1, 13);
-  if (!list)
-    refuse("the axes are missing");
-  expectPossibleShape(Shape(input.rank() + list->size(), 1));
-  return input.reshape(Axes(*list, input.rank() + list->size()).insertInto(input.shape()));
 }
 
 Tensor expand(Node &node) {
@@ -145,14 +85,10 @@ const OperatorTable kShapeOperators = {
     {"ConstantOfShape", 9, constantOfShape},
     {"Expand", 8, expand},
     {"EyeLike", 9, eyeLike},
-    {"Flatten", 1, [](Node &node) { return node[0].flattenAt(node.integer("axis", 1)); }},
     {"Identity", 1, [](Node &node) { return node.value(0); }},
     {"Range", 11, range},
-    {"Reshape", 1, reshape},
     {"Shape", 1, shape},
     {"Size", 1, [](Node &node) { return Tensor::scalar(Scalar::dimension(node[0].count())); }},
-    {"Squeeze", 1, squeeze, "without `axes`, only sizes known to be 1 are removed"},
-    {"Unsqueeze", 1, unsqueeze},
 };
 
 } // namespace stickle::onnx

@@ -1,5 +1,6 @@
 #include "import/onnx/values/Iteration.h"
 
+#include "import/onnx/values/Assumptions.h"
 #include "import/onnx/values/ScratchBlock.h"
 #include "ir/Generics.h"
 
@@ -124,6 +125,18 @@ bool mayStretch(const Size &own, const Size &common) {
   return capacity < 2 || own != Size::min(common, capacity);
 }
 
+/// Whether the names of the inputs' sizes say that it does not. Code for a size that may stretch is
+/// much slower.
+bool namesDenyStretch(const Size &own, const Size &common) {
+  const Assumptions &assumed = assumptions();
+  if (own.constant() || assumed.namesakes.empty() || assumed.accepts(kBroadcastCase))
+    return false;
+  Size named = assumed.byName(own), wanted = assumed.byName(common);
+  return named == wanted || (!named.constant() && !mayStretch(named, wanted));
+}
+
+constexpr StringLiteral kNoBroadcast = "size {} does not broadcast to size {}";
+
 } // namespace
 
 AffineExpr loop(int64_t position) { return builder().getAffineDimExpr(position); }
@@ -226,12 +239,25 @@ Tensor rearrange(ArrayRef<Size> shape, const Operand &source) {
                  [](const Point &point) { return point.elements; })[0];
 }
 
+Size broadcastSizes(const Size &lhs, const Size &rhs) {
+  Size common = Size::broadcast(lhs, rhs);
+  if (common == lhs || common == rhs)
+    return common;
+  for (auto [own, other] : {std::pair(rhs, lhs), {lhs, rhs}}) {
+    if (namesDenyStretch(own, other)) {
+      assumeNoStretch(own, other, kNoBroadcast);
+      return other;
+    }
+  }
+  return common;
+}
+
 Shape broadcastShapes(ArrayRef<Size> lhs, ArrayRef<Size> rhs) {
   if (lhs.size() < rhs.size())
     std::swap(lhs, rhs);
   Shape common(lhs);
   for (auto [size, other] : llvm::zip(llvm::reverse(common), llvm::reverse(rhs)))
-    size = Size::broadcast(size, other);
+    size = broadcastSizes(size, other);
   return common;
 }
 
@@ -248,12 +274,14 @@ Operand broadcastOperand(const Tensor &tensor, ArrayRef<Size> shape, int64_t kep
     subscripts.push_back(isRepeated ? builder().getAffineConstantExpr(0) : loop(missing + axis));
     if (isRepeated || own == common)
       continue;
-    Scalar fits = Scalar(own) == common;
-    if (mayStretch(own, common)) {
-      fits = fits || Scalar(own) == 1;
+    if (!mayStretch(own, common)) {
+      require(Scalar(own) == common, kNoBroadcast, {own, common});
+    } else if (namesDenyStretch(own, common)) {
+      assumeNoStretch(own, common, kNoBroadcast);
+    } else {
+      require(Scalar(own) == common || Scalar(own) == 1, kNoBroadcast, {own, common});
       stretched.push_back(axis);
     }
-    require(fits, "size {} does not broadcast to size {}", {own, common});
     bound[axis] = common;
   }
   if (stretched.empty())

@@ -50,6 +50,7 @@ Tensor generateSum(ArrayRef<Size> shape, ArrayRef<Size> terms, DType dtype,
 /// Copies elements, with a loop per axis of the result.
 Tensor rearrange(ArrayRef<Size> shape, const Operand &source);
 
+Size broadcastSizes(const Size &lhs, const Size &rhs);
 /// The shape that two broadcast to, if they do; broadcastOperand requires that.
 Shape broadcastShapes(ArrayRef<Size> lhs, ArrayRef<Size> rhs);
 /// Reads the first `rank - kept` axes of `tensor` as if they had `shape`, from the first loops.

@@ -213,6 +213,22 @@ Tensor Tensor::reshapeChecked(ArrayRef<Size> shape) const {
   return reshape(shape);
 }
 
+Tensor Tensor::restate(function_ref<Size(const Size &)> rewrite) const {
+  if (!known)
+    return reshape(llvm::map_to_vector(sizes, rewrite));
+  Scalars numbers = *known;
+  bool changed = false;
+  for (Scalar &number : numbers) {
+    if (!number.expression())
+      continue;
+    if (Size equal = rewrite(number.size()); equal != number.size()) {
+      number = number.isKnownNonNegative() ? Scalar::dimension(equal) : equal;
+      changed = true;
+    }
+  }
+  return changed ? of(numbers, type, sizes) : *this;
+}
+
 Tensor Tensor::flattenAt(int64_t axis) const {
   return reshape({nn::product(dims(0, axis)), nn::product(dims(axis))});
 }

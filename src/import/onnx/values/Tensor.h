@@ -64,6 +64,8 @@ public:
   /// The caller knows that the number of elements stays.
   Tensor reshape(ArrayRef<Size> shape) const;
   Tensor reshapeChecked(ArrayRef<Size> shape) const;
+  /// The same tensor, with its sizes and the sizes that it lists written as equal expressions.
+  Tensor restate(function_ref<Size(const Size &)> rewrite) const;
   Tensor flatten() const { return reshape({count()}); }
   /// A matrix whose rows hold the axes from `axis` on.
   Tensor flattenAt(int64_t axis) const;

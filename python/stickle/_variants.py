@@ -1,0 +1,178 @@
+"""One ONNX model, compiled again for each kind of call that its first library refuses.
+
+A feed itself shows which initializers it overrides, and the ranks of the inputs that have none. For
+everything else, a library that refuses a call says which case of `--accept` would serve it.
+"""
+
+import contextlib
+import hashlib
+import mmap
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from ._cache import load_or_compile
+from ._compiler import CompileOptions
+from ._model import FilePath, Model
+from ._native import Error
+from ._onnx_file import Contents, Interface
+from ._tensors import Outputs
+
+_MAX_LOADED = 64
+_MAX_REMEMBERED_CALLS = 1024
+# A file of up to this size is kept in memory, since programs delete or rewrite their small models.
+_MAX_COPIED_BYTES = 16 << 20
+
+_Key = TypeVar("_Key")
+_Value = TypeVar("_Value")
+
+
+class _Variant(NamedTuple):
+    shapes: tuple[tuple[str, tuple[int | None, ...]], ...] = ()
+    cases: frozenset[str] = frozenset()
+
+
+@contextlib.contextmanager
+def open_model(model: FilePath | bytes) -> Iterator[tuple[Path | None, Contents]]:
+    if isinstance(model, bytes):
+        yield None, model
+        return
+    path = Path(model)
+    try:
+        with path.open("rb") as file:
+            contents = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    except OSError as error:
+        raise Error(f"cannot read '{path}': {error.strerror}") from None
+    except ValueError:
+        raise Error(f"cannot read '{path}': it is empty") from None
+    with contents:
+        yield path, contents
+
+
+class Variants:
+    """Any number of threads may run it. The cache makes those that need one variant take turns."""
+
+    def __init__(
+        self,
+        path: Path | None,
+        contents: Contents,
+        interface: Interface,
+        options: CompileOptions,
+        threads: int | None,
+    ) -> None:
+        self._path = path and path.absolute()
+        self._copy = bytes(contents) if not path or len(contents) <= _MAX_COPIED_BYTES else None
+        self._options, self._threads = options, threads
+        self._overridable = [value.name for value in interface.overridable]
+        given = options.get("shapes") or {}
+        self._rankless = [
+            i.name for i in interface.inputs if i.shape is None and i.name not in given
+        ]
+        self._loaded: dict[_Variant, Model] = {}
+        # By the names and shapes of a feed, the variant that served it last.
+        self._served: dict[object, Model] = {}
+        # None if nothing can be compiled before a call shows the ranks.
+        self.first = None if self._rankless else load_or_compile(path, contents, options, threads)
+        self._digest = self.first.inspect()["sha256"] if self.first else _hash(contents)
+
+    def run(self, feed: Mapping[str, Any]) -> Outputs:
+        if self._served and (model := self._served.get(_describe(feed))):
+            with contextlib.suppress(Error):
+                return model.run(feed)
+        if not self.first:
+            return self._search(feed, None)
+        try:
+            return self.first.run(feed)
+        except Error as error:
+            if not (_remedy_of(error) or self._find_overrides(feed)):
+                raise
+            remedy = _remedy_of(error)
+        return self._search(feed, remedy)
+
+    def _find_overrides(self, feed: Mapping[str, Any]) -> set[str]:
+        names = feed if isinstance(feed, Mapping) else {}
+        return {f"feed:{name}" for name in self._overridable if name in names}
+
+    def _search(self, feed: Mapping[str, Any], remedy: str | None) -> Outputs:
+        """Adds one case after another. That ends, since no case is added twice."""
+        cases = frozenset(self._find_overrides(feed) | ({remedy} if remedy else set()))
+        while True:
+            model = self._load_for(feed, cases)
+            try:
+                outputs = model.run(feed)
+            except Error as error:
+                remedy = _remedy_of(error)
+                if not remedy or remedy in cases:
+                    raise
+                cases |= {remedy}
+            else:
+                _remember(self._served, _describe(feed), model, _MAX_REMEMBERED_CALLS)
+                return outputs
+
+    def _load_for(self, feed: Mapping[str, Any], cases: frozenset[str]) -> Model:
+        for name in self._rankless:
+            if not isinstance(feed, Mapping) or name not in feed:
+                raise Error(f"missing input {name!r}")
+        shapes = tuple((name, _shape_of(feed[name])) for name in self._rankless)
+        ranks = tuple((name, (None,) * len(shape)) for name, shape in shapes)
+        if any(shape for _, shape in shapes) and _Variant(shapes, cases) not in self._loaded:
+            # Some operators need a size to be fixed.
+            with contextlib.suppress(Error):
+                return self._load(_Variant(ranks, cases))
+        return self._load(_Variant(shapes, cases))
+
+    def _load(self, variant: _Variant) -> Model:
+        if model := self._loaded.get(variant):
+            return model
+        options = self._options.copy()
+        options["shapes"] = {**(options.get("shapes") or {}), **dict(variant.shapes)}
+        given = options.get("accept") or ()
+        options["accept"] = sorted(
+            variant.cases.union([given] if isinstance(given, str) else given)
+        )
+        with self._reopen() as (path, contents):
+            model = load_or_compile(path, contents, options, self._threads)
+        _remember(self._loaded, variant, model, _MAX_LOADED)
+        return model
+
+    @contextlib.contextmanager
+    def _reopen(self) -> Iterator[tuple[Path | None, Contents]]:
+        if self._path and self._path.exists() and self._path.stat().st_size:
+            with open_model(self._path) as (path, contents):
+                if _hash(contents) == self._digest:
+                    yield path, contents
+                    return
+        if self._copy is None:
+            raise Error(
+                f"this call needs '{self._path}' compiled again, but it has changed or gone"
+            )
+        yield None, self._copy
+
+
+def _hash(contents: Contents) -> str:
+    return hashlib.sha256(contents).hexdigest()
+
+
+def _remedy_of(error: Error) -> str | None:
+    return getattr(error, "_remedy", None)
+
+
+def _shape_of(value: Any) -> tuple[int, ...]:
+    try:
+        return tuple(np.shape(value))
+    except ValueError:
+        return ()  # The model then says why this is no array.
+
+
+def _describe(feed: Mapping[str, Any]) -> object:
+    if not isinstance(feed, Mapping):
+        return tuple(map(_shape_of, feed)) if isinstance(feed, list | tuple) else None
+    return tuple(feed), tuple(map(_shape_of, feed.values()))
+
+
+def _remember(entries: dict[_Key, _Value], key: _Key, value: _Value, limit: int) -> None:
+    if len(entries) >= limit:
+        entries.clear()
+    entries[key] = value

@@ -1,0 +1,152 @@
+"""InferenceSession compiles a model again for the calls that one library cannot serve."""
+
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+
+import stickle
+from oracle import assert_matches, compile_model, load_onnxruntime, parse, random
+
+from .commands import fail
+
+
+def libraries():
+    return {path.name: path.stat().st_ino for path in Path("cache").glob("*.so")}
+
+
+def agree(model, *calls):
+    """Twice over, since a session remembers which variant served a call."""
+    ours, theirs = stickle.InferenceSession(model.SerializeToString()), load_onnxruntime(model)
+    for inputs in calls * 2:
+        assert_matches(ours.run(None, inputs), theirs.run(None, inputs))
+    return ours, theirs
+
+
+def describe(ports):
+    return [(port.name, port.type, port.shape) for port in ports]
+
+
+def of_shapes(*shapes):
+    return [{"x": random(*shape)} for shape in shapes]
+
+
+def test_an_input_without_a_shape_gets_a_variant_for_each_rank():
+    model = parse("(float[] x) => (float[] y) { y = Relu(x) }")
+    ours, theirs = agree(model, *of_shapes((2,), (5,), (2, 3), (1, 0), ()))
+    assert len(libraries()) == 3
+    assert describe(ours.get_inputs()) == describe(theirs.get_inputs())
+    assert describe(ours.get_outputs()) == describe(theirs.get_outputs())
+    with pytest.raises(stickle.Error, match="missing input 'x'"):
+        ours.run(None, {})
+    with pytest.raises(stickle.Error, match=r"rank is unknown.*--shape"):
+        compile_model(model)
+
+
+def test_sizes_are_fixed_where_a_rank_is_not_enough():
+    model = parse("(int64[] shape) => (y) { y = ConstantOfShape(shape) }")
+    agree(model, *({"shape": np.array(sizes)} for sizes in ([2], [3], [2, 3])))
+    assert len(libraries()) == 2
+
+
+def scaler():
+    graph = "(float[N] x, float[1] a, float[M] b) => (y) { p = Mul(x, a)  y = Add(p, b) }"
+    return parse(graph, a=np.float32([2]), b=np.float32([5]))
+
+
+def test_initializers_may_be_fed():
+    x, a, b = {"x": random(3)}, {"a": random(1)}, {"b": random(3)}
+    ours, theirs = agree(scaler(), x, x | a, x | b, x | a | b, x | {"a": random(1)})
+    assert len(libraries()) == 4
+    for method in ("get_inputs", "get_overridable_initializers"):
+        assert describe(getattr(ours, method)()) == describe(getattr(theirs, method)())
+    with pytest.raises(stickle.Error, match="no input 'c'"):
+        ours.run(None, x | a | {"c": random(1)})
+
+
+def test_feeding_an_initializer_ahead_of_time_takes_an_option():
+    inputs = {"x": np.float32([1]), "a": np.float32([3])}
+    with pytest.raises(stickle.Error, match="--accept 'feed:a'"):
+        compile_model(scaler()).run(inputs)
+    assert compile_model(scaler(), accept=["feed:a"]).run(inputs)[0] == 8
+    onnx.save(scaler(), "scaler.onnx")
+    np.savez("inputs.npz", **inputs)
+    assert "--accept 'feed:a'" in fail("run", "scaler.onnx", "--input", "inputs.npz")
+
+
+@pytest.mark.parametrize(
+    ("case", "message"), [("feed:x", "no input 'x' with an initializer"), ("all", "no case 'all'")]
+)
+def test_unknown_cases_are_refused(case, message):
+    with pytest.raises(stickle.Error, match=message):
+        compile_model(scaler(), accept=[case])
+
+
+def squeezer():
+    return parse("(float[N,1,M] x) => (y) { s = Squeeze(x)  y = Neg(s) }")
+
+
+def test_squeeze_gets_a_variant_for_the_sizes_that_are_one():
+    agree(squeezer(), *of_shapes(*((n, 1, m) for n in (1, 2, 3) for m in (4, 1, 5))))
+    assert len(libraries()) == 4
+    [single] = of_shapes((1, 1, 4))
+    with pytest.raises(stickle.Error, match="--accept 'squeeze:s:0'"):
+        compile_model(squeezer()).run(single)
+    assert compile_model(squeezer(), accept=["squeeze:s:0"]).run(single)[0].shape == (4,)
+
+
+def test_the_size_that_is_squeezed_may_come_from_the_data():
+    model = parse("(float[N] x) => (y) { where = NonZero(x)  y = Squeeze(where) }")
+    agree(model, *({"x": np.float32(x)} for x in ([0, 1, 0], [1, 1, 0], [0, 0, 1], [0, 0, 0])))
+    assert len(libraries()) == 2
+
+
+def test_branches_of_different_ranks():
+    graph = """(float[N,4] x) => (y) {
+        n = Shape<end=1>(x)  single = Equal(n, one)
+        y = If(single) <then_branch = a () => (squeezed) { squeezed = Squeeze(x, zero) },
+                        else_branch = b () => (same) { same = Identity(x) }>
+    }"""
+    agree(parse(graph, zero=[0], one=[1]), *of_shapes((1, 4), (3, 4), (2, 4)))
+    assert len(libraries()) == 2
+
+
+def test_sizes_of_one_name_broadcast():
+    model = parse("(float[B,S] a, float[B,S] b) => (y) { y = Sub(a, b) }")
+    pairs = [((2, 3), (2, 3)), ((2, 3), (1, 3)), ((2, 1), (1, 4)), ((1, 1), (5, 0))]
+    ours, _ = agree(model, *({"a": random(*a), "b": random(*b)} for a, b in pairs))
+    assert len(libraries()) == 2
+    with pytest.raises(stickle.Error, match="input 'b' has size 4"):
+        ours.run(None, {"a": random(2, 3), "b": random(2, 4)})
+
+
+def test_a_wrong_call_compiles_nothing():
+    session = stickle.InferenceSession(squeezer().SerializeToString())
+    with pytest.raises(stickle.Error, match="input 'x' has shape"):
+        session.run(None, {"x": random(1, 2, 1)})
+    assert len(libraries()) == 1
+
+
+def test_threads_and_later_sessions_share_variants():
+    calls = of_shapes((1, 1, 2), (2, 1, 2), (2, 1, 1)) * 4
+    session = stickle.InferenceSession(squeezer().SerializeToString())
+    with ThreadPoolExecutor(6) as pool:
+        results = list(pool.map(lambda inputs: session.run(None, inputs), calls))
+    for inputs, outputs in zip(calls, results, strict=True):
+        assert_matches(outputs, [-inputs["x"].squeeze()])
+    before = libraries()
+    agree(squeezer(), *calls)
+    assert libraries() == before
+    assert len(before) == 3
+
+
+@pytest.mark.parametrize("change", [Path.unlink, lambda path: onnx.save(scaler(), path)])
+def test_variants_are_of_the_model_that_was_opened(change):
+    onnx.save(squeezer(), "model.onnx")
+    session = pickle.loads(pickle.dumps(stickle.InferenceSession("model.onnx")))
+    change(Path("model.onnx"))
+    [inputs] = of_shapes((1, 1, 2))
+    assert_matches(session.run(None, inputs), [-inputs["x"].squeeze()])
