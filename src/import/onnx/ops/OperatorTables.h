@@ -31,6 +31,7 @@ extern const OperatorTable kQuantizationOperators;
 extern const OperatorTable kRandomOperators;
 extern const OperatorTable kRecurrentOperators;
 extern const OperatorTable kReductionOperators;
+extern const OperatorTable kReshapingOperators;
 extern const OperatorTable kResizeOperators;
 extern const OperatorTable kSamplingOperators;
 extern const OperatorTable kSelectionOperators;
@@ -64,6 +65,7 @@ constexpr const OperatorTable *kOperatorTables[] = {
     &kRandomOperators,
     &kRecurrentOperators,
     &kReductionOperators,
+    &kReshapingOperators,
     &kResizeOperators,
     &kSamplingOperators,
     &kSelectionOperators,
