@@ -190,7 +190,8 @@ Compilation compile(const std::string &model, const std::string &output,
 
 Compilation describe(const std::string &model, const CompileOptions &options) {
   Session session;
-  return session.finish(session.run(model, options, "place"));
+  StringRef lastDecision = options.precision == "16bit" ? "narrow-products" : "place";
+  return session.finish(session.run(model, options, lastDecision));
 }
 
 } // namespace stickle

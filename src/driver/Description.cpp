@@ -38,13 +38,18 @@ json::Array describePorts(ArrayRef<nn::Port> ports) {
 
 json::Array describeNodes(const Job &job) {
   json::Array described;
-  for (const nnpa::NodePlacement &node : listNodes(job))
+  StringRef usualPrecision = job.precision == Precision::Strict ? "strict" : "f32";
+  for (const nnpa::NodePlacement &node : listNodes(job)) {
+    const nn::Node &listed = job.nodes.at(node.id);
     described.push_back(json::Object{{"id", node.id},
                                      {"name", node.name},
                                      {"op", node.op},
                                      {"device", node.isOffloaded ? "nnpa" : "cpu"},
                                      {"reason", node.reason},
+                                     {"precision", listed.isSixteenBit ? "16bit" : usualPrecision},
+                                     {"precision_reason", listed.precisionReason},
                                      {"flops", node.flops}});
+  }
   return described;
 }
 

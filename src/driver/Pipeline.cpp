@@ -13,6 +13,7 @@
 #include "simplify/Passes.h"
 
 #include "mlir/Pass/PassManager.h"
+#include "llvm/ADT/StringSwitch.h"
 
 namespace stickle {
 namespace {
@@ -46,6 +47,13 @@ LogicalResult collectNodes(Job &job) {
   return success();
 }
 
+LogicalResult readRules(Job &job) {
+  if (!job.rules)
+    job.rules =
+        nnpa::readRules(UnknownLoc::get(job.module.getContext()), job.options.placement, job.nodes);
+  return success(job.rules.has_value());
+}
+
 /// Ops that were written for the accelerator turn it on, but only `--nnpa` offloads any others.
 LogicalResult place(Job &job) {
   std::optional<nnpa::Level> asked = job.nnpaLevel;
@@ -55,8 +63,9 @@ LogicalResult place(Job &job) {
     return emitError(UnknownLoc::get(job.module.getContext()), "--nnpa-quantize needs --nnpa z17");
   if (!asked)
     return success();
-  return nnpa::place(job.module,
-                     {*asked, job.options.placement, job.options.nnpaQuantize, job.options.probed},
+  if (failed(readRules(job)))
+    return failure();
+  return nnpa::place(job.module, {*asked, *job.rules, job.options.nnpaQuantize, job.options.probed},
                      job.nodes, job.costs);
 }
 
@@ -103,6 +112,16 @@ LogicalResult foldScales(Job &job) {
   if (job.precision == Precision::Strict)
     return success();
   return simplify::foldScales(job.module, tensorEvaluator(job));
+}
+
+LogicalResult narrowProducts(Job &job) {
+  if (job.precision != Precision::SixteenBit)
+    return success();
+  // The products of one input, such as attention's three, then share its rounding.
+  return failure(
+      failed(readRules(job)) ||
+      failed(cpu::narrowProducts(job.module, job.target, job.rules->heldAtF32, job.nodes)) ||
+      failed(simplify::cleanUp(job.module)));
 }
 
 LogicalResult selectMicroKernels(Job &job) {
@@ -176,6 +195,8 @@ ArrayRef<Stage> pipeline() {
            {"dequantize-lookups", "Dequantizes only the rows that a lookup reads from a table.",
             plain<simplify::dequantizeLookups>},
            kCleanUp,
+           {"narrow-products", "Gives products 16-bit operands, if the precision allows it.",
+            narrowProducts},
            {"select-microkernels",
             "Chooses each contraction's algorithm and micro-kernel, and packs its weights.",
             selectMicroKernels},
@@ -227,10 +248,15 @@ FailureOr<Job> makeJob(MLIRContext &context, const CompileOptions &options) {
     return emitError(nowhere) << "unknown target '" << options.target << "'; the targets are "
                               << llvm::join(targetNames(), ", ");
   Job job{.options = options, .target = *target};
-  if (options.precision != "strict" && options.precision != "f32")
+  auto precision = llvm::StringSwitch<std::optional<Precision>>(options.precision)
+                       .Case("strict", Precision::Strict)
+                       .Case("f32", Precision::F32)
+                       .Case("16bit", Precision::SixteenBit)
+                       .Default(std::nullopt);
+  if (!precision)
     return emitError(nowhere) << "unknown precision '" << options.precision
-                              << "'; use strict or f32";
-  setPrecision(job, options.precision == "strict" ? Precision::Strict : Precision::F32);
+                              << "'; use strict, f32 or 16bit";
+  setPrecision(job, *precision);
   std::string level = options.nnpa.empty() ? target->nnpa : options.nnpa;
   job.nnpaLevel = nnpa::parseLevel(level);
   if (!job.nnpaLevel && level != "off")

@@ -4,6 +4,7 @@
 #include "driver/Compiler.h"
 #include "ir/Nodes.h"
 #include "lib/nnpa/Limits.h"
+#include "nnpa/place/Rules.h"
 #include "target/Target.h"
 
 #include "mlir/Support/Timing.h"
@@ -19,6 +20,8 @@ struct Job {
   /// Nothing if the accelerator is off. The steps read this, and never `options.nnpa`.
   std::optional<nnpa::Level> nnpaLevel;
   nn::NodeTable nodes;
+  /// What `--placement` asks for, once a step has needed it.
+  std::optional<nnpa::Rules> rules;
   nnpa::PlacementCosts costs;
   /// The name of the step that ran last, if it succeeded.
   StringRef finishedStep;

@@ -22,6 +22,9 @@ struct Node {
   bool onAccelerator = false;
   /// Why the node runs where it does.
   std::string reason;
+  /// Whether a product of the node takes 16-bit operands, and why or why not.
+  bool isSixteenBit = false;
+  std::string precisionReason;
 };
 
 /// The nodes that do work, by id.

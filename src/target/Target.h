@@ -17,6 +17,7 @@ enum class Features {
   /// Between f16 and f32.
   F16Conversions = 1 << 1,
   /// The integer dot products, by their instructions' names: x86's three, Arm's and IBM Z's.
+  /// A CPU with `vpdpbusd` has `vpdpwssd` too.
   Pmaddwd = 1 << 2,
   Pmaddubsw = 1 << 3,
   Vpdpbusd = 1 << 4,
@@ -31,7 +32,7 @@ enum class Features {
 LLVM_ENABLE_BITMASK_ENUMS_IN_NAMESPACE();
 
 /// How far the arithmetic may depart from what the model says, for speed; see docs/numbers.md.
-enum class Precision { Strict, F32 };
+enum class Precision { Strict, F32, SixteenBit };
 
 /// What schedules take their block sizes from. The defaults were measured on an AMD Zen 3.
 struct Tuning {

@@ -64,6 +64,9 @@ check::Options chooseOptions(const Arguments &arguments) {
   // Placement depends on the level alone, so this machine can stand in for any target.
   bool impliesLevel = given.nnpa.empty() && (given.target == "z16" || given.target == "z17");
   std::string level = impliesLevel ? given.target : given.nnpa;
+  if (given.precision == "16bit")
+    throw UsageFailure(
+        "check compares an accelerator with the CPU, and takes no --precision 16bit");
   if (level.empty() || level == "off")
     throw UsageFailure("check needs an accelerator to check: --nnpa z16 or --nnpa z17");
   check::Options options{

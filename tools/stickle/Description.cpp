@@ -14,12 +14,18 @@ std::string text(const json &value) {
   return value.is_string() ? value.get<std::string>() : value.dump();
 }
 
-double countFlops(const json &model, std::string_view device = "") {
+/// Of all nodes, or of those whose `key` has this value.
+double countFlops(const json &model, const char *key = nullptr, std::string_view value = "") {
   double flops = 0;
   for (const json &node : model.at("nodes"))
-    if (device.empty() || text(node.at("device")) == device)
+    if (!key || text(node.at(key)) == value)
       flops += node.at("flops").get<double>();
   return flops;
+}
+
+/// A library of the first release names no precision.
+bool hasSixteenBits(const json &model) {
+  return model.at("options").value("precision", "") == "16bit";
 }
 
 void printPorts(const json &model) {
@@ -34,12 +40,20 @@ void printPorts(const json &model) {
 void printNodes(const json &model) {
   double flops = countFlops(model);
   bool accelerated = text(model.at("nnpa")) != "off";
-  std::vector<std::vector<std::string>> rows{
-      {"id", "flops", "device", "op", "name", accelerated ? "reason" : ""}};
-  for (const json &node : model.at("nodes"))
-    rows.push_back({text(node.at("id")), percent(node.at("flops"), flops), text(node.at("device")),
-                    text(node.at("op")), text(node.at("name")),
-                    accelerated ? text(node.at("reason")) : ""});
+  bool isMixed = hasSixteenBits(model);
+  std::vector<std::vector<std::string>> rows{{"id", "flops", isMixed ? "runs in" : "device", "op",
+                                              "name", accelerated || isMixed ? "reason" : ""}};
+  for (const json &node : model.at("nodes")) {
+    std::string place = text(node.at("device")),
+                reason = accelerated ? text(node.at("reason")) : "";
+    if (isMixed && place == "cpu") {
+      place += " " + text(node.at("precision"));
+      std::string why = text(node.at("precision_reason"));
+      reason += (reason.empty() || why.empty() ? "" : "; ") + why;
+    }
+    rows.push_back({text(node.at("id")), percent(node.at("flops"), flops), place,
+                    text(node.at("op")), text(node.at("name")), reason});
+  }
   std::cout << formatTable(rows, "rrllll");
 }
 
@@ -53,12 +67,17 @@ std::string summarize(const std::string &description) {
   json model = json::parse(description);
   std::string target = printable(text(model.at("target"))),
               nnpa = printable(text(model.at("nnpa")));
+  std::string narrowed =
+      hasSixteenBits(model)
+          ? concat(", ", percent(countFlops(model, "precision", "16bit"), countFlops(model)),
+                   " of flops in 16 bits")
+          : "";
   if (nnpa == "off")
-    return target + ", CPU only";
+    return target + ", CPU only" + narrowed;
   bool hasFallback = model.at("options").value("nnpa_fallback", false);
   return concat(target, " with ", model.at("simulated") == true ? "a simulated " : "a ", nnpa,
-                " NNPA, ", percent(countFlops(model, "nnpa"), countFlops(model)),
-                " of flops offloaded", hasFallback ? ", and a CPU fallback" : "");
+                " NNPA, ", percent(countFlops(model, "device", "nnpa"), countFlops(model)),
+                " of flops offloaded", narrowed, hasFallback ? ", and a CPU fallback" : "");
 }
 
 void inspectCommand(const Arguments &arguments) {

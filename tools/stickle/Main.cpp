@@ -84,8 +84,8 @@ CLI::App &addCommand(CLI::App &app, const char *name, const char *summary, const
   for (CLI::Option *option : {
            addChoice(command, "--target", options.target, targetNames(),
                      "The CPU to compile for; this one by default"),
-           addChoice(command, "--precision", options.precision, {"strict", "f32"},
-                     "strict gives up the shortcuts that can move more than a result's last bits"),
+           addChoice(command, "--precision", options.precision, {"strict", "f32", "16bit"},
+                     "How exact the CPU's arithmetic is; f32 by default"),
            addChoice(command, "--nnpa", options.nnpa, {"off", "z16", "z17"},
                      "The accelerator, simulated unless the target is IBM Z"),
            command.add_option("--placement", options.placement, "What goes to the accelerator")

@@ -14,6 +14,7 @@ constexpr MicroKernel kMicroKernels[] = {
     {"u8i8_pmaddubsw_by4", U8,  I8,  I32, 4,    1,    Pmaddubsw,        1, packBytes<4>, multiplyWords<pmaddubsw>, multiplyInSixteenBits},
     {"u8i8_pmaddubsw",     U8,  I8,  I32, 4,    1,    Pmaddubsw,        1, packBytes<1>, multiplyWords<pmaddubsw>},
     {"i8_sdot",            I8,  I8,  I32, 4,    1,    Sdot,             0, packBytes<0>, multiplyWords<sdot>},
+    {"i16_vpdpwssd",       I16, I16, I32, 2,    1,    Vpdpbusd,         0, packPanels,   multiplyWords<vpdpwssd>},
     {"i16_pmaddwd",        I16, I16, I32, 2,    1,    Pmaddwd,          1, packPanels,   multiplyWords<pmaddwd>},
     {"i16_vmaeh",          I16, I16, I32, 2,    1,    Vmaeh,            0, packPanels,   multiplyWords<vmaeh>},
     {"i16",                I16, I16, I32, 2,    1,    None,             1, packPanels,   multiplyWords<shiftAndMultiply>},

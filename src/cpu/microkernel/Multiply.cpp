@@ -76,6 +76,11 @@ Value fusedMultiplyAdd(ImplicitLocOpBuilder &builder, Value data, Value weights,
   return vector::FMAOp::create(builder, data, weights, sums);
 }
 
+Value vpdpwssd(ImplicitLocOpBuilder &builder, Value data, Value weights, Value sums) {
+  return call(builder, "llvm.x86.avx512.vpdpwssd." + Twine(bitsOf(sums)), sums.getType(),
+              {sums, split(builder, data, 16), split(builder, weights, 16)});
+}
+
 Value pmaddwd(ImplicitLocOpBuilder &builder, Value data, Value weights, Value sums) {
   return addInOrder(builder, sums, multiplyPairs(builder, data, weights));
 }

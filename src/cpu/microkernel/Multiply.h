@@ -30,7 +30,7 @@ using UnrolledMultiplyFunction = void (*)(ImplicitLocOpBuilder &, const TileOper
 using Instruction = Value(ImplicitLocOpBuilder &, Value data, Value weights, Value sums);
 Instruction multiplyThenAdd, fusedMultiplyAdd;
 /// For two 16-bit integers in a word.
-Instruction pmaddwd, vmaeh, shiftAndMultiply;
+Instruction vpdpwssd, pmaddwd, vmaeh, shiftAndMultiply;
 /// For four bytes in a word. `pmaddubsw` adds neighbouring products in 16 bits, and saturates.
 Instruction pmaddubsw, vpdpbusd, sdot;
 

@@ -25,6 +25,16 @@ struct Remarks {
   }
 };
 
+// MatchContraction.cpp
+
+/// A generic whose body is `out + left * right`, with no loop but the column given a part yet.
+std::optional<Contraction> matchSumOfProducts(linalg::GenericOp op, const Remarks &remarks);
+
+// ScaledIntegers.cpp
+
+/// The same sums from factors that are rounded to 16 bits. `product` is a GEMM of a fixed depth.
+Value buildWithScaledIntegers(ImplicitLocOpBuilder &builder, const Contraction &product);
+
 // SelectGemm.cpp
 
 /// Divides the loops of `product`, of which only the column is known, as a GEMM's.

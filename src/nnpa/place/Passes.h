@@ -4,6 +4,7 @@
 #include "ir/Nodes.h"
 #include "lib/nnpa/Limits.h"
 #include "lib/nnpa/PlacementCosts.h"
+#include "nnpa/place/Rules.h"
 
 namespace stickle::nnpa {
 
@@ -13,8 +14,7 @@ LogicalResult adoptWrittenOps(ModuleOp module, std::optional<Level> &level, nn::
 
 struct PlacementOptions {
   Level level;
-  /// "auto", "all" or the path of a placement file.
-  std::string placement;
+  const Rules &rules;
   /// Whether products with constant float weights are done in int8.
   bool quantize;
   /// Whether to insert the probes of place/Probes.cpp.

@@ -103,9 +103,6 @@ void offload(ModuleOp module, ArrayRef<Candidate> candidates) {
 LogicalResult place(ModuleOp module, const PlacementOptions &options, nn::NodeTable &nodes,
                     PlacementCosts &costs) {
   MLIRContext *context = module.getContext();
-  FailureOr<Rules> rules = readRules(UnknownLoc::get(context), options.placement, nodes);
-  if (failed(rules))
-    return failure();
   auto *zhigh = context->getOrLoadDialect<zhigh::ZHighDialect>();
 
   module.walk([](linalg::GenericOp op) {
@@ -114,12 +111,12 @@ LogicalResult place(ModuleOp module, const PlacementOptions &options, nn::NodeTa
   });
   std::vector<Candidate> candidates = findCandidates(module, {options.level, options.quantize});
   for (Candidate &candidate : candidates)
-    applyRules(candidate, *rules);
+    applyRules(candidate, options.rules);
   costs = estimateCosts(module, candidates);
   placeByCost(candidates, costs);
 
   record(candidates, nodes);
-  costs.placementFile = rules->text;
+  costs.placementFile = options.rules.text;
   for (auto [candidate, unit] : llvm::zip_equal(candidates, costs.units))
     unit.isOffloaded = candidate.device == Device::Accelerator;
 

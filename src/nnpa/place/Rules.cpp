@@ -23,7 +23,8 @@ struct Rule {
   StringRef selector;
   /// An id in decimal, or a name.
   std::string wanted;
-  Device device;
+  std::optional<Device> device;
+  std::optional<bool> holdsAtF32;
 };
 
 struct Problem {
@@ -99,10 +100,15 @@ Rule readRule(const json::Value &value) {
   const json::Object *rule = value.getAsObject();
   if (!rule)
     refuse(R"(it is {0}, but must be like {{"node": "name", "device": "cpu"})", value);
-  expectOnlyKeys(*rule, {"id", "node", "op", "device", "comment"});
-  if (!rule->get("device"))
-    refuse(R"(it needs a "device", "cpu" or "nnpa")");
-  Device device = readChoice(*rule, "device", "cpu", "nnpa") ? Device::Accelerator : Device::Cpu;
+  expectOnlyKeys(*rule, {"id", "node", "op", "device", "precision", "comment"});
+  std::optional<Device> device;
+  if (rule->get("device"))
+    device = readChoice(*rule, "device", "cpu", "nnpa") ? Device::Accelerator : Device::Cpu;
+  std::optional<bool> holdsAtF32;
+  if (rule->get("precision"))
+    holdsAtF32 = !readChoice(*rule, "precision", "f32", "16bit");
+  if (!device && !holdsAtF32)
+    refuse(R"(it needs a "device", "cpu" or "nnpa", or a "precision", "f32" or "16bit")");
   if (rule->get("comment") && !rule->getString("comment"))
     refuse(R"("comment" is {0}, but must be text in quotes)", *rule->get("comment"));
 
@@ -113,9 +119,9 @@ Rule readRule(const json::Value &value) {
   StringRef selector = selectors.front();
   const json::Value &wanted = *rule->get(selector);
   if (selector == "id" && wanted.getAsInteger())
-    return {selector, std::to_string(*wanted.getAsInteger()), device};
+    return {selector, std::to_string(*wanted.getAsInteger()), device, holdsAtF32};
   if (selector != "id" && wanted.getAsString())
-    return {selector, wanted.getAsString()->str(), device};
+    return {selector, wanted.getAsString()->str(), device, holdsAtF32};
   refuse(R"("{0}" is {1}, but must be {2})", selector, wanted,
          selector == "id" ? "a whole number" : "one name in quotes");
 }
@@ -189,6 +195,7 @@ FailureOr<Rules> readRules(Location loc, StringRef placement, const nn::NodeTabl
   }
 
   Rules rules{.offloadsAll = file.offloadsAll, .text = file.strictText};
+  std::set<unsigned> givenPrecision;
   for (StringRef selector : kSelectors) {
     auto index = indexBy(selector, nodes);
     for (const Rule &rule : file.rules) {
@@ -198,8 +205,12 @@ FailureOr<Rules> readRules(Location loc, StringRef placement, const nn::NodeTabl
       if (!index.contains(rule.wanted))
         emitWarning(loc, subject + "the rule for " + selector + " " + quote + rule.wanted + quote +
                              " matches no node");
-      for (unsigned id : index.lookup(rule.wanted))
-        rules.devices.try_emplace(id, rule.device);
+      for (unsigned id : index.lookup(rule.wanted)) {
+        if (rule.device)
+          rules.devices.try_emplace(id, *rule.device);
+        if (rule.holdsAtF32 && givenPrecision.insert(id).second && *rule.holdsAtF32)
+          rules.heldAtF32.insert(id);
+      }
     }
   }
   return rules;

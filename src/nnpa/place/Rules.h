@@ -3,6 +3,8 @@
 
 #include "ir/Nodes.h"
 
+#include <set>
+
 namespace stickle::nnpa {
 
 enum class Device { Cpu, Accelerator };
@@ -12,6 +14,8 @@ struct Rules {
   bool offloadsAll = false;
   /// The file's choices, by node id.
   std::map<unsigned, Device> devices;
+  /// The nodes that it holds at f32.
+  std::set<unsigned> heldAtF32;
   /// The file as strict JSON in UTF-8, to which `stickle check` adds rules.
   std::string text;
 };

@@ -71,7 +71,8 @@ def test_json_keys(scorer):
     assert list_keys(json.loads(succeed("inspect", scorer.library, "--json"))) == expand("""
         version compiler sha256 target nnpa simulated
         options.{target,precision,nnpa,placement,nnpa_quantize,nnpa_fallback,dims,shapes}
-        inputs.{name,type,shape} outputs.{name,type,shape} nodes.{id,name,op,device,reason,flops}
+        inputs.{name,type,shape} outputs.{name,type,shape}
+        nodes.{id,name,op,device,reason,precision,precision_reason,flops}
     """)
     report = json.loads(succeed("bench", scorer.library, "--json", "--profile", "--seconds=0"))
     assert list_keys(report) == expand("""

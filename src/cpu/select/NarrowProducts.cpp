@@ -1,0 +1,90 @@
+// Chooses the contractions that take 16-bit operands under `--precision 16bit`: those whose
+// multiplications take long enough to repay measuring and rounding a factor in each call.
+#include "cpu/select/Passes.h"
+
+#include "cpu/select/Selection.h"
+
+namespace stickle::cpu {
+namespace {
+
+/// Rounding an element of a row costs about as much as 16-bit products save in this many columns,
+/// and rescaling a sum as much as they save in this much depth.
+constexpr int64_t kMinColumnsToGain = 48, kMinDepthToGain = 32;
+/// Where both factors are rounded in each call, each must be used this often.
+constexpr int64_t kMinUsesOfActivations = 256;
+/// Rounding takes kernels of its own, which are not worth launching for fewer multiplications.
+constexpr int64_t kMinProducts = 1 << 17;
+/// In a deeper product, the errors of rounding would take up much of a row's length.
+constexpr int64_t kMaxDepth = 1 << 24;
+
+/// Empty if 16 bits gain.
+StringRef findObjection(const Contraction &plain, const Contraction &gemm, bool hasWeights,
+                        const Target &target) {
+  if (!target.has(Features::Pmaddwd))
+    return "this target multiplies 16-bit integers no faster than floats";
+  std::optional<int64_t> depth = gemm.countOf(gemm.depth).constant();
+  auto isInBoth = [&](unsigned loop) { return gemm.left.uses(loop) && gemm.right.uses(loop); };
+  if (!depth || *depth > kMaxDepth)
+    return "the length of its sums is not fixed, or is too great";
+  if (!llvm::all_of(nn::dropUnitLoops(gemm.depth, gemm.loopSizes), isInBoth) ||
+      nn::hasWindow(gemm.right.map))
+    return "it is no matrix product or convolution";
+  if (*depth < kMinDepthToGain)
+    return "its sums are too short to repay rescaling them";
+  int64_t columns = gemm.columns().estimate(), rows = gemm.countOf(gemm.rows).estimate();
+  if (!hasWeights)
+    return std::min({rows, columns, *depth}) >= kMinUsesOfActivations && *depth % 2 == 0
+               ? ""
+               : "it would take longer to round both factors in each call than is saved";
+  if (suitsWinograd(gemm, {}))
+    return "Winograd's algorithm in f32 is faster";
+  if (columns < kMinColumnsToGain || matchDirect(plain, target.tuning, {}))
+    return "it does too little with each element to repay rounding it";
+  return nn::product(gemm.loopSizes).estimate() < kMinProducts ? "it is too small to gain" : "";
+}
+
+} // namespace
+
+LogicalResult narrowProducts(ModuleOp module, const Target &target,
+                             const std::set<unsigned> &heldNodes, nn::NodeTable &nodes) {
+  nn::ConstantAnalysis constants;
+  SmallVector<std::pair<linalg::GenericOp, Value>> replacements;
+  module.walk([&](linalg::GenericOp op) {
+    if (op.getNumResults() != 1 || !getElementTypeOrSelf(op.getResult(0)).isF32() ||
+        constants.isConstant(op.getResult(0)))
+      return;
+    std::optional<Contraction> plain = matchSumOfProducts(op, {});
+    if (!plain)
+      return;
+    std::optional<Contraction> gemm = matchGemm(*plain, target, {});
+    SmallVector<unsigned> ids = nn::nodeIdsAt(op.getLoc());
+    StringRef objection;
+    if (llvm::any_of(ids, [&](unsigned id) { return heldNodes.contains(id); }))
+      objection = "the placement file holds it at f32";
+    else if (!gemm)
+      objection = "it does too little with each element to repay rounding it";
+    else if (!gemm->left.element().isFloat() || !gemm->right.element().isFloat())
+      objection = "a factor holds integers";
+    else
+      objection = findObjection(
+          *plain, *gemm, constants.isConstant(gemm->right.tensor) && suitsPacking(*gemm), target);
+
+    // A node of several products, such as a recurrent layer, counts as 16-bit if any of them is.
+    for (unsigned id : ids)
+      if (auto node = nodes.find(id); node != nodes.end() && !node->second.isSixteenBit) {
+        node->second.isSixteenBit = objection.empty();
+        node->second.precisionReason = objection.empty() ? "it is faster" : objection;
+      }
+    if (objection.empty()) {
+      ImplicitLocOpBuilder builder(op.getLoc(), op);
+      replacements.emplace_back(op, buildWithScaledIntegers(builder, *gemm));
+    }
+  });
+  for (auto [op, result] : replacements) {
+    op.getResult(0).replaceAllUsesWith(result);
+    op.erase();
+  }
+  return success();
+}
+
+} // namespace stickle::cpu
