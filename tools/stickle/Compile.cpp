@@ -68,7 +68,7 @@ std::string compileModel(const Arguments &arguments, const std::string &output) 
       std::fprintf(stderr, "%10.1f ms  %s\n", 1000 * seconds, name.c_str());
   reportDiagnostics(result);
   if (std::ranges::count(arguments.compileFlags, "--placement") && arguments.compile.nnpa.empty() &&
-      !result.usesAccelerator)
+      !result.usesAccelerator && arguments.compile.precision != "16bit")
     printWarning("--placement has no effect without an accelerator; add --nnpa z16 or z17");
   return result.description;
 }
