@@ -31,9 +31,13 @@ fuzz: build
 	ninja -C build -j $(shell nproc) onnx-importer-fuzzer
 	$(PYTEST) test/python/fuzzing/test_fuzzers.py -m '' -k 'not reader' --fuzz-minutes $(MINUTES)
 
+bench: RACE = --precision 16bit --peers OpenVINO --seconds 0.75
+bench: ONE_EXPORT_EACH = --models '*.torchscript' loop_rnn.dynamo
 bench: build .venv/requirements-models.txt
 	$(PYTHON) bench/make_zoo.py
-	$(PYTHON) bench/run.py
+	$(PYTHON) bench/make_architectures.py $(ONE_EXPORT_EACH)
+	$(PYTHON) bench/run.py $(RACE) --aside fraud_mlp minilm_int8
+	$(PYTHON) bench/run.py build/zoo/architectures $(RACE) $(ONE_EXPORT_EACH)
 	$(PYTHON) bench/costs.py
 	$(PYTHON) bench/mlir_models.py
 

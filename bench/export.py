@@ -13,6 +13,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from samples import select_models
+
 Writer = Callable[[Path], None]
 
 
@@ -85,9 +87,9 @@ def main(writers: dict[str, Writer], default_folder: str, description: str) -> N
     """Writes the models named on the command line, or all, skipping those already there."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("folder", nargs="?", type=Path, default=default_folder)
-    parser.add_argument("--models", nargs="+", choices=writers, default=writers, metavar="NAME")
+    parser.add_argument("--models", nargs="+", default=["*"], metavar="NAME")
     arguments = parser.parse_args()
-    for name in arguments.models:
+    for name in select_models(arguments.models, writers):
         folder = arguments.folder / name
         if (folder / "inputs.npz").exists():
             continue

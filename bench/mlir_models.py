@@ -18,8 +18,8 @@ from torch_mlir import fx
 
 import stickle
 from export import Case, FirstOutput, image_case, text_case
-from run import FLOAT_TOLERANCE, compare, race
 from samples import read_inputs
+from timing import FLOAT_TOLERANCE, compare, race
 
 STICKLE = Path(__file__).parents[1] / "build/bin/stickle"
 MINILM = hf.BertConfig(

@@ -1,55 +1,33 @@
-"""Measures the most float32 operations a second that one core's multiply-add units give."""
+"""Measures the most operations a second that one core gives, in float32 and on 16-bit integers."""
 
 import ctypes
 import subprocess
 import tempfile
 import timeit
+from dataclasses import dataclass
 from pathlib import Path
 
-# Twelve independent chains hide the latency of two units, and fit in sixteen registers.
-SOURCE = """
-#if defined(__AVX512F__)
-#define LANES 16
-#elif defined(__AVX__)
-#define LANES 8
-#else
-#define LANES 4
-#endif
-#define CHAINS 12
-typedef float Vector __attribute__((ext_vector_type(LANES)));
-volatile Vector memory;
 
-long multiplyAdd(long steps) {
-  Vector factor = memory, sums[CHAINS];
-  for (int chain = 0; chain < CHAINS; ++chain)
-    sums[chain] = memory;
-  for (long step = 0; step < steps; ++step)
-    for (int chain = 0; chain < CHAINS; ++chain)
-      sums[chain] = __builtin_elementwise_fma(sums[chain], factor, factor);
-  for (int chain = 0; chain < CHAINS; ++chain)
-    memory = sums[chain];
-  return 2 * LANES * CHAINS * steps;
-}
-"""
+@dataclass
+class Peak:
+    flops: float
+    instructions: str
 
 
-def measure_peak_flops() -> float:
+def measure_peaks() -> dict[str, Peak]:
+    """The peak of each precision that this CPU has instructions for."""
     with tempfile.TemporaryDirectory() as scratch:
-        library = Path(scratch) / "peak.so"
-        command = [
-            "clang-22",
-            "-O3",
-            "-march=native",
-            "-shared",
-            "-fPIC",
-            "-xc",
-            "-",
-            "-o",
-            library,
-        ]
-        subprocess.run(command, input=SOURCE, text=True, check=True)
-        multiply_add = ctypes.CDLL(library).multiplyAdd
-    multiply_add.restype, steps = ctypes.c_long, ctypes.c_long(1_000_000)
-    return multiply_add(steps) / min(
-        timeit.repeat(lambda: multiply_add(steps), number=1, repeat=99)
-    )
+        path, source = Path(scratch) / "peak.so", Path(__file__).with_suffix(".c")
+        command = ["clang-22", "-O3", "-march=native", "-shared", "-fPIC", source, "-o", path]
+        subprocess.run(command, check=True)
+        library = ctypes.CDLL(path)
+    loops = {"f32": "multiplyFloats", "16bit": "multiplyWords"}
+    return {key: time_loop(library, name) for key, name in loops.items() if hasattr(library, name)}
+
+
+def time_loop(library: ctypes.CDLL, name: str) -> Peak:
+    loop, steps = library[name], ctypes.c_long(1_000_000)
+    loop.restype = ctypes.c_long
+    seconds = min(timeit.repeat(lambda: loop(steps), number=1, repeat=99))
+    instructions = ctypes.c_char_p.in_dll(library, f"{name}Instructions").value.decode()
+    return Peak(loop(steps) / seconds, instructions)

@@ -1,4 +1,4 @@
-"""The engines that Stickle is timed against, each with its recommended CPU settings in float32.
+"""The engines that Stickle is timed against, each with its recommended CPU settings.
 
 A peer is a generator: given a model, its inputs and a scratch folder, it yields a function that
 runs the model for each thread count in turn. Only ONNX Runtime has to be installed.
@@ -9,6 +9,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 import onnxruntime
@@ -37,21 +38,35 @@ def ort(path: Path, inputs: Inputs, threads: list[int], scratch: Path) -> Iterat
         yield partial(session.run, None, inputs)
 
 
-def openvino(path: Path, inputs: Inputs, threads: list[int], scratch: Path) -> Iterator[Engine]:
+def import_openvino() -> ModuleType:
     # The converter reports usage over the network when imported, and reading ONNX does not need it.
     sys.modules["openvino.tools.ovc"] = None
-    from openvino import Core
+    import openvino
 
+    return openvino
+
+
+def find_openvino_precision() -> str:
+    """What OpenVINO computes in when it is given no hint: bf16 on a CPU that has it."""
+    ov = import_openvino()
+    x = ov.opset13.parameter([1], np.float32)
+    compiled = ov.Core().compile_model(ov.Model([ov.opset13.relu(x)], [x]), "CPU")
+    return compiled.get_property("INFERENCE_PRECISION_HINT").get_type_name()
+
+
+def openvino_as_it_comes(
+    path: Path, inputs: Inputs, threads: list[int], scratch: Path, **hints: str
+) -> Iterator[Engine]:
+    core = import_openvino().Core()
     for count in threads:
         settings = {
             "PERFORMANCE_HINT": "LATENCY",
-            "INFERENCE_PRECISION_HINT": "f32",
             "INFERENCE_NUM_THREADS": count,
             "ENABLE_HYPER_THREADING": True,
             # Pinning would bind the calling thread, which the other engines share.
             "ENABLE_CPU_PINNING": False,
         }
-        request = Core().compile_model(path, "CPU", settings).create_infer_request()
+        request = core.compile_model(path, "CPU", settings | hints).create_infer_request()
         yield lambda request=request: request.infer(inputs, share_inputs=True).to_tuple()
 
 
@@ -82,4 +97,10 @@ def iree(path: Path, inputs: Inputs, threads: list[int], scratch: Path) -> Itera
         yield partial(run, runtime.load_vm_module(module, config)[name])
 
 
-PEERS = {"ORT": ort, "OpenVINO": openvino, "IREE": iree}
+# These compute in float32.
+PEERS = {
+    "ORT": ort,
+    "OpenVINO": partial(openvino_as_it_comes, INFERENCE_PRECISION_HINT="f32"),
+    "IREE": iree,
+}
+PACKAGES = {"ORT": "onnxruntime", "OpenVINO": "openvino", "IREE": "iree-base-compiler"}

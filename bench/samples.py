@@ -1,9 +1,22 @@
-"""Reads an exported model's sample inputs, and draws others where its axes are dynamic."""
+"""Picks exported models, reads their sample inputs, and draws others where axes are dynamic."""
 
+import fnmatch
+import sys
+from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
 import onnx
+
+
+def select_models(patterns: list[str], names: Collection[str]) -> list[str]:
+    """The names that match, pattern by pattern. Exits if a pattern matches none."""
+    selected = []
+    for pattern in patterns:
+        if not (matches := fnmatch.filter(names, pattern)):
+            sys.exit(f"error: no model is named '{pattern}'; there are: {', '.join(names)}")
+        selected += matches
+    return selected
 
 
 def read_inputs(folder: Path) -> dict[str, np.ndarray]:
