@@ -7,6 +7,13 @@
 namespace stickle::onnx {
 namespace {
 
+/// Nothing for the domains that are not ONNX's own, whose versions mean little.
+std::optional<int64_t> newestOpsetOf(StringRef domain) {
+  if (domain.empty())
+    return kNewestOpset;
+  return domain == "ai.onnx.ml" ? std::optional(kNewestMlOpset) : std::nullopt;
+}
+
 /// Names every node that no operator or function serves, in one message.
 void refuseUnsupportedNodes(const Model &model) {
   std::string lines;
@@ -24,8 +31,9 @@ void refuseUnsupportedNodes(const Model &model) {
       if (const FunctionProto *function = model.findFunction(node)) {
         if (seen.insert(function).second)
           graphs.emplace_back(&function->body, model.opsetsWithin(*function));
-      } else if (node.domain.empty() && opset > kNewestOpset) {
-        refuse("the model uses opset {0}, and the newest supported is {1}", opset, kNewestOpset);
+      } else if (int64_t newest = newestOpsetOf(node.domain).value_or(opset); opset > newest) {
+        refuse("the model uses {0}{1}opset {2}, and the newest supported is {3}", node.domain,
+               node.domain.empty() ? "" : " ", opset, newest);
       } else if (!findOperator(qualifiedName(node), opset)) {
         lines +=
             llvm::formatv("\n  '{0}': {1}, opset {2}", nameOf(node), qualifiedName(node), opset);
@@ -72,7 +80,8 @@ StringRef nameOf(const NodeProto &node) {
 
 int64_t opsetOf(const NodeProto &node, const Opsets &opsets) {
   auto found = opsets.find(node.domain);
-  return found == opsets.end() ? 1 : found->second;
+  // XGBoost's and CatBoost's exports name no default opset. ONNX Runtime then takes its newest.
+  return found == opsets.end() ? newestOpsetOf(node.domain).value_or(1) : found->second;
 }
 
 Model::Model(const ModelProto &proto, std::shared_ptr<llvm::MemoryBuffer> file)

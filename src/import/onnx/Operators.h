@@ -7,6 +7,8 @@ namespace stickle::onnx {
 
 /// The newest version of the default domain that the table covers.
 constexpr int64_t kNewestOpset = 29;
+/// The same for the domain of trees, linear models and encoders.
+constexpr int64_t kNewestMlOpset = 5;
 
 /// An operand of a formula.
 using X = const Scalar &;
