@@ -36,9 +36,8 @@ size_t findInput(Declared declared, const std::string &name) {
     names.emplace_back(info.name);
   auto found = std::ranges::find(names, name);
   if (found == names.end())
-    throw UnknownInput{Failure("the model has no input '", name, "'; it expects ",
-                               describeAll(declared), suggest(name, names)),
-                       name};
+    throw UnknownInput(name, concat("the model has no input '", name, "'; it expects ",
+                                    describeAll(declared), suggest(name, names)));
   return found - names.begin();
 }
 

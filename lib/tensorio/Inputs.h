@@ -11,6 +11,9 @@ namespace stickle::tensorio {
 using Declared = std::span<const stickle_tensor_info>;
 
 struct UnknownInput : Failure {
+  UnknownInput(std::string name, const std::string &message)
+      : Failure(message), name(std::move(name)) {}
+
   std::string name;
 };
 

@@ -2,6 +2,7 @@
 
 #include "runtime/model/Clock.h"
 #include "runtime/model/Message.h"
+#include "runtime/model/Signature.h"
 
 #include <utility>
 

@@ -3,6 +3,7 @@
 #include "runtime/ElementTypes.h"
 #include "runtime/model/Signature.h"
 
+#include <algorithm>
 #include <cstdio>
 
 namespace stickle::runtime {

@@ -33,7 +33,7 @@ int64_t entry(Call *call, const stickle_tensor *inputs) {
   if (!arguments.products)
     return STICKLE_ERROR_MEMORY;
   if (int64_t status = stickleLaunch(call, scaleRows, &arguments, rows, 4 * columns, rows * 50'000,
-                                     rows * 1'000'000, "scale", 0))
+                                     rows * 1'000'000, "scale"))
     return status;
   std::copy_n(arguments.products, rows * columns, static_cast<float *>(y));
   return STICKLE_OK;
