@@ -14,7 +14,7 @@ namespace stickle {
 
 struct CompileOptions {
   std::string target = "native";
-  /// "strict" or "f32".
+  /// "strict", "f32" or "16bit".
   std::string precision = "f32";
   /// "off", "z16" or "z17"; empty for what the target comes with.
   std::string nnpa;

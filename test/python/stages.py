@@ -19,5 +19,6 @@ def emit(model, folder, stage=None, target="native", precision="f32"):
     return output
 
 
-def count_launches(model, folder):
-    return len(re.findall(r"= nn\.launch", emit(model, folder, "kernels").read_text()))
+def count_launches(model, folder, precision="f32"):
+    kernels = emit(model, folder, "kernels", precision=precision).read_text()
+    return len(re.findall(r"= nn\.launch", kernels))

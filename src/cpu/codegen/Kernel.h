@@ -46,6 +46,7 @@ public:
   /// Gives `result` a buffer that starts with the contents of `initial`, or undefined if that is
   /// null.
   void addOutput(Value result, Value initial = {});
+  bool isOutput(Value tensor) const { return llvm::is_contained(results, tensor); }
   /// Keeps one row of `tensor` at a time in scratch memory; `start` is the current row's position.
   void addLocalRow(Value tensor, const Size &start, const Size &length);
   /// Keeps the latest `lines` lines of one image of `tensor` in scratch memory; see

@@ -64,31 +64,68 @@ std::optional<Size> KernelPlanner::findRows(const FusedGroup &last) {
   return std::nullopt;
 }
 
-/// Whether every use of `tensor` is in the ops of `plan` or in views that only they read.
-bool KernelPlanner::staysWithin(Value tensor, const KernelPlan &plan) const {
-  return llvm::all_of(tensor.getUsers(), [&](Operation *use) {
+/// The users of `tensor` that are neither ops of `plan` nor views that only those read.
+SmallVector<Operation *> KernelPlanner::usersOutside(Value tensor, const KernelPlan &plan) const {
+  SmallVector<Operation *> outside;
+  for (Operation *use : tensor.getUsers()) {
     Operation *user = tensor.getParentBlock()->findAncestorOpInBlock(*use);
-    if (auto insert = dyn_cast<tensor::InsertSliceOp>(user); insert && insert.getDest() == tensor)
-      return false;
     auto holdsUser = [&](const FusedGroup *group) {
       return llvm::is_contained(group->members, user);
     };
-    return llvm::any_of(plan.groups, holdsUser) ||
-           (fusion.inlined.contains(user) && staysWithin(user->getResult(0), plan));
+    auto insert = dyn_cast<tensor::InsertSliceOp>(user);
+    bool isWithin =
+        llvm::any_of(plan.groups, holdsUser)
+            ? !insert || insert.getDest() != tensor
+            : fusion.inlined.contains(user) && usersOutside(user->getResult(0), plan).empty();
+    if (!isWithin)
+      outside.push_back(user);
+  }
+  return outside;
+}
+
+/// Whether each row of the readers reads only its own row of the producer's result.
+bool KernelPlanner::isReadByRows(const FusedGroup &producer, ArrayRef<const FusedGroup *> readers,
+                                 const Size &rows) {
+  Shape domain = producer.domain();
+  std::optional<unsigned> axes = countRowAxes(domain, rows);
+  if (!axes || !producer.writesOneWholeTensor())
+    return false;
+  Size rowLength = nn::product(ArrayRef(domain).drop_front(*axes));
+  return llvm::all_of(readers, [&](const FusedGroup *reader) {
+    std::optional<unsigned> own = countRowAxes(reader->domain(), rows);
+    return own && accessesOf(*reader).readsOwnRow(producer.root->getResult(0), *own, rowLength);
   });
 }
 
 bool KernelPlanner::canJoinByRows(const FusedGroup &producer, const KernelPlan &plan) {
-  Shape domain = producer.domain();
-  std::optional<unsigned> axes = countRowAxes(domain, plan.rows);
-  if (!axes || !producer.writesOneWholeTensor())
+  return isReadByRows(producer, plan.groups, plan.rows) &&
+         usersOutside(producer.root->getResult(0), plan).empty();
+}
+
+bool KernelPlanner::canEndWith(const KernelPlan &plan, const FusedGroup &last) {
+  auto isInTime = [&](Operation *user) {
+    return last.root->isBeforeInBlock(user) ||
+           (user != last.anchor && llvm::is_contained(last.members, user));
+  };
+  return llvm::all_of(plan.exported, [&](const FusedGroup *group) {
+    return isReadByRows(*group, &last, plan.rows) &&
+           llvm::all_of(usersOutside(group->root->getResult(0), plan), isInTime);
+  });
+}
+
+/// `plan` is being built from its last group back.
+bool KernelPlanner::tryToJoin(const FusedGroup &producer, KernelPlan &plan) {
+  if (!isReadByRows(producer, plan.groups, plan.rows))
     return false;
-  Value result = producer.root->getResult(0);
-  Size rowLength = nn::product(ArrayRef(domain).drop_front(*axes));
-  return staysWithin(result, plan) && llvm::all_of(plan.groups, [&](const FusedGroup *reader) {
-           return accessesOf(*reader).readsOwnRow(
-               result, *countRowAxes(reader->domain(), plan.rows), rowLength);
-         });
+  Operation *end = plan.groups.front()->root;
+  SmallVector<Operation *> others = usersOutside(producer.root->getResult(0), plan);
+  if (!llvm::all_of(others, [&](Operation *user) { return end->isBeforeInBlock(user); }))
+    return false;
+  if (!others.empty())
+    plan.exported.push_back(&producer);
+  plan.groups.push_back(&producer);
+  claim(producer);
+  return true;
 }
 
 KernelPlan KernelPlanner::planRowsEndingIn(const FusedGroup &last) {
@@ -110,12 +147,8 @@ KernelPlan KernelPlanner::planRowsEndingIn(const FusedGroup &last) {
     joined = nullptr;
     while (!joined && !candidates.empty() && plan.groups.size() < kMaxRowGroups) {
       const FusedGroup *candidate = candidates.extract(candidates.begin()).value();
-      if (canJoinByRows(*candidate, plan))
+      if (tryToJoin(*candidate, plan))
         joined = candidate;
-    }
-    if (joined) {
-      plan.groups.push_back(joined);
-      claim(*joined);
     }
   }
   std::ranges::reverse(plan.groups);

@@ -23,6 +23,8 @@ public:
   SmallVector<const FusedGroup *> producersOf(const FusedGroup &group, bool withSchedule);
   /// Whether only `plan` reads the producer's result, each row in its own row.
   bool canJoinByRows(const FusedGroup &producer, const KernelPlan &plan);
+  /// Whether what `plan` exports would still be there in time if `last` became its last group.
+  bool canEndWith(const KernelPlan &plan, const FusedGroup &last);
   void claim(const FusedGroup &group) { unclaimed.erase(group.root); }
   /// Claims the chain of groups around the nearest reduction along rows.
   KernelPlan planRowsEndingIn(const FusedGroup &last);
@@ -34,7 +36,10 @@ public:
 private:
   const AccessAnalysis &accessesOf(const FusedGroup &group);
   std::optional<Size> findRows(const FusedGroup &last);
-  bool staysWithin(Value tensor, const KernelPlan &plan) const;
+  SmallVector<Operation *> usersOutside(Value tensor, const KernelPlan &plan) const;
+  bool isReadByRows(const FusedGroup &producer, ArrayRef<const FusedGroup *> readers,
+                    const Size &rows);
+  bool tryToJoin(const FusedGroup &producer, KernelPlan &plan);
 
   SmallVector<KernelPlan, 0> plans;
   DenseMap<Operation *, const FusedGroup *> unclaimed;

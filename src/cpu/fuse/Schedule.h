@@ -25,11 +25,14 @@ enum class Access {
   Buffer,
 };
 
-/// The groups that one kernel runs. All but the last keep their results in scratch memory.
+/// The groups that one kernel runs.
 struct KernelPlan {
   SmallVector<const FusedGroup *> groups;
   /// Groups without a schedule run one of so many rows at a time.
   Size rows;
+  /// The groups before the last whose results later kernels read too. The others keep theirs in
+  /// scratch memory.
+  SmallVector<const FusedGroup *> exported;
 };
 
 /// The op has one result, which is what it adds to its one destination. Its group's other ops are

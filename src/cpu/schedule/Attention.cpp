@@ -28,14 +28,15 @@ const FusedGroup *findScores(const KernelPlan &chain, const Contraction &mix,
                              KernelPlanner &planner) {
   if (chain.rows != mix.countOf(mix.batch) * mix.countOf(mix.rows))
     return nullptr;
-  for (const FusedGroup *candidate :
-       planner.producersOf(*chain.groups.front(), /*withSchedule=*/true)) {
-    std::optional<Contraction> scores = productOfActivations(*candidate);
-    if (scores && scores->countOf(scores->batch) == mix.countOf(mix.batch) &&
-        scores->countOf(scores->rows) == mix.countOf(mix.rows) &&
-        isStackOfMatrices(*scores, scores->init, scores->resultMap, scores->column) &&
-        planner.canJoinByRows(*candidate, chain))
-      return candidate;
+  for (const FusedGroup *group : chain.groups) {
+    for (const FusedGroup *candidate : planner.producersOf(*group, /*withSchedule=*/true)) {
+      std::optional<Contraction> scores = productOfActivations(*candidate);
+      if (scores && scores->countOf(scores->batch) == mix.countOf(mix.batch) &&
+          scores->countOf(scores->rows) == mix.countOf(mix.rows) &&
+          isStackOfMatrices(*scores, scores->init, scores->resultMap, scores->column) &&
+          planner.canJoinByRows(*candidate, chain))
+        return candidate;
+    }
   }
   return nullptr;
 }
@@ -61,8 +62,9 @@ KernelPlan planAttention(const FusedGroup &mix, KernelPlanner &planner) {
     return missed("the left operand is no softmax that only this product reads");
 
   KernelPlan chain = planner.planRowsEndingIn(*chainEnd);
-  const FusedGroup *scores =
-      chain.groups.size() > 1 ? findScores(chain, *product, planner) : nullptr;
+  const FusedGroup *scores = chain.groups.size() > 1 && planner.canEndWith(chain, mix)
+                                 ? findScores(chain, *product, planner)
+                                 : nullptr;
   if (!scores) {
     planner.add(chain);
     return missed("the left operand is no softmax along the rows of a product of two activations "

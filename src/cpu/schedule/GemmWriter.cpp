@@ -254,32 +254,41 @@ Value GemmWriter::providePanels(const Size &batch, const Size &panelBlock, const
 }
 
 void GemmWriter::gatherPanels(const Size &firstPanel, const Size &panelCount) {
-  int64_t width = tile.width();
+  int64_t width = tile.width(), perStep = tile.kernel->depthPerStep;
   int64_t side = std::min<int64_t>(tile.lanes, 8);
-  bool isTransposed = tile.kernel->depthPerStep == 1 && isRightContiguousInDepth();
+  bool isTransposed = perStep == 1 && isRightContiguousInDepth();
   // Lanes past the last column are masked, and so zero.
   Size count = countColumns(firstPanel * width, panelCount, width);
   buildVectorLoop(builder, 0, count, width, {}, [&](const VectorContext &along, ValueRange) {
     loops[product.column] = firstPanel * width + along.index();
-    auto gatherLine = [&](ElementEmitter &inner, const Size &step) {
+    auto gatherParts = [&](ElementEmitter &inner, const Size &step, int64_t partCount) {
       Values parts;
-      for (int64_t part : llvm::seq(tile.kernel->depthPerStep)) {
-        loops.set(product.depth, step * tile.kernel->depthPerStep + part);
+      for (int64_t part : llvm::seq(partCount)) {
+        loops.set(product.depth, step * perStep + part);
         parts.push_back(loops.read(product.right, tile.right, inner, along));
       }
+      if (partCount < perStep)
+        parts.push_back(zeroOf(builder, parts.front().getType()));
       Value line =
           parts.size() == 1 ? parts[0] : vector::InterleaveOp::create(builder, parts[0], parts[1]);
       store(builder, line,
             advance(builder, gatheredPanels.pointer, tile.accumulator,
                     along.index() * steps + step * width));
     };
+    auto gatherLine = [&](ElementEmitter &inner, const Size &step) {
+      gatherParts(inner, step, perStep);
+    };
     ElementEmitter inner = elements.across(along);
+    Size whole = depth.floorDiv(perStep);
     Size unrolled = isTransposed && !along.activeMask() ? steps - steps.mod(side) : 0;
     if (unrolled != 0)
       buildLoop(builder, 0, unrolled, side,
                 [&](Value step) { inner.unrollRows(step, side, gatherLine); });
-    if (unrolled != steps)
-      buildLoop(builder, unrolled, steps, [&](const Size &step) { gatherLine(inner, step); });
+    if (unrolled != whole)
+      buildLoop(builder, unrolled, whole, [&](const Size &step) { gatherLine(inner, step); });
+    // An odd depth ends in half a step.
+    if (whole != steps)
+      buildLoop(builder, whole, steps, [&](const Size &step) { gatherParts(inner, step, 1); });
     return Values();
   });
 }

@@ -139,7 +139,7 @@ void writeRow(Kernel &kernel, ArrayRef<const FusedGroup *> groups, const Size &r
   for (const FusedGroup *group : groups) {
     Shape domain = group->domain();
     unsigned axes = *countRowAxes(domain, rows);
-    if (group != groups.back()) {
+    if (group != groups.back() && !kernel.isOutput(group->root->getResult(0))) {
       Size length = nn::product(ArrayRef(domain).drop_front(axes));
       kernel.addLocalRow(group->root->getResult(0), rows == 1 ? 0 : row * length, length);
     }

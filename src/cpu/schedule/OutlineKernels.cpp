@@ -45,6 +45,8 @@ void outline(const KernelPlan &plan, const OpSet &inlined, KernelLibrary &librar
   Location loc = locationOf(plan);
   Kernel kernel(library, inlined, last.root, loc);
   last.addOutputsTo(kernel);
+  for (const FusedGroup *group : plan.exported)
+    group->addOutputsTo(kernel);
   Size items = writeBody(kernel, plan), cycles, flops;
   for (const FusedGroup *group : plan.groups) {
     cycles += group->cycles();

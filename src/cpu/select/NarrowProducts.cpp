@@ -11,7 +11,7 @@ namespace {
 /// and rescaling a sum as much as they save in this much depth.
 constexpr int64_t kMinColumnsToGain = 48, kMinDepthToGain = 32;
 /// Where both factors are rounded in each call, each must be used this often.
-constexpr int64_t kMinUsesOfActivations = 256;
+constexpr int64_t kMinUsesOfActivations = 64;
 /// Rounding takes kernels of its own, which are not worth launching for fewer multiplications.
 constexpr int64_t kMinProducts = 1 << 17;
 /// In a deeper product, the errors of rounding would take up much of a row's length.
@@ -32,10 +32,14 @@ StringRef findObjection(const Contraction &plain, const Contraction &gemm, bool 
   if (*depth < kMinDepthToGain)
     return "its sums are too short to repay rescaling them";
   int64_t columns = gemm.columns().estimate(), rows = gemm.countOf(gemm.rows).estimate();
-  if (!hasWeights)
-    return std::min({rows, columns, *depth}) >= kMinUsesOfActivations && *depth % 2 == 0
+  if (!hasWeights) {
+    if (!gemm.columns().constant() && !gemm.countOf(gemm.rows).constant())
+      return "its sizes are not fixed, and rounding both factors in each call repays only if they "
+             "are large";
+    return std::min(rows, columns) >= kMinUsesOfActivations
                ? ""
                : "it would take longer to round both factors in each call than is saved";
+  }
   if (suitsWinograd(gemm, {}))
     return "Winograd's algorithm in f32 is faster";
   if (columns < kMinColumnsToGain || matchDirect(plain, target.tuning, {}))
@@ -58,6 +62,7 @@ LogicalResult narrowProducts(ModuleOp module, const Target &target,
       return;
     std::optional<Contraction> gemm = matchGemm(*plain, target, {});
     SmallVector<unsigned> ids = nn::nodeIdsAt(op.getLoc());
+    bool hasWeights = gemm && constants.isConstant(gemm->right.tensor) && suitsPacking(*gemm);
     StringRef objection;
     if (llvm::any_of(ids, [&](unsigned id) { return heldNodes.contains(id); }))
       objection = "the placement file holds it at f32";
@@ -66,8 +71,7 @@ LogicalResult narrowProducts(ModuleOp module, const Target &target,
     else if (!gemm->left.element().isFloat() || !gemm->right.element().isFloat())
       objection = "a factor holds integers";
     else
-      objection = findObjection(
-          *plain, *gemm, constants.isConstant(gemm->right.tensor) && suitsPacking(*gemm), target);
+      objection = findObjection(*plain, *gemm, hasWeights, target);
 
     // A node of several products, such as a recurrent layer, counts as 16-bit if any of them is.
     for (unsigned id : ids)
@@ -77,7 +81,9 @@ LogicalResult narrowProducts(ModuleOp module, const Target &target,
       }
     if (objection.empty()) {
       ImplicitLocOpBuilder builder(op.getLoc(), op);
-      replacements.emplace_back(op, buildWithScaledIntegers(builder, *gemm));
+      if (hasWeights)
+        balanceRawFeatures(builder, *gemm);
+      replacements.emplace_back(op, buildWithScaledIntegers(builder, *gemm, hasWeights));
     }
   });
   for (auto [op, result] : replacements) {

@@ -26,6 +26,9 @@ using nn::Shape;
 
 /// No element of a row can be larger than its length, so a row needs no other bound.
 constexpr double kMaxRowLength = INT16_MAX, kMaxColumnLength = UINT16_MAX;
+/// A column of no more elements has digits to spare as a row has, and finding its largest element
+/// in each call would not pay.
+constexpr int64_t kMaxShallowDepth = 256;
 /// Adding this to a small number leaves the nearest integer in the lowest bits.
 constexpr double kRoundingShift = 0x1.8p23;
 
@@ -43,7 +46,8 @@ public:
   FactorRounder(ImplicitLocOpBuilder &builder, const Contraction &product,
                 const Contraction::Factor &factor)
       : builder(builder), product(product), factor(factor), shape(nn::shapeOf(factor.tensor)),
-        whole{factor.tensor, builder.getMultiDimIdentityMap(shape.size())} {
+        whole{factor.tensor, builder.getMultiDimIdentityMap(shape.size())},
+        storedAxes(llvm::to_vector(llvm::seq<unsigned>(shape.size()))) {
     SmallVector<unsigned> depth = nn::dropUnitLoops(product.depth, product.loopSizes);
     auto isDeep = [&](AffineExpr index) {
       return llvm::any_of(depth, [&](unsigned loop) { return index.isFunctionOfDim(loop); });
@@ -59,8 +63,15 @@ public:
     }
   }
 
-  /// The integers, which the factor's own map reads, and the step of each line.
-  std::pair<Value, Indexed> round(double maxLength) {
+  /// Has the integers stored so that a kernel can copy them into panels without transposing.
+  void storeColumnsInnermost() {
+    std::ranges::stable_partition(storedAxes, [&](unsigned axis) {
+      return !factor.map.getResult(axis).isFunctionOfDim(product.column);
+    });
+  }
+
+  /// The integers, and the step of each line.
+  std::pair<Indexed, Indexed> round(double maxLength) {
     // Rounding lengthens a line by half a step in each element at most, and f32 by less than one.
     double length = maxLength - 1 - std::sqrt(product.countOf(product.depth).estimate()) / 2;
     if (!windowAxes.empty())
@@ -78,7 +89,7 @@ public:
 private:
   /// A convolution's rows are overlapping patches, so those of one image share the step of the
   /// longest. A patch that is not finite has no say in that, and gets NaN for its own step.
-  std::pair<Value, Indexed> roundImages(double length) {
+  std::pair<Indexed, Indexed> roundImages(double length) {
     auto pixelAxes = llvm::to_vector(llvm::concat<unsigned>(lineAxes, windowAxes));
     llvm::sort(pixelAxes);
     Indexed pixels{sumSquares(pixelAxes).tensor, inLoops(pixelAxes)};
@@ -126,15 +137,16 @@ private:
                    builder.getF32Type(), step);
   }
 
-  Value divideAndRound(Value steps) {
+  Indexed divideAndRound(Value steps) {
     Type integer = builder.getI16Type();
-    return compute({whole, {steps, whole.map.getSubMap(lineAxes)}},
-                   {nn::empty(builder, shape, integer), whole.map},
-                   [&](ArrayRef<Expr> x) {
-                     Expr scaled = x[0].to(x[1].element()) * (1 / x[1]);
-                     return (scaled + kRoundingShift).bits().to(integer);
-                   })
-        .tensor;
+    AffineMap stored = whole.map.getSubMap(storedAxes);
+    Indexed rounded = compute({whole, {steps, whole.map.getSubMap(lineAxes)}},
+                              {nn::empty(builder, nn::evaluate(stored, shape), integer), stored},
+                              [&](ArrayRef<Expr> x) {
+                                Expr scaled = x[0].to(x[1].element()) * (1 / x[1]);
+                                return (scaled + kRoundingShift).bits().to(integer);
+                              });
+    return {rounded.tensor, factor.map.getSubMap(storedAxes)};
   }
 
   Indexed reduce(ArrayRef<nn::Size> sizes, const Indexed &input, ArrayRef<unsigned> keptAxes,
@@ -177,20 +189,27 @@ private:
   Shape shape;
   /// The factor, by its own axes.
   Indexed whole;
+  /// Its axes, in the order that the integers have them.
+  SmallVector<unsigned> storedAxes;
   /// The axes that tell lines apart, and those that a window slides along. The rest are depth.
   SmallVector<unsigned> lineAxes, windowAxes;
 };
 
 } // namespace
 
-Value buildWithScaledIntegers(ImplicitLocOpBuilder &builder, const Contraction &product) {
+Value buildWithScaledIntegers(ImplicitLocOpBuilder &builder, const Contraction &product,
+                              bool hasWeights) {
   auto [rows, rowSteps] = FactorRounder(builder, product, product.left).round(kMaxRowLength);
-  auto [columns, columnSteps] =
-      FactorRounder(builder, product, product.right).round(kMaxColumnLength);
+  FactorRounder right(builder, product, product.right);
+  if (!hasWeights)
+    right.storeColumnsInnermost();
+  bool isShallow = !hasWeights && product.countOf(product.depth).estimate() <= kMaxShallowDepth;
+  auto [columns, columnSteps] = right.round(isShallow ? kMaxRowLength : kMaxColumnLength);
 
   Shape shape = nn::shapeOf(product.init);
   Value sums = nn::generic(
-      builder, {rows, columns}, nn::zeros(builder, shape, builder.getI32Type()), product.maps(),
+      builder, {rows.tensor, columns.tensor}, nn::zeros(builder, shape, builder.getI32Type()),
+      {rows.map, columns.map, product.resultMap},
       [](ImplicitLocOpBuilder &inner, ValueRange x) -> Value {
         Expr sum(inner, x[2]);
         return sum + Expr(inner, x[0]).to(sum.element()) * Expr(inner, x[1]).to(sum.element());

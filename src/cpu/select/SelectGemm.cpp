@@ -81,12 +81,8 @@ SmallVector<Tile, 2> findTiles(const Contraction &product, bool isPacked, const 
       remarks.missed(kernel->name, "the operands are not in its formats");
     } else if (!isPacked && !kernel->hasPlainPanels()) {
       remarks.missed(kernel->name, "it needs constant weights");
-    } else if (kernel->depthPerStep > 1 &&
-               (product.depth.empty() ||
-                (!isPacked && product.countOf(product.depth).mod(kernel->depthPerStep) != 0))) {
-      // Packing at compile time pads the last step, but packing in a kernel does not.
-      remarks.missed(kernel->name,
-                     "the depth may be no multiple of " + Twine(kernel->depthPerStep));
+    } else if (kernel->depthPerStep > 1 && product.depth.empty()) {
+      remarks.missed(kernel->name, "the product has no depth");
     } else {
       tiles.push_back(Tile::choose(*kernel, target, product.columns(), product.init.getContext()));
       if (kernel->hasPlainPanels())

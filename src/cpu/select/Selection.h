@@ -33,7 +33,14 @@ std::optional<Contraction> matchSumOfProducts(linalg::GenericOp op, const Remark
 // ScaledIntegers.cpp
 
 /// The same sums from factors that are rounded to 16 bits. `product` is a GEMM of a fixed depth.
-Value buildWithScaledIntegers(ImplicitLocOpBuilder &builder, const Contraction &product);
+Value buildWithScaledIntegers(ImplicitLocOpBuilder &builder, const Contraction &product,
+                              bool hasWeights);
+
+// BalanceFeatures.cpp
+
+/// Moves a scale for each feature from constant weights to the data, if that is as the caller gave
+/// it. The sums stay the same.
+void balanceRawFeatures(ImplicitLocOpBuilder &builder, Contraction &gemm);
 
 // SelectGemm.cpp
 

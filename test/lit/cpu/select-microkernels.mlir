@@ -36,10 +36,9 @@ func.func @one_row_of_activations(%x: tensor<1x100xf32>, %w: tensor<100x60xf32>,
 
 // -----
 
-// Weights that arrive at run time cannot be padded to whole pairs.
+// The kernel pads the last pair of weights that arrive at run time.
 // CHECK-LABEL: @odd_depth
-// CHECK: cpu.gemm {{.*}}<name = "i32"
-// WHY: remark: missed i16_pmaddwd: the depth may be no multiple of 2
+// CHECK: cpu.gemm {{.*}}<name = "i16_
 func.func @odd_depth(%x: tensor<7x31xi8>, %w: tensor<31x32xi8>, %y: tensor<7x32xi32>) -> tensor<7x32xi32> {
   %p = linalg.matmul ins(%x, %w : tensor<7x31xi8>, tensor<31x32xi8>)
       outs(%y : tensor<7x32xi32>) -> tensor<7x32xi32>

@@ -71,8 +71,46 @@ def test_normalization_keeps_each_row_apart(check_fused):
     check_fused(
         model,
         *[{"x": random(b, s, 50), "skip": random(b, s, 50)} for b, s in [(1, 1), (3, 41)]],
-        kernels=2,
+        kernels=1,
     )
+
+
+@pytest.mark.parametrize(
+    ("nodes", "kernels"),
+    [
+        ("y = Softmax(e)  z = ReduceSum(e, zero)", 2),
+        # The other reader cannot wait for the softmax's kernel.
+        ("z = ReduceSum(e, zero)  y = Softmax(e)", 3),
+        ("z = Reshape(e, flat)  y = Softmax(e)", 2),
+        ("y = Softmax(e)  z = Reshape(e, flat)", 1),
+    ],
+)
+def test_a_chain_of_rows_shares_what_it_computes(check_fused, nodes, kernels):
+    model = parse(
+        f"(float[M,N] x) => (y, z) {{ e = Tanh(x)  {nodes} }}", zero=ints(0), flat=ints(-1)
+    )
+    check_fused(model, *[{"x": random(m, n)} for m, n in SIZES], kernels=kernels)
+
+
+@pytest.mark.parametrize(
+    ("last_nodes", "kernels"),
+    [
+        ("m = MatMul(e, v)  y = Div(m, total)", 1),
+        ("m = MatMul(e, v)  t = Reshape(total, across)  y = Div(m, t)", 4),
+        ("y = MatMul(e, shifted)", 3),
+    ],
+)
+def test_attention_that_reads_its_softmax_s_parts(check_fused, last_nodes, kernels):
+    model = parse(
+        f"""(float[2,40,16] q, float[2,16,40] k, float[2,40,40] v) => (y) {{
+          s = MatMul(q, k)  top = ReduceMax(s, last)  shifted = Sub(s, top)  p = Exp(shifted)
+          total = ReduceSum(p, last)  root = Sqrt(total)  e = Mul(p, root)  {last_nodes}
+        }}""",
+        last=ints(2),
+        across=ints(2, 1, 40),
+    )
+    inputs = {"q": random(2, 40, 16) / 4, "k": random(2, 16, 40), "v": random(2, 40, 40)}
+    check_fused(model, inputs, kernels=kernels)
 
 
 def test_a_row_statistic_read_by_other_rows(check_fused):

@@ -6,19 +6,33 @@ a sum is off by a small multiple of 2^-15 of the product of the two lengths.
 
 import json
 import platform
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from emulated import run_emulated
 from oracle import compile_model, parse, random, relative_error, run_onnxruntime, run_reference
-from stages import emit
+from stages import count_launches, emit
 
 f32 = np.float32
 pytestmark = pytest.mark.skipif(
     platform.machine() != "x86_64", reason="only x86-64 gains from 16-bit products"
 )
 STEPS = 2.0**-15
+# Each target with a 16-bit micro-kernel of its own, and what Linux calls the features that it needs.
+TARGETS = {
+    "x86-64": set(),
+    "x86-64-v3": {"avx2"},
+    "x86-64-v3-vnni": {"avx_vnni"},
+    "x86-64-v4": {"avx512bw"},
+    "x86-64-v4-vnni": {"avx512bw", "avx512_vnni"},
+}
+
+
+def skip_unless_runnable(target):
+    if missing := TARGETS[target] - set(Path("/proc/cpuinfo").read_text().split()):
+        pytest.skip(f"this CPU lacks {', '.join(sorted(missing))}")
 
 
 def narrow(model, **options):
@@ -41,23 +55,82 @@ def assert_is_product(result, x, w, steps=3):
     assert (np.abs(result - x @ w) <= steps * STEPS * lengths).all()
 
 
-@pytest.mark.parametrize("target", ["native", "x86-64"])
+@pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize(("depth", "columns"), [(64, 128), (257, 49), (1000, 131)])
 def test_products_with_weights(depth, columns, target):
     w = random(depth, columns) * np.logspace(-6, 6, columns, dtype=f32)
+    skip_unless_runnable(target)
     compiled = narrow(product_with(w), target=target)
     for rows in 0, 1, 5, 151:
         x = random(rows, depth) * np.logspace(-20, 20, rows, dtype=f32)[:, None]
         assert_is_product(compiled.run([x])[0], x, w)
 
 
-def test_products_of_two_inputs():
+@pytest.mark.parametrize("depth", [33, 256, 301])
+@pytest.mark.parametrize("order", ["0,1,2", "0,2,1"])
+def test_products_of_two_inputs(depth, order):
+    a, b = random(2, 260, depth), random(2, depth, 203)
+    given = np.ascontiguousarray(b.transpose([int(axis) for axis in order.split(",")]))
     model = parse(
-        "(float[2,260,256] a, float[2,300,256] b) => (y) { t = Transpose<perm=[0,2,1]>(b)"
-        " y = MatMul(a, t) }"
+        f"(float{list(a.shape)} a, float{list(given.shape)} b) => (y) {{"
+        f" t = Transpose<perm=[{order}]>(b)  y = MatMul(a, t) }}"
     )
-    a, b = random(2, 260, 256), random(2, 300, 256)
-    assert_is_product(narrow(model).run([a, b])[0], a, b.transpose(0, 2, 1))
+    assert_is_product(narrow(model).run([a, given])[0], a, b)
+
+
+def attention(length):
+    return parse(
+        f"""(float[B,{length},64] q, float[B,{length},64] k, float[B,{length},64] v,
+             float[{length},{length}] mask) => (y) {{
+          t = Transpose<perm=[0,2,1]>(k)  [scores] s = MatMul(q, t)
+          m = Add(s, mask)  w = Softmax(m)  [mix] y = MatMul(w, v) }}"""
+    )
+
+
+def test_attention_keeps_its_scores_in_one_kernel(tmp_path):
+    model = attention(257)
+    q, k, v = random(3, 257, 64) / 8, random(3, 257, 64), random(3, 257, 64)
+    q[1, 5, 0], v[2] = np.nan, 0
+    mask = np.triu(np.full((257, 257), -np.inf, f32), 1)
+    compiled = narrow(model)
+    assert precisions(compiled)["scores"] == precisions(compiled)["mix"] == "16bit"
+
+    scores = q.astype(float) @ k.transpose(0, 2, 1) + mask
+    weights = np.exp(scores - scores.max(axis=-1, keepdims=True))
+    expected = weights / weights.sum(axis=-1, keepdims=True) @ v
+    (result,) = compiled.run([q, k, v, mask])
+    np.testing.assert_allclose(result, expected, atol=1e-3)
+    assert not result[2].any()
+    np.testing.assert_array_equal(compiled.run([q[:1], k[:1], v[:1], mask])[0][0], result[0])
+    assert "257x257xi16" not in emit(model, tmp_path, "kernels", precision="16bit").read_text()
+
+
+def test_attention_of_unknown_length_stays_in_f32():
+    nodes = compile_model(attention("S"), precision="16bit").inspect()["nodes"]
+    assert {node["precision"] for node in nodes} == {"f32"}
+    assert any("not fixed" in node["precision_reason"] for node in nodes)
+
+
+def test_rounding_joins_the_normalization_before_it(tmp_path):
+    model = parse(
+        """(float[N,128] x) => (y) {
+          n = LayerNormalization(x, scale)  p = MatMul(n, w)  y = Add(p, n) }""",
+        scale=random(128),
+        w=random(128, 128),
+    )
+    assert count_launches(model, tmp_path, "16bit") == count_launches(model, tmp_path) == 2
+    inputs = {"x": random(37, 128)}
+    assert relative_error(narrow(model).run(inputs)[0], run_reference(model, inputs)[0]) < 3e-4
+
+
+def test_raw_features_count_by_their_share_of_the_sums():
+    """An amount in cents must not round a flag away, and nor must a feature that is not used."""
+    units = np.logspace(-6, 9, 80, dtype=f32)
+    x, w = random(50, 80), random(80, 64) * np.logspace(-3, 3, 64, dtype=f32)
+    w[-1], w[3, 7] = 0, np.nan
+    (result,) = narrow(product_with(w / units[:, None])).run([x * units])
+    assert np.isnan(result[:, 7]).all()
+    assert_is_product(np.delete(result, 7, axis=1), x, np.delete(w, 7, axis=1))
 
 
 @pytest.mark.parametrize("depth", [128, 4097, 70_000])

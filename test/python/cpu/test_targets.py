@@ -45,15 +45,15 @@ def every_schedule():
 
 def integer_products():
     model = parse(
-        """(uint8[M,38] x, int8[38,N] z) => (packed, gathered) {
+        """(uint8[M,37] x, int8[37,N] z) => (packed, gathered) {
           packed = MatMulInteger(x, w, offset)
           gathered = MatMulInteger(x, z, offset)
         }""",
-        w=np.random.randint(-128, 128, (38, 70), np.int8),
+        w=np.random.randint(-128, 128, (37, 70), np.int8),
         offset=np.uint8(3),
     )
-    x = np.random.randint(0, 256, (13, 38), np.uint8)
-    return model, {"x": x, "z": np.random.randint(-128, 128, (38, 21), np.int8)}
+    x = np.random.randint(0, 256, (13, 37), np.uint8)
+    return model, {"x": x, "z": np.random.randint(-128, 128, (37, 21), np.int8)}
 
 
 def expected_products(model, inputs):

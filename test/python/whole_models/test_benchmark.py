@@ -1,5 +1,6 @@
 """The benchmark reports what it measured, and what it could not."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -8,9 +9,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from run import compare
+from timing import compare
 
 ROOT = Path(__file__).parents[3]
+
+
+def read_tables(text):
+    """Each Markdown table, by its rows' titles and then its headings."""
+    for table in re.findall(r"(?:^\|.*\n)+", text, re.MULTILINE):
+        headings, _, *rows = (re.split(r" *\| *", line)[1:-1] for line in table.splitlines())
+        yield {row[0]: dict(zip(headings, row, strict=True)) for row in rows}
 
 
 def test_a_failing_model_is_reported_beside_a_working_one(tmp_path):
@@ -22,13 +30,14 @@ def test_a_failing_model_is_reported_beside_a_working_one(tmp_path):
 
     command = [sys.executable, ROOT / "bench/run.py", tmp_path, "--threads=1", "--seconds=0.01"]
     result = subprocess.run(command, capture_output=True, text=True)
-    rows = {line.split()[0]: line.split() for line in result.stdout.splitlines()}
+    times, speeds = read_tables(result.stdout)
 
     assert result.returncode == 1
-    assert rows["broken"][1] == "FAILED:"
-    ours, theirs, speed = (float(rows["digits"][column]) for column in (-4, -2, -1))
+    assert "broken FAILED:" in result.stdout and "broken" not in speeds
+    ours, theirs = (float(times["digits"][f"{engine}, ms"]) for engine in ("f32", "ORT"))
+    speed = float(speeds["digits"]["f32 over ORT"])
     assert speed == pytest.approx(theirs / ours, rel=0.01, abs=0.01)
-    assert float(rows["geometric"][-1]) == speed
+    assert float(speeds["Geometric mean"]["f32 over ORT"]) == speed
     assert "1 of 2 failed" in result.stdout
 
 
@@ -36,3 +45,12 @@ def test_a_failing_model_is_reported_beside_a_working_one(tmp_path):
 def test_outputs_that_differ_are_not_timed(wrong):
     with pytest.raises(ValueError, match="output"):
         compare(lambda: [np.array(wrong)], lambda: [np.array([1.0, 2.0])], 1e-4)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["minilm", "bert", "resnet50"])
+def test_pretrained_models_stay_close_in_sixteen_bits(name):
+    command = [sys.executable, ROOT / "bench/accuracy.py", ROOT / "build/zoo/pretrained"]
+    report = subprocess.check_output([*command, "--models", name, "--samples=14"], text=True)
+    (table,) = read_tables(report)
+    assert 0 < float(table[name]["Worst error"]) <= 1.5e-3
