@@ -82,7 +82,8 @@ WeightKind classify(const Weights &weights) {
   }
   depthAxes.append(tapAxes);
 
-  auto shape = llvm::map_to_vector(shapeOf(weights.tensor), [](const Size &size) { return size.estimate(); });
+  auto shape = llvm::map_to_vector(shapeOf(weights.tensor),
+                                   [](const Size &size) { return size.estimate(); });
   std::vector<int64_t> withinFilter = positionsAlong(depthAxes, shape);
   std::vector<float> filter(withinFilter.size());
   WeightKind kind = WeightKind::Learned;

@@ -65,9 +65,9 @@ public:
 
   /// Has the integers stored so that a kernel can copy them into panels without transposing.
   void storeColumnsInnermost() {
-    std::ranges::stable_partition(storedAxes, [&](unsigned axis) {
-      return !factor.map.getResult(axis).isFunctionOfDim(product.column);
-    });
+    if (std::optional<unsigned> axis =
+            factor.map.getResultPosition(builder.getAffineDimExpr(product.column)))
+      std::rotate(&storedAxes[*axis], &storedAxes[*axis] + 1, storedAxes.end());
   }
 
   /// The integers, and the step of each line.

@@ -10,7 +10,9 @@ TERM = f32(0.7)
 
 
 def declare(shape, dynamic):
-    return str([f"d{axis}" if dynamic else size for axis, size in enumerate(shape)]).replace("'", "")
+    return str([f"d{axis}" if dynamic else size for axis, size in enumerate(shape)]).replace(
+        "'", ""
+    )
 
 
 @pytest.mark.parametrize("dynamic", [False, True])

@@ -48,7 +48,9 @@ def formula(text, dtype=f32):
     scope = {op: lambda *operands, op=op: apply(op, *operands) for op in functions}
     result = eval(text, {"x": Term("x"), "M": ROUNDER, "pi": math.pi, **scope})
     kind = {f32: "float", np.float64: "double"}[dtype]
-    return parse(f"({kind}[N] x) => (y) {{ {' '.join(lines)} y = Identity({result}) }}", **constants)
+    return parse(
+        f"({kind}[N] x) => (y) {{ {' '.join(lines)} y = Identity({result}) }}", **constants
+    )
 
 
 @pytest.mark.parametrize(
@@ -224,7 +226,9 @@ def test_exp_underflows_gradually(precision):
         ("Gelu", lambda x: x / 2 * erfc(-x / math.sqrt(2))),
         (
             'Gelu<approximate="tanh">',
-            lambda x: x / (1 + np.exp(np.minimum(-2 * (x + 0.044715 * x**3) / (math.pi / 2) ** 0.5, 700))),
+            lambda x: (
+                x / (1 + np.exp(np.minimum(-2 * (x + 0.044715 * x**3) / (math.pi / 2) ** 0.5, 700)))
+            ),
         ),
     ],
 )
