@@ -3,7 +3,7 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARI
                 OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(StickleNative NOMINSIZE NB_SUPPRESS_WARNINGS Native.cpp)
+nanobind_add_module(StickleNative NOMINSIZE NB_SUPPRESS_WARNINGS Native.cpp Strings.cpp)
 target_link_libraries(StickleNative PRIVATE StickleLoader Python::NumPy ${CMAKE_DL_LIBS})
 target_compile_definitions(StickleNative PRIVATE STICKLE_VERSION="${PROJECT_VERSION}")
 # Every call of a small model passes through this code, so it is optimized in any build.

@@ -1,12 +1,9 @@
 // stickle._native: the C API for Python. It takes only inputs that need no conversion, and leaves
 // the rest to the package. Arrays go through NumPy's own C API, since the general buffer protocols
 // would take longer than a small model does.
+#include "python/NumPy.h"
+#include "python/Strings.h"
 #include "runtime/ElementTypes.h"
-
-#include <nanobind/nanobind.h>
-
-#define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
-#include <numpy/arrayobject.h>
 
 #include <algorithm>
 #include <cstring>
@@ -23,12 +20,6 @@ namespace stickle::python {
 namespace {
 
 PyObject *errorType;
-
-nb::object own(PyObject *result) {
-  if (!result)
-    throw nb::python_error();
-  return nb::steal(result);
-}
 
 nb::object decode(const char *text) {
   return own(PyUnicode_DecodeUTF8(text, strlen(text), "replace"));
@@ -240,6 +231,8 @@ NB_MODULE(_native, module) {
   module.attr("Error") = nb::handle(errorType);
   module.attr("VERSION") = STICKLE_VERSION;
   module.def("locate_loader", locateLoader);
+  module.def("encode_strings", encodeStrings, nb::arg("strings").none());
+  module.def("decode_strings", decodeStrings);
   nb::class_<Library>(module, "Library")
       .def(nb::init<const nb::bytes &, int64_t, bool, nb::type_object>())
       .def("describe_inputs", &Library::describeInputs)

@@ -14,7 +14,12 @@ __all__ = ["OMExecutionSession"]
 
 _ENTRY_POINT = "run_main_graph"
 _TYPE_PREFIXES = {"bfloat": "bf", "float": "f", "int": "i", "uint": "ui"}
-_IRREGULAR_TYPES = {"bool": "i1", "complex64": "complex<f32>", "complex128": "complex<f64>"}
+_IRREGULAR_TYPES = {
+    "bool": "i1",
+    "complex64": "complex<f32>",
+    "complex128": "complex<f64>",
+    "object": "string",
+}
 
 
 class OMExecutionSession:

@@ -15,6 +15,7 @@ enum class NumberKind : char {
   Unsigned = 'u',
   Float = 'f',
   Complex = 'c',
+  String = 'U',
   Raw = 'V',
 };
 
@@ -65,8 +66,14 @@ inline constexpr ElementType kElementTypes[] = {
     {STICKLE_INT2, "int2", "i2", NumberKind::Signed, 2},
 };
 
+/// No tensor of the C API has this type: strings travel as two tensors of numbers. Elsewhere, each
+/// has 64 bits that say where its text is.
+inline constexpr ElementType kStringType = {stickle_type(8), "string", "", NumberKind::String, 64};
+
 /// Null for an unknown code.
 constexpr const ElementType *findElementType(int64_t code) {
+  if (code == kStringType.code)
+    return &kStringType;
   for (const ElementType &type : kElementTypes)
     if (type.code == code)
       return &type;

@@ -13,7 +13,7 @@ stickle_layer(dialect/mxfp TABLEGEN Ops)
 stickle_layer(dialect/zhigh DEPENDS ir TABLEGEN Dialect Attributes Ops)
 stickle_layer(dialect/zlow DEPENDS dialect/zhigh TABLEGEN Dialect Ops)
 
-stickle_layer(import DEPENDS dialect/mxfp dialect/zlow)
+stickle_layer(import DEPENDS dialect/mxfp dialect/zlow LINKS utf8proc)
 stickle_layer(simplify DEPENDS ir)
 
 stickle_layer(nnpa/offload DEPENDS dialect/zhigh)

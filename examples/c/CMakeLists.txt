@@ -6,5 +6,8 @@ find_package(Stickle 0.1 REQUIRED)
 add_executable(score score.c)
 target_link_libraries(score PRIVATE Stickle::stickle)
 
+add_executable(strings strings.c)
+target_link_libraries(strings PRIVATE Stickle::stickle)
+
 add_executable(describe describe.cpp)
 target_link_libraries(describe PRIVATE Stickle::stickle)

@@ -88,16 +88,35 @@ std::span<const float> viewFloats(const Tensor &tensor) {
   return {reinterpret_cast<const float *>(tensor.data.data()), static_cast<size_t>(tensor.size())};
 }
 
+/// Each string's place among all that either tensor has, in order, counting from 1.
+std::array<std::vector<double>, 2> numberStrings(const Tensor &expected, const Tensor &actual) {
+  std::map<std::string_view, double> places;
+  for (const Tensor *strings : {&expected, &actual})
+    for (int64_t index = 0; index < strings->size(); ++index)
+      places.try_emplace(strings->stringAt(index));
+  for (double next = 1; auto &[text, place] : places)
+    place = next++;
+  std::array<std::vector<double>, 2> numbers;
+  for (int64_t index = 0; index < expected.size(); ++index) {
+    numbers[0].push_back(places[expected.stringAt(index)]);
+    numbers[1].push_back(places[actual.stringAt(index)]);
+  }
+  return numbers;
+}
+
 OutputFigures compare(const Tensor &expected, const Tensor &actual, size_t sample,
                       const Gates &gates) {
   stickle_type type = expected.type->code;
   OutputFigures figures{.name = expected.name,
-                        .holdsLabels =
-                            type == STICKLE_BOOL || type == STICKLE_INT32 || type == STICKLE_INT64};
+                        .holdsLabels = type == STICKLE_BOOL || type == STICKLE_INT32 ||
+                                       type == STICKLE_INT64 || expected.holdsStrings()};
   if (expected.shape != actual.shape) {
     figures.changesShape = true;
     figures.relativeError = figures.absoluteError = INFINITY;
     figures.cosine = 0;
+  } else if (expected.holdsStrings()) {
+    auto [before, after] = numberStrings(expected, actual);
+    Comparison<double>{expected, before, after, sample, figures}.run(gates);
   } else if (type == STICKLE_FLOAT32) {
     Comparison<float>{expected, viewFloats(expected), viewFloats(actual), sample, figures}.run(
         gates);

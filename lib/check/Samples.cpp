@@ -79,6 +79,11 @@ std::vector<Tensor> StoredTensors::load() const {
 
 std::vector<Sample> readSamples(const Session &onCpu, const Sources &sources,
                                 const std::string &folder) {
+  for (const Port &port : onCpu.inputPorts)
+    if (!port.isTensor())
+      throw Failure("input '", port.name,
+                    "' is a sequence, a map or an optional, and only models that take tensors can "
+                    "be checked");
   std::vector<Sample> samples;
   for (const Sources &group : groupSources(onCpu.inputs, sources)) {
     std::string name = group.empty() ? "no input" : group.front();

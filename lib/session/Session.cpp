@@ -6,6 +6,7 @@
 #include "runtime/loader/ElfFile.h"
 
 #include <filesystem>
+#include <map>
 #include <nlohmann/json.hpp>
 
 namespace stickle::session {
@@ -16,6 +17,38 @@ void call(stickle_model &model, std::span<const stickle_tensor> arguments,
   if (stickle_run(&model, arguments.data(), std::ssize(arguments), results.data(),
                   std::ssize(results), details) != STICKLE_OK)
     throw Failure(stickle_last_error());
+}
+
+/// Fills `tensors` with the library's `parts`, of which each two that hold strings become one.
+std::vector<tensorio::Port> groupParts(const nlohmann::json &entries,
+                                       const stickle_tensor_info *parts, int64_t partCount,
+                                       std::vector<stickle_tensor_info> &tensors) {
+  using enum tensorio::Port::Container;
+  static const std::map<std::string, tensorio::Port::Container> kContainers = {
+      {"tensor", Tensor}, {"sequence", Sequence}, {"map", Map}, {"labeled_rows", LabeledRows}};
+  tensors.reserve(partCount); // The ports point into it.
+  std::vector<tensorio::Port> ports;
+  for (const nlohmann::json &entry : entries) {
+    size_t first = tensors.size(), count = entry.contains("parts") ? entry["parts"].size() : 1;
+    for (const stickle_tensor_info *end = parts + count; parts != end; ++parts) {
+      if (tensors.size() > first && parts->name == concat(tensors.back().name, ".bytes"))
+        tensors.back().type = kStringType.code;
+      else
+        tensors.push_back(*parts);
+    }
+    ports.push_back({entry.at("name"), std::span(tensors).subspan(first),
+                     kContainers.at(entry.value("container", "tensor")),
+                     entry.value("optional", false)});
+    for (const nlohmann::json &label : entry.value("labels", nlohmann::json::array()))
+      ports.back().labels.push_back(label.is_string() ? label.get<std::string>() : label.dump());
+  }
+  return ports;
+}
+
+/// Frees the buffer.
+template <typename Bytes> Bytes takeBytes(const stickle_tensor &result) {
+  std::unique_ptr<char, decltype(&free)> data(static_cast<char *>(result.data), free);
+  return Bytes(data.get(), data.get() + result.bytes);
 }
 
 } // namespace
@@ -48,13 +81,15 @@ Session::Session(const std::string &library, const SessionOptions &options) {
   }
   model.reset(loaded);
   const stickle_model_info &info = *stickle_describe(loaded);
-  inputs = std::span(info.inputs, info.input_count);
-  outputs = std::span(info.outputs, info.output_count);
+  auto described = nlohmann::json::parse(info.json);
+  inputPorts = groupParts(described.at("inputs"), info.inputs, info.input_count, inputs);
+  outputPorts = groupParts(described.at("outputs"), info.outputs, info.output_count, outputs);
+  resultCount = info.output_count;
   description = info.json;
 }
 
 std::vector<Tensor> Session::readInputs(const std::vector<std::string> &sources) const try {
-  return tensorio::readInputs(inputs, sources);
+  return tensorio::readInputs(inputs, inputPorts, sources);
 } catch (const tensorio::UnknownInput &unknown) {
   auto constants =
       nlohmann::json::parse(description).value("constant_inputs", std::vector<std::string>());
@@ -68,16 +103,17 @@ std::vector<Tensor> Session::readInputs(const std::vector<std::string> &sources)
 
 std::vector<Tensor> Session::run(const std::vector<Tensor> &arguments,
                                  stickle_run_details *details) const {
-  std::vector<stickle_tensor> results(outputs.size());
+  std::vector<stickle_tensor> results(resultCount);
   call(*model, viewAll(arguments), results, details);
   std::vector<Tensor> tensors;
-  for (const stickle_tensor &result : results) {
-    const char *data = static_cast<char *>(result.data);
-    tensors.push_back({outputs[tensors.size()].name,
-                       findElementType(result.type),
+  for (auto next = results.begin(); const stickle_tensor_info &output : outputs) {
+    const stickle_tensor &result = *next++;
+    tensors.push_back({output.name,
+                       findElementType(output.type),
                        {result.shape, result.shape + result.rank},
-                       {data, data + result.bytes}});
-    free(result.data);
+                       takeBytes<std::vector<char>>(result)});
+    if (tensors.back().holdsStrings())
+      tensors.back().text = takeBytes<std::string>(*next++);
   }
   return tensors;
 }
@@ -94,8 +130,11 @@ std::vector<stickle_tensor> viewAll(const std::vector<Tensor> &tensors) {
   for (const Tensor &tensor : tensors) {
     // The C API only reads an input.
     views.push_back({const_cast<char *>(tensor.data.data()), std::ssize(tensor.data),
-                     tensor.type->code, std::ssize(tensor.shape)});
+                     tensor.holdsStrings() ? STICKLE_INT64 : tensor.type->code,
+                     std::ssize(tensor.shape)});
     std::ranges::copy(tensor.shape, views.back().shape);
+    if (int64_t bytes = std::ssize(tensor.text); tensor.holdsStrings())
+      views.push_back({const_cast<char *>(tensor.text.data()), bytes, STICKLE_UINT8, 1, {bytes}});
   }
   return views;
 }

@@ -2,7 +2,7 @@
 // status.
 #pragma once
 
-#include "lib/tensorio/Tensor.h"
+#include "lib/tensorio/Port.h"
 
 #include <memory>
 
@@ -39,13 +39,19 @@ public:
   void runForTiming(std::span<const stickle_tensor> arguments, std::span<stickle_tensor> results,
                     stickle_run_details *details) const;
 
-  std::span<const stickle_tensor_info> inputs, outputs;
+  /// The tensors that `run` takes and gives, where strings are one and not the library's two.
+  std::vector<stickle_tensor_info> inputs, outputs;
+  /// How those make up the model's own inputs and outputs.
+  std::vector<tensorio::Port> inputPorts, outputPorts;
+  /// The number of tensors that the library gives.
+  size_t resultCount;
   const char *description;
 
 private:
   std::unique_ptr<stickle_model, decltype(&stickle_release)> model{nullptr, stickle_release};
 };
 
+/// As a library takes them.
 std::vector<stickle_tensor> viewAll(const std::vector<Tensor> &tensors);
 
 } // namespace stickle::session

@@ -93,6 +93,11 @@ std::vector<double> toNumbers(const Tensor &tensor) {
 }
 
 void fillAtRandom(Tensor &tensor, std::mt19937_64 &random) {
+  if (tensor.holdsStrings()) {
+    for (int64_t count = countElements(tensor.shape); count > 0; --count)
+      tensor.appendString(std::to_string(random() % 1'000'000));
+    return;
+  }
   const FloatFormat *format = findFloatFormat(*tensor.type);
   int64_t numberBytes = tensor.type->numberBytes();
   tensor.data.resize(countElements(tensor.shape) * tensor.type->bytes);

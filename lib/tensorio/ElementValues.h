@@ -7,11 +7,11 @@
 
 namespace stickle::tensorio {
 
-/// One number for each element, or two for a complex one.
+/// One number for each element, or two for a complex one. It means nothing for strings.
 std::vector<double> toNumbers(const Tensor &tensor);
 
 /// Sizes the data, and fills it with floats near 1 in magnitude, or with zeros and ones, which are
-/// safe as indices and masks.
+/// safe as indices and masks. Strings get a few digits.
 void fillAtRandom(Tensor &tensor, std::mt19937_64 &random);
 
 } // namespace stickle::tensorio

@@ -66,7 +66,7 @@ size_t findEqualsSign(Declared declared, const std::string &source) {
   return std::filesystem::exists(source) ? std::string::npos : source.find('=');
 }
 
-std::vector<Tensor> readSource(Declared declared, const std::string &source) {
+std::vector<Tensor> readSource(Declared declared, Ports ports, const std::string &source) {
   if (size_t equals = findEqualsSign(declared, source); equals != std::string::npos) {
     Declared named = declared.subspan(findInput(declared, source.substr(0, equals)), 1);
     std::vector<Tensor> tensors = readTensors(source.substr(equals + 1));
@@ -76,7 +76,7 @@ std::vector<Tensor> readSource(Declared declared, const std::string &source) {
 
   bool isDataSet = std::filesystem::is_directory(source);
   std::vector<Tensor> tensors =
-      isDataSet ? readDataSet(findDataSets(source).front(), "input") : readTensors(source);
+      isDataSet ? readDataSet(findDataSets(source).front(), "input", ports) : readTensors(source);
   // numpy.savez calls arrays that were passed by position arr_0, arr_1 and so on.
   auto isUnnamed = [&](const Tensor &tensor) {
     return !isDeclared(declared, tensor.name) &&
@@ -88,14 +88,25 @@ std::vector<Tensor> readSource(Declared declared, const std::string &source) {
   return tensors;
 }
 
-void giveMeaningToRawBytes(Tensor &tensor, const stickle_tensor_info &info) {
+/// Gives raw bytes their meaning.
+void settleType(Tensor &tensor, const stickle_tensor_info &info) {
   const ElementType *expected = findElementType(info.type);
-  if (tensor.type->kind != NumberKind::Raw)
+  // The library checks the types of numbers.
+  if (tensor.type->kind != NumberKind::Raw && tensor.holdsStrings() == (expected == &kStringType))
     return;
-  if (expected->isInNumpy || expected->bytes != tensor.type->bytes)
+  if (tensor.type->kind != NumberKind::Raw || expected->isInNumpy ||
+      expected->bytes != tensor.type->bytes)
     throw Failure("input '", info.name, "' has type ", tensor.type->name,
                   ", but the model expects ", expected->name);
   tensor.type = expected;
+}
+
+void completeOptional(const Port &port, std::span<Tensor> parts) {
+  auto isGiven = [](const Tensor &part) { return part.type != nullptr; };
+  if (std::ranges::none_of(parts, isGiven))
+    std::ranges::move(port.makeAbsent(), parts.begin());
+  else if (!isGiven(parts.back()))
+    parts.back() = port.makePresence(true);
 }
 
 bool hasSize(const stickle_tensor_info &info, const std::string &name) {
@@ -107,17 +118,22 @@ bool hasSize(const stickle_tensor_info &info, const std::string &name) {
 
 } // namespace
 
-std::vector<Tensor> readInputs(Declared declared, const std::vector<std::string> &sources) {
+std::vector<Tensor> readInputs(Declared declared, Ports ports,
+                               const std::vector<std::string> &sources) {
   std::vector<Tensor> inputs(declared.size());
   for (const std::string &source : sources) {
-    for (Tensor &tensor : readSource(declared, source)) {
+    for (Tensor &tensor : readSource(declared, ports, source)) {
       size_t index = findInput(declared, tensor.name);
       if (inputs[index].type)
         throw Failure("input '", tensor.name, "' is given twice");
-      giveMeaningToRawBytes(tensor, declared[index]);
+      settleType(tensor, declared[index]);
       inputs[index] = std::move(tensor);
     }
   }
+  for (const Port &port : ports)
+    if (port.isOptional)
+      completeOptional(
+          port, std::span(inputs).subspan(port.parts.data() - declared.data(), port.parts.size()));
   std::vector<stickle_tensor_info> missing;
   for (size_t index = 0; index < inputs.size(); ++index)
     if (!inputs[index].type)

@@ -2,13 +2,11 @@
 #pragma once
 
 #include "lib/support/Failure.h"
-#include "lib/tensorio/Tensor.h"
+#include "lib/tensorio/Port.h"
 
 #include <map>
 
 namespace stickle::tensorio {
-
-using Declared = std::span<const stickle_tensor_info>;
 
 struct UnknownInput : Failure {
   UnknownInput(std::string name, const std::string &message)
@@ -19,7 +17,9 @@ struct UnknownInput : Failure {
 
 /// Each of `sources` is a value of `--input`: F.npz, NAME=F.npy, F.npy for a model's only input, or
 /// one of ONNX's test data sets. An ONNX tensor, F.pb, serves wherever an .npy file does.
-std::vector<Tensor> readInputs(Declared declared, const std::vector<std::string> &sources);
+/// `declared` holds the parts of all `ports`. An optional that is not given is empty.
+std::vector<Tensor> readInputs(Declared declared, Ports ports,
+                               const std::vector<std::string> &sources);
 
 /// A dynamic size that `sizes` does not name is 1 on the first axis, and otherwise 32.
 std::vector<Tensor> makeRandomInputs(Declared declared, std::map<std::string, int64_t> sizes);

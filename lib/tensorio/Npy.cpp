@@ -4,10 +4,12 @@
 #include "lib/tensorio/Npy.h"
 
 #include "lib/support/Failure.h"
+#include "runtime/Utf8.h"
 
 #include <algorithm>
 #include <bit>
 #include <charconv>
+#include <optional>
 
 namespace stickle::tensorio {
 namespace {
@@ -64,7 +66,7 @@ const ElementType *parseType(std::string_view descr) {
     if (descr == spell(type))
       return &type;
   if (descr.starts_with('O'))
-    throw Failure("it holds Python objects, not numbers");
+    throw Failure("it holds Python objects; if they are strings, save them with astype(str)");
   throw Failure("its element type '", descr.substr(0, 20), "' is none that a model takes");
 }
 
@@ -89,33 +91,98 @@ void copyFromFortranOrder(std::string_view source, Tensor &tensor) {
   }
 }
 
-} // namespace
-
-Tensor parseNpy(std::string_view file) {
-  std::string_view header = takeHeader(file), descr = findValue(header, "descr");
-  Tensor tensor{.type = parseType(descr), .shape = parseShape(findValue(header, "shape"))};
-  std::string_view data = take(file, countElements(tensor.shape) * tensor.type->bytes);
-  if (file.starts_with(kMagic))
-    throw Failure("it holds several arrays in a row; numpy.savez saves them by name");
-  tensor.data.assign(data.begin(), data.end());
-  if (findValue(header, "fortran_order").starts_with("True"))
-    copyFromFortranOrder(data, tensor);
-  if (descr.starts_with(kIsBigEndian ? '<' : '>'))
-    tensor.swapByteOrder();
-  return tensor;
+/// NumPy's strings are cells of one width, filled up with zeros. Those of kind U have 32 bits for
+/// each character, and those of kind S hold bytes.
+std::optional<ElementType> parseCellType(std::string_view descr) {
+  descr = skipAny(descr, "<>|=");
+  int32_t width = 0;
+  if (descr.starts_with('U') || descr.starts_with('S'))
+    std::from_chars(descr.begin() + 1, descr.end(), width);
+  if (width <= 0)
+    return std::nullopt;
+  int64_t unitBytes = descr.starts_with('U') ? 4 : 1;
+  return ElementType{
+      .kind = NumberKind::Raw, .bits = static_cast<int>(8 * unitBytes), .bytes = unitBytes * width};
 }
 
-std::string formatNpy(const Tensor &tensor) {
-  std::string header = concat("{'descr': '", kIsBigEndian ? '>' : '<', spell(*tensor.type),
+std::string toUtf8(std::string_view cell, bool isBigEndian) {
+  std::string text(cell.size(), '\0');
+  char *end = text.data();
+  for (; !cell.empty(); cell.remove_prefix(4)) {
+    char32_t code = 0;
+    for (int byte = 0; byte < 4; ++byte)
+      code = code << 8 | static_cast<uint8_t>(cell[isBigEndian ? byte : 3 - byte]);
+    if (!utf8::isCharacter(code))
+      throw Failure("one of its strings has ", uint32_t{code}, ", which is no character");
+    utf8::encode(code, end);
+  }
+  return {text.data(), end};
+}
+
+Tensor readStrings(const Tensor &cells, bool isBigEndian) {
+  Tensor strings{.type = &kStringType, .shape = cells.shape};
+  for (int64_t index = 0; index < cells.size(); ++index) {
+    std::string_view cell(&cells.data[index * cells.type->bytes], cells.type->bytes);
+    std::string text = cells.type->bits == 8 ? std::string(cell) : toUtf8(cell, isBigEndian);
+    strings.appendString(text.erase(text.find_last_not_of('\0') + 1));
+  }
+  return strings;
+}
+
+std::string formatFile(const std::string &type, std::span<const int64_t> shape,
+                       std::span<const std::byte> data) {
+  std::string header = concat("{'descr': '", kIsBigEndian ? '>' : '<', type,
                               "', 'fortran_order': False, 'shape': (");
-  for (int64_t size : tensor.shape)
+  for (int64_t size : shape)
     header += concat(size, ", ");
   header += "), }";
   // Version 1, with the data on a multiple of 64 bytes.
   header.append(63 - (kMagic.size() + 4 + header.size()) % 64, ' ') += '\n';
   std::string file = concat(kMagic, '\1', '\0', static_cast<char>(header.size()),
                             static_cast<char>(header.size() >> 8), header);
-  return file.append(tensor.data.begin(), tensor.data.end());
+  return file.append(reinterpret_cast<const char *>(data.data()), data.size());
+}
+
+std::string formatStrings(const Tensor &strings) {
+  int64_t width = 1;
+  for (int64_t index = 0; index < strings.size(); ++index)
+    width = std::max(width, utf8::countCharacters(strings.stringAt(index)));
+  std::vector<char32_t> cells(strings.size() * width);
+  for (int64_t index = 0; index < strings.size(); ++index) {
+    std::string_view text = strings.stringAt(index);
+    char32_t *code = &cells[index * width];
+    for (const char *next = text.begin(); next != text.end();)
+      *code++ = utf8::decode(next);
+  }
+  return formatFile(concat('U', width), strings.shape, std::as_bytes(std::span(cells)));
+}
+
+} // namespace
+
+Tensor parseNpy(std::string_view file) {
+  std::string_view header = takeHeader(file), descr = findValue(header, "descr");
+  std::optional<ElementType> cell = parseCellType(descr);
+  Tensor tensor{.type = cell ? &*cell : parseType(descr),
+                .shape = parseShape(findValue(header, "shape"))};
+  // Any count that is too large for the file will do, and this one cannot overflow.
+  int64_t count = std::min(countElements(tensor.shape), std::ssize(file) / tensor.type->bytes + 1);
+  std::string_view data = take(file, count * tensor.type->bytes);
+  if (file.starts_with(kMagic))
+    throw Failure("it holds several arrays in a row; numpy.savez saves them by name");
+  tensor.data.assign(data.begin(), data.end());
+  if (findValue(header, "fortran_order").starts_with("True"))
+    copyFromFortranOrder(data, tensor);
+  if (cell)
+    return readStrings(tensor, descr.starts_with('>'));
+  if (descr.starts_with(kIsBigEndian ? '<' : '>'))
+    tensor.swapByteOrder();
+  return tensor;
+}
+
+std::string formatNpy(const Tensor &tensor) {
+  if (tensor.holdsStrings())
+    return formatStrings(tensor);
+  return formatFile(spell(*tensor.type), tensor.shape, std::as_bytes(std::span(tensor.data)));
 }
 
 } // namespace stickle::tensorio

@@ -1,12 +1,35 @@
 #include "lib/tensorio/Tensor.h"
 
 #include "lib/support/Failure.h"
+#include "runtime/Utf8.h"
 
 #include <algorithm>
+#include <cstring>
 
 namespace stickle::tensorio {
 
 std::string Tensor::describeType() const { return concat(type->name, '[', join(shape), ']'); }
+
+std::string_view Tensor::stringAt(int64_t index) const {
+  auto endOf = [&](int64_t string) {
+    int64_t end = 0;
+    if (string >= 0)
+      memcpy(&end, &data[string * sizeof end], sizeof end);
+    return end;
+  };
+  return {text.data() + endOf(index - 1), text.data() + endOf(index)};
+}
+
+void Tensor::appendInteger(int64_t number) {
+  data.resize(data.size() + sizeof number);
+  memcpy(&data[data.size() - sizeof number], &number, sizeof number);
+}
+
+void Tensor::appendString(std::string_view string) {
+  if (!utf8::isValid(string))
+    throw Failure("its string ", size(), " is not UTF-8");
+  appendInteger(std::ssize(text += string));
+}
 
 void Tensor::swapByteOrder() {
   int64_t numberBytes = type->numberBytes();

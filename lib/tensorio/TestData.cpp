@@ -19,6 +19,7 @@ enum FieldNumber : unsigned {
   DataType = 2,
   FloatData = 4,
   Int32Data = 5,
+  StringData = 6,
   Int64Data = 7,
   Name = 8,
   RawData = 9,
@@ -53,6 +54,7 @@ Tensor parseTensorProto(std::string_view file) try {
   Tensor tensor;
   std::vector<uint64_t> integers;
   std::string bytes;
+  std::vector<std::string_view> strings;
   protobuf::forEachField(file, [&](unsigned number, const protobuf::Field &field) {
     if (number == Dims)
       field.appendTo(tensor.shape);
@@ -60,6 +62,8 @@ Tensor parseTensorProto(std::string_view file) try {
       tensor.type = findElementType(field.integer());
     else if (number == Name)
       tensor.name = field.bytes();
+    else if (number == StringData)
+      strings.push_back(field.bytes());
     else if (number == RawData)
       bytes += field.bytes();
     else if (number == Int32Data || number == Int64Data || number == Uint64Data)
@@ -72,7 +76,14 @@ Tensor parseTensorProto(std::string_view file) try {
                         [&](uint64_t bits) { appendLittleEndian(bytes, bits, 8); });
   });
   if (!tensor.type)
-    throw Failure("it is no ONNX tensor of numbers");
+    throw Failure("it is no ONNX tensor of numbers or strings");
+  if (tensor.holdsStrings()) {
+    if (std::ssize(strings) != countElements(tensor.shape))
+      throw Failure("it has ", counted(std::ssize(strings), "string"), " for ",
+                    tensor.describeType());
+    std::ranges::for_each(strings, [&](std::string_view text) { tensor.appendString(text); });
+    return tensor;
+  }
   for (uint64_t integer : integers)
     appendLittleEndian(bytes, integer, tensor.type->bytes);
   // Narrow elements are packed, except for 6-bit floats in a list of integers.
@@ -95,12 +106,20 @@ std::vector<std::string> findDataSets(const std::string &folder) {
   return sets;
 }
 
-std::vector<Tensor> readDataSet(const std::string &folder, const std::string &stem) {
-  for (std::vector<Tensor> tensors;;) {
-    std::string path = fs::path(folder) / concat(stem, '_', tensors.size(), ".pb");
+std::vector<Tensor> readDataSet(const std::string &folder, const std::string &stem, Ports ports) {
+  bool hasContainers = !std::ranges::all_of(ports, &Port::isTensor);
+  std::vector<Tensor> tensors;
+  for (size_t index = 0;; ++index) {
+    std::string path = fs::path(folder) / concat(stem, '_', index, ".pb");
     if (!fs::exists(path))
       return tensors;
-    tensors.push_back(parseFile(path, parseTensorProto));
+    auto parse = [&](std::string_view file) {
+      return hasContainers && index < ports.size() ? parsePortProto(file, ports[index])
+                                                   : std::vector{parseTensorProto(file)};
+    };
+    // An empty sequence or optional that has no name is a message of no bytes.
+    bool isBlank = index < ports.size() && !ports[index].isTensor() && fs::is_empty(path);
+    std::ranges::move(isBlank ? parse("") : parseFile(path, parse), std::back_inserter(tensors));
   }
 }
 

@@ -100,7 +100,9 @@ def _save(arrays: Mapping[str, Any], path: Path) -> Path:
         for name, value in arrays.items():
             array = np.asarray(value)
             if array.dtype.hasobject:
-                raise Error(f"input {name!r} is no array of numbers")
+                if not all(isinstance(element, str) for element in array.flat):
+                    raise Error(f"input {name!r} is no array of numbers or of strings")
+                array = array.astype(object).astype(str)
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.save(member, array)
     return path

@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from ._bundles import Signature
 from ._native import Library
 from ._tensors import Inputs, Outputs, TensorInfo, prepare_inputs
 
@@ -33,12 +34,22 @@ class Model:
         return Library(path, operator.index(self._threads or 0), self._simulate, Outputs)
 
     @cached_property
+    def _signature(self) -> Signature:
+        return Signature(self._library)
+
+    @cached_property
+    def _is_plain(self) -> bool:
+        """Whether all inputs and outputs are tensors of numbers."""
+        # A large model's description takes longer to parse than the model does to load.
+        return '"parts":' not in self._library.json() or self._signature.is_plain
+
+    @cached_property
     def inputs(self) -> tuple[TensorInfo, ...]:
-        return tuple(TensorInfo(*port) for port in self._library.describe_inputs())
+        return tuple(bundle.info for bundle in self._signature.inputs)
 
     @cached_property
     def outputs(self) -> tuple[TensorInfo, ...]:
-        return tuple(TensorInfo(*port) for port in self._library.describe_outputs())
+        return tuple(bundle.info for bundle in self._signature.outputs)
 
     def inspect(self) -> dict[str, Any]:
         """What `stickle inspect --json` prints: the target, each node's device, and so on."""
@@ -47,6 +58,8 @@ class Model:
 
     def run(self, inputs: Inputs) -> Outputs:
         """Takes a dict of arrays by name, or a list in input order. Releases the GIL."""
+        if not self._is_plain:
+            return self._signature.run(inputs, self._list_constants)
         outputs = self._library.run(inputs)
         if outputs is None:
             outputs = self._library.run(prepare_inputs(self.inputs, inputs, self._list_constants))

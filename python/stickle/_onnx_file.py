@@ -58,12 +58,17 @@ class NodeArg:
 
 class Declaration(NamedTuple):
     name: str
-    type: int
+    type: str
+    """As ONNX Runtime spells it."""
     shape: list[int | str | None] | None
+    """That of the innermost tensors. None if their rank is unknown."""
+
+    @property
+    def is_sequence(self) -> bool:
+        return "seq(" in self.type
 
     def describe(self) -> NodeArg:
-        name = _TYPE_NAMES[self.type if 0 <= self.type < len(_TYPE_NAMES) else 0]
-        return NodeArg(self.name, f"tensor({name})", list(self.shape or ()))
+        return NodeArg(self.name, self.type, [] if self.is_sequence else list(self.shape or ()))
 
 
 @dataclass
@@ -159,14 +164,25 @@ def _read_declaration(data: Contents, place: int | slice) -> Declaration:
 
     # The numbers are those of ValueInfoProto, TypeProto and TensorShapeProto.
     value = message(place)
-    kinds = message(value.get(2))
+    kinds, spelling = message(value.get(2)), "{}"
+    for number, container in (9, "optional"), (4, "seq"):
+        if number in kinds:
+            kinds = message(message(kinds[number]).get(1))
+            spelling = spelling.format(f"{container}({{}})")
+    if entries := message(kinds.get(5)):
+        kinds = message(entries.get(2))
+        spelling = spelling.format(f"map({_name_type(entries.get(1))},{{}})")
     tensor = message(kinds.get(1))
-    code, shape = tensor.get(1), tensor.get(2)
-    # What is no tensor lacks no rank.
-    sizes: list[int | str | None] | None = None if 1 in kinds else []
-    if isinstance(shape, slice):
+    # What holds no tensors, or a map's numbers, lacks no rank.
+    sizes: list[int | str | None] | None = None if 1 in kinds and not entries else []
+    if isinstance(shape := tensor.get(2), slice):
         sizes = [read_size(message(entry)) for _, entry in _read_fields(data, shape)]
-    return Declaration(_read_text(data, value, 1), code if isinstance(code, int) else 0, sizes)
+    spelling = spelling.format(f"tensor({_name_type(tensor.get(1))})")
+    return Declaration(_read_text(data, value, 1), spelling, sizes)
+
+
+def _name_type(code: object) -> str:
+    return _TYPE_NAMES[code if isinstance(code, int) and code < len(_TYPE_NAMES) else 0]
 
 
 def find_external_files(data: Contents) -> set[str]:

@@ -6,12 +6,15 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Unpack
 
+import numpy as np
+
+from ._bundles import Bundle
 from ._compiler import CompileOptions
 from ._model import FilePath, Model, load
 from ._native import Error
 from ._onnx_file import Interface, ModelMetadata, NodeArg, read_interface, read_metadata
 from ._onnxruntime_options import get_available_providers
-from ._tensors import Array, TensorInfo, describe_unknown
+from ._tensors import Array, describe_unknown
 from ._variants import Variants, open_model
 
 
@@ -57,29 +60,33 @@ class InferenceSession:
         output_names: Sequence[str] | None,
         input_feed: Mapping[str, Any],
         run_options: object = None,
-    ) -> list[Array]:
+    ) -> list[Any]:
         """The outputs that are named, or all of them."""
         if isinstance(output_names, str):
             raise TypeError(f"output names come in a list: [{output_names!r}]")
         runner = self._variants or self._model
         assert runner
         outputs = runner.run(input_feed)
-        if not output_names:
+        labels = getattr(outputs, "_labels", {})
+        if not output_names and not labels:
             return list(outputs)
-        for name in output_names:
+        names = output_names or outputs.names
+        for name in names:
             if name not in outputs.names:
                 raise Error(describe_unknown("output", name, outputs.names))
-        return [outputs[name] for name in output_names]
+        return [
+            _zip(outputs[name], labels[name]) if name in labels else outputs[name] for name in names
+        ]
 
     def get_inputs(self) -> list[NodeArg]:
         if not self._model:
             return [value.describe() for value in self._interface.inputs]
-        return [_describe(tensor) for tensor in self._model.inputs]
+        return [_describe(bundle) for bundle in self._model._signature.inputs]
 
     def get_outputs(self) -> list[NodeArg]:
         if not self._model:
             return [value.describe() for value in self._interface.outputs]
-        return [_describe(tensor) for tensor in self._model.outputs]
+        return [_describe(bundle) for bundle in self._model._signature.outputs]
 
     def get_overridable_initializers(self) -> list[NodeArg]:
         return [value.describe() for value in self._interface.overridable]
@@ -94,8 +101,16 @@ class InferenceSession:
         pass
 
 
-def _describe(tensor: TensorInfo) -> NodeArg:
+def _zip(rows: Array, labels: Sequence[Any]) -> list[dict[Any, float]]:
+    """ZipMap's dicts, whose keys ONNX Runtime sorts."""
+    order = sorted(range(len(labels)), key=labels.__getitem__)
+    keys = [labels[column] for column in order]
+    return [dict(zip(keys, row, strict=True)) for row in rows.take(order, 1).tolist()]
+
+
+def _name_type(dtype: np.dtype[Any]) -> str:
     irregular = {
+        "object": "string",
         "float32": "float",
         "float64": "double",
         "float4_e2m1fn": "float4e2m1",
@@ -103,7 +118,18 @@ def _describe(tensor: TensorInfo) -> NodeArg:
         "float6_e3m2fn": "float6e3m2",
         "float8_e8m0fnu": "float8e8m0",
     }
-    name = irregular.get(tensor.dtype.name, tensor.dtype.name.replace("_", ""))
+    return irregular.get(dtype.name, dtype.name.replace("_", ""))
+
+
+def _describe(bundle: Bundle) -> NodeArg:
+    name, dtype, sizes = bundle.info
+    spelling = f"tensor({_name_type(dtype)})"
+    if bundle.container in ("map", "labeled_rows"):
+        spelling = f"map({_name_type(bundle.key_dtype)},{spelling})"
+    if bundle.container in ("sequence", "labeled_rows"):
+        spelling = f"seq({spelling})"
+    if bundle.is_optional:
+        spelling = f"optional({spelling})"
     # The compiler calls an unnamed size after the place where it first appears, as in "x[1]".
-    shape = [None if re.search(r"\[\d+]$", str(size)) else size for size in tensor.shape]
-    return NodeArg(tensor.name, f"tensor({name})", shape)
+    shape = [None if re.search(r"\[\d+]$", str(size)) else size for size in sizes]
+    return NodeArg(name, spelling, shape if bundle.container == "tensor" else [])

@@ -14,7 +14,10 @@ Inputs: TypeAlias = Mapping[str, Any] | Sequence[Any]
 
 
 class TensorInfo(NamedTuple):
-    """An input or output as the model declares it. A dynamic size is its name."""
+    """An input or output as the model declares it. A dynamic size is its name.
+
+    Strings have the dtype `object`. For a sequence or an optional, this describes what it holds.
+    """
 
     name: str
     dtype: np.dtype[Any]
@@ -24,8 +27,9 @@ class TensorInfo(NamedTuple):
 class Outputs(list[Array]):
     """A call's results in the model's order. An output's name serves as an index too."""
 
-    __slots__ = ("_fallback_reason", "_saturated", "names")
+    __slots__ = ("_fallback_reason", "_labels", "_saturated", "names")
     names: tuple[str, ...]
+    _labels: Mapping[str, Sequence[int | str]]
 
     @overload
     def __getitem__(self, key: SupportsIndex | str, /) -> Array: ...
@@ -65,16 +69,17 @@ def prepare_inputs(
     declared: Sequence[TensorInfo], given: Inputs, list_constants: Callable[[], list[str]]
 ) -> list[Array]:
     """Dense arrays of the declared types, in the declared order. The library checks shapes."""
-    values = _put_in_order(declared, given, list_constants)
-    return [_convert(info, value) for info, value in zip(declared, values, strict=True)]
+    values = put_in_order(declared, given, list_constants)
+    return [convert(info, value) for info, value in zip(declared, values, strict=True)]
 
 
-def _put_in_order(
+def put_in_order(
     declared: Sequence[TensorInfo], given: object, list_constants: Callable[[], list[str]]
 ) -> Sequence[Any]:
     names = [info.name for info in declared]
-    listing = ", ".join(map(repr, names))
     if isinstance(given, Mapping):
+        if given.keys() == set(names):
+            return [given[name] for name in names]
         for name in given:
             if name not in names and name in list_constants():
                 raise Error(
@@ -83,9 +88,9 @@ def _put_in_order(
                 )
             if name not in names:
                 raise Error(describe_unknown("input", name, names))
-        if missing := [_describe(info) for info in declared if info.name not in given]:
-            raise Error(f"missing input {'; '.join(missing)}")
-        return [given[name] for name in names]
+        missing = [_describe(info) for info in declared if info.name not in given]
+        raise Error(f"missing input {'; '.join(missing)}")
+    listing = ", ".join(map(repr, names))
     if not isinstance(given, list | tuple):
         kind = type(given).__name__
         raise Error(f"the inputs ({listing}) must come in a dict or a list, not as {kind}")
@@ -97,10 +102,11 @@ def _put_in_order(
 
 def _describe(info: TensorInfo) -> str:
     sizes = ", ".join("?" if size is None else str(size) for size in info.shape)
-    return f"{info.name!r}, of type {info.dtype} and shape [{sizes}]"
+    kind = "string" if info.dtype.hasobject else info.dtype
+    return f"{info.name!r}, of type {kind} and shape [{sizes}]"
 
 
-def _convert(info: TensorInfo, value: Any) -> Array:
+def convert(info: TensorInfo, value: Any) -> Array:
     try:
         array = _as_array(value, info.dtype)
     except (BufferError, OverflowError, RuntimeError, TypeError, ValueError) as error:

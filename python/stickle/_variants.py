@@ -17,7 +17,7 @@ from ._cache import load_or_compile
 from ._compiler import CompileOptions
 from ._model import FilePath, Model
 from ._native import Error
-from ._onnx_file import Contents, Interface
+from ._onnx_file import Contents, Declaration, Interface
 from ._tensors import Outputs
 
 _MAX_LOADED = 64
@@ -67,9 +67,7 @@ class Variants:
         self._options, self._threads = options, threads
         self._overridable = [value.name for value in interface.overridable]
         given = options.get("shapes") or {}
-        self._rankless = [
-            i.name for i in interface.inputs if i.shape is None and i.name not in given
-        ]
+        self._rankless = [i for i in interface.inputs if i.shape is None and i.name not in given]
         self._loaded: dict[_Variant, Model] = {}
         # By the names and shapes of a feed, the variant that served it last.
         self._served: dict[object, Model] = {}
@@ -112,10 +110,8 @@ class Variants:
                 return outputs
 
     def _load_for(self, feed: Mapping[str, Any], cases: frozenset[str]) -> Model:
-        for name in self._rankless:
-            if not isinstance(feed, Mapping) or name not in feed:
-                raise Error(f"missing input {name!r}")
-        shapes = tuple((name, _shape_of(feed[name])) for name in self._rankless)
+        found = [(declared.name, _find_shape(declared, feed)) for declared in self._rankless]
+        shapes = tuple((name, shape) for name, shape in found if shape is not None)
         ranks = tuple((name, (None,) * len(shape)) for name, shape in shapes)
         if any(shape for _, shape in shapes) and _Variant(shapes, cases) not in self._loaded:
             # Some operators need a size to be fixed.
@@ -164,6 +160,20 @@ def _shape_of(value: Any) -> tuple[int, ...]:
         return tuple(np.shape(value))
     except ValueError:
         return ()  # The model then says why this is no array.
+
+
+def _find_shape(declared: Declaration, feed: object) -> tuple[int | None, ...] | None:
+    """For a sequence, only the rank of its tensors, and nothing unless they have one in common."""
+    name, is_optional = declared.name, declared.type.startswith("optional")
+    if not isinstance(feed, Mapping) or (name not in feed and not is_optional):
+        raise Error(f"missing input {name!r}")
+    value = feed.get(name)
+    if not declared.is_sequence:
+        return _shape_of(value)
+    ranks = (
+        {len(_shape_of(tensor)) for tensor in value} if isinstance(value, list | tuple) else set()
+    )
+    return (None,) * ranks.pop() if len(ranks) == 1 else None
 
 
 def _describe(feed: Mapping[str, Any]) -> object:

@@ -70,7 +70,10 @@ def _choose_columns(
     names = [info.name for info in model.inputs]
     for name in inputs.keys() - names:
         raise Error(describe_unknown("input", name, names))
-    for info in (*model.inputs, *model.outputs):
+    for bundle in (*model._signature.inputs, *model._signature.outputs):
+        info = bundle.info
+        if not bundle.is_plain:
+            raise Error(f"{info.name!r} is no tensor of numbers, and only those can be columns")
         if not info.shape or (isinstance(info.shape[0], int) and info.shape[0] != 1):
             raise Error(f"{info.name!r} has shape {list(info.shape)}, with no first axis for rows")
     for name in {info.name for info in model.outputs}.intersection(present):

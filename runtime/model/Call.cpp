@@ -67,6 +67,7 @@ bool isProfiled(const Call *call) { return call->details && call->details->on_st
 } // namespace
 
 stickle_status Call::execute(Entry entry) {
+  workspace.strings.clear();
   auto status = static_cast<stickle_status>(entry(this, inputs));
   if (std::exchange(hasVariables, false))
     instance.variables.endTurn(status == STICKLE_OK);
@@ -76,6 +77,10 @@ stickle_status Call::execute(Entry entry) {
       free(std::exchange(outputs[index].data, nullptr));
   }
   return status;
+}
+
+stickle_status Call::confirmStrings() {
+  return workspace.strings.isExhausted() ? runtime::failForMemory(message) : STICKLE_OK;
 }
 
 int64_t stickleCountBytes(Call *call, const char *node, int64_t elementBytes, int64_t rank,

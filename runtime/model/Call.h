@@ -4,6 +4,7 @@
 #include "runtime/model/Arena.h"
 #include "runtime/model/FloatEnvironment.h"
 #include "runtime/model/Instance.h"
+#include "runtime/model/StringStore.h"
 
 namespace stickle::runtime {
 
@@ -15,11 +16,14 @@ struct Workspace {
   HeapArray<Arena> slots;
   Arena scratch;
   HeapArray<OutputHome> outputHomes;
+  StringStore strings;
 };
 
 struct Call {
   /// Runs generated code. If that fails, the outputs' `data` is as the caller passed it.
   stickle_status execute(Entry entry);
+  /// Fails if there was no memory for a string.
+  stickle_status confirmStrings();
 
   Instance &instance;
   Workspace &workspace;

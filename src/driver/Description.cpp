@@ -20,18 +20,32 @@ constexpr int kFormatVersion = 1;
 /// A model's names may be any bytes, but JSON's must be UTF-8.
 std::string text(StringRef name) { return json::isUTF8(name) ? name.str() : json::fixUTF8(name); }
 
-json::Array describePorts(ArrayRef<nn::Port> ports) {
+/// A unit attribute is null.
+json::Value toJson(Attribute attribute) {
+  if (auto string = dyn_cast<StringAttr>(attribute))
+    return text(string);
+  if (auto flag = dyn_cast<BoolAttr>(attribute))
+    return flag.getValue();
+  if (auto number = dyn_cast<IntegerAttr>(attribute))
+    return number.getInt();
+  if (auto list = dyn_cast<ArrayAttr>(attribute))
+    return json::Array(llvm::map_range(list, toJson));
+  auto fields = dyn_cast<DictionaryAttr>(attribute);
+  if (!fields)
+    return nullptr;
+  json::Object object;
+  for (NamedAttribute field : fields)
+    object[field.getName().strref()] = toJson(field.getValue());
+  return object;
+}
+
+/// The parts of a bundle are one entry.
+json::Array describePorts(Builder builder, ArrayRef<nn::Port> ports) {
   json::Array described;
-  for (const nn::Port &port : ports) {
-    json::Array shape;
-    for (const nn::Dimension &dimension : port.shape) {
-      if (const auto *name = std::get_if<std::string>(&dimension))
-        shape.push_back(text(*name));
-      else
-        shape.push_back(std::get<int64_t>(dimension));
-    }
-    described.push_back(
-        json::Object{{"name", text(port.name)}, {"type", port.type}, {"shape", std::move(shape)}});
+  while (!ports.empty()) {
+    DictionaryAttr bundle = ports.front().bundle;
+    described.push_back(toJson(bundle ? bundle : nn::toAttribute(builder, ports.front())));
+    ports = ports.drop_front(bundle ? bundle.getAs<ArrayAttr>("parts").size() : 1);
   }
   return described;
 }
@@ -98,6 +112,7 @@ std::string describeJob(const Job &job, StringRef modelBytes) {
   std::array<uint8_t, SHA256_DIGEST_LENGTH> digest;
   SHA256(modelBytes.bytes_begin(), modelBytes.size(), digest.data());
   StringRef level = job.nnpaLevel ? nnpa::nameOf(*job.nnpaLevel) : "off";
+  Builder builder(job.module);
   json::Value description = json::Object{{"version", kFormatVersion},
                                          {"compiler", STICKLE_VERSION},
                                          {"sha256", llvm::toHex(digest, /*LowerCase=*/true)},
@@ -105,9 +120,9 @@ std::string describeJob(const Job &job, StringRef modelBytes) {
                                          {"nnpa", level},
                                          {"simulated", job.nnpaLevel && !job.target.isIbmZ()},
                                          {"options", describeOptions(job.options, level)},
-                                         {"inputs", describePorts(signature.inputs)},
+                                         {"inputs", describePorts(builder, signature.inputs)},
                                          {"constant_inputs", describeConstantInputs(job.module)},
-                                         {"outputs", describePorts(signature.outputs)},
+                                         {"outputs", describePorts(builder, signature.outputs)},
                                          {"nodes", describeNodes(job)}};
   return llvm::formatv("{0}", description);
 }

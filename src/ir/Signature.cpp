@@ -8,19 +8,6 @@
 namespace stickle::nn {
 namespace {
 
-Attribute toAttribute(OpBuilder &builder, const Port &port) {
-  SmallVector<Attribute> shape;
-  for (const Dimension &dimension : port.shape) {
-    if (const auto *name = std::get_if<std::string>(&dimension))
-      shape.push_back(builder.getStringAttr(*name));
-    else
-      shape.push_back(builder.getI64IntegerAttr(std::get<int64_t>(dimension)));
-  }
-  return builder.getDictionaryAttr({{"name", builder.getStringAttr(port.name)},
-                                    {"type", builder.getStringAttr(port.type)},
-                                    {"shape", builder.getArrayAttr(shape)}});
-}
-
 Port toPort(DictionaryAttr attribute) {
   Port port{attribute.getAs<StringAttr>("name").str(), attribute.getAs<StringAttr>("type").str()};
   for (Attribute dimension : attribute.getAs<ArrayAttr>("shape")) {
@@ -29,6 +16,7 @@ Port toPort(DictionaryAttr attribute) {
     else
       port.shape.emplace_back(cast<IntegerAttr>(dimension).getInt());
   }
+  port.bundle = attribute.getAs<DictionaryAttr>("bundle");
   return port;
 }
 
@@ -64,6 +52,22 @@ std::string abbreviate(StringRef name) {
 }
 
 } // namespace
+
+DictionaryAttr toAttribute(Builder &builder, const Port &port) {
+  SmallVector<Attribute> shape;
+  for (const Dimension &dimension : port.shape) {
+    if (const auto *name = std::get_if<std::string>(&dimension))
+      shape.push_back(builder.getStringAttr(*name));
+    else
+      shape.push_back(builder.getI64IntegerAttr(std::get<int64_t>(dimension)));
+  }
+  SmallVector<NamedAttribute> fields{{"name", builder.getStringAttr(port.name)},
+                                     {"type", builder.getStringAttr(port.type)},
+                                     {"shape", builder.getArrayAttr(shape)}};
+  if (port.bundle)
+    fields.emplace_back("bundle", port.bundle);
+  return builder.getDictionaryAttr(fields);
+}
 
 LogicalResult applyOverrides(Location loc, std::vector<Port> &inputs,
                              const ShapeOverrides &overrides) {

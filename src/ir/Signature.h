@@ -24,7 +24,12 @@ struct Port {
   /// NumPy's name, which also gives the signedness that the IR lacks.
   std::string type;
   std::vector<Dimension> shape;
+  /// On the first of several ports that are one input or output to the user, as strings are: what
+  /// the library's description says of them. Its field `parts` names them all.
+  DictionaryAttr bundle;
 };
+
+DictionaryAttr toAttribute(Builder &builder, const Port &port);
 
 struct Signature {
   std::vector<Port> inputs, outputs;

@@ -32,7 +32,7 @@ struct Workload {
   /// Calls at least `minCalls` times, and passes each call's start and end to `record`.
   template <typename Record>
   void repeat(int64_t forNs, int minCalls, stickle_run_details *details, Record record) const {
-    std::vector<stickle_tensor> outputs(model.outputs.size());
+    std::vector<stickle_tensor> outputs(model.resultCount);
     int64_t deadlineNs = monotonicNs() + forNs;
     for (int64_t calls = 0, endNs = 0; calls < minCalls || endNs < deadlineNs; ++calls) {
       int64_t startNs = monotonicNs();
@@ -179,6 +179,10 @@ void printReport(const ordered_json &report, const std::vector<Tensor> &inputs) 
 void benchCommand(const Arguments &arguments) {
   requireNotAnInput(arguments, arguments.trace);
   Session model = loadModel(arguments);
+  for (const Port &port : model.inputPorts)
+    if (!port.isTensor() && arguments.inputs.empty())
+      throw UsageFailure("input '", port.name,
+                         "' is no tensor, so it cannot be drawn at random; give --input");
   std::vector<Tensor> inputs = arguments.inputs.empty()
                                    ? makeRandomInputs(model.inputs, arguments.randomSizes)
                                    : model.readInputs(arguments.inputs);

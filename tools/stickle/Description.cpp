@@ -28,12 +28,28 @@ bool hasSixteenBits(const json &model) {
   return model.at("options").value("precision", "") == "16bit";
 }
 
+std::string describeType(const json &port) {
+  std::string type = text(port.at("type")), container = port.value("container", "tensor");
+  if (container == "map")
+    return concat("map from ", text(port.at("key_type")), " to ", type);
+  if (!port.at("shape").is_null())
+    type += concat('[', join(port.at("shape"), text), ']');
+  if (container == "labeled_rows") {
+    constexpr ptrdiff_t kMaxListed = 10;
+    std::vector<json> labels = port.at("labels");
+    type += concat(", labeled ",
+                   join(std::span(labels).first(std::min(std::ssize(labels), kMaxListed)), text),
+                   std::ssize(labels) > kMaxListed ? ", ..." : "");
+  }
+  return concat(port.value("optional", false) ? "optional " : "",
+                container == "sequence" ? "sequence of " : "", type);
+}
+
 void printPorts(const json &model) {
   std::vector<std::vector<std::string>> rows;
   for (std::string kind : {"input", "output"})
     for (const json &port : model.at(kind + "s"))
-      rows.push_back({kind, text(port.at("name")),
-                      concat(text(port.at("type")), '[', join(port.at("shape"), text), ']')});
+      rows.push_back({kind, text(port.at("name")), describeType(port)});
   std::cout << formatTable(rows, "lll");
 }
 

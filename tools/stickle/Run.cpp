@@ -7,6 +7,7 @@
 #include "lib/tensorio/Inputs.h"
 #include "lib/tensorio/Npy.h"
 #include "lib/tensorio/TestData.h"
+#include "runtime/Utf8.h"
 
 #include <algorithm>
 #include <cmath>
@@ -31,8 +32,24 @@ std::vector<Tensor> runOnce(const Session &model, const std::vector<std::string>
   return outputs;
 }
 
+constexpr size_t kMaxListed = 10;
+
+std::string summarizeStrings(const Tensor &strings) {
+  constexpr size_t kMaxShownBytes = 40;
+  std::string summary;
+  for (int64_t index = 0; index < std::min<int64_t>(strings.size(), kMaxListed); ++index) {
+    std::string_view text = strings.stringAt(index);
+    size_t shown = std::min(text.size(), kMaxShownBytes);
+    while (shown < text.size() && utf8::isContinuation(text[shown]))
+      ++shown;
+    summary += concat('\'', text.substr(0, shown), shown < text.size() ? "...' " : "' ");
+  }
+  return strings.size() > kMaxListed ? summary + "..." : summary;
+}
+
 std::string summarizeValues(const Tensor &tensor) {
-  constexpr size_t kMaxListed = 10;
+  if (tensor.holdsStrings())
+    return summarizeStrings(tensor);
   std::vector<double> numbers = toNumbers(tensor);
   auto spell = [&](double number) {
     return concat(std::setprecision(tensor.type->isFloat() ? 5 : 16), number);
@@ -75,7 +92,7 @@ Verdict compare(const Tensor &actual, const Tensor &expected, double maxRelative
   }
   // Doubles cannot tell the largest integers apart, and bytes include the smallest ones' padding.
   bool equal = actual.type->bits < 8 ? toNumbers(actual) == toNumbers(expected)
-                                     : actual.data == expected.data;
+                                     : actual.data == expected.data && actual.text == expected.text;
   return {equal, equal ? "equal" : "not equal"};
 }
 
@@ -87,9 +104,9 @@ const Tensor &findRecorded(const std::vector<Tensor> &recorded, const Tensor &ou
 }
 
 /// Prints a line for each output that the data set records.
-bool matches(const std::vector<Tensor> &outputs, const std::string &dataSet,
+bool matches(const std::vector<Tensor> &outputs, Ports ports, const std::string &dataSet,
              double maxRelativeError) {
-  std::vector<Tensor> expected = readDataSet(dataSet, "output");
+  std::vector<Tensor> expected = readDataSet(dataSet, "output", ports);
   if (expected.size() != outputs.size())
     throw Failure("'", dataSet, "' records ", expected.size(), " outputs, but the model has ",
                   outputs.size());
@@ -119,7 +136,7 @@ void runDataSets(const Session &model, const Arguments &arguments) {
     std::vector<Tensor> outputs = runOnce(model, {dataSet});
     if (!arguments.output.empty())
       save(outputs, arguments.output);
-    failed += !matches(outputs, dataSet, limit);
+    failed += !matches(outputs, model.outputPorts, dataSet, limit);
   }
   if (failed)
     throw CheckFailure("outputs differ in ", failed, " of ", dataSets.size(),
@@ -127,10 +144,10 @@ void runDataSets(const Session &model, const Arguments &arguments) {
 }
 
 /// Whether `-o` is to save the outputs of a data set that records none to compare them with.
-bool onlyCollectsOutputs(const Arguments &arguments) {
+bool onlyCollectsOutputs(const Session &model, const Arguments &arguments) {
   std::vector<std::string> dataSets = findDataSets(arguments.inputs.front());
   return !arguments.output.empty() && dataSets.size() == 1 &&
-         readDataSet(dataSets.front(), "output").empty();
+         readDataSet(dataSets.front(), "output", model.outputPorts).empty();
 }
 
 } // namespace
@@ -143,7 +160,7 @@ void runCommand(const Arguments &arguments) {
   Session model = loadModel(arguments);
   auto isFolder = [](const std::string &source) { return std::filesystem::is_directory(source); };
   if (!arguments.inputs.empty() && std::ranges::all_of(arguments.inputs, isFolder) &&
-      !onlyCollectsOutputs(arguments))
+      !onlyCollectsOutputs(model, arguments))
     return runDataSets(model, arguments);
   if (arguments.maxRelativeError)
     throw UsageFailure("--max-relative-error needs recorded outputs: --input test_data_set_0");

@@ -27,8 +27,8 @@ int64_t countEntries(const NodeProto &node) {
 int64_t countEntries(const GraphValue &value) {
   if (const auto *sequence = std::get_if<Sequence>(&value))
     return sequence->listedCount();
-  const auto &tensor = std::get<Tensor>(value);
-  return tensor.isKnown() ? tensor.count().constant().value_or(0) : 0;
+  const auto *tensor = std::get_if<Tensor>(&value);
+  return tensor && tensor->isKnown() ? tensor->count().constant().value_or(0) : 0;
 }
 
 } // namespace

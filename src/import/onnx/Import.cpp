@@ -1,7 +1,9 @@
 // Makes `@main` from a model's graph, and its signature from the graph's inputs and outputs.
 #include "import/onnx/Import.h"
 
+#include "import/onnx/Bundles.h"
 #include "import/onnx/Scope.h"
+#include "runtime/ElementTypes.h"
 
 #include "llvm/ADT/StringSet.h"
 
@@ -19,25 +21,33 @@ std::string nameDimension(const ValueInfoProto &info, size_t axis) {
   return llvm::formatv("{0}[{1}]", info.name, axis);
 }
 
-nn::Port describeInput(const ValueInfoProto &info, const nn::ShapeOverrides &overrides) try {
-  if (!info.container.empty())
-    refuse("its type is '{0}', and only tensors are supported", info.container);
-  nn::Port port{info.name.str(), DType::fromOnnx(info.type).name().str()};
-  auto given = overrides.shapes.find(port.name);
-  if (!info.shape && given == overrides.shapes.end())
+Bundle describeInput(const ValueInfoProto &info, const nn::ShapeOverrides &overrides) try {
+  Bundle input = Bundle::declaredAs(info);
+  std::vector<nn::Dimension> &shape = input.whole.shape;
+  if (input.container == Bundle::Container::Map) {
+    shape.emplace_back(input.whole.name + "[0]");
+    return input;
+  }
+  auto given = overrides.shapes.find(input.whole.name);
+  input.hasRank = info.shape || given != overrides.shapes.end();
+  if (!input.hasRank && input.container == Bundle::Container::Sequence)
+    return input;
+  if (!input.hasRank)
     refuse("its rank is unknown; give its shape with --shape, in which a size may be ?");
   for (size_t axis : llvm::seq(info.shape ? info.shape->size() : given->second.size())) {
     if (info.shape && (*info.shape)[axis].size >= 0)
-      port.shape.emplace_back((*info.shape)[axis].size);
+      shape.emplace_back((*info.shape)[axis].size);
     else
-      port.shape.emplace_back(nameDimension(info, axis));
+      shape.emplace_back(nameDimension(info, axis));
   }
-  return port;
+  return input;
 } catch (const Refusal &refusal) {
   refuse("input '{0}': {1}", info.name, refusal.what());
 }
 
-Type typeOf(const nn::Port &port, DType dtype) {
+DType dtypeOf(const nn::Port &port) { return DType::fromOnnx(findElementType(port.type)->code); }
+
+Type typeOf(const nn::Port &port) {
   Integers sizes;
   Shape least;
   for (const nn::Dimension &dimension : port.shape) {
@@ -46,7 +56,7 @@ Type typeOf(const nn::Port &port, DType dtype) {
     least.push_back(fixed ? *fixed : 1);
   }
   expectPossibleShape(least);
-  return RankedTensorType::get(sizes, dtype.type());
+  return RankedTensorType::get(sizes, dtypeOf(port).type());
 }
 
 /// A caller may leave anything in the unused bits of an integer that is narrower than its byte.
@@ -57,19 +67,21 @@ Tensor acceptInput(Value argument, DType dtype) {
 }
 
 /// An output's dynamic size takes the name of an input's that it is known to equal.
-nn::Port describeOutput(const ValueInfoProto &info, const Tensor &result, ArrayRef<nn::Port> inputs,
-                        ArrayRef<GraphValue> arguments) {
-  nn::Port port{info.name.str(), result.dtype().name().str()};
-  for (auto [axis, size] : llvm::enumerate(result.shape())) {
-    nn::Dimension &dimension = port.shape.emplace_back(nameDimension(info, axis));
+Disassembly takeApart(const ValueInfoProto &info, const GraphValue &value,
+                      ArrayRef<nn::Port> inputs, ArrayRef<Tensor> arguments) try {
+  Disassembly output(info, value);
+  for (auto [axis, size] : llvm::enumerate(output.sizes)) {
+    nn::Dimension &dimension = output.bundle.whole.shape.emplace_back(nameDimension(info, axis));
     for (auto [input, argument] : llvm::zip_equal(inputs, arguments))
-      for (auto [name, own] : llvm::zip_equal(input.shape, std::get<Tensor>(argument).shape()))
-        if (own == size)
+      for (auto [name, own] : llvm::zip_equal(input.shape, argument.shape()))
+        if (size && own == *size)
           dimension = name;
-    if (size.constant())
-      dimension = *size.constant();
+    if (size && size->constant())
+      dimension = *size->constant();
   }
-  return port;
+  return output;
+} catch (const Refusal &refusal) {
+  refuse("output '{0}': {1}", info.name, refusal.what());
 }
 
 /// Drops the initializers of the inputs that are to be fed.
@@ -98,21 +110,31 @@ void noteConstantInputs(ModuleOp module, const GraphProto &graph) {
     module->setAttr(nn::kConstantInputsAttr, builder().getStrArrayAttr(names));
 }
 
-std::vector<nn::Port> describeInputs(const GraphProto &graph, const nn::ShapeOverrides &overrides) {
-  std::vector<nn::Port> inputs;
+std::vector<Bundle> describeInputs(const GraphProto &graph, const nn::ShapeOverrides &overrides) {
+  std::vector<Bundle> inputs;
+  std::vector<nn::Port> wholes;
   llvm::StringSet<> names;
   for (const ValueInfoProto *parameter : parametersOf(graph)) {
     if (!names.insert(parameter->name).second)
       refuse("the model has two inputs named '{0}'", parameter->name);
-    inputs.push_back(describeInput(*parameter, overrides));
+    wholes.push_back(inputs.emplace_back(describeInput(*parameter, overrides)).whole);
   }
-  if (failed(nn::applyOverrides(builder().getLoc(), inputs, overrides)))
+  if (failed(nn::applyOverrides(builder().getLoc(), wholes, overrides)))
     throw Refusal::alreadyReported();
+  for (auto [input, whole] : llvm::zip_equal(inputs, wholes))
+    input.whole = std::move(whole);
   return inputs;
 }
 
+std::vector<nn::Port> partsOf(ArrayRef<Bundle> bundles) {
+  std::vector<nn::Port> ports;
+  for (const Bundle &bundle : bundles)
+    llvm::append_range(ports, bundle.parts());
+  return ports;
+}
+
 /// Replaces what an earlier attempt left in the module.
-void buildMain(ModuleOp module, Model &model, ArrayRef<nn::Port> inputs,
+void buildMain(ModuleOp module, Model &model, ArrayRef<Bundle> inputs,
                const std::set<std::string> &accepted) {
   module.getBody()->clear();
   builder().setInsertionPointToEnd(module.getBody());
@@ -120,29 +142,28 @@ void buildMain(ModuleOp module, Model &model, ArrayRef<nn::Port> inputs,
   model.found.clear();
 
   const GraphProto &graph = model.proto.graph;
-  std::vector<const ValueInfoProto *> parameters = parametersOf(graph);
-  nn::Signature signature{inputs.vec()};
-  SmallVector<Type> types;
-  for (auto [port, parameter] : llvm::zip_equal(signature.inputs, parameters))
-    types.push_back(typeOf(port, DType::fromOnnx(parameter->type)));
+  nn::Signature signature{partsOf(inputs)};
+  SmallVector<Type> types = llvm::map_to_vector(signature.inputs, typeOf);
   auto main = func::FuncOp::create(builder(), "main", builder().getFunctionType(types, {}));
   builder().setInsertionPointToEnd(main.addEntryBlock());
-  Assumptions assumed(main, inputs, accepted);
+  Assumptions assumed(main, signature.inputs, accepted);
+  Tensors parts;
+  for (auto [argument, port] : llvm::zip_equal(main.getArguments(), signature.inputs))
+    parts.push_back(acceptInput(argument, dtypeOf(port)));
   GraphValues arguments;
-  for (auto [argument, parameter] : llvm::zip_equal(main.getArguments(), parameters))
-    arguments.emplace_back(acceptInput(argument, DType::fromOnnx(parameter->type)));
+  for (size_t next = 0; const Bundle &input : inputs)
+    arguments.push_back(input.assemble(parts, next));
 
   if (graph.outputs.empty())
     refuse("the model has no outputs");
   SmallVector<Value> results;
-  for (auto [output, value] :
+  for (auto [info, value] :
        llvm::zip_equal(graph.outputs, Scope(model).importGraph(graph, arguments))) {
-    const auto *result = std::get_if<Tensor>(&value);
-    if (!result || !*result || !output.container.empty())
-      refuse("output '{0}' is not a tensor, and only tensors are supported", output.name);
-    signature.outputs.push_back(describeOutput(output, *result, signature.inputs, arguments));
-    results.push_back(result->value());
+    Disassembly output = takeApart(info, value, signature.inputs, parts);
+    llvm::append_range(signature.outputs, output.bundle.parts());
+    llvm::append_range(results, llvm::map_range(output.parts, std::mem_fn(&Tensor::value)));
   }
+  model.strings.publish(main.front());
   func::ReturnOp::create(builder(), results);
   main.setType(builder().getFunctionType(types, ValueRange(results).getTypes()));
   nn::setSignature(main, signature);
@@ -161,7 +182,8 @@ bool keepFindings(Model &model) {
 
 /// Imports until no more sizes turn out to be equal, as EqualSizes.h explains.
 void settleMain(ModuleOp module, Model &model, const nn::ShapeOverrides &overrides) {
-  std::vector<nn::Port> inputs = describeInputs(model.proto.graph, overrides);
+  std::vector<Bundle> inputs = describeInputs(model.proto.graph, overrides);
+  auto namesakes = nn::findNamesakes(partsOf(inputs));
   // Every import gives a right model, and no exported one gains from more than this many.
   constexpr int kMaxAttempts = 4;
   for (int attempt = 1;; ++attempt) {
@@ -173,7 +195,7 @@ void settleMain(ModuleOp module, Model &model, const nn::ShapeOverrides &overrid
     } catch (const StartAgain &) {
       keepFindings(model);
     } catch (const Refusal &) {
-      if (model.budget.isSpent() || nn::findNamesakes(inputs).empty())
+      if (model.budget.isSpent() || namesakes.empty())
         throw;
       if (attempt == kMaxAttempts || !keepFindings(model))
         break;
@@ -181,7 +203,7 @@ void settleMain(ModuleOp module, Model &model, const nn::ShapeOverrides &overrid
   }
 
   // A rank, or a size that must be fixed, may follow from the names alone.
-  for (auto [repeat, first] : nn::findNamesakes(inputs))
+  for (auto [repeat, first] : namesakes)
     model.needed[{&model.proto.graph, ""}].push_back({first, repeat, module.getLoc()});
   model.mayStartAgain = false;
   buildMain(module, model, inputs, overrides.accepted);

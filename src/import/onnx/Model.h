@@ -4,6 +4,7 @@
 #include "import/onnx/Budget.h"
 #include "import/onnx/EqualSizes.h"
 #include "import/onnx/file/Weights.h"
+#include "import/onnx/values/Strings.h"
 
 #include "llvm/ADT/StringSet.h"
 
@@ -24,6 +25,7 @@ public:
   bool isFinal(StringRef name);
 
   const ModelProto &proto;
+  ConstantStrings strings;
   Weights weights;
   Budget budget;
 

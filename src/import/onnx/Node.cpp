@@ -1,6 +1,7 @@
 #include "import/onnx/Node.h"
 
 #include "import/onnx/Scope.h"
+#include "ir/Checks.h"
 
 namespace stickle::onnx {
 namespace {
@@ -25,10 +26,7 @@ Node::Node(const NodeProto &proto, int64_t opset, Scope &scope)
 }
 
 bool Node::has(size_t position) const {
-  if (position >= values.size())
-    return false;
-  const auto *tensor = std::get_if<Tensor>(&values[position]);
-  return !tensor || *tensor;
+  return position < values.size() && !isAbsent(values[position]);
 }
 
 const GraphValue &Node::value(size_t position) const {
@@ -37,17 +35,25 @@ const GraphValue &Node::value(size_t position) const {
   return values[position];
 }
 
-Tensor Node::operator[](size_t position) const {
-  if (const auto *tensor = std::get_if<Tensor>(&value(position)))
-    return *tensor;
-  refuse("input '{0}' must be a tensor, not a sequence", proto.inputs[position]);
+template <typename Kind> const Kind &Node::expect(size_t position) const {
+  const GraphValue &given = value(position);
+  if (const auto *found = std::get_if<Kind>(&given))
+    return *found;
+  if constexpr (!std::is_same_v<Kind, Map>) {
+    const auto *optional = std::get_if<Optional>(&given);
+    if (optional && std::holds_alternative<Kind>(optional->held)) {
+      require(optional->isPresent.item(),
+              "optional '" + nn::escapeBraces(proto.inputs[position]) + "' is empty");
+      return std::get<Kind>(optional->held);
+    }
+  }
+  refuse("input '{0}' must be {1}, not {2}", proto.inputs[position], nameKind(Kind()),
+         nameKind(given));
 }
 
-const Sequence &Node::sequence(size_t position) const {
-  if (const auto *sequence = std::get_if<Sequence>(&value(position)))
-    return *sequence;
-  refuse("input '{0}' must be a sequence, not a tensor", proto.inputs[position]);
-}
+template const Tensor &Node::expect(size_t) const;
+template const Sequence &Node::expect(size_t) const;
+template const Map &Node::expect(size_t) const;
 
 Tensors Node::inputs() const {
   return llvm::map_to_vector<2>(llvm::seq(std::max<size_t>(values.size(), 1)),

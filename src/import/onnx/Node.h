@@ -19,13 +19,15 @@ public:
 
   size_t inputCount() const { return values.size(); }
   bool has(size_t position) const;
-  Tensor operator[](size_t position) const;
+  Tensor operator[](size_t position) const { return expect<Tensor>(position); }
   /// Null if the input is left out.
   Tensor optional(size_t position) const { return has(position) ? (*this)[position] : Tensor(); }
   /// All of at least one input.
   Tensors inputs() const;
   const GraphValue &value(size_t position) const;
-  const Sequence &sequence(size_t position) const;
+  /// An input that is a Tensor, a Sequence or a Map. An optional is required to hold one.
+  template <typename Kind> const Kind &expect(size_t position) const;
+  const Sequence &sequence(size_t position) const { return expect<Sequence>(position); }
   /// Null where left out.
   Tensors firstInputs(size_t count) const;
   /// Empty optionals included.

@@ -37,6 +37,17 @@ def write_tensor_files(folder):
         array, name = np.arange(6).reshape(2, 3).astype(kind), np.dtype(kind).name
         np.save(folder / name, array)
         onnx.save_tensor(numpy_helper.from_array(array, name), folder / f"{name}.pb")
+    words = np.array([["Türkiye", ""], ["🍐", "b"]])
+    np.save(folder / "words", words)
+    onnx.save_tensor(numpy_helper.from_array(words.astype(object)), folder / "words.pb")
+    containers = {
+        "sequence": numpy_helper.from_list([words.astype(object)]),
+        "optional": numpy_helper.from_optional([words.astype(object)]),
+        "map": numpy_helper.from_dict({"a": np.float32(1)}),
+        "rows": numpy_helper.from_list([{1: np.float32(1)}]),
+    }
+    for name, message in containers.items():
+        (folder / f"{name}.pb").write_bytes(message.SerializeToString())
     turned = np.asfortranarray(random(2, 3, 2).astype(">f8"))
     np.save(folder / "turned", turned)
     np.savez(folder / "plain", a=random(3), b=turned)

@@ -155,7 +155,7 @@ def test_tensors_that_contradict_their_shape(dims, message):
         ("y = Add(x)", "input 1 is missing"),
         ("s = Shape(x)  y = Add(x, s)", "size 2 does not broadcast to size 3"),
         ("i = Cast<to=7>(x)  y = Add(x, i)", "cannot combine float32 with int64"),
-        ("y = Cast<to=8>(x)", "strings are not supported"),
+        ("y = Cast<to=14>(x)", "tensors of complex64 are not supported"),
     ],
 )
 def test_faulty_graphs(nodes, message):

@@ -18,6 +18,7 @@ struct TensorProto {
   /// Elements are little-endian bytes, packed varints or a word each, or are in another file.
   StringRef raw, varints;
   std::vector<uint64_t> words;
+  std::vector<StringRef> strings;
   bool isExternal = false;
   StringRef location, offset, length;
   /// Set for a sparse tensor: where in a tensor of `denseDims` this one's elements go.
@@ -56,9 +57,10 @@ struct ValueInfoProto {
   };
 
   StringRef name;
-  /// "sequence", "map" and so on; empty for a tensor.
-  StringRef container;
-  int64_t type = 0;
+  /// "optional", "sequence", "map" and so on, from the outside in; empty for a tensor.
+  SmallVector<StringRef, 0> containers;
+  /// The type and the shape are those of the innermost tensors.
+  int64_t type = 0, keyType = 0;
   std::optional<std::vector<Dimension>> shape;
 };
 

@@ -95,6 +95,7 @@ private:
       case 2: tensor.type = field.integer(); return;
       case 4: return addElements(field, pbf_wire_type::fixed32, tensor);
       case 5: case 7: case 11: return addElements(field, pbf_wire_type::varint, tensor);
+      case 6: return tensor.strings.push_back(field.bytes());
       case 8: tensor.name = field.bytes(); return;
       case 9: tensor.raw = field.bytes(); return;
       case 10: return addElements(field, pbf_wire_type::fixed64, tensor);
@@ -188,22 +189,34 @@ private:
     return shape;
   }
 
-  ValueInfoProto valueInfo(StringRef message) {
-    ValueInfoProto info{.name = find(message, 1).value_or("")};
-    forEachField(find(message, 2).value_or(""), [&](unsigned kind, const Field &type) {
-      static const std::map<unsigned, StringRef> kContainers{
-          {4, "sequence"}, {5, "map"}, {7, "opaque value"}, {8, "sparse tensor"}, {9, "optional"}};
+  /// Reads one level of a TypeProto, and gives the type of the elements if it is a container.
+  std::optional<StringRef> type(StringRef message, ValueInfoProto &info) {
+    static const std::map<unsigned, StringRef> kContainers{
+        {4, "sequence"}, {5, "map"}, {7, "opaque value"}, {8, "sparse tensor"}, {9, "optional"}};
+    std::optional<StringRef> inner;
+    forEachField(message, [&](unsigned kind, const Field &body) {
       if (kContainers.contains(kind))
-        info.container = kContainers.at(kind);
-      if (kind != 1)
+        info.containers.push_back(kContainers.at(kind));
+      if (!llvm::is_contained({1U, 4U, 5U, 9U}, kind))
         return;
-      forEachField(type.bytes(), [&](unsigned number, const Field &field) {
-        if (number == 1)
+      forEachField(body.bytes(), [&](unsigned number, const Field &field) {
+        if (kind == 1 && number == 1)
           info.type = field.integer();
-        else if (number == 2)
+        else if (kind == 1 && number == 2)
           info.shape = shape(field.bytes());
+        else if (kind == 5 && number == 1)
+          info.keyType = field.integer();
+        else if (number == (kind == 5 ? 2 : 1))
+          inner = field.bytes();
       });
     });
+    return inner;
+  }
+
+  ValueInfoProto valueInfo(StringRef message) {
+    ValueInfoProto info{.name = find(message, 1).value_or("")};
+    for (std::optional<StringRef> level = find(message, 2); level;)
+      level = type(*level, info);
     return info;
   }
 

@@ -2,6 +2,7 @@
 
 #include "import/FileKind.h"
 #include "import/onnx/values/Loops.h"
+#include "import/onnx/values/Strings.h"
 #include "ir/Constants.h"
 
 #include "llvm/Support/LEB128.h"
@@ -110,6 +111,13 @@ Weights::Bytes Weights::storedBytes(const TensorProto &proto, DType dtype) {
 /// With at least a byte for each element.
 Weights::Bytes Weights::wholeBytes(const TensorProto &proto, DType dtype) {
   uint64_t count = countElements(proto);
+  if (dtype == DType::String) {
+    if (proto.strings.size() != count)
+      refuse("it has {0} strings, but its shape needs {1}", proto.strings.size(), count);
+    auto handles =
+        std::make_shared<std::vector<int64_t>>(constantStrings().handlesOf(proto.strings));
+    return {{reinterpret_cast<const char *>(handles->data()), count * sizeof(int64_t)}, handles};
+  }
   Bytes bytes = storedBytes(proto, dtype);
   if (bytes.contents.size() != packedBytes(proto, dtype))
     refuse("it has {0} bytes of data, but {1} elements of {2} take {3}", bytes.contents.size(),

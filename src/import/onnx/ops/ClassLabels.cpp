@@ -1,20 +1,23 @@
 #include "import/onnx/ops/ClassLabels.h"
 
 #include "import/onnx/ops/Indexing.h"
+#include "import/onnx/values/Strings.h"
 
 namespace stickle::onnx {
 
 int64_t countClasses(Node &node, StringRef integerList) {
-  if (!node.texts("classlabels_strings").empty())
-    refuse("labels that are strings are not supported");
-  int64_t count = node.integers(integerList, Integers()).size();
-  if (count == 0)
-    refuse("it lists no labels in attribute '{0}' or 'classlabels_strings'", integerList);
-  return count;
+  size_t strings = node.texts("classlabels_strings").size();
+  size_t integers = node.integers(integerList, Integers()).size();
+  if ((strings == 0) == (integers == 0))
+    refuse("it must list its labels in either '{0}' or 'classlabels_strings'", integerList);
+  return static_cast<int64_t>(strings + integers);
 }
 
 GraphValue chooseLabels(Node &node, StringRef integerList, const Tensor &classes) {
-  Tensor labels = Tensor::of(llvm::to_vector_of<Scalar>(node.integers(integerList)));
+  SmallVector<StringRef> strings = node.texts("classlabels_strings");
+  Tensor labels = strings.empty()
+                      ? Tensor::of(llvm::to_vector_of<Scalar>(node.integers(integerList)))
+                      : stringsOf(strings);
   return gatherWith(labels.shape(), classes, 0, [&](Scalars place) { return labels.at(place); });
 }
 

@@ -1,5 +1,6 @@
 // Cast and its relatives.
 #include "import/onnx/ops/OperatorTables.h"
+#include "import/onnx/values/Strings.h"
 
 namespace stickle::onnx {
 namespace {
@@ -20,7 +21,10 @@ Tensor convert(Node &node, DType dtype) {
   StringRef rounding = node.choice("round_mode", {"up", "down", "nearest"});
   if (node[0].dtype() == dtype)
     return node[0];
-  return map(node[0], [&](const Scalar &x) {
+  if (dtype == DType::String)
+    return formatNumbers(node[0]);
+  Tensor input = holdsStrings(node[0]) ? parseNumbers(node[0], dtype) : node[0];
+  return map(input, [&](const Scalar &x) {
     if (dtype == DType::Float8E8M0)
       return toPowerOfTwo(x, rounding, saturate);
     return dtype.isFloat() ? toFloat(x, dtype, saturate) : x.to(dtype);

@@ -1,6 +1,7 @@
 // Arithmetic, logic and activations.
 #include "dialect/nn/Ops.h"
 #include "import/onnx/ops/OperatorTables.h"
+#include "import/onnx/values/Strings.h"
 
 namespace stickle::onnx {
 namespace {
@@ -58,6 +59,11 @@ Tensor isInf(Node &node) {
   return map(node[0], [&](X x) {
     return (truth(negative) && x == -HUGE_VAL) || (truth(positive) && x == HUGE_VAL);
   });
+}
+
+Tensor equal(Node &node) {
+  return holdsStrings(node[0]) ? equalStrings(node[0], node[1])
+                               : mapPairs(node, binary<std::equal_to<>>);
 }
 
 Tensor where(Node &node) {
@@ -163,7 +169,7 @@ const OperatorTable kElementwiseOperators = {
     {"Cosh", 9, apply<math::CoshOp>},
     {"Div", 1, binary<std::divides<>>},
     {"Elu", 1, [](Node &node) { return withAlpha(node, 1, elu); }},
-    {"Equal", 1, binary<std::equal_to<>>},
+    {"Equal", 1, equal},
     {"Erf", 9, [](X x) { return viaFloats(x, apply<math::ErfOp>); }},
     {"Exp", 1, exp},
     {"Expm1", 29, apply<math::ExpM1Op>},

@@ -13,9 +13,11 @@ extern const OperatorTable kConversionOperators;
 extern const OperatorTable kConvolutionOperators;
 extern const OperatorTable kDeprecatedOperators;
 extern const OperatorTable kElementwiseOperators;
+extern const OperatorTable kEncoderOperators;
 extern const OperatorTable kGgufOperators;
 extern const OperatorTable kGroupedProductOperators;
 extern const OperatorTable kIndexingOperators;
+extern const OperatorTable kMapOperators;
 extern const OperatorTable kMicrosoftAttentionOperators;
 extern const OperatorTable kMicrosoftDecoderOperators;
 extern const OperatorTable kMicrosoftOperators;
@@ -38,6 +40,7 @@ extern const OperatorTable kSelectionOperators;
 extern const OperatorTable kSequenceOperators;
 extern const OperatorTable kShapeOperators;
 extern const OperatorTable kSignalOperators;
+extern const OperatorTable kStringOperators;
 extern const OperatorTable kTextOperators;
 
 constexpr const OperatorTable *kOperatorTables[] = {
@@ -47,9 +50,11 @@ constexpr const OperatorTable *kOperatorTables[] = {
     &kConvolutionOperators,
     &kDeprecatedOperators,
     &kElementwiseOperators,
+    &kEncoderOperators,
     &kGgufOperators,
     &kGroupedProductOperators,
     &kIndexingOperators,
+    &kMapOperators,
     &kMicrosoftAttentionOperators,
     &kMicrosoftDecoderOperators,
     &kMicrosoftOperators,
@@ -72,6 +77,7 @@ constexpr const OperatorTable *kOperatorTables[] = {
     &kSequenceOperators,
     &kShapeOperators,
     &kSignalOperators,
+    &kStringOperators,
     &kTextOperators,
 };
 

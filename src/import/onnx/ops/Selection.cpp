@@ -2,6 +2,7 @@
 #include "import/onnx/ops/OperatorTables.h"
 #include "import/onnx/values/ControlFlow.h"
 #include "import/onnx/values/Loops.h"
+#include "import/onnx/values/Strings.h"
 
 namespace stickle::onnx {
 namespace {
@@ -142,7 +143,7 @@ Tensors topK(Node &node) {
 Tensors unique(Node &node) {
   Tensor input = node.hasAttribute("axis") ? node[0] : node[0].flatten();
   int64_t axis = input.axis(node.integer("axis", 0));
-  Tensor slices = input.moveAxis(axis, 0).flattenAt(1);
+  Tensor slices = (holdsStrings(input) ? rankStrings(input) : input).moveAxis(axis, 0).flattenAt(1);
   Size length = slices.dim(0);
   auto precedes = [&](X, X i, X j) {
     return accumulate(slices.dim(1), {truth(false)}, [&](X step, const Scalars &later) {

@@ -1,4 +1,4 @@
-// Sequences and optionals inside a graph, which exporters use for Python's lists and None.
+// Sequences and optionals, which exporters use for Python's lists and None.
 #include "import/onnx/ops/OperatorTables.h"
 
 namespace stickle::onnx {
@@ -83,13 +83,60 @@ GraphValue optional(Node &node) {
   return node.has(0) ? node.value(0) : Tensor();
 }
 
+GraphValue optionalGetElement(Node &node) {
+  const auto *optional = std::get_if<Optional>(&node.value(0));
+  if (!optional)
+    return node.value(0);
+  return std::holds_alternative<Tensor>(optional->held) ? GraphValue(node[0]) : node.sequence(0);
+}
+
+Tensor optionalHasElement(Node &node) {
+  const auto *optional = node.has(0) ? std::get_if<Optional>(&node.value(0)) : nullptr;
+  return optional ? optional->isPresent : Tensor::scalar(truth(node.has(0)));
+}
+
+GraphValues sequenceMap(Node &node) {
+  const GraphProto &body = node.graph("body");
+  Size length = node.sequence(0).length();
+  GraphValues inputs = node.valuesFrom(0);
+  inputs[0] = node.sequence(0);
+  for (const GraphValue &input : inputs)
+    if (const auto *sequence = std::get_if<Sequence>(&input))
+      require(Scalar(sequence->length()) == length, "one sequence has {} tensors, and another {}",
+              {length, sequence->length()});
+
+  auto append = [&](const Size &position, GraphValues results) {
+    GraphValues arguments = inputs;
+    for (GraphValue &argument : arguments)
+      if (const auto *sequence = std::get_if<Sequence>(&argument))
+        argument = sequence->at(position);
+    Tensors pieces = expectTensors(node.call(body, arguments, arguments.size()), "its results");
+    for (auto [result, piece] : llvm::zip_equal(results, pieces)) {
+      const auto &sofar = std::get<Sequence>(result);
+      result = sofar.insert(sofar.length(), piece);
+    }
+    return StepOf<GraphValues>{std::move(results)};
+  };
+  GraphValues results(body.outputs.size(), Sequence());
+  auto isEmpty = [](const GraphValue &input) {
+    return std::holds_alternative<Sequence>(input) && !std::get<Sequence>(input).kind();
+  };
+  if (llvm::any_of(inputs, isEmpty))
+    return results;
+  if (!length.constant() || *length.constant() > kMaxListLength)
+    return repeatOnValues(length, results, append);
+  for (int64_t position : llvm::seq(*length.constant()))
+    results = append(position, std::move(results)).states;
+  return results;
+}
+
 } // namespace
 
 const OperatorTable kSequenceOperators = {
     {"ConcatFromSequence", 11, concatFromSequence},
     {"Optional", 15, optional},
-    {"OptionalGetElement", 15, [](Node &node) { return node.value(0); }},
-    {"OptionalHasElement", 15, [](Node &node) { return Tensor::scalar(truth(node.has(0))); }},
+    {"OptionalGetElement", 15, optionalGetElement},
+    {"OptionalHasElement", 15, optionalHasElement},
     {"SequenceAt", 11, sequenceAt},
     {"SequenceConstruct", 11, [](Node &node) { return GraphValue(Sequence(node.inputs())); }},
     {"SequenceEmpty", 11, sequenceEmpty},
@@ -97,6 +144,7 @@ const OperatorTable kSequenceOperators = {
     {"SequenceInsert", 11, sequenceInsert},
     {"SequenceLength", 11,
      [](Node &node) { return Tensor::scalar(Scalar::dimension(node.sequence(0).length())); }},
+    {"SequenceMap", 17, sequenceMap},
     {"SplitToSequence", 11, splitToSequence},
 };
 

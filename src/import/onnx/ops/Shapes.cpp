@@ -1,6 +1,7 @@
 // Operators that read shapes, or make a tensor from one.
 #include "import/onnx/ops/Axes.h"
 #include "import/onnx/ops/OperatorTables.h"
+#include "import/onnx/values/Strings.h"
 
 namespace stickle::onnx {
 namespace {
@@ -14,8 +15,10 @@ Tensor constant(Node &node) {
     return Tensor::of(llvm::to_vector_of<Scalar>(node.integers("value_ints")));
   if (node.hasAttribute("value_floats"))
     return Tensor::of(llvm::to_vector_of<Scalar>(node.reals("value_floats")), DType::Float32);
-  if (node.hasAttribute("value_string") || node.hasAttribute("value_strings"))
-    refuse("tensors of strings are not supported");
+  if (node.hasAttribute("value_string"))
+    return Tensor::scalar(stringOf(node.text("value_string")));
+  if (node.hasAttribute("value_strings"))
+    return stringsOf(node.texts("value_strings"));
   return node.tensor(node.hasAttribute("sparse_value") ? "sparse_value" : "value");
 }
 

@@ -24,11 +24,17 @@ DType commonDType(DType lhs, DType rhs) {
   return lhs == DType::Float64 || rhs == DType::Float64 ? DType::Float64 : DType::Float32;
 }
 
+DType expectNumbers(DType dtype) {
+  if (dtype == DType::String)
+    refuse("expected numbers, but found strings");
+  return dtype;
+}
+
 /// Two operands in the type that their operation is done in.
 struct Operands {
   Operands(const Scalar &left, const Scalar &right)
-      : dtype(commonDType(left.dtype(), right.dtype()).promoted()), lhs(left.to(dtype)),
-        rhs(right.to(dtype)) {}
+      : dtype(expectNumbers(commonDType(left.dtype(), right.dtype())).promoted()),
+        lhs(left.to(dtype)), rhs(right.to(dtype)) {}
 
   bool areExpressions() const { return lhs.expression() && rhs.expression(); }
   bool areSizes() const {
@@ -247,7 +253,7 @@ Scalar clamp(const Scalar &number, const Scalar &low, const Scalar &high) {
 }
 
 Scalar abs(const Scalar &number) {
-  if (number.dtype().isFloat())
+  if (expectNumbers(number.dtype()).isFloat())
     return apply<math::AbsFOp>(number);
   return number.dtype().isSigned() ? max(number, -number) : number;
 }

@@ -34,9 +34,6 @@ DType DType::fromOnnx(int64_t code) {
   const ElementType *type = findElementType(code);
   if (type && (!type->isFloat() || kFloatTypes.contains(code)))
     return Code(code);
-  constexpr int64_t kString = 8;
-  if (code == kString)
-    refuse("tensors of strings are not supported");
   if (type)
     refuse("tensors of {0} are not supported", type->name);
   refuse("{0} is not an element type", code);

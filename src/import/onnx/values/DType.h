@@ -19,7 +19,8 @@ public:
     Int16,
     Int32,
     Int64,
-    Bool = 9,
+    String, ///< See Strings.h.
+    Bool,
     Float16,
     Float64,
     UInt32,
@@ -40,7 +41,7 @@ public:
   };
 
   DType(Code code = Index) : code(code) {}
-  /// Refuses strings, complex numbers and unknown codes.
+  /// Refuses complex numbers and unknown codes.
   static DType fromOnnx(int64_t code);
   /// ONNX's type for an element type of the IR. Integers are taken to be signed.
   static DType of(Type type);

@@ -30,10 +30,16 @@ public:
 
     Tensors tensors;
     for (auto [slot, value] : llvm::zip_equal(*slots, values)) {
+      const auto *optional = std::get_if<Optional>(&value);
+      if (slot.isOptional)
+        tensors.push_back(optional ? optional->isPresent : Tensor::scalar(truth(!isAbsent(value))));
+      GraphValue contents = optional          ? optional->contents()
+                            : isAbsent(value) ? placeholderFor(slot)
+                                              : value;
       if (slot.holds == Holds::Tensor)
-        tensors.push_back(std::get<Tensor>(value));
+        tensors.push_back(std::get<Tensor>(contents));
       else if (slot.kind)
-        tensors.append(std::get<Sequence>(value).parts(*slot.kind));
+        tensors.append(std::get<Sequence>(contents).parts(*slot.kind));
     }
     return tensors;
   }
@@ -42,6 +48,7 @@ public:
   GraphValues unpack(ArrayRef<Tensor> tensors) const {
     GraphValues values;
     for (const Slot &slot : *slots) {
+      Tensor isPresent = slot.isOptional ? tensors.consume_front() : Tensor();
       if (slot.holds != Holds::Sequence) {
         values.emplace_back(slot.holds == Holds::Tensor ? tensors.consume_front() : Tensor());
       } else if (slot.kind) {
@@ -50,6 +57,8 @@ public:
       } else {
         values.emplace_back(Sequence());
       }
+      if (isPresent)
+        values.back() = Optional::of(isPresent, values.back());
     }
     llvm::append_range(values, tensors);
     return values;
@@ -59,27 +68,73 @@ private:
   enum class Holds { Nothing, Tensor, Sequence };
   struct Slot {
     Holds holds;
+    /// For a tensor, that of the first to be seen.
     std::optional<Sequence::Kind> kind;
+    bool isOptional = false;
+
+    bool operator==(const Slot &) const = default;
   };
   struct Widened {};
 
   static Slot slotFor(const GraphValue &value) {
+    if (const auto *optional = std::get_if<Optional>(&value)) {
+      Slot slot = slotFor(optional->contents());
+      return {slot.holds, slot.kind, /*isOptional=*/true};
+    }
     if (const auto *sequence = std::get_if<Sequence>(&value))
       return {Holds::Sequence, sequence->kind()};
-    return {std::get<Tensor>(value) ? Holds::Tensor : Holds::Nothing};
+    const auto *tensor = std::get_if<Tensor>(&value);
+    if (!tensor)
+      refuse("{0} cannot leave a branch, or be the state of a loop", nameKind(value));
+    return *tensor ? Slot{Holds::Tensor, Sequence::Kind::of(*tensor)} : Slot{Holds::Nothing};
   }
 
   static bool widen(Slot &slot, const Slot &other) {
-    if (slot.holds != other.holds)
-      throw TypeMismatch("a value is present on one path only, or is a sequence on one path only");
-    auto common = Sequence::Kind::common(slot.kind, other.kind);
-    return std::exchange(slot.kind, common) != common;
+    Slot wider = slot.holds == Holds::Nothing ? other : slot;
+    if (other.holds != wider.holds && other.holds != Holds::Nothing)
+      throw TypeMismatch("a value is a sequence on one path only");
+    wider.isOptional |= other.isOptional || slot.holds != other.holds;
+    if (wider.holds == Holds::Sequence)
+      wider.kind = Sequence::Kind::common(slot.kind, other.kind);
+    return std::exchange(slot, wider) != wider;
+  }
+
+  /// What an empty optional carries in place of its contents.
+  static GraphValue placeholderFor(const Slot &slot) {
+    if (slot.holds != Holds::Tensor)
+      return Sequence();
+    Shape shape;
+    for (int64_t size : *slot.kind->sizes)
+      shape.push_back(ShapedType::isDynamic(size) ? 0 : size);
+    return zeros(shape, slot.kind->dtype);
   }
 
   std::optional<SmallVector<Slot, 0>> slots;
 };
 
 } // namespace
+
+GraphValue Optional::of(const Tensor &isPresent, const GraphValue &contents) {
+  if (const auto *sequence = std::get_if<Sequence>(&contents))
+    return Optional{isPresent, *sequence};
+  return Optional{isPresent, std::get<Tensor>(contents)};
+}
+
+GraphValue Optional::contents() const {
+  return std::visit([](const auto &value) { return GraphValue(value); }, held);
+}
+
+bool isAbsent(const GraphValue &value) {
+  const auto *tensor = std::get_if<Tensor>(&value);
+  return tensor && !*tensor;
+}
+
+StringRef nameKind(const GraphValue &value) {
+  constexpr StringRef kNames[] = {"a tensor", "a sequence", "a map", "a sequence of maps",
+                                  "an optional"};
+  static_assert(std::size(kNames) == std::variant_size_v<GraphValue>);
+  return kNames[value.index()];
+}
 
 Tensors expectTensors(ArrayRef<GraphValue> values, StringRef role) {
   return llvm::map_to_vector<2>(values, [&](const GraphValue &value) {

@@ -144,6 +144,11 @@ Scalar Scalar::convertConstant(DType dtype) const {
 Scalar Scalar::to(DType dtype) const {
   if (dtype == type)
     return *this;
+  if (dtype == DType::String && type == DType::Index && integer() == 0)
+    return {Size(0), dtype};
+  if (type == DType::String || dtype == DType::String)
+    refuse("expected {0}, but found {1}", dtype == DType::String ? "strings" : "numbers",
+           type == DType::String ? "strings" : "numbers");
   if (dtype.isBool())
     return *this != 0;
   // APFloat cannot round to the narrowest formats what they have no code for.
@@ -182,7 +187,7 @@ Scalar Scalar::to(DType dtype) const {
 }
 
 Scalar Scalar::bitcast(DType dtype) const {
-  if (type.isBool() || dtype.isBool())
+  if (type.isBool() || dtype.isBool() || type == DType::String || dtype == DType::String)
     return to(dtype);
   if (type.type().getIntOrFloatBitWidth() != dtype.type().getIntOrFloatBitWidth() ||
       type.bits() != dtype.bits())

@@ -15,10 +15,14 @@ public:
   /// What the tensors of a sequence have in common.
   struct Kind {
     DType dtype;
-    /// ShapedType::kDynamic unless all of them have the same constant.
-    SmallVector<int64_t> sizes;
+    /// ShapedType::kDynamic unless all of them have the same constant. Null if their ranks may
+    /// differ, and then no tensor can be read from a stored sequence.
+    std::optional<SmallVector<int64_t>> sizes;
 
+    static Kind of(const Tensor &tensor);
     bool operator==(const Kind &) const = default;
+    /// How many sizes a row of the table has. Where ranks differ, a row ends in -1s.
+    int64_t width() const;
     /// The kind that covers both, of which either may be that of an empty list.
     static std::optional<Kind> common(std::optional<Kind> one, const std::optional<Kind> &other);
   };
@@ -36,6 +40,8 @@ public:
   /// Null for an empty list.
   std::optional<Kind> kind() const;
   Tensors parts(const Kind &kind) const;
+  /// All the elements in one list, and a row of sizes for each tensor.
+  std::pair<Tensor, Tensor> flatten(const Kind &kind) const;
 
   // Positions count from the start, and are in range.
   Tensor at(const Size &position) const;
