@@ -30,8 +30,10 @@ json::Array describePorts(ArrayRef<nn::Port> ports) {
       else
         shape.push_back(std::get<int64_t>(dimension));
     }
-    described.push_back(
-        json::Object{{"name", text(port.name)}, {"type", port.type}, {"shape", std::move(shape)}});
+    json::Object entry{{"name", text(port.name)}, {"type", port.type}, {"shape", std::move(shape)}};
+    if (!port.features.empty())
+      entry["features"] = json::Array(llvm::map_range(port.features, text));
+    described.push_back(std::move(entry));
   }
   return described;
 }

@@ -56,6 +56,9 @@ Size countFlopsOfOneRun(Operation *op) {
     return x[0] * x[1] * 2 *
            (product(shapeOf(layer.getWeights())) + product(shapeOf(layer.getHiddenWeights())));
   }
+  if (auto forest = dyn_cast<ForestOp>(op))
+    return sizeOf(forest.getKeys(), 0) * sizeOf(forest.getTrees(), 0) *
+           sizeOf(forest.getLeaves(), 1);
   // Maximum, difference, exponential, sum and quotient.
   if (auto softmax = dyn_cast<linalg::SoftmaxOp>(op))
     return product(shapeOf(softmax.getInput())) * 5;

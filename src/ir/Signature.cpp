@@ -16,9 +16,12 @@ Attribute toAttribute(OpBuilder &builder, const Port &port) {
     else
       shape.push_back(builder.getI64IntegerAttr(std::get<int64_t>(dimension)));
   }
-  return builder.getDictionaryAttr({{"name", builder.getStringAttr(port.name)},
-                                    {"type", builder.getStringAttr(port.type)},
-                                    {"shape", builder.getArrayAttr(shape)}});
+  NamedAttrList fields{{"name", builder.getStringAttr(port.name)},
+                       {"type", builder.getStringAttr(port.type)},
+                       {"shape", builder.getArrayAttr(shape)}};
+  if (!port.features.empty())
+    fields.set("features", builder.getStrArrayAttr(llvm::to_vector_of<StringRef>(port.features)));
+  return builder.getDictionaryAttr(fields);
 }
 
 Port toPort(DictionaryAttr attribute) {
@@ -29,6 +32,9 @@ Port toPort(DictionaryAttr attribute) {
     else
       port.shape.emplace_back(cast<IntegerAttr>(dimension).getInt());
   }
+  if (auto features = attribute.getAs<ArrayAttr>("features"))
+    for (StringRef name : features.getAsValueRange<StringAttr>())
+      port.features.push_back(name.str());
   return port;
 }
 

@@ -24,6 +24,8 @@ struct Port {
   /// NumPy's name, which also gives the signedness that the IR lacks.
   std::string type;
   std::vector<Dimension> shape;
+  /// The names of a matrix's columns, if the model has them.
+  std::vector<std::string> features;
 };
 
 struct Signature {

@@ -12,10 +12,11 @@ namespace stickle::cpu {
 std::unique_ptr<Schedule> scheduleOf(GemmOp op);
 std::unique_ptr<Schedule> scheduleOf(DirectOp op);
 std::unique_ptr<Schedule> scheduleOf(WinogradOp op);
+std::unique_ptr<Schedule> scheduleOf(nn::ForestOp op);
 
 inline std::unique_ptr<Schedule> makeSchedule(Operation *op) {
   return TypeSwitch<Operation *, std::unique_ptr<Schedule>>(op)
-      .Case<GemmOp, DirectOp, WinogradOp>([](auto own) { return scheduleOf(own); })
+      .Case<GemmOp, DirectOp, WinogradOp, nn::ForestOp>([](auto own) { return scheduleOf(own); })
       .Default(nullptr);
 }
 

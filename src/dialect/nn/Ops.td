@@ -155,6 +155,32 @@ def NN_RecurrentOp : NN_DestinationOp<"recurrent", [Pure]> {
   let hasVerifier = 1;
 }
 
+def NN_ForestOp : NN_Op<"forest",
+    [Pure, DestinationStyleOpInterface, AllTypesMatch<["output", "result"]>]> {
+  let summary = "Walks each row through decision trees, and adds up the leaves that it reaches";
+  let description = [{
+    `keys` is [rows, K]. A key is an unsigned number of `key_bits` bits that stands for the value of
+    a feature, and all ones for a missing value. `nodes` is a constant list of the words that
+    ForestNode.h describes. `trees` is a constant [T, 2], which gives each tree the position of its
+    root and its first column of the result. `leaves` is [L, W], so a leaf adds to W columns.
+
+    Each sum starts at zero, takes the trees in their order, and is then added to `output`. With
+    `maximum`, the greatest leaf that is not NaN takes the place of the sum.
+  }];
+  let arguments = (ins 2DTensorOf<[I32]>:$keys, 1DTensorOf<[I64]>:$nodes, 2DTensorOf<[I32]>:$trees,
+      2DTensorOf<[F32, F64]>:$leaves, 2DTensorOf<[F32, F64]>:$output,
+      ConfinedAttr<I32Attr, [IntMinValue<1>, IntMaxValue<32>]>:$key_bits, UnitAttr:$maximum);
+  let results = (outs 2DTensorOf<[F32, F64]>:$result);
+  let assemblyFormat = [{
+    (`maximum` $maximum^)? $keys `bits` $key_bits `nodes` $nodes `trees` $trees `leaves` $leaves
+    `outs` `(` $output `)` attr-dict `:` functional-type(operands, results)
+  }];
+  let extraClassDeclaration = [{
+    ::mlir::MutableOperandRange getDpsInitsMutable() { return getOutputMutable(); }
+  }];
+  let hasVerifier = 1;
+}
+
 /// A function of one number that stays whole until placement has seen it.
 class NN_ActivationOp<string mnemonic, string formula>
     : NN_Op<mnemonic, [Pure, SameOperandsAndResultType] # ElementwiseMappable.traits> {

@@ -46,11 +46,13 @@ void Budget::reset() {
 }
 
 void Budget::charge(const NodeProto &node, ArrayRef<GraphValue> results) {
-  int64_t entries = countEntries(node);
+  bool isNew = seen.insert(&node).second;
+  // What the file lists, such as the millions of nodes of a forest, may be read once.
+  int64_t entries = isNew ? 0 : countEntries(node);
   for (const GraphValue &result : results)
     entries += countEntries(result);
   steps -= llvm::divideCeilSigned(entries, kEntriesPerStep);
-  if (seen.insert(&node).second)
+  if (isNew)
     steps += kStepsPerNode;
 }
 

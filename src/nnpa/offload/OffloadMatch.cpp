@@ -34,6 +34,8 @@ OffloadMatch matchGeneric(linalg::GenericOp op, const OffloadOptions &options,
 
 OffloadMatch matchOp(Operation *op, const OffloadMatches &logSoftmaxes,
                      const OffloadOptions &options, nn::ConstantAnalysis &constants) {
+  if (isa<nn::ForestOp>(op))
+    return {.obstacle = "the accelerator cannot walk decision trees", .isHeavy = true};
   if (llvm::any_of(op->getOperands(), [](Value x) { return getElementTypeOrSelf(x).isF64(); }))
     return OffloadMatch::refuse("it works in float64, and the accelerator keeps 10 bits",
                                 "exporting the model in float32");

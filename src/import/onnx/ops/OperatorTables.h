@@ -16,6 +16,7 @@ extern const OperatorTable kElementwiseOperators;
 extern const OperatorTable kGgufOperators;
 extern const OperatorTable kGroupedProductOperators;
 extern const OperatorTable kIndexingOperators;
+extern const OperatorTable kLinearModelOperators;
 extern const OperatorTable kMicrosoftAttentionOperators;
 extern const OperatorTable kMicrosoftDecoderOperators;
 extern const OperatorTable kMicrosoftOperators;
@@ -26,6 +27,7 @@ extern const OperatorTable kNormalizationOperators;
 extern const OperatorTable kOptimizerOperators;
 extern const OperatorTable kPackingOperators;
 extern const OperatorTable kPoolingOperators;
+extern const OperatorTable kPreprocessingOperators;
 extern const OperatorTable kProductOperators;
 extern const OperatorTable kQuantizationOperators;
 extern const OperatorTable kRandomOperators;
@@ -38,7 +40,9 @@ extern const OperatorTable kSelectionOperators;
 extern const OperatorTable kSequenceOperators;
 extern const OperatorTable kShapeOperators;
 extern const OperatorTable kSignalOperators;
+extern const OperatorTable kSupportVectorOperators;
 extern const OperatorTable kTextOperators;
+extern const OperatorTable kTreeOperators;
 
 constexpr const OperatorTable *kOperatorTables[] = {
     &kAttentionOperators,
@@ -50,6 +54,7 @@ constexpr const OperatorTable *kOperatorTables[] = {
     &kGgufOperators,
     &kGroupedProductOperators,
     &kIndexingOperators,
+    &kLinearModelOperators,
     &kMicrosoftAttentionOperators,
     &kMicrosoftDecoderOperators,
     &kMicrosoftOperators,
@@ -60,6 +65,7 @@ constexpr const OperatorTable *kOperatorTables[] = {
     &kOptimizerOperators,
     &kPackingOperators,
     &kPoolingOperators,
+    &kPreprocessingOperators,
     &kProductOperators,
     &kQuantizationOperators,
     &kRandomOperators,
@@ -72,7 +78,9 @@ constexpr const OperatorTable *kOperatorTables[] = {
     &kSequenceOperators,
     &kShapeOperators,
     &kSignalOperators,
+    &kSupportVectorOperators,
     &kTextOperators,
+    &kTreeOperators,
 };
 
 } // namespace stickle::onnx
