@@ -16,6 +16,9 @@ Port toPort(DictionaryAttr attribute) {
     else
       port.shape.emplace_back(cast<IntegerAttr>(dimension).getInt());
   }
+  if (auto features = attribute.getAs<ArrayAttr>("features"))
+    for (StringRef name : features.getAsValueRange<StringAttr>())
+      port.features.push_back(name.str());
   port.bundle = attribute.getAs<DictionaryAttr>("bundle");
   return port;
 }
@@ -64,6 +67,9 @@ DictionaryAttr toAttribute(Builder &builder, const Port &port) {
   SmallVector<NamedAttribute> fields{{"name", builder.getStringAttr(port.name)},
                                      {"type", builder.getStringAttr(port.type)},
                                      {"shape", builder.getArrayAttr(shape)}};
+  if (!port.features.empty())
+    fields.emplace_back("features",
+                        builder.getStrArrayAttr(llvm::to_vector_of<StringRef>(port.features)));
   if (port.bundle)
     fields.emplace_back("bundle", port.bundle);
   return builder.getDictionaryAttr(fields);

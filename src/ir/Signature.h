@@ -24,6 +24,8 @@ struct Port {
   /// NumPy's name, which also gives the signedness that the IR lacks.
   std::string type;
   std::vector<Dimension> shape;
+  /// The names of a matrix's columns, if the model has them.
+  std::vector<std::string> features;
   /// On the first of several ports that are one input or output to the user, as strings are: what
   /// the library's description says of them. Its field `parts` names them all.
   DictionaryAttr bundle;

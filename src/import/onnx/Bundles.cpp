@@ -1,6 +1,6 @@
 #include "import/onnx/Bundles.h"
 
-#include "import/onnx/values/Lookup.h"
+#include "import/onnx/values/Lists.h"
 #include "import/onnx/values/RuntimeTensors.h"
 #include "import/onnx/values/Strings.h"
 #include "ir/Checks.h"
@@ -58,7 +58,7 @@ Sequence takeSequence(const Sequence::Kind &kind, ArrayRef<Tensor> inputs, size_
   STICKLE_RUNTIME(stickleLocateTensors)
       .call(builder(), kAnyAlignment,
             {next++, values.count(), int64_t{!kind.sizes},
-             in(listOf(std::move(declared), DType::Int64)), table});
+             in(constantList(std::move(declared), DType::Int64)), table});
   return {{values, Tensor::scalar(values.count()), table.tensor()}, kind};
 }
 

@@ -1,10 +1,11 @@
-"""Sequences inside a graph, as PyTorch exports Python's lists."""
+"""Sequences, as PyTorch exports Python's lists."""
 
 import numpy as np
 import pytest
 
 import stickle
-from oracle import check, parse, random, run_onnxruntime
+from fuzzing.mutation import node_test_models
+from oracle import assert_matches, check, compile_model, parse, random, run_onnxruntime
 
 NUMBERS = {"zero": np.int64(0), "one": np.int64(1), "end": np.int64(-1)}
 
@@ -112,3 +113,11 @@ def test_parts_of_one_constant_size_can_be_shapes():
         y = Expand(x, last)
     }"""
     compare(graph, {"x": random(1), "counts": np.int64([2, 5, 3])})
+
+
+@pytest.mark.parametrize("given", [None, [], [np.float32(7), np.float32(8)]])
+def test_a_loop_that_starts_from_an_optional_sequence(given):
+    model = compile_model(node_test_models()["test_loop16_seq_none"])
+    first = [np.float32(0)] if given is None else given
+    appended = [np.arange(1, length + 1, dtype=np.float32) for length in (1, 2, 3)]
+    assert_matches(model.run([3, np.array(True), given])[0], first + appended, 0)

@@ -1,6 +1,7 @@
 // The operators of ai.onnx.ml that look values up in a table, or pick columns.
 #include "import/onnx/ops/Indexing.h"
 #include "import/onnx/ops/OperatorTables.h"
+#include "import/onnx/values/Lists.h"
 #include "import/onnx/values/Lookup.h"
 #include "import/onnx/values/Strings.h"
 
@@ -38,9 +39,10 @@ Tensor translate(Node &node, ArrayRef<int64_t> keys, const Tensor &values, Repea
 /// Goes either way, as the input's type suggests.
 Tensor translateBetween(Node &node, std::vector<int64_t> strings, std::vector<int64_t> integers) {
   if (holdsStrings(node[0]))
-    return translate(node, strings, listOf(std::move(integers), DType::Int64), Repeated::Last);
+    return translate(node, strings, constantList(std::move(integers), DType::Int64),
+                     Repeated::Last);
   node[0].expectIntegers("an input that is not strings");
-  return translate(node, integers, listOf(std::move(strings), DType::String), Repeated::Last);
+  return translate(node, integers, constantList(std::move(strings), DType::String), Repeated::Last);
 }
 
 Tensor categoryMapper(Node &node) {
@@ -60,9 +62,8 @@ Tensor listIn(Node &node, const std::string &stem) {
   if (node.hasAttribute(stem + "_strings"))
     return stringsOf(node.texts(stem + "_strings"));
   if (!node.hasAttribute(stem + "_floats"))
-    return listOf(integersIn(node, stem + "_int64s"), DType::Int64);
-  SmallVector<double> reals = node.reals(stem + "_floats");
-  return listOf(std::vector<float>(reals.begin(), reals.end()), DType::Float32);
+    return constantList(integersIn(node, stem + "_int64s"), DType::Int64);
+  return constantReals(node.reals(stem + "_floats"), DType::Float32);
 }
 
 Tensor labelEncoder(Node &node) {

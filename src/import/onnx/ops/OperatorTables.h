@@ -17,6 +17,7 @@ extern const OperatorTable kEncoderOperators;
 extern const OperatorTable kGgufOperators;
 extern const OperatorTable kGroupedProductOperators;
 extern const OperatorTable kIndexingOperators;
+extern const OperatorTable kLinearModelOperators;
 extern const OperatorTable kMapOperators;
 extern const OperatorTable kMicrosoftAttentionOperators;
 extern const OperatorTable kMicrosoftDecoderOperators;
@@ -28,6 +29,7 @@ extern const OperatorTable kNormalizationOperators;
 extern const OperatorTable kOptimizerOperators;
 extern const OperatorTable kPackingOperators;
 extern const OperatorTable kPoolingOperators;
+extern const OperatorTable kPreprocessingOperators;
 extern const OperatorTable kProductOperators;
 extern const OperatorTable kQuantizationOperators;
 extern const OperatorTable kRandomOperators;
@@ -41,7 +43,9 @@ extern const OperatorTable kSequenceOperators;
 extern const OperatorTable kShapeOperators;
 extern const OperatorTable kSignalOperators;
 extern const OperatorTable kStringOperators;
+extern const OperatorTable kSupportVectorOperators;
 extern const OperatorTable kTextOperators;
+extern const OperatorTable kTreeOperators;
 
 constexpr const OperatorTable *kOperatorTables[] = {
     &kAttentionOperators,
@@ -54,6 +58,7 @@ constexpr const OperatorTable *kOperatorTables[] = {
     &kGgufOperators,
     &kGroupedProductOperators,
     &kIndexingOperators,
+    &kLinearModelOperators,
     &kMapOperators,
     &kMicrosoftAttentionOperators,
     &kMicrosoftDecoderOperators,
@@ -65,6 +70,7 @@ constexpr const OperatorTable *kOperatorTables[] = {
     &kOptimizerOperators,
     &kPackingOperators,
     &kPoolingOperators,
+    &kPreprocessingOperators,
     &kProductOperators,
     &kQuantizationOperators,
     &kRandomOperators,
@@ -78,7 +84,9 @@ constexpr const OperatorTable *kOperatorTables[] = {
     &kShapeOperators,
     &kSignalOperators,
     &kStringOperators,
+    &kSupportVectorOperators,
     &kTextOperators,
+    &kTreeOperators,
 };
 
 } // namespace stickle::onnx

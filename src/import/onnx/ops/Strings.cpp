@@ -4,6 +4,7 @@
 
 #include "import/onnx/ops/OperatorTables.h"
 #include "import/onnx/text/Regex.h"
+#include "import/onnx/values/Lists.h"
 #include "import/onnx/values/Lookup.h"
 #include "import/onnx/values/RuntimeTensors.h"
 
@@ -11,7 +12,7 @@ namespace stickle::onnx {
 namespace {
 
 nn::Input<int32_t> automatonFor(StringRef pattern) {
-  return in<int32_t>(listOf(compileRegex(pattern), DType::Int32));
+  return in<int32_t>(constantList(compileRegex(pattern), DType::Int32));
 }
 
 Tensor regexFullMatch(Node &node) {
@@ -28,8 +29,8 @@ Tensor changeCase(const Tensor &strings, LetterCase wanted) {
   Result<> changed(strings.shape(), DType::String);
   STICKLE_RUNTIME(stickleReplaceCharacters)
       .call(builder(), kAnyAlignment,
-            {mapping.before.size(), in<int32_t>(listOf(mapping.before, DType::Int32)),
-             in<int32_t>(listOf(mapping.after, DType::Int32)), strings.count(), in(strings),
+            {mapping.before.size(), in<int32_t>(constantList(mapping.before, DType::Int32)),
+             in<int32_t>(constantList(mapping.after, DType::Int32)), strings.count(), in(strings),
              changed});
   return changed.tensor();
 }

@@ -1,5 +1,6 @@
 // Counting the n-grams in rows of tokens.
 #include "import/onnx/ops/OperatorTables.h"
+#include "import/onnx/values/Lists.h"
 #include "import/onnx/values/Lookup.h"
 #include "import/onnx/values/Loops.h"
 #include "import/onnx/values/RuntimeTensors.h"
@@ -66,7 +67,7 @@ Tensor countPool(Node &node, const Tensor &tokens) {
       .call(builder(), kAnyAlignment,
             {edges.seed, edges.slots.count(), in<int32_t>(edges.slots), in(edges.keys), nodeCount,
              skips, rows, tokens.dim(1), in(words), counted});
-  Tensor visits = counted.tensor(), nodes = listOf(std::move(trie.nodes), DType::Int64);
+  Tensor visits = counted.tensor(), nodes = constantList(std::move(trie.nodes), DType::Int64);
   return generate({rows, nodes.count()},
                   [&](Scalars at) { return visits.at({at[0], nodes.at(at[1])}); });
 }
@@ -78,15 +79,14 @@ Tensor weigh(Node &node, Tensor counts) {
   SmallVector<double> weights = node.reals("weights");
   if (mode == "TF" || weights.empty())
     return counts;
-  return counts * listOf(std::vector<float>(weights.begin(), weights.end()), DType::Float32)
-                      .expectShape(counts.dim(1), "the weights");
+  return counts * constantReals(weights, DType::Float32).expectShape(counts.dim(1), "the weights");
 }
 
 Tensor tfIdfVectorizer(Node &node) {
   Tensor input = node[0].expectRankAtLeast(1, "the input");
   Tensor counts = weigh(node, countPool(node, input.flattenAt(-1)));
   Integers places = node.integers("ngram_indexes");
-  Tensor columns = listOf(ArrayRef(places).vec(), DType::Int64)
+  Tensor columns = constantList(ArrayRef(places).vec(), DType::Int64)
                        .expectShape(counts.dim(1), "attribute 'ngram_indexes'");
   Size width = places.empty() ? 0 : checkedSize(*llvm::max_element(places), "an index") + 1;
   if (llvm::any_of(places, [](int64_t place) { return place < 0; }))

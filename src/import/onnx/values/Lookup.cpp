@@ -1,9 +1,10 @@
 #include "import/onnx/values/Lookup.h"
 
 #include "import/onnx/values/Iteration.h"
+#include "import/onnx/values/Lists.h"
 #include "import/onnx/values/RuntimeTensors.h"
 #include "import/onnx/values/Strings.h"
-#include "ir/Constants.h"
+#include "ir/Storage.h"
 #include "runtime/text/KeyTable.h"
 
 #include "mlir/IR/DialectResourceBlobManager.h"
@@ -35,7 +36,7 @@ std::optional<Tensor> findCloseKeys(const Tensor &input, ArrayRef<int64_t> keys,
   std::vector<int32_t> positions(most - least + 1, -1);
   for (auto [position, key] : llvm::enumerate(keys))
     claim(positions[key - least], position, repeated);
-  Tensor table = listOf(std::move(positions), DType::Int32);
+  Tensor table = constantList(std::move(positions), DType::Int32);
   return map(input, [&](const Scalar &number) {
     Scalar key = toKey(number), nearest = clamp(key, least, most);
     return select(key == nearest, table.at({nearest - least}).to(DType::Int64), -1);
@@ -43,15 +44,6 @@ std::optional<Tensor> findCloseKeys(const Tensor &input, ArrayRef<int64_t> keys,
 }
 
 } // namespace
-
-Tensor listOfBytes(ArrayRef<char> bytes, std::shared_ptr<const void> owner, DType dtype) {
-  Size count = bytes.size() / nn::storageBytes(dtype.type());
-  if (count == 0)
-    return empty(count, dtype);
-  return {nn::constantFromBytes(builder(), nn::tensorType(count, dtype.type()), bytes,
-                                std::move(owner)),
-          dtype};
-}
 
 KeyTable::KeyTable(ArrayRef<int64_t> list, DType dtype, Repeated repeated) {
   auto hash = [&](uint64_t start, int64_t key) {
@@ -65,8 +57,8 @@ KeyTable::KeyTable(ArrayRef<int64_t> list, DType dtype, Repeated repeated) {
                             [&](int32_t other) { return list[other] == key; }),
           position, repeated);
   seed = int64_t{ofAllKeys};
-  slots = listOf(std::move(positions), DType::Int32);
-  keys = listOf(list.vec(), DType::Int64);
+  slots = constantList(std::move(positions), DType::Int32);
+  keys = constantList(list.vec(), DType::Int64);
 }
 
 Tensor findKeys(const Tensor &input, ArrayRef<int64_t> keys, Repeated repeated) {

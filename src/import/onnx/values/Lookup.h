@@ -1,19 +1,9 @@
-// Constant tables, and finding keys in them in a time that does not grow with the table.
+// Finds keys in constant tables, in a time that does not grow with the table.
 #pragma once
 
 #include "import/onnx/values/Tensor.h"
 
 namespace stickle::onnx {
-
-/// A constant list that takes over the elements' bytes, which suits long ones.
-Tensor listOfBytes(ArrayRef<char> bytes, std::shared_ptr<const void> owner, DType dtype);
-
-template <typename Element> Tensor listOf(std::vector<Element> elements, DType dtype) {
-  auto owner = std::make_shared<std::vector<Element>>(std::move(elements));
-  return listOfBytes(
-      {reinterpret_cast<const char *>(owner->data()), owner->size() * sizeof(Element)}, owner,
-      dtype);
-}
 
 /// Which position a key has that is listed several times.
 enum class Repeated { First, Last };

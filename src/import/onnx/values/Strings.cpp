@@ -1,7 +1,7 @@
 #include "import/onnx/values/Strings.h"
 
 #include "import/onnx/values/Iteration.h"
-#include "import/onnx/values/Lookup.h"
+#include "import/onnx/values/Lists.h"
 #include "import/onnx/values/RuntimeTensors.h"
 #include "runtime/Utf8.h"
 
@@ -74,14 +74,14 @@ void ConstantStrings::publish(Block &entry) const {
   // The runtime keeps these two pointers, which is sound since constants stay in the library.
   STICKLE_RUNTIME(stickleUseConstantStrings)
       .call(builder(), kAnyAlignment,
-            {handles.size(), in(listOf(offsets, DType::Int64)),
-             in<char>(listOf(bytes, DType::UInt8))});
+            {handles.size(), in(constantList(offsets, DType::Int64)),
+             in<char>(constantList(bytes, DType::UInt8))});
 }
 
 Scalar stringOf(StringRef text) { return {Size(constantStrings().handleOf(text)), DType::String}; }
 
 Tensor stringsOf(ArrayRef<StringRef> texts) {
-  return listOf(constantStrings().handlesOf(texts), DType::String);
+  return constantList(constantStrings().handlesOf(texts), DType::String);
 }
 
 Tensor expectStrings(const Tensor &tensor, StringRef role) {
