@@ -10,6 +10,10 @@ constexpr int64_t kMaxLoneRowLength = 1 << 16;
 /// Each group that joins is compared with all the others.
 constexpr size_t kMaxRowGroups = 24;
 
+bool areAllAfter(ArrayRef<Operation *> ops, Operation *position) {
+  return llvm::all_of(ops, [&](Operation *op) { return position->isBeforeInBlock(op); });
+}
+
 } // namespace
 
 KernelPlanner::KernelPlanner(const Fusion &fusion, KernelLibrary &library)
@@ -64,21 +68,26 @@ std::optional<Size> KernelPlanner::findRows(const FusedGroup &last) {
   return std::nullopt;
 }
 
-/// The users of `tensor` that are neither ops of `plan` nor views that only those read.
+/// The ops outside `plan` that read `tensor`, themselves or through ops that are inlined in them.
 SmallVector<Operation *> KernelPlanner::usersOutside(Value tensor, const KernelPlan &plan) const {
   SmallVector<Operation *> outside;
-  for (Operation *use : tensor.getUsers()) {
-    Operation *user = tensor.getParentBlock()->findAncestorOpInBlock(*use);
-    auto holdsUser = [&](const FusedGroup *group) {
-      return llvm::is_contained(group->members, user);
-    };
-    auto insert = dyn_cast<tensor::InsertSliceOp>(user);
-    bool isWithin =
-        llvm::any_of(plan.groups, holdsUser)
-            ? !insert || insert.getDest() != tensor
-            : fusion.inlined.contains(user) && usersOutside(user->getResult(0), plan).empty();
-    if (!isWithin)
-      outside.push_back(user);
+  SetVector<Value> reached;
+  reached.insert(tensor);
+  for (size_t next = 0; next < reached.size(); ++next) {
+    Value value = reached[next];
+    for (Operation *use : value.getUsers()) {
+      Operation *user = tensor.getParentBlock()->findAncestorOpInBlock(*use);
+      auto holdsUser = [&](const FusedGroup *group) {
+        return llvm::is_contained(group->members, user);
+      };
+      auto insert = dyn_cast<tensor::InsertSliceOp>(user);
+      if (llvm::any_of(plan.groups, holdsUser) && !(insert && insert.getDest() == value))
+        continue;
+      if (fusion.inlined.contains(user))
+        reached.insert(user->getResult(0));
+      else
+        outside.push_back(user);
+    }
   }
   return outside;
 }
@@ -102,14 +111,18 @@ bool KernelPlanner::canJoinByRows(const FusedGroup &producer, const KernelPlan &
          usersOutside(producer.root->getResult(0), plan).empty();
 }
 
-bool KernelPlanner::canEndWith(const KernelPlan &plan, const FusedGroup &last) {
-  auto isInTime = [&](Operation *user) {
-    return last.root->isBeforeInBlock(user) ||
-           (user != last.anchor && llvm::is_contained(last.members, user));
-  };
+bool KernelPlanner::canEndWith(KernelPlan plan, const FusedGroup &last) {
+  // A schedule reads its operands whole, and not by rows.
+  SmallVector<Operation *> sources;
+  for (Value operand : last.anchor->getOperands()) {
+    while (fusion.inlined.contains(operand.getDefiningOp()))
+      operand = operand.getDefiningOp()->getOperand(0);
+    sources.push_back(operand.getDefiningOp());
+  }
+  plan.groups.push_back(&last);
   return llvm::all_of(plan.exported, [&](const FusedGroup *group) {
-    return isReadByRows(*group, &last, plan.rows) &&
-           llvm::all_of(usersOutside(group->root->getResult(0), plan), isInTime);
+    return !llvm::is_contained(sources, group->root) && isReadByRows(*group, &last, plan.rows) &&
+           areAllAfter(usersOutside(group->root->getResult(0), plan), last.root);
   });
 }
 
@@ -117,9 +130,8 @@ bool KernelPlanner::canEndWith(const KernelPlan &plan, const FusedGroup &last) {
 bool KernelPlanner::tryToJoin(const FusedGroup &producer, KernelPlan &plan) {
   if (!isReadByRows(producer, plan.groups, plan.rows))
     return false;
-  Operation *end = plan.groups.front()->root;
   SmallVector<Operation *> others = usersOutside(producer.root->getResult(0), plan);
-  if (!llvm::all_of(others, [&](Operation *user) { return end->isBeforeInBlock(user); }))
+  if (!areAllAfter(others, plan.groups.front()->root))
     return false;
   if (!others.empty())
     plan.exported.push_back(&producer);

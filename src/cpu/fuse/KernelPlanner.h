@@ -23,8 +23,9 @@ public:
   SmallVector<const FusedGroup *> producersOf(const FusedGroup &group, bool withSchedule);
   /// Whether only `plan` reads the producer's result, each row in its own row.
   bool canJoinByRows(const FusedGroup &producer, const KernelPlan &plan);
-  /// Whether what `plan` exports would still be there in time if `last` became its last group.
-  bool canEndWith(const KernelPlan &plan, const FusedGroup &last);
+  /// Whether what `plan` exports would still be there in time if `last`, which has a schedule,
+  /// ended it.
+  bool canEndWith(KernelPlan plan, const FusedGroup &last);
   void claim(const FusedGroup &group) { unclaimed.erase(group.root); }
   /// Claims the chain of groups around the nearest reduction along rows.
   KernelPlan planRowsEndingIn(const FusedGroup &last);

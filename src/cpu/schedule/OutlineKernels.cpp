@@ -40,6 +40,17 @@ Size writeBody(Kernel &kernel, const KernelPlan &plan) {
   return plan.groups.size() == 1 ? writeMap(kernel, last) : writeRows(kernel, plan);
 }
 
+/// Moves the aliases of a tensor that come before `position` down to there.
+void sinkAliases(Value tensor, Operation *position) {
+  for (Operation *user : tensor.getUsers()) {
+    if (user->getBlock() == position->getBlock() && user->isBeforeInBlock(position) &&
+        offsetOfAlias(user)) {
+      user->moveBefore(position);
+      sinkAliases(user->getResult(0), position);
+    }
+  }
+}
+
 void outline(const KernelPlan &plan, const OpSet &inlined, KernelLibrary &library) {
   const FusedGroup &last = *plan.groups.back();
   Location loc = locationOf(plan);
@@ -52,7 +63,10 @@ void outline(const KernelPlan &plan, const OpSet &inlined, KernelLibrary &librar
     cycles += group->cycles();
     flops += group->flops();
   }
-  kernel.launch(nameKernel(loc), items, cycles, flops.build(kernel.outside));
+  Operation *launch = kernel.launch(nameKernel(loc), items, cycles, flops.build(kernel.outside));
+  // What the plan exports now comes from later in the block than it did.
+  for (Value result : launch->getResults().take_back(plan.exported.size()))
+    sinkAliases(result, last.root);
 }
 
 void outline(nn::LoopsOp op, const OpSet &inlined, KernelLibrary &library) {

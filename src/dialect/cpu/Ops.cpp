@@ -113,9 +113,8 @@ LogicalResult GemmOp::verify() {
     return emitOpError("has a micro-kernel that sums in ") << getMicrokernel().getAccumulator();
   if (getPackedFrom())
     return verifyPanels(*this, product);
-  if (!getPatches().empty() ||
-      areKnownToDiffer(product.countOf(product.depth).mod(getMicrokernel().getDepth()), 0))
-    return emitOpError("needs packed weights for patches, or for a last step that is not whole");
+  if (!getPatches().empty())
+    return emitOpError("needs packed weights for patches");
   return success();
 }
 

@@ -6,6 +6,7 @@
 // sizes are read.
 #include "import/mlir/Steps.h"
 
+#include "dialect/nn/Ops.h"
 #include "dialect/zhigh/Ops.h"
 #include "dialect/zlow/Ops.h"
 #include "import/mlir/Faults.h"
@@ -114,6 +115,9 @@ void requireWritten(ImplicitLocOpBuilder &builder, Value number, const std::stri
 } // namespace
 
 void defineUnwritten(func::FuncOp main) {
+  // A program that has its kernels already went through this step.
+  if (main.walk([](nn::LaunchOp) { return WalkResult::interrupt(); }).wasInterrupted())
+    return;
   SetVector<Value> sources = findSourcesOfSizes(main);
   bool hasMarkers = false;
   main.walk([&](Operation *op) {

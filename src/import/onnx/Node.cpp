@@ -182,7 +182,7 @@ void Node::refuseUnreadAttributes() const {
 }
 
 GraphValues Node::call(const GraphProto &graph, const GraphValues &arguments, size_t firstState) {
-  Scope inner = scope.enclosed();
+  Scope inner = scope.enclosed(/*repeats=*/std::exchange(lastCalled, &graph) == &graph);
   GraphValues results = inner.importGraph(graph, arguments);
   for (auto [next, last] : llvm::zip(results, ArrayRef(arguments).drop_front(firstState)))
     inner.keepSizes(next, last);

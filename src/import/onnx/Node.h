@@ -83,6 +83,7 @@ private:
   Scope &scope;
   std::vector<GraphValue> values;
   std::map<StringRef, const AttributeProto *> attributes, unread;
+  const GraphProto *lastCalled = nullptr;
 };
 
 } // namespace stickle::onnx

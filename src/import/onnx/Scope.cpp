@@ -150,8 +150,9 @@ Scope Scope::nested() const {
   return inner;
 }
 
-Scope Scope::enclosed() const {
+Scope Scope::enclosed(bool repeats) const {
   Scope inner = nested();
+  inner.isRepeat = repeats;
   inner.opsets = opsets;
   inner.outer = this;
   inner.call = call;
@@ -197,8 +198,14 @@ void Scope::bindArguments(ArrayRef<GraphValue> arguments) {
 
 void Scope::importAndFindEqualities() {
   std::vector<const NodeProto *> nodes = sortNodes(*graph);
-  // A loop's body is built several times, and only the last is true to every step.
-  auto find = [&] { return !(model.found[key()] = equalSizes->findMore(*block)).empty(); };
+  // What a loop's first step needs of the inputs' sizes holds for every step. A graph within the
+  // body may not run in that step, so for such a one only the last build counts.
+  auto find = [&] {
+    std::vector<Equality> &found = model.found[key()];
+    if (!isRepeat || found.empty())
+      found = equalSizes->findMore(*block);
+    return !found.empty();
+  };
   // Most sizes meet in a model's first layer, and then the rest need not be imported twice.
   size_t early = depth == 0 && model.mayStartAgain ? nodes.size() / 4 : 0, done = 0;
   try {

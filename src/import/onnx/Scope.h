@@ -13,7 +13,8 @@ public:
   /// `arguments` are for the inputs that have no initializer.
   GraphValues importGraph(const GraphProto &body, ArrayRef<GraphValue> arguments);
   /// A scope for a subgraph, which sees this one's names.
-  Scope enclosed() const;
+  /// `repeats` if a loop has built this body before, for its first step, and needs it more general.
+  Scope enclosed(bool repeats = false) const;
 
   /// A null tensor for the empty name.
   GraphValue lookUp(StringRef name) const;
@@ -56,6 +57,7 @@ private:
   Model &model;
   Opsets opsets;
   unsigned depth = 0;
+  bool isRepeat = false;
   /// The graph around a subgraph. A function's body sees none.
   const Scope *outer = nullptr;
   const Call *call = nullptr;

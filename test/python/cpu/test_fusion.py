@@ -55,7 +55,7 @@ def test_reductions_along_each_axis(check_fused):
         zero=ints(0),
         one=ints(1),
     )
-    check_fused(model, *[{"x": random(m, n)} for m, n in SIZES], kernels=9)
+    check_fused(model, *[{"x": random(m, n)} for m, n in SIZES], kernels=8)
 
 
 def test_normalization_keeps_each_row_apart(check_fused):
@@ -81,8 +81,9 @@ def test_normalization_keeps_each_row_apart(check_fused):
         ("y = Softmax(e)  z = ReduceSum(e, zero)", 2),
         # The other reader cannot wait for the softmax's kernel.
         ("z = ReduceSum(e, zero)  y = Softmax(e)", 3),
-        ("z = Reshape(e, flat)  y = Softmax(e)", 2),
-        ("y = Softmax(e)  z = Reshape(e, flat)", 1),
+        ("z = Reshape(e, flat)  y = Softmax(e)", 1),
+        ("f = Reshape(e, flat)  z = Unsqueeze(f, zero)  y = Softmax(e)", 1),
+        ("t = Transpose(e)  n = Neg(t)  y = Softmax(e)  z = Abs(n)", 2),
     ],
 )
 def test_a_chain_of_rows_shares_what_it_computes(check_fused, nodes, kernels):
@@ -96,7 +97,7 @@ def test_a_chain_of_rows_shares_what_it_computes(check_fused, nodes, kernels):
     ("last_nodes", "kernels"),
     [
         ("m = MatMul(e, v)  y = Div(m, total)", 1),
-        ("m = MatMul(e, v)  t = Reshape(total, across)  y = Div(m, t)", 4),
+        ("m = MatMul(e, v)  t = Reshape(total, across)  y = Div(m, t)", 3),
         ("y = MatMul(e, shifted)", 3),
     ],
 )

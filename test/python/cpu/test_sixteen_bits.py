@@ -140,8 +140,15 @@ def test_no_sum_overflows(depth):
     w[:, 1], w[:, 2], w[:, 3] = 1, np.arange(depth) < 4, np.arange(depth) == 0
     w[:, 4:20] *= np.random.uniform(1, 1.01, (depth, 16))
     x = np.concatenate([w.T, -w.T])
+    # Raw features would be rescaled, and then be parallel no longer.
+    model = parse(
+        f"(float[2,N,{depth}] twice) => (y) {{"
+        " x = ReduceMax<keepdims=0>(twice, first)  y = MatMul(x, w) }",
+        w=w,
+        first=np.array([0]),
+    )
     # Equal elements all round the same way.
-    assert_is_product(narrow(product_with(w)).run([x])[0], x, w, steps=np.sqrt(depth))
+    assert_is_product(narrow(model).run([np.stack([x, x])])[0], x, w, steps=np.sqrt(depth))
 
 
 def test_rows_do_not_affect_each_other():

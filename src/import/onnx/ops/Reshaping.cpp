@@ -105,7 +105,8 @@ Tensor reshape(Node &node) {
 /// Without a list, each size of 1 goes. A dynamic size is assumed to be another.
 Scalars findUnitAxes(Node &node) {
   Scalars axes;
-  for (auto [axis, size] : llvm::enumerate(node[0].shape())) {
+  Tensor input = node[0];
+  for (auto [axis, size] : llvm::enumerate(input.shape())) {
     std::string remedy = llvm::formatv("{0}{1}:{2}", kSqueezeCase, node.name(), axis);
     if (size == 1 || assumptions().accepts(remedy))
       axes.push_back(axis);
