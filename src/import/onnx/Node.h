@@ -85,6 +85,7 @@ private:
   Scope &scope;
   std::vector<GraphValue> values;
   std::map<StringRef, const AttributeProto *> attributes, unread;
+  const GraphProto *lastCalled = nullptr;
 };
 
 } // namespace stickle::onnx
