@@ -23,12 +23,12 @@ test-all: test .venv/requirements-models.txt
 	@scripts/install-packages.sh apt-packages-slow.txt
 	$(PYTHON) bench/make_zoo.py
 	$(PYTHON) bench/make_architectures.py
-	ninja -C build -j $(shell nproc) onnx-importer-fuzzer
+	ninja -C build -j $(shell nproc) onnx-importer-fuzzer booster-fuzzer
 	$(PYTEST) -m slow
 
 MINUTES ?= 30
 fuzz: build
-	ninja -C build -j $(shell nproc) onnx-importer-fuzzer
+	ninja -C build -j $(shell nproc) onnx-importer-fuzzer booster-fuzzer
 	$(PYTEST) test/python/fuzzing/test_fuzzers.py -m '' -k 'not reader' --fuzz-minutes $(MINUTES)
 
 bench: RACE = --precision 16bit --peers OpenVINO --seconds 0.75
@@ -38,6 +38,7 @@ bench: build .venv/requirements-models.txt
 	$(PYTHON) bench/make_architectures.py $(ONE_EXPORT_EACH)
 	$(PYTHON) bench/run.py $(RACE) --aside fraud_mlp minilm_int8
 	$(PYTHON) bench/run.py build/zoo/architectures $(RACE) $(ONE_EXPORT_EACH)
+	$(PYTHON) bench/forests.py
 	$(PYTHON) bench/costs.py
 	$(PYTHON) bench/mlir_models.py
 

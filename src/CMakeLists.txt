@@ -2,6 +2,7 @@
 # it includes a header from a layer that it does not depend on.
 include(${PROJECT_SOURCE_DIR}/cmake/Layers.cmake)
 include(${PROJECT_SOURCE_DIR}/cmake/EmbedRuntime.cmake)
+find_package(nlohmann_json REQUIRED)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 
 stickle_layer(target)
@@ -13,7 +14,7 @@ stickle_layer(dialect/mxfp TABLEGEN Ops)
 stickle_layer(dialect/zhigh DEPENDS ir TABLEGEN Dialect Attributes Ops)
 stickle_layer(dialect/zlow DEPENDS dialect/zhigh TABLEGEN Dialect Ops)
 
-stickle_layer(import DEPENDS dialect/mxfp dialect/zlow)
+stickle_layer(import DEPENDS dialect/mxfp dialect/zlow LINKS nlohmann_json::nlohmann_json)
 stickle_layer(simplify DEPENDS ir)
 
 stickle_layer(nnpa/offload DEPENDS dialect/zhigh)

@@ -36,8 +36,9 @@ def compile(
     threads: int | None = None,
     **options: Unpack[CompileOptions],
 ) -> Model:
-    """Compiles an ONNX or MLIR file and loads the result, which `output` also keeps as a file.
+    """Compiles a model and loads the result, which `output` also keeps as a file.
 
+    The model is a file of ONNX or MLIR, or one that XGBoost or LightGBM saved.
     A model that was compiled to `output` for another machine raises `Error` only when it is used.
     """
     if output is None:

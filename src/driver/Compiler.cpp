@@ -2,6 +2,7 @@
 
 #include "driver/Pipeline.h"
 #include "emit/Library.h"
+#include "import/boosters/Import.h"
 #include "import/mlir/Import.h"
 #include "import/onnx/Import.h"
 #include "lib/support/Failure.h"
@@ -83,10 +84,15 @@ public:
     nn::ShapeOverrides overrides{
         options.dims, options.shapes, {options.accepted.begin(), options.accepted.end()}};
     bool isMlir = isMlirName(path) || isBytecode(*file);
-    if (isMlir && !options.accepted.empty())
+    bool isBooster = boosters::isBooster(file->getBuffer());
+    if ((isMlir || isBooster) && !options.accepted.empty())
       return error() << "--accept is only for ONNX models";
-    module = isMlir ? mlir_input::importModel(context, file, overrides, options.guardParser)
-                    : onnx::importModel(context, file, overrides);
+    if (isBooster)
+      module = boosters::importModel(context, *file, overrides);
+    else if (isMlir)
+      module = mlir_input::importModel(context, file, overrides, options.guardParser);
+    else
+      module = onnx::importModel(context, file, overrides);
     job.module = module.get();
     part.stop();
     if (!module || failed(runPipeline(job, last, timing)))

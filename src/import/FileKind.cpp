@@ -10,14 +10,24 @@ struct FileKind {
   size_t offset = 0;
 };
 
+constexpr StringLiteral kPickle = "a Python pickle; export its model to ONNX, or if it is from "
+                                  "XGBoost or LightGBM, save it with save_model";
+constexpr StringLiteral kOldXGBoost = "in XGBoost's old binary format; save it as .json or .ubj";
+constexpr StringLiteral kXGBoostDump = "what XGBoost's dump_model writes; use save_model";
+
 constexpr FileKind kFileKinds[] = {
     {"PK\x03\x04", "a zip archive, such as a PyTorch or Keras checkpoint; export it to ONNX"},
     {"\x80\x02", "a Python pickle, such as a PyTorch checkpoint; export it to ONNX"},
-    {"\x80\x03", "a Python pickle; export its model to ONNX"},
-    {"\x80\x04", "a Python pickle; export its model to ONNX"},
-    {"\x80\x05", "a Python pickle; export its model to ONNX"},
+    {"\x80\x03", kPickle},
+    {"\x80\x04", kPickle},
+    {"\x80\x05", kPickle},
+    {"ccopy_reg\n", kPickle},
+    {"binf", kOldXGBoost},
+    {"bs64", kOldXGBoost},
+    {"booster[0]", kXGBoostDump},
     {"\x89HDF", "an HDF5 file, such as a Keras checkpoint; export it to ONNX"},
     {"GGUF", "a GGUF file"},
+    {"CBM1", "a CatBoost model; save it with format=\"onnx\""},
     {"TFL3", "a TensorFlow Lite model; convert it to ONNX or TOSA", 4},
     {"ORTM", "in ONNX Runtime's own format; use the .onnx file that it was made from", 4},
     {"TOSA", "a TOSA flatbuffer; convert it to MLIR with tosa-translate", 4},
@@ -36,6 +46,10 @@ constexpr FileKind kFileKinds[] = {
 llvm::StringRef guessFileKind(llvm::StringRef contents) {
   if (isLfsPointer(contents))
     return "a Git LFS pointer; `git lfs pull` fetches the model";
+  if (contents.starts_with("{") && contents.contains("\"tree_structure\""))
+    return "what LightGBM's dump_model gives; use save_model";
+  if (contents.starts_with("[") && contents.contains("\"nodeid\""))
+    return kXGBoostDump;
   for (auto [magic, what, offset] : kFileKinds) {
     // Text may start with blank lines, as GitHub's pages do.
     if (offset ? contents.substr(offset).starts_with(magic)

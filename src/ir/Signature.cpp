@@ -16,9 +16,9 @@ Attribute toAttribute(OpBuilder &builder, const Port &port) {
     else
       shape.push_back(builder.getI64IntegerAttr(std::get<int64_t>(dimension)));
   }
-  NamedAttrList fields{{"name", builder.getStringAttr(port.name)},
-                       {"type", builder.getStringAttr(port.type)},
-                       {"shape", builder.getArrayAttr(shape)}};
+  NamedAttrList fields(ArrayRef<NamedAttribute>{{"name", builder.getStringAttr(port.name)},
+                                                {"type", builder.getStringAttr(port.type)},
+                                                {"shape", builder.getArrayAttr(shape)}});
   if (!port.features.empty())
     fields.set("features", builder.getStrArrayAttr(llvm::to_vector_of<StringRef>(port.features)));
   return builder.getDictionaryAttr(fields);

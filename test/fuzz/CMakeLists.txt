@@ -29,8 +29,11 @@ add_library(model-mutator OBJECT ModelMutator.cpp)
 add_compiler_fuzzer(onnx-reader-fuzzer ModelFuzzer.cpp ${src}/import/onnx/file/Reader.cpp)
 target_link_libraries(onnx-reader-fuzzer PRIVATE model-mutator)
 
-# This one takes minutes to build, so only `make fuzz` and `make test-all` do.
+# These take minutes to build, so only `make fuzz` and `make test-all` do.
+file(GLOB forest CONFIGURE_DEPENDS ${src}/import/forest/*.cpp)
+file(GLOB boosters CONFIGURE_DEPENDS ${src}/import/boosters/*.cpp)
+add_compiler_fuzzer(booster-fuzzer EXCLUDE_FROM_ALL ModelFuzzer.cpp ${boosters} ${forest})
 file(GLOB_RECURSE importer CONFIGURE_DEPENDS ${src}/import/onnx/*.cpp ${src}/size/*.cpp)
-add_compiler_fuzzer(onnx-importer-fuzzer EXCLUDE_FROM_ALL ModelFuzzer.cpp ${importer})
+add_compiler_fuzzer(onnx-importer-fuzzer EXCLUDE_FROM_ALL ModelFuzzer.cpp ${importer} ${forest})
 target_link_libraries(onnx-importer-fuzzer PRIVATE model-mutator)
-set_target_properties(onnx-importer-fuzzer PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+set_target_properties(booster-fuzzer onnx-importer-fuzzer PROPERTIES EXPORT_COMPILE_COMMANDS OFF)

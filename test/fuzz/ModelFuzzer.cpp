@@ -1,5 +1,6 @@
 // Any bytes give either a message or a valid module.
 #include "driver/Pipeline.h"
+#include "import/boosters/Import.h"
 #include "import/onnx/Import.h"
 
 #include "mlir/IR/Verifier.h"
@@ -15,8 +16,11 @@ extern "C" int LLVMFuzzerTestOneInput(const char *bytes, size_t size) {
 
   std::string message;
   ScopedDiagnosticHandler handler(&*context, [&](Diagnostic &said) { message = said.str(); });
-  OwningOpRef<ModuleOp> module = onnx::importModel(
-      *context, llvm::MemoryBuffer::getMemBuffer({bytes, size}, "fuzzed/model.onnx", false), {});
+  std::shared_ptr<llvm::MemoryBuffer> file =
+      llvm::MemoryBuffer::getMemBuffer({bytes, size}, "fuzzed/model.onnx", false);
+  OwningOpRef<ModuleOp> module = boosters::isBooster(file->getBuffer())
+                                     ? boosters::importModel(*context, *file, {})
+                                     : onnx::importModel(*context, file, {});
   if (module ? failed(verify(*module)) : message.empty())
     llvm::report_fatal_error(Twine("the importer went wrong: ") + message);
   return 0;

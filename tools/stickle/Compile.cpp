@@ -46,7 +46,8 @@ bool namesLibrary(const Arguments &arguments) {
     return false;
   // Loading runs a library's code, which nobody expects of a model that they were sent.
   std::filesystem::path extension = std::filesystem::path(arguments.model).extension();
-  if (extension == ".onnx" || extension == ".mlir")
+  constexpr std::array kModelExtensions{".onnx", ".mlir", ".json", ".ubj", ".txt"};
+  if (std::ranges::count(kModelExtensions, extension))
     throw Failure("'", arguments.model,
                   "' is native code, not a model; if you trust it, name it .so");
   if (!arguments.compileFlags.empty())

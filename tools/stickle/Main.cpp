@@ -75,8 +75,8 @@ CLI::App &addCommand(CLI::App &app, const char *name, const char *summary, const
   command
       .add_option("MODEL", arguments.model,
                   action == compileCommand || action == checkCommand
-                      ? "An ONNX or MLIR file"
-                      : "An ONNX or MLIR file, or a compiled library")
+                      ? "An ONNX, MLIR, XGBoost or LightGBM file"
+                      : "An ONNX, MLIR, XGBoost or LightGBM file, or a compiled library")
       ->required()
       ->type_name("");
 

@@ -13,7 +13,9 @@ struct Search {
   /// The split that tells the intervals from `first` to `last` apart.
   Forest::Node splitAmong(size_t first, size_t last) {
     size_t middle = (first + last) / 2;
-    return {bounds[middle], feature, {nodeFor(first, middle), nodeFor(middle + 1, last)},
+    return {bounds[middle],
+            feature,
+            {nodeFor(first, middle), nodeFor(middle + 1, last)},
             missingInterval > middle};
   }
 

@@ -83,9 +83,9 @@ Tensor predict(const Forest &forest, const Tensor &features, DType dtype) {
   Tensor nodes = constantList(packer.packNodes(), DType::Int64);
   Tensor trees = constantArray(layout.trees, DType::Int32, {Size(forest.trees.size()), 2});
   Tensor leaves = constantReals(layout.leaves, dtype).reshape({layout.leafCount, layout.leafWidth});
-  auto op = nn::ForestOp::create(builder(), keys.value(), nodes.value(), trees.value(),
-                                 leaves.value(), start.value(), packer.keyBits(),
-                                 forest.takesMaximum);
+  auto op =
+      nn::ForestOp::create(builder(), keys.value(), nodes.value(), trees.value(), leaves.value(),
+                           start.value(), packer.keyBits(), forest.takesMaximum);
   return {op.getResult(), dtype, start.shape()};
 }
 

@@ -6,7 +6,8 @@ namespace stickle::nnpa {
 namespace {
 
 bool computes(Operation *op) {
-  return isa<linalg::GenericOp, linalg::SoftmaxOp, nn::RecurrentOp, nn::LoopsOp, nn::ForestOp>(op) &&
+  return isa<linalg::GenericOp, linalg::SoftmaxOp, nn::RecurrentOp, nn::LoopsOp, nn::ForestOp>(
+             op) &&
          op->getNumResults() > 0 && !nn::movesData(op);
 }
 

@@ -17,6 +17,9 @@ from onnx import numpy_helper
 
 from oracle import random
 from stickle._compiler import EXECUTABLE
+from tabular.test_predictors import svm_classifier
+from tabular.test_trees import by_position, stump
+from tabular.training import train_lightgbm, train_xgboost
 
 from .mutation import node_test_models, write_damaged_models
 
@@ -27,6 +30,9 @@ def write_models(folder):
     for name, model in node_test_models().items():
         if model.ByteSize() <= LONGEST_INPUT:
             (folder / name).write_bytes(model.SerializeToString())
+    x = random(1, 4)
+    for number, model in enumerate([stump(), by_position(x), svm_classifier(x, [1, 2, 1], True)]):
+        (folder / f"tabular{number}").write_bytes(model.SerializeToString())
     write_damaged_models(folder, count=2000, seed=1)
 
 
@@ -41,6 +47,19 @@ def write_tensor_files(folder):
     np.save(folder / "turned", turned)
     np.savez(folder / "plain", a=random(3), b=turned)
     np.savez_compressed(folder / "compressed", a=random(3))
+
+
+def write_boosters(folder):
+    """Trees of a few nodes, since longer seeds would be cut."""
+    vectors = {"multi_strategy": "multi_output_tree", "targets": 2, "categories": False}
+    for number, options in enumerate([{}, {"booster": "dart"}, vectors]):
+        booster = train_xgboost(rounds=2, max_depth=2, **options)
+        for suffix in ("json", "ubj"):
+            booster.save_model(folder / f"{number}.{suffix}")
+    forest = {"boosting": "rf", "feature_fraction": 0.5, "objective": "multiclass", "rounds": 1}
+    for number, options in enumerate([{"zero_as_missing": True}, {"linear_tree": True}, forest]):
+        text = train_lightgbm(**{"rounds": 2, "num_leaves": 4} | options).model_to_string()
+        (folder / f"{number}.txt").write_text(text.partition("feature_importances")[0])
 
 
 def write_placements(folder):
@@ -60,6 +79,7 @@ def write_placements(folder):
     [
         ("onnx-reader", write_models),
         pytest.param("onnx-importer", write_models, marks=pytest.mark.slow),
+        pytest.param("booster", write_boosters, marks=pytest.mark.slow),
         ("tensor-file", write_tensor_files),
         ("placement", write_placements),
     ],

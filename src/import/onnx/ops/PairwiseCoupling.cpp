@@ -1,5 +1,6 @@
 // The probabilities p are those that minimize p·Qp and add up to 1. They are improved one at a
-// time. LIBSVM stops long before they converge, so its result is had only by stopping where it does.
+// time. LIBSVM stops long before they converge, so its result is had only by stopping where it
+// does.
 #include "import/onnx/ops/PairwiseCoupling.h"
 
 #include "import/onnx/Operators.h"

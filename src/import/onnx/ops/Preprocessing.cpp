@@ -19,7 +19,8 @@ Tensor perFeature(const Tensor &list, const Tensor &input, StringRef name) {
 Tensor scaler(Node &node) {
   Tensor input = toReals(node[0]);
   auto read = [&](StringRef name, double fallback) {
-    SmallVector<double> numbers = node.hasAttribute(name) ? node.reals(name) : SmallVector{fallback};
+    SmallVector<double> numbers =
+        node.hasAttribute(name) ? node.reals(name) : SmallVector{fallback};
     return perFeature(constantReals(numbers, input.dtype()), input, name);
   };
   // A tree's threshold may lie exactly on a result, so these two roundings must stay as they are.
@@ -79,10 +80,8 @@ Tensor featureVectorizer(Node &node) {
 } // namespace
 
 const OperatorTable kPreprocessingOperators = {
-    {"ai.onnx.ml.Binarizer", 1, binarizer},
-    {"ai.onnx.ml.FeatureVectorizer", 1, featureVectorizer},
-    {"ai.onnx.ml.Imputer", 1, imputer},
-    {"ai.onnx.ml.Normalizer", 1, normalizer},
+    {"ai.onnx.ml.Binarizer", 1, binarizer}, {"ai.onnx.ml.FeatureVectorizer", 1, featureVectorizer},
+    {"ai.onnx.ml.Imputer", 1, imputer},     {"ai.onnx.ml.Normalizer", 1, normalizer},
     {"ai.onnx.ml.Scaler", 1, scaler},
 };
 

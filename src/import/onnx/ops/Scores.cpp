@@ -43,8 +43,8 @@ Tensor featuresOf(Node &node) {
 Tensor realsOf(Node &node, StringRef name, DType dtype, ArrayRef<Size> shape, StringRef why) {
   SmallVector<double> numbers = node.reals(name);
   Size count = numbers.size(), needed = nn::product(shape);
-  require(Scalar(count) == needed,
-          "attribute '" + name + "' has {} numbers, but needs {}: " + why, {count, needed});
+  require(Scalar(count) == needed, "attribute '" + name + "' has {} numbers, but needs {}: " + why,
+          {count, needed});
   return constantReals(numbers, dtype).reshape(shape);
 }
 

@@ -119,8 +119,8 @@ std::vector<double> numbersOf(Node &node, StringRef name) {
 }
 
 Mode modeNamed(StringRef name) {
-  constexpr StringRef kNames[] = {"BRANCH_LEQ", "BRANCH_LT",  "BRANCH_GTE", "BRANCH_GT",
-                                  "BRANCH_EQ",  "BRANCH_NEQ"};
+  constexpr StringRef kNames[] = {"BRANCH_LEQ", "BRANCH_LT", "BRANCH_GTE",
+                                  "BRANCH_GT",  "BRANCH_EQ", "BRANCH_NEQ"};
   const StringRef *found = llvm::find(kNames, name);
   if (found == std::end(kNames) && name != "LEAF")
     refuse("attribute 'nodes_modes' cannot hold '{0}'", name);
@@ -204,12 +204,12 @@ Forest readTreesById(Node &node, const std::string &prefix) {
   NodeIndex index(lists.first, lists.integers("nodes_nodeids"));
   std::vector<Branch> branches;
   std::set<int64_t> seen;
-  for (auto [tree, mode, feature, value, missingPasses, ifTrue, ifFalse] : llvm::zip_equal(
-           lists.first, lists.expectLength(node.texts("nodes_modes"), "nodes_modes"),
-           lists.integers("nodes_featureids"),
-           lists.expectLength(realsOrTensor(node, "nodes_values"), "nodes_values"),
-           lists.flags("nodes_missing_value_tracks_true"), lists.integers("nodes_truenodeids"),
-           lists.integers("nodes_falsenodeids"))) {
+  for (auto [tree, mode, feature, value, missingPasses, ifTrue, ifFalse] :
+       llvm::zip_equal(lists.first, lists.expectLength(node.texts("nodes_modes"), "nodes_modes"),
+                       lists.integers("nodes_featureids"),
+                       lists.expectLength(realsOrTensor(node, "nodes_values"), "nodes_values"),
+                       lists.flags("nodes_missing_value_tracks_true"),
+                       lists.integers("nodes_truenodeids"), lists.integers("nodes_falsenodeids"))) {
     // A tree's first node is its root.
     if (seen.insert(tree).second)
       forest.trees.push_back({uint32_t(branches.size()), tree});
@@ -238,15 +238,18 @@ Forest readTreesByPosition(Node &node) {
 
   std::vector<Branch> branches;
   for (auto [feature, mode, value, missingPasses, ifTrue, trueIsLeaf, ifFalse, falseIsLeaf] :
-       llvm::zip_equal(splits.first,
-                       splits.expectLength(numbersOf(node, "nodes_modes"), "nodes_modes"),
-                       splits.expectLength(numbersOf(node, "nodes_splits"), "nodes_splits"),
-                       splits.flags("nodes_missing_value_tracks_true"),
-                       splits.integers("nodes_truenodeids"), splits.integers("nodes_trueleafs"),
-                       splits.integers("nodes_falsenodeids"), splits.integers("nodes_falseleafs"))) {
+       llvm::zip_equal(
+           splits.first, splits.expectLength(numbersOf(node, "nodes_modes"), "nodes_modes"),
+           splits.expectLength(numbersOf(node, "nodes_splits"), "nodes_splits"),
+           splits.flags("nodes_missing_value_tracks_true"), splits.integers("nodes_truenodeids"),
+           splits.integers("nodes_trueleafs"), splits.integers("nodes_falsenodeids"),
+           splits.integers("nodes_falseleafs"))) {
     if (!(mode >= 0 && mode <= double(Mode::Member)))
       refuse("attribute 'nodes_modes' cannot hold {0:F0}", mode);
-    branches.push_back({Mode(int(mode)), feature, {value}, missingPasses != 0,
+    branches.push_back({Mode(int(mode)),
+                        feature,
+                        {value},
+                        missingPasses != 0,
                         child(ifTrue, trueIsLeaf, "nodes_truenodeids"),
                         child(ifFalse, falseIsLeaf, "nodes_falsenodeids")});
   }

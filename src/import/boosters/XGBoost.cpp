@@ -1,0 +1,234 @@
+// Reads what XGBoost's `save_model` writes. The library computes in float32 throughout.
+#include "import/boosters/Booster.h"
+#include "import/boosters/Document.h"
+#include "import/boosters/Numbers.h"
+#include "import/onnx/values/Iteration.h"
+
+namespace stickle::boosters {
+namespace {
+
+using namespace onnx;
+using forest::Forest;
+
+/// Up to here, float32 holds every whole number.
+constexpr int64_t kMaxCategory = (1 << 24) - 1;
+
+struct Objective {
+  StringRef name;
+  Tensor (*link)(const Tensor &) = [](const Tensor &margins) { return margins; };
+  /// The file holds the base score as a prediction, which this turns back into a margin.
+  float (*marginOf)(float) = [](float score) { return score; };
+};
+
+Tensor logistic(const Tensor &margins) { return map(margins, sigmoid); }
+Tensor exponential(const Tensor &margins) { return map(margins, onnx::exp); }
+Tensor isPositive(const Tensor &margins) {
+  return map(margins, [](const Scalar &margin) { return (margin > 0).to(DType::Float32); });
+}
+float logit(float score) { return -std::log(1 / score - 1); }
+float logarithm(float score) { return std::log(score); }
+
+const Objective kObjectives[] = {
+    {"binary:hinge", isPositive},
+    {"binary:logistic", logistic, logit},
+    {"binary:logitraw"},
+    {"count:poisson", exponential, logarithm},
+    {"multi:softmax", [](const Tensor &x) { return findExtreme(x, 1, {}).to(DType::Float32); }},
+    {"multi:softprob", [](const Tensor &x) { return softmax(x, 1); }},
+    {"rank:map"},
+    {"rank:ndcg"},
+    {"rank:pairwise"},
+    {"reg:absoluteerror"},
+    {"reg:gamma", exponential, logarithm},
+    {"reg:linear"},
+    {"reg:logistic", logistic, logit},
+    {"reg:pseudohubererror"},
+    {"reg:quantileerror"},
+    {"reg:squarederror"},
+    {"reg:squaredlogerror"},
+    {"reg:tweedie", exponential, logarithm},
+    {"survival:aft", exponential, logarithm},
+    {"survival:cox", exponential, logarithm},
+};
+
+const Objective &findObjective(StringRef name) {
+  const Objective *found = std::ranges::find(kObjectives, name, &Objective::name);
+  if (found == std::end(kObjectives))
+    refuse("XGBoost's objective '{0}' is not supported", name);
+  return *found;
+}
+
+/// Parameters are numbers written as strings. Older releases lack some, which then are 0.
+int64_t readParameter(const Document &parameters, StringRef name) {
+  const Document *entry = parameters.find(name);
+  std::vector<double> numbers = parseNumbers(entry ? entry->asText() : "0", " ", name);
+  expectLength(numbers.size(), 1, name);
+  return expectWithin(numbers[0], 0, INT32_MAX, name);
+}
+
+class TreeReader {
+public:
+  TreeReader(const Document &tree, Booster &booster)
+      : tree(tree), forest(booster.forest), featureCount(booster.featureCount),
+        count(tree["left_children"].asNumbers().size()), root(forest.addNodes(count)),
+        lefts(list("left_children")), rights(list("right_children")),
+        features(list("split_indices")), conditions(list("split_conditions")),
+        missingGoesLeft(list("default_left")),
+        leafWidth(readParameter(tree["tree_param"], "size_leaf_vector")) {}
+
+  /// Gives the root. DART weighs each tree by a `scale`.
+  uint32_t read(int64_t column, float scale) {
+    if (count == 0)
+      refuse("it has no nodes");
+    ArrayRef<double> types = tree.find("split_type") ? list("split_type") : ArrayRef<double>();
+    for (size_t node : llvm::seq(count)) {
+      if (lefts[node] == -1)
+        readLeaf(node, column, scale);
+      else if (types.empty() || types[node] == 0)
+        split(node, {.bounds = {float(conditions[node])}});
+      else
+        split(node, nextCategories(node));
+    }
+    return root;
+  }
+
+private:
+  ArrayRef<double> list(StringRef name) const {
+    expectLength(tree[name].asNumbers().size(), count, name);
+    return tree[name].asNumbers();
+  }
+
+  void readLeaf(size_t node, int64_t column, float scale) {
+    uint32_t leaf = root + node;
+    if (leafWidth <= 1)
+      return forest.weights.push_back({leaf, column, float(conditions[node]) * scale});
+    // Since release 3.2, the vectors of leaves have a list of their own.
+    const Document *own = tree.find("leaf_weights");
+    ArrayRef<double> vectors = (own ? *own : tree["base_weights"]).asNumbers();
+    int64_t last = int64_t(vectors.size()) / leafWidth - 1;
+    int64_t position = expectWithin(own ? rights[node] : double(node), 0, last, "right_children");
+    if (++vectorsRead > last + 1)
+      refuse("it has more leaves than 'leaf_weights' has vectors");
+    for (auto [target, value] : llvm::enumerate(vectors.slice(position * leafWidth, leafWidth)))
+      forest.weights.push_back({leaf, int64_t(target), float(value) * scale});
+  }
+
+  /// A number below the first bound goes left, and so does each that passes `test`.
+  void split(size_t node, forest::Test test) {
+    test.feature = expectWithin(features[node], 0, featureCount - 1, "split_indices");
+    test.lowestPasses = true;
+    test.missingPasses = missingGoesLeft[node] != 0;
+    forest.split(root + node, test, root + expectWithin(lefts[node], 0, count - 1, "left_children"),
+                 root + expectWithin(rights[node], 0, count - 1, "right_children"));
+  }
+
+  /// The categories that go right. A feature's fraction is dropped, unless it is negative.
+  forest::Test nextCategories(size_t node) {
+    ArrayRef<double> nodes = tree["categories_nodes"].asNumbers();
+    ArrayRef<double> sizes = tree["categories_sizes"].asNumbers();
+    ArrayRef<double> rest = tree["categories"].asNumbers().drop_front(categoriesRead);
+    expectLength(sizes.size(), nodes.size(), "categories_sizes");
+    while (setsRead < nodes.size() && nodes[setsRead] != double(node)) {
+      // A split that was pruned has left its set behind.
+      rest = rest.drop_front(takeSet(sizes, rest).size());
+    }
+    if (setsRead == nodes.size())
+      refuse("'categories_nodes' lacks node {0}", node);
+    auto members = llvm::map_to_vector(takeSet(sizes, rest), [](double category) {
+      return expectWithin(category, 0, kMaxCategory, "categories");
+    });
+    llvm::sort(members);
+    forest::Test test;
+    for (int64_t member : llvm::make_range(members.begin(), llvm::unique(members)))
+      test.addInterval(member, member + 1);
+    return test;
+  }
+
+  ArrayRef<double> takeSet(ArrayRef<double> sizes, ArrayRef<double> rest) {
+    int64_t size = expectWithin(sizes[setsRead++], 0, rest.size(), "categories_sizes");
+    categoriesRead += size;
+    return rest.take_front(size);
+  }
+
+  const Document &tree;
+  Forest &forest;
+  int64_t featureCount;
+  size_t count;
+  uint32_t root;
+  ArrayRef<double> lefts, rights, features, conditions, missingGoesLeft;
+  int64_t leafWidth, vectorsRead = 0;
+  size_t setsRead = 0, categoriesRead = 0;
+};
+
+/// The library's sums start from the base scores, so those become the first trees.
+void addBaseScores(const Document &parameters, const Objective &objective, Forest &forest) {
+  std::vector<double> scores =
+      parseNumbers(parameters["base_score"].asText(), "[], ", "base_score");
+  if (scores.size() != 1)
+    expectLength(scores.size(), forest.columns, "base_score");
+  for (int64_t column : llvm::seq(forest.columns)) {
+    uint32_t leaf = forest.addNodes(1);
+    forest.trees.push_back({leaf, -1});
+    forest.weights.push_back({leaf, column, objective.marginOf(scores[column % scores.size()])});
+  }
+}
+
+void readTrees(const Document &gradientBooster, Booster &booster) {
+  StringRef kind = gradientBooster["name"].asText();
+  if (kind != "gbtree" && kind != "dart")
+    refuse("XGBoost's booster '{0}' is not supported, only gbtree and dart", kind);
+  const Document &model = (kind == "dart" ? gradientBooster["gbtree"] : gradientBooster)["model"];
+  ArrayRef<Document> trees = model["trees"].asItems();
+  ArrayRef<double> columns = model["tree_info"].asNumbers();
+  expectLength(columns.size(), trees.size(), "tree_info");
+  std::vector<double> scales(trees.size(), 1);
+  for (const Document *owner : {&gradientBooster, &model})
+    if (const Document *drops = owner->find("weight_drop"); drops && !drops->asNumbers().empty())
+      scales = drops->asNumbers();
+  expectLength(scales.size(), trees.size(), "weight_drop");
+
+  for (auto [number, tree, column, scale] : llvm::enumerate(trees, columns, scales)) {
+    try {
+      int64_t own = expectWithin(column, 0, booster.forest.columns - 1, "tree_info");
+      booster.forest.trees.push_back({TreeReader(tree, booster).read(own, scale), int64_t(number)});
+    } catch (const Refusal &refusal) {
+      refuse("tree {0}: {1}", number, refusal.what());
+    }
+  }
+}
+
+void warnOfEarlyStopping(const Document &learner) {
+  const Document *attributes = learner.find("attributes");
+  if (const Document *best = attributes ? attributes->find("best_iteration") : nullptr)
+    emitWarning(builder().getLoc())
+        << "all trees are compiled, as Booster.predict uses them, though scikit-learn's interface "
+           "stops after best_iteration "
+        << best->asText() << "; to stop there too, save booster[: booster.best_iteration + 1]";
+}
+
+} // namespace
+
+Booster readXGBoost(StringRef contents) {
+  Document document = parseDocument(contents);
+  const Document &learner = document["learner"], &parameters = learner["learner_model_param"];
+  if (learner.find("learner_train_param"))
+    refuse("it holds only XGBoost's configuration; save the model with save_model");
+  const Objective &objective = findObjective(learner["objective"]["name"].asText());
+
+  Booster booster{"XGBoost", DType::Float32, readParameter(parameters, "num_feature")};
+  booster.link = objective.link;
+  if (const Document *names = learner.find("feature_names"))
+    for (const Document &name : names->asItems())
+      booster.featureNames.push_back(name.asText().str());
+  int64_t columns =
+      std::max(readParameter(parameters, "num_class"), readParameter(parameters, "num_target"));
+  // Each has a tree or a weight somewhere in the file.
+  booster.forest.columns =
+      expectWithin(std::max<int64_t>(columns, 1), 1, contents.size(), "num_class");
+  addBaseScores(parameters, objective, booster.forest);
+  readTrees(learner["gradient_booster"], booster);
+  warnOfEarlyStopping(learner);
+  return booster;
+}
+
+} // namespace stickle::boosters
