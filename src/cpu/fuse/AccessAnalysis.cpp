@@ -8,7 +8,8 @@ namespace stickle::cpu {
 
 AccessAnalysis::AccessAnalysis(const FusedGroup &group, const OpSet &inlined,
                                KernelLibrary &library)
-    : kernel(library, inlined, group.root, group.root->getLoc()), domain(group.domain()) {
+    : kernel(library, inlined, group.root, group.root->getLoc()),
+      domain(group.schedule ? nn::shapeOf(group.anchor->getResult(0)) : group.domain()) {
   for (const Size &size : domain) {
     counters.push_back(ub::PoisonOp::create(kernel.builder, kernel.builder.getIndexType()));
     indices.push_back(size == 1 ? 0 : Size::symbol(counters.back()));
@@ -18,7 +19,7 @@ AccessAnalysis::AccessAnalysis(const FusedGroup &group, const OpSet &inlined,
     Value sums = group.anchor->getResult(0);
     elements.define(sums, zeroOf(kernel.builder, getElementTypeOrSelf(sums)));
   }
-  group.write(elements, indices);
+  group.write(elements, group.schedule ? group.indicesOfAnchor(indices) : indices);
 }
 
 bool AccessAnalysis::prefersLanesInReduction() const {
@@ -53,18 +54,18 @@ bool AccessAnalysis::readsTransposed(unsigned outer, unsigned inner) const {
   });
 }
 
-bool AccessAnalysis::readsOwnRow(Value tensor, unsigned axes, const Size &rowLength) const {
-  Size start =
-      nn::linearize(ArrayRef(indices).take_front(axes), ArrayRef(domain).take_front(axes)) *
-      rowLength;
+bool AccessAnalysis::readsOwnRow(Value tensor, ArrayRef<unsigned> rowAxes,
+                                 const Size &rowLength) const {
+  Size row;
+  for (unsigned axis : rowAxes)
+    row = row * domain[axis] + indices[axis];
   // Such a read is in bounds in the first row and in the last, so it cannot leave any row.
   return llvm::all_of(trace.loads, [&](const Trace::Load &load) {
     if (load.tensor != tensor)
       return true;
-    Size within = load.position - start;
-    return !load.indirect && llvm::none_of(ArrayRef(counters).take_front(axes), [&](Value counter) {
-      return within.dependsOn(counter);
-    });
+    Size within = load.position - row * rowLength;
+    return !load.indirect &&
+           llvm::none_of(rowAxes, [&](unsigned axis) { return within.dependsOn(counters[axis]); });
   });
 }
 

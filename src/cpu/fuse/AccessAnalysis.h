@@ -6,6 +6,7 @@
 
 namespace stickle::cpu {
 
+/// Axes are those of the anchor's result if it has a schedule, and else of the group's domain.
 class AccessAnalysis {
 public:
   AccessAnalysis(const FusedGroup &group, const OpSet &inlined, KernelLibrary &library);
@@ -19,8 +20,8 @@ public:
   bool canMerge(unsigned outer, unsigned inner, const Size &innerSize) const;
   /// Whether some load is contiguous along `outer`, and far apart along `inner`.
   bool readsTransposed(unsigned outer, unsigned inner) const;
-  /// Whether, for each index of the first `axes` axes, the group reads only that row of `tensor`.
-  bool readsOwnRow(Value tensor, unsigned axes, const Size &rowLength) const;
+  /// Whether, at each position along `rowAxes`, the group reads only that row of `tensor`.
+  bool readsOwnRow(Value tensor, ArrayRef<unsigned> rowAxes, const Size &rowLength) const;
   auto tensorsRead() const {
     return llvm::map_range(trace.loads, [](const Trace::Load &load) { return load.tensor; });
   }

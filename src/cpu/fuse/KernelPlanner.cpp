@@ -10,6 +10,11 @@ constexpr int64_t kMaxLoneRowLength = 1 << 16;
 /// Each group that joins is compared with all the others.
 constexpr size_t kMaxRowGroups = 24;
 
+Size rowLengthOf(const FusedGroup &group, const Size &rows) {
+  Shape domain = group.domain();
+  return nn::product(ArrayRef(domain).drop_front(*countRowAxes(domain, rows)));
+}
+
 bool areAllAfter(ArrayRef<Operation *> ops, Operation *position) {
   return llvm::all_of(ops, [&](Operation *op) { return position->isBeforeInBlock(op); });
 }
@@ -92,26 +97,23 @@ SmallVector<Operation *> KernelPlanner::usersOutside(Value tensor, const KernelP
   return outside;
 }
 
-/// Whether each row of the readers reads only its own row of the producer's result.
-bool KernelPlanner::isReadByRows(const FusedGroup &producer, ArrayRef<const FusedGroup *> readers,
-                                 const Size &rows) {
-  Shape domain = producer.domain();
-  std::optional<unsigned> axes = countRowAxes(domain, rows);
-  if (!axes || !producer.writesOneWholeTensor())
+/// Whether each row of the plan's groups reads only its own row of the producer's result.
+bool KernelPlanner::isReadByRows(const FusedGroup &producer, const KernelPlan &plan) {
+  if (!countRowAxes(producer.domain(), plan.rows) || !producer.writesOneWholeTensor())
     return false;
-  Size rowLength = nn::product(ArrayRef(domain).drop_front(*axes));
-  return llvm::all_of(readers, [&](const FusedGroup *reader) {
-    std::optional<unsigned> own = countRowAxes(reader->domain(), rows);
-    return own && accessesOf(*reader).readsOwnRow(producer.root->getResult(0), *own, rowLength);
+  return llvm::all_of(plan.groups, [&](const FusedGroup *reader) {
+    auto rowAxes = llvm::to_vector(llvm::seq(*countRowAxes(reader->domain(), plan.rows)));
+    return accessesOf(*reader).readsOwnRow(producer.root->getResult(0), rowAxes,
+                                           rowLengthOf(producer, plan.rows));
   });
 }
 
 bool KernelPlanner::canJoinByRows(const FusedGroup &producer, const KernelPlan &plan) {
-  return isReadByRows(producer, plan.groups, plan.rows) &&
-         usersOutside(producer.root->getResult(0), plan).empty();
+  return isReadByRows(producer, plan) && usersOutside(producer.root->getResult(0), plan).empty();
 }
 
-bool KernelPlanner::canEndWith(KernelPlan plan, const FusedGroup &last) {
+bool KernelPlanner::canEndWith(KernelPlan plan, const FusedGroup &last,
+                               ArrayRef<unsigned> rowAxes) {
   // A schedule reads its operands whole, and not by rows.
   SmallVector<Operation *> sources;
   for (Value operand : last.anchor->getOperands()) {
@@ -121,14 +123,16 @@ bool KernelPlanner::canEndWith(KernelPlan plan, const FusedGroup &last) {
   }
   plan.groups.push_back(&last);
   return llvm::all_of(plan.exported, [&](const FusedGroup *group) {
-    return !llvm::is_contained(sources, group->root) && isReadByRows(*group, &last, plan.rows) &&
-           areAllAfter(usersOutside(group->root->getResult(0), plan), last.root);
+    Value result = group->root->getResult(0);
+    return !llvm::is_contained(sources, group->root) &&
+           accessesOf(last).readsOwnRow(result, rowAxes, rowLengthOf(*group, plan.rows)) &&
+           areAllAfter(usersOutside(result, plan), last.root);
   });
 }
 
 /// `plan` is being built from its last group back.
 bool KernelPlanner::tryToJoin(const FusedGroup &producer, KernelPlan &plan) {
-  if (!isReadByRows(producer, plan.groups, plan.rows))
+  if (!isReadByRows(producer, plan))
     return false;
   SmallVector<Operation *> others = usersOutside(producer.root->getResult(0), plan);
   if (!areAllAfter(others, plan.groups.front()->root))

@@ -24,8 +24,8 @@ public:
   /// Whether only `plan` reads the producer's result, each row in its own row.
   bool canJoinByRows(const FusedGroup &producer, const KernelPlan &plan);
   /// Whether what `plan` exports would still be there in time if `last`, which has a schedule,
-  /// ended it.
-  bool canEndWith(KernelPlan plan, const FusedGroup &last);
+  /// ended it. `rowAxes` are those of the anchor's result that count the plan's rows.
+  bool canEndWith(KernelPlan plan, const FusedGroup &last, ArrayRef<unsigned> rowAxes);
   void claim(const FusedGroup &group) { unclaimed.erase(group.root); }
   /// Claims the chain of groups around the nearest reduction along rows.
   KernelPlan planRowsEndingIn(const FusedGroup &last);
@@ -38,8 +38,7 @@ private:
   const AccessAnalysis &accessesOf(const FusedGroup &group);
   std::optional<Size> findRows(const FusedGroup &last);
   SmallVector<Operation *> usersOutside(Value tensor, const KernelPlan &plan) const;
-  bool isReadByRows(const FusedGroup &producer, ArrayRef<const FusedGroup *> readers,
-                    const Size &rows);
+  bool isReadByRows(const FusedGroup &producer, const KernelPlan &plan);
   bool tryToJoin(const FusedGroup &producer, KernelPlan &plan);
 
   SmallVector<KernelPlan, 0> plans;

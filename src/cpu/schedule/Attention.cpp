@@ -24,6 +24,15 @@ bool isStackOfMatrices(const Contraction &product, Value tensor, AffineMap map,
          nn::product(nn::shapeOf(tensor)) == product.countOf(expected);
 }
 
+/// The axes of the result that the batch and then the rows run along.
+SmallVector<unsigned> rowAxesOf(const Contraction &product) {
+  AffineMap map = product.resultMap;
+  SmallVector<unsigned> axes;
+  for (unsigned loop : llvm::concat<const unsigned>(product.batch, product.rows))
+    axes.push_back(*map.getResultPosition(getAffineDimExpr(loop, map.getContext())));
+  return axes;
+}
+
 const FusedGroup *findScores(const KernelPlan &chain, const Contraction &mix,
                              KernelPlanner &planner) {
   if (chain.rows != mix.countOf(mix.batch) * mix.countOf(mix.rows))
@@ -62,9 +71,10 @@ KernelPlan planAttention(const FusedGroup &mix, KernelPlanner &planner) {
     return missed("the left operand is no softmax that only this product reads");
 
   KernelPlan chain = planner.planRowsEndingIn(*chainEnd);
-  const FusedGroup *scores = chain.groups.size() > 1 && planner.canEndWith(chain, mix)
-                                 ? findScores(chain, *product, planner)
-                                 : nullptr;
+  const FusedGroup *scores =
+      chain.groups.size() > 1 && planner.canEndWith(chain, mix, rowAxesOf(*product))
+          ? findScores(chain, *product, planner)
+          : nullptr;
   if (!scores) {
     planner.add(chain);
     return missed("the left operand is no softmax along the rows of a product of two activations "

@@ -9,13 +9,20 @@ namespace {
 
 /// Rounding an element of a row costs about as much as 16-bit products save in this many columns,
 /// and rescaling a sum as much as they save in this much depth.
-constexpr int64_t kMinColumnsToGain = 48, kMinDepthToGain = 32;
-/// Where both factors are rounded in each call, each must be used this often.
-constexpr int64_t kMinUsesOfActivations = 64;
+constexpr int64_t kMinColumnsToGain = 32, kMinDepthToGain = 32;
 /// Rounding takes kernels of its own, which are not worth launching for fewer multiplications.
 constexpr int64_t kMinProducts = 1 << 17;
 /// In a deeper product, the errors of rounding would take up much of a row's length.
 constexpr int64_t kMaxDepth = 1 << 24;
+
+/// Where both factors are rounded in each call. The costs are cycles of an AVX2 core.
+bool repaysRoundingBoth(double rows, double columns, double depth) {
+  constexpr double kSavedPerProduct = 0.02;
+  constexpr double kPerLeftElement = 0.5, kPerRightElement = 1, kPerLine = 40, kPerSum = 0.15;
+  return rows * columns * depth * kSavedPerProduct >
+         rows * (depth * kPerLeftElement + kPerLine) +
+             columns * (depth * kPerRightElement + kPerLine) + rows * columns * kPerSum;
+}
 
 /// Empty if 16 bits gain.
 StringRef findObjection(const Contraction &plain, const Contraction &gemm, bool hasWeights,
@@ -36,15 +43,19 @@ StringRef findObjection(const Contraction &plain, const Contraction &gemm, bool 
     if (!gemm.columns().constant() && !gemm.countOf(gemm.rows).constant())
       return "its sizes are not fixed, and rounding both factors in each call repays only if they "
              "are large";
-    return std::min(rows, columns) >= kMinUsesOfActivations
+    return repaysRoundingBoth(rows, columns, *depth)
                ? ""
                : "it would take longer to round both factors in each call than is saved";
   }
   if (suitsWinograd(gemm, {}))
     return "Winograd's algorithm in f32 is faster";
-  if (columns < kMinColumnsToGain || matchDirect(plain, target.tuning, {}))
+  // A convolution with a long stride skips most of what would be rounded.
+  int64_t products = nn::product(gemm.loopSizes).estimate();
+  int64_t uses =
+      products / std::max<int64_t>(nn::product(nn::shapeOf(gemm.left.tensor)).estimate(), 1);
+  if (std::min(columns, uses) < kMinColumnsToGain || matchDirect(plain, target.tuning, {}))
     return "it does too little with each element to repay rounding it";
-  return nn::product(gemm.loopSizes).estimate() < kMinProducts ? "it is too small to gain" : "";
+  return products < kMinProducts ? "it is too small to gain" : "";
 }
 
 } // namespace

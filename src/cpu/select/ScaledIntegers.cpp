@@ -63,11 +63,14 @@ public:
     }
   }
 
-  /// Has the integers stored so that a kernel can copy them into panels without transposing.
+  /// Has the integers and their steps stored so that a kernel's vectors run along them.
   void storeColumnsInnermost() {
-    if (std::optional<unsigned> axis =
-            factor.map.getResultPosition(builder.getAffineDimExpr(product.column)))
-      std::rotate(&storedAxes[*axis], &storedAxes[*axis] + 1, storedAxes.end());
+    auto isColumn = [&](unsigned axis) {
+      return factor.map.getResult(axis).isFunctionOfDim(product.column);
+    };
+    for (SmallVector<unsigned> *axes : {&storedAxes, &lineAxes})
+      if (auto *column = llvm::find_if(*axes, isColumn); column != axes->end())
+        std::rotate(column, column + 1, axes->end());
   }
 
   /// The integers, and the step of each line.

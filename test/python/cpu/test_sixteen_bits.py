@@ -66,7 +66,7 @@ def test_products_with_weights(depth, columns, target):
         assert_is_product(compiled.run([x])[0], x, w)
 
 
-@pytest.mark.parametrize("depth", [33, 256, 301])
+@pytest.mark.parametrize("depth", [65, 256, 301])
 @pytest.mark.parametrize("order", ["0,1,2", "0,2,1"])
 def test_products_of_two_inputs(depth, order):
     a, b = random(2, 260, depth), random(2, depth, 203)
@@ -103,6 +103,20 @@ def test_attention_keeps_its_scores_in_one_kernel(tmp_path):
     assert not result[2].any()
     np.testing.assert_array_equal(compiled.run([q[:1], k[:1], v[:1], mask])[0][0], result[0])
     assert "257x257xi16" not in emit(model, tmp_path, "kernels", precision="16bit").read_text()
+
+
+def test_heads_that_are_joined_again_keep_their_scores_too(tmp_path):
+    model = parse(
+        """(float[B,2,300,64] q, float[B,2,64,300] k, float[B,2,300,64] v) => (y) {
+          s = MatMul(q, k)  w = Softmax(s)  m = MatMul(w, v)
+          t = Transpose<perm=[0,2,1,3]>(m)  r = Reshape(t, joined)  y = Tanh(r) }""",
+        joined=np.array([0, 300, 128]),
+    )
+    shape = (2, 2, 300, 64)
+    inputs = {"q": random(*shape) / 8, "k": random(2, 2, 64, 300), "v": random(*shape)}
+    expected = run_reference(model, inputs)[0]
+    np.testing.assert_allclose(narrow(model).run(inputs)[0], expected, atol=5e-4)
+    assert "300x300xi16" not in emit(model, tmp_path, "kernels", precision="16bit").read_text()
 
 
 def test_attention_of_unknown_length_stays_in_f32():
@@ -176,7 +190,7 @@ def test_threads_make_no_difference():
     ("attributes", "filters"),
     [
         ("pads=[0,0,0,0]", (96, 96, 1, 1)),
-        ("strides=[2,2]", (96, 96, 1, 1)),
+        ("strides=[2,2]", (160, 96, 1, 1)),
         ("strides=[2,2], pads=[1,1,1,1]", (64, 96, 3, 3)),
         ("strides=[1,2], pads=[0,2,0,2]", (50, 96, 1, 5)),
         ("strides=[2,1], pads=[2,0,2,0]", (50, 96, 5, 1)),
@@ -200,6 +214,13 @@ def test_convolutions(attributes, filters):
         error = np.abs(result[image] - expected[image])[finite].max()
         assert error <= 3 * STEPS * np.prod(filters[1:]) * (1e9 if image == 1 else 1)
         np.testing.assert_array_equal(compiled.run([x[image : image + 1]])[0][0], result[image])
+
+
+def test_a_convolution_that_skips_most_pixels_stays_in_f32():
+    model = parse(
+        "(float[1,96,H,W] x) => (y) { y = Conv<strides=[8,8]>(x, w) }", w=random(96, 96, 1, 1)
+    )
+    assert precisions(compile_model(model, precision="16bit")) == {"y": "f32"}
 
 
 @pytest.mark.parametrize(("op", "gates"), [("LSTM", 4), ("GRU", 3)])
