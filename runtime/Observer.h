@@ -1,4 +1,4 @@
-// How `stickle check` watches a library that was compiled with probes (src/nnpa/place/Probes.cpp).
+// How `stickle check` watches a library that was compiled with probes (src/probe/Probes.cpp).
 // Such a library never leaves that command, so this is private, like Abi.h.
 #pragma once
 
@@ -14,10 +14,10 @@ struct Observer {
 
   /// What an offloaded unit sends to the accelerator.
   virtual void seeOperand(int64_t unit, bool isConstant, Floats operand) noexcept = 0;
-  /// A result that only the CPU computes.
+  /// A result that is computed in one way only.
   virtual void seeResult(int64_t unit, Floats result) noexcept = 0;
-  /// A result from both devices. Returns whether the model goes on with the accelerator's.
-  virtual bool choose(int64_t unit, Floats onCpu, Floats accelerated) noexcept = 0;
+  /// A result that is computed in both ways. Returns whether the model goes on with `approximate`.
+  virtual bool choose(int64_t unit, Floats exact, Floats approximate) noexcept = 0;
   /// Follows each run of a unit in a loop or a branch.
   virtual void countRun(int64_t unit) noexcept = 0;
 

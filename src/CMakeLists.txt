@@ -15,9 +15,10 @@ stickle_layer(dialect/zlow DEPENDS dialect/zhigh TABLEGEN Dialect Ops)
 
 stickle_layer(import DEPENDS dialect/mxfp dialect/zlow)
 stickle_layer(simplify DEPENDS ir)
+stickle_layer(probe DEPENDS ir)
 
 stickle_layer(nnpa/offload DEPENDS dialect/zhigh)
-stickle_layer(nnpa/place DEPENDS nnpa/offload dialect/zlow)
+stickle_layer(nnpa/place DEPENDS nnpa/offload dialect/zlow probe)
 stickle_layer(nnpa/lower DEPENDS dialect/zlow target)
 
 stickle_layer(cpu/math DEPENDS ir target)

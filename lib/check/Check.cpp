@@ -1,7 +1,8 @@
-// The verdict compares two real builds, one for the CPU and one for the simulator. A third build,
-// with probes, explains the verdict node by node and guides the repair.
+// The verdict compares two real builds: the user's, and a reference in which every node is exact. A
+// third build, with probes, explains the verdict node by node and guides the repair.
 #include "lib/check/Check.h"
 
+#include "lib/check/Noise.h"
 #include "lib/check/Wording.h"
 #include "lib/support/TemporaryPath.h"
 
@@ -30,16 +31,28 @@ Gates resolveThresholds(const Options &options, std::span<const stickle_tensor_i
   return gates;
 }
 
+/// The user's options, with every node exact.
+CompileOptions referenceFor(CompileOptions options, Instrument instrument) {
+  if (options.precision == kSixteenBits.approximate)
+    options.precision = kSixteenBits.exact;
+  options.nnpa = "off";
+  options.nnpaQuantize = false;
+  options.instrument = instrument;
+  return options;
+}
+
 void describeNodes(Report &report, const Evidence &evidence) {
   const PlacedGraph &graph = evidence.probed.graph;
   const CostEstimate &estimate = evidence.estimate;
   Placement placement = graph.placement();
   std::vector<Time> times = estimate.timesOf(placement);
-  std::vector<std::string> remedies = estimate.findRemedies();
+  bool isAccelerator = evidence.approximation.isAccelerator();
+  std::vector<std::string> remedies =
+      isAccelerator ? estimate.findRemedies() : std::vector<std::string>(graph.nodes.size());
   for (size_t index = 0; index < graph.nodes.size(); ++index) {
     NodeReport node{graph.nodes[index], evidence.figures[index], times[index], {}, remedies[index]};
     node.flops = estimate.flops[index];
-    node.sharedReason = node.reason;
+    node.sharedReason = isAccelerator ? node.reason : node.precisionReason;
     if (node.unit && !graph.costs.units[*node.unit].verdict.empty())
       node.sharedReason = graph.costs.units[*node.unit].verdict;
     if (node.unit && graph.leads[*node.unit] != index)
@@ -49,7 +62,7 @@ void describeNodes(Report &report, const Evidence &evidence) {
   for (std::optional<size_t> lead : graph.leads)
     if (lead)
       report.order.push_back(*lead);
-  report.offloadedShare = estimate.offloadedShare(placement);
+  report.approximateShare = estimate.approximateShare(placement);
   report.time = estimate.totalOf(placement);
   report.timeOnCpuAlone = estimate.totalOf(Placement(placement.size()));
 }
@@ -57,42 +70,56 @@ void describeNodes(Report &report, const Evidence &evidence) {
 } // namespace
 
 Report checkModel(const Options &options, const Compiler &compile, const Listener &listener) {
-  Report report{.model = fs::path(options.modelPath).filename(),
+  const Approximation &approximation = Approximation::of(options.build);
+  Report report{.approximation = approximation,
+                .model = fs::path(options.modelPath).filename(),
                 .level = options.build.nnpa,
+                .precision = options.build.precision,
                 .placementPath = options.placementPath};
   TemporaryFolder folder;
-  auto buildAndLoad = [&](const BuildOptions &wanted) {
-    std::string library = concat(folder.path, '/', wanted.nnpa, ".so");
+  int builds = 0;
+  auto buildAndLoad = [&](const CompileOptions &wanted) {
+    std::string library = concat(folder.path, "/build", ++builds, ".so");
     listener.setActivity("compiling " + report.model);
-    Build build = compile(wanted, library);
+    Compilation build = compile(wanted, library);
     listener.setActivity("");
-    for (const std::string &warning : build.warnings)
-      listener.warn(warning);
+    if (wanted.instrument != Instrument::Nudges)
+      std::ranges::for_each(build.warnings, listener.warn);
     if (wanted.nnpa == "off" && build.usesAccelerator)
       throw Failure("the model is written in the accelerator's own ops, so there is no CPU build "
                     "to compare it with");
-    return loadAndRemove(library, options);
+    return std::pair(std::optional(loadAndRemove(library, options)), PlacedGraph(std::move(build)));
   };
 
-  std::vector<Sample> samples = [&] {
-    Session onCpu = buildAndLoad({.nnpa = "off",
-                                  .dims = options.build.dims,
-                                  .shapes = options.build.shapes,
-                                  .accepted = options.build.accepted});
-    report.gates = resolveThresholds(options, onCpu.outputs);
-    listener.setActivity("running on the CPU");
-    return readSamples(onCpu, options.inputs, folder.path);
-  }();
+  auto [reference, referenceGraph] = buildAndLoad(referenceFor(options.build, Instrument::NodeIds));
+  report.gates = resolveThresholds(options, reference->outputs);
+  listener.setActivity(concat("running ", approximation.whereExact));
+  std::vector<Sample> samples = readSamples(*reference, options.inputs, folder.path);
   for (const Sample &sample : samples)
     report.samples.push_back(sample.name);
-  const Gates &gates = report.gates;
-  Outcome outcome = [&] {
-    Session simulated = buildAndLoad(options.build);
-    listener.setActivity("running on the simulator");
-    return judge(simulated, samples, gates);
-  }();
+  if (approximation.isAccelerator())
+    reference.reset();
+
+  if (quantizesDynamically(referenceGraph)) {
+    Session nudged = *buildAndLoad(referenceFor(options.build, Instrument::Nudges)).first;
+    listener.setActivity("measuring the model's noise");
+    report.noise = measureNoise(nudged, samples, report.gates);
+  }
+  Gates gates = allowForNoise(report.gates, report.noise);
+
+  Outcome outcome;
+  {
+    Session checked = *buildAndLoad(options.build).first;
+    listener.setActivity(approximation.isAccelerator() ? "running on the simulator"
+                                                       : "running in 16 bits");
+    outcome = judge(checked, samples, gates);
+    if (reference && !outcome.stop)
+      report.timing = timeSideBySide(checked, *reference, samples);
+  }
+  report.outcome = rejudge(outcome, report.gates);
+  report.isWithinNoise = outcome.passed() && !report.outcome.passed();
   auto decides = [](const OutputFigures &output) { return output.decisions > 0; };
-  if (gates.maxFlips && outcome.passed() && std::ranges::none_of(outcome.outputs, decides))
+  if (gates.maxFlips && report.outcome.passed() && std::ranges::none_of(outcome.outputs, decides))
     throw UsageFailure("--max-flips needs decisions to count: give --threshold");
 
   listener.setActivity("measuring each node");
@@ -100,16 +127,16 @@ Report checkModel(const Options &options, const Compiler &compile, const Listene
   probed.countsRangeViolations = outcome.stop.has_value();
   std::vector<NodeFigures> figures = probed.measure(probed.graph.placement(), samples);
   CostEstimate estimate(options.build, compile, probed.graph, samples, figures);
-  Evidence evidence{options, gates, samples, outcome, probed, figures, estimate};
+  Evidence evidence{options, approximation, gates,   reference, samples,
+                    outcome, probed,        figures, estimate,  report.timing};
   describeNodes(report, evidence);
   report.fault = findFault(evidence);
   listener.setActivity("");
 
   if (!options.placementPath.empty())
     report.repair = repair(evidence, compile, listener, folder.path);
-  report.outcome = outcome;
-  if (report.offloadedShare < gates.minOffload.value_or(0))
-    report.outcome.failures.push_back(concat(spellShare(report.offloadedShare),
+  if (report.approximateShare < gates.minOffload.value_or(0))
+    report.outcome.failures.push_back(concat(spellShare(report.approximateShare),
                                              " of flops are offloaded, below ",
                                              100 * *gates.minOffload, '%'));
   return report;

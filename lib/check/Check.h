@@ -1,5 +1,5 @@
-// Checks that the accelerator keeps a model right, finds the node at fault, and repairs the
-// placement. docs/check.md describes the results.
+// Checks that the accelerator, or 16-bit products, keep a model right, finds the node at fault, and
+// repairs the placement. docs/check.md describes the results.
 #pragma once
 
 #include "lib/check/Options.h"

@@ -6,7 +6,7 @@ namespace stickle::check {
 namespace {
 
 using nnpa::PlacementCosts;
-using Shapes = decltype(BuildOptions::shapes);
+using Shapes = decltype(CompileOptions::shapes);
 
 /// Whether, in `other`, nothing stands in the way of offloading `node`.
 bool canOffload(const PlacedGraph &other, const Node &node) {
@@ -17,7 +17,7 @@ bool canOffload(const PlacedGraph &other, const Node &node) {
 
 } // namespace
 
-CostEstimate::CostEstimate(const BuildOptions &build, const Compiler &compile,
+CostEstimate::CostEstimate(const CompileOptions &build, const Compiler &compile,
                            const PlacedGraph &graph, Samples samples,
                            const std::vector<NodeFigures> &figures)
     : flops(graph.nodes.size()), compile(compile), graph(graph), runFactors(graph.nodes.size(), 1) {
@@ -29,7 +29,7 @@ CostEstimate::CostEstimate(const BuildOptions &build, const Compiler &compile,
     shares[shapes] += 1. / samples.size();
   }
   for (const auto &[shapes, share] : shares) {
-    BuildOptions options = build;
+    CompileOptions options = build;
     options.shapes = shapes;
     SizedGraph &sized = sizes.emplace_back(options, PlacedGraph(compile(options, "")), share);
     for (std::optional<size_t> lead : sized.graph.leads)
@@ -96,13 +96,13 @@ Time CostEstimate::totalOf(const Placement &placement) const {
   return total;
 }
 
-double CostEstimate::offloadedShare(const Placement &placement) const {
-  double offloaded = 0, all = 0;
+double CostEstimate::approximateShare(const Placement &placement) const {
+  double approximate = 0, all = 0;
   for (size_t node = 0; node < flops.size(); ++node) {
-    offloaded += placement[node] ? flops[node] : 0;
+    approximate += placement[node] ? flops[node] : 0;
     all += flops[node];
   }
-  return all > 0 ? offloaded / all : 0;
+  return all > 0 ? approximate / all : 0;
 }
 
 /// Options are tried on the compiler, so that the advice is known to work.
@@ -120,7 +120,7 @@ std::vector<std::string> CostEstimate::findRemedies() const {
     if (canOffload(sized.graph, node))
       return "--dim or --shape, to fix its sizes";
     if (sized.options.nnpa == "z16" && !onZ17) {
-      BuildOptions options = sized.options;
+      CompileOptions options = sized.options;
       options.nnpa = "z17";
       onZ17.emplace(compile(options, ""));
     }

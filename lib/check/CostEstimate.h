@@ -1,4 +1,5 @@
 // A model's flops and estimated time for one call, as the mean over the samples at their own sizes.
+// Only the accelerator has a cost model, so for 16 bits this counts flops alone.
 #pragma once
 
 #include "lib/check/ProbedModel.h"
@@ -15,13 +16,13 @@ struct Time {
 class CostEstimate {
 public:
   /// `figures` say how often loops and branches really ran.
-  CostEstimate(const BuildOptions &build, const Compiler &compile, const PlacedGraph &graph,
+  CostEstimate(const CompileOptions &build, const Compiler &compile, const PlacedGraph &graph,
                Samples samples, const std::vector<NodeFigures> &figures);
 
   /// For each node. A conversion is charged to the offloaded node that needs it.
   std::vector<Time> timesOf(const Placement &placement) const;
   Time totalOf(const Placement &placement) const;
-  double offloadedShare(const Placement &placement) const;
+  double approximateShare(const Placement &placement) const;
   /// For each node on the CPU that does arithmetic, what would let it move.
   std::vector<std::string> findRemedies() const;
 
@@ -31,7 +32,7 @@ public:
 private:
   /// The model with its sizes fixed to those of some samples.
   struct SizedGraph {
-    BuildOptions options;
+    CompileOptions options;
     PlacedGraph graph;
     double shareOfSamples;
     /// For each of this graph's units, the node that it is in the user's.

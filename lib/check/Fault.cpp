@@ -1,5 +1,5 @@
 // A large error in a node proves nothing, since it may never reach an output. So the node is found
-// by experiment: offload the nodes in order, and see which one makes the gates fail.
+// by experiment: approximate the nodes in order, and see which one makes the gates fail.
 #include "lib/check/Fault.h"
 
 #include "lib/check/Bisect.h"
@@ -11,8 +11,6 @@
 namespace stickle::check {
 namespace {
 
-/// Rounding two operands and a result gives about 7e-4. Past this, something else is at work.
-constexpr double kOrdinaryError = 5e-3;
 /// A node magnifies error if it has this many times that of any node before it.
 constexpr double kMinGain = 8;
 /// Softmaxes and trained weights have a few tiny elements, which do no harm.
@@ -35,8 +33,8 @@ Fault explainViolation(size_t node, const NodeFigures &figures) {
   return {node, "overflow", "a value on the way to its result is infinite in DLFLOAT16"};
 }
 
-/// For a node that goes far wrong even from exact operands.
-Fault explainOwnError(size_t node, const NodeFigures &figures) {
+/// For an offloaded node that goes far wrong even from exact operands.
+Fault explainOffloadedError(size_t node, const NodeFigures &figures) {
   std::string effect = " gives it an error of " + spellError(figures.ownError);
   if (figures.saturated)
     return {node, "saturation",
@@ -49,13 +47,24 @@ Fault explainOwnError(size_t node, const NodeFigures &figures) {
   return {node, "amplification", concat("rounding to 10 bits", effect, kWhyMagnified)};
 }
 
+/// The same for a node in 16 bits.
+Fault explainSixteenBitError(size_t node, const NodeFigures &figures) {
+  if (std::isinf(figures.ownError) && (figures.meetsNan || figures.givesInfinity))
+    return {node, "nonfinite",
+            "it meets or gives an infinity, and 16 bits do not keep those as f32 does"};
+  return {node, "amplification",
+          concat("rounding to 16 bits gives it an error of ", spellError(figures.ownError),
+                 ", as when a few elements dwarf the rest of their row, or terms cancel")};
+}
+
 struct FaultLocator {
+  const Approximation &approximation;
   const ProbedModel &probed;
   const std::vector<NodeFigures> &figures;
   Samples samples;
   const Gates &gates;
   const PlacedGraph &graph = probed.graph;
-  std::vector<size_t> order = graph.offloadedLeads();
+  std::vector<size_t> order = graph.approximateLeads();
   std::map<size_t, Outcome> tried;
 
   std::optional<Fault> run() {
@@ -79,7 +88,7 @@ struct FaultLocator {
   }
 
 private:
-  /// Offloads the nodes of `order` up to the one at `last`.
+  /// Approximates the nodes of `order` up to the one at `last`.
   Placement placeThrough(size_t last) const {
     Placement placement(graph.nodes.size());
     for (size_t position = 0; position <= last; ++position)
@@ -104,12 +113,13 @@ private:
     if (own.violatesRange)
       return explainViolation(node, own);
     double before = position > 0 ? tryThrough(position - 1).damage : 0;
-    if (own.ownError > kOrdinaryError && tryThrough(position).damage > 1.5 * before)
-      return explainOwnError(node, own);
+    if (own.ownError > approximation.ordinaryError && tryThrough(position).damage > 1.5 * before)
+      return approximation.isAccelerator() ? explainOffloadedError(node, own)
+                                           : explainSixteenBitError(node, own);
     return findAmplifier(position);
   }
 
-  /// The node, on either device, at which the error of the nodes through `position` jumps.
+  /// The node, exact or not, at which the error of the nodes through `position` jumps.
   std::optional<Fault> findAmplifier(size_t position) {
     std::vector<NodeFigures> partial = probed.measure(placeThrough(position), samples);
     double reached = std::min(tryThrough(position).largestRelativeError(), 1.);
@@ -140,7 +150,7 @@ private:
                      spellError(tryThrough(0).largestRelativeError()))};
     return {node, "drift",
             concat("it adds an error of just ", own, ", but with that of the ",
-                   counted(position, "offloaded node"), " before it, that is too much")};
+                   counted(position, approximation.noun), " before it, that is too much")};
   }
 };
 
@@ -148,27 +158,28 @@ private:
 
 std::optional<size_t> findNamedNode(const PlacedGraph &graph, const Placement &placement,
                                     const std::string &message) {
-  for (size_t node : graph.offloadedLeads())
+  for (size_t node : graph.approximateLeads())
     if (placement[node] && message.starts_with(graph.nodes[node].label() + ':'))
       return node;
   return std::nullopt;
 }
 
 std::optional<Fault> findFault(const Evidence &evidence) {
-  const auto &[options, gates, samples, outcome, probed, figures, estimate] = evidence;
+  const auto &[options, approximation, gates, reference, samples, outcome, probed, figures,
+               estimate, timing] = evidence;
   if (outcome.passed())
     return std::nullopt;
   Samples worst = samples.subspan(outcome.worstSample, 1);
   const PlacedGraph &graph = probed.graph;
-  if (outcome.stop) {
-    for (size_t node : graph.offloadedLeads())
+  if (outcome.stop && approximation.isAccelerator()) {
+    for (size_t node : graph.approximateLeads())
       if (figures[node].violatesRange)
         return explainViolation(node, figures[node]);
     std::optional<size_t> named = findNamedNode(graph, graph.placement(), *outcome.stop);
     if (named && probed.judge(graph.placement(), worst, gates).passed())
       return Fault{*named, "overflow", "it overflows once it is merged with its neighbours"};
   }
-  return FaultLocator{probed, figures, worst, gates}.run();
+  return FaultLocator{approximation, probed, figures, worst, gates}.run();
 }
 
 } // namespace stickle::check

@@ -2,12 +2,20 @@
 // check neither links the compiler nor prints.
 #pragma once
 
-#include "lib/nnpa/PlacementCosts.h"
+#include "lib/support/Compilation.h"
 
 #include <functional>
 #include <map>
 
 namespace stickle::check {
+
+/// How far an output is from the reference build's.
+struct Movement {
+  double relativeError = 0, absoluteError = 0;
+  int64_t flips = 0;
+};
+/// By output name.
+using Movements = std::map<std::string, Movement>;
 
 /// The limits that a model must keep to pass.
 struct Gates {
@@ -16,30 +24,13 @@ struct Gates {
   std::optional<int64_t> maxFlips;
   /// By output name.
   std::map<std::string, double> thresholds;
+  /// What passes whatever the limits are; see Noise.h.
+  Movements excused;
 };
 
-/// The options of `stickle compile` that bear on a check.
-struct BuildOptions {
-  std::string nnpa, placement = "auto";
-  bool nnpaQuantize = false;
-  std::map<std::string, int64_t> dims;
-  std::map<std::string, std::vector<int64_t>> shapes;
-  std::vector<std::string> accepted;
-  /// Whether the library reports to a runtime::Observer.
-  bool probed = false;
-};
-
-struct Build {
-  /// In the order of their ids.
-  std::vector<nnpa::NodePlacement> nodes;
-  nnpa::PlacementCosts costs;
-  bool usesAccelerator;
-  std::vector<std::string> warnings;
-};
-
-/// Compiles the model for this machine, with no fallback, into the file `library`. If that is empty
-/// it stops after placement. Throws a Failure if it cannot.
-using Compiler = std::function<Build(const BuildOptions &, const std::string &library)>;
+/// Compiles the model into the file `library`. If that is empty, it stops once each node's device
+/// and precision are chosen. Throws a Failure if it cannot.
+using Compiler = std::function<Compilation(const CompileOptions &, const std::string &library)>;
 
 /// Hears from the check while it works.
 struct Listener {
@@ -54,8 +45,9 @@ struct Listener {
 struct Options {
   /// For messages and reports; only the Compiler reads the model.
   std::string modelPath;
-  /// With `nnpa` "z16" or "z17".
-  BuildOptions build;
+  /// For this machine and with no fallback. Either `nnpa` is "z16" or "z17", or it is "off" and
+  /// `precision` is "16bit", with Instrument::NodeIds.
+  CompileOptions build;
   /// The samples, as values of `--input`.
   std::vector<std::string> inputs;
   int64_t threads = 0;

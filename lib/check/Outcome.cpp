@@ -52,9 +52,9 @@ template <typename Number> struct Comparison {
     rankClasses(/*decides=*/gates.thresholds.empty());
   }
 
-  void flip(int64_t position, const std::vector<int64_t> &shape, double onCpu, double accelerated) {
+  void flip(int64_t position, const std::vector<int64_t> &shape, double from, double to) {
     if (figures.flips++ < OutputFigures::kMaxListedFlips)
-      figures.listedFlips.push_back({sample, delinearize(position, shape), onCpu, accelerated});
+      figures.listedFlips.push_back({sample, delinearize(position, shape), from, to});
   }
 
   template <typename Decision> void decideEach(Decision decide) {
@@ -75,11 +75,11 @@ template <typename Number> struct Comparison {
         scores = scores.subspan(figures.rows * classes, classes);
         return std::ranges::max_element(scores) - scores.begin();
       };
-      int64_t onCpu = firstOf(expected), accelerated = firstOf(actual);
-      figures.agreeingRows += onCpu == accelerated;
+      int64_t wanted = firstOf(expected), got = firstOf(actual);
+      figures.agreeingRows += wanted == got;
       figures.decisions += decides;
-      if (decides && onCpu != accelerated)
-        flip(figures.rows, rows, onCpu, accelerated);
+      if (decides && wanted != got)
+        flip(figures.rows, rows, wanted, got);
     }
   }
 };
@@ -123,31 +123,41 @@ void merge(OutputFigures &all, const OutputFigures &more) {
       all.listedFlips.push_back(flip);
 }
 
+/// The limits on one output's errors.
+Movement limitsOf(const OutputFigures &output, const Gates &gates) {
+  Movement excused =
+      gates.excused.contains(output.name) ? gates.excused.at(output.name) : Movement();
+  return {std::max(gates.maxRelativeError, excused.relativeError),
+          std::max(gates.maxAbsoluteError.value_or(INFINITY), excused.absoluteError)};
+}
+
 /// Empty if the output is within the limits on its error.
 std::string findExcess(const OutputFigures &output, const Gates &gates) {
   if (output.changesShape)
-    return "has another shape than on the CPU";
+    return "has another shape than expected";
   if (output.misplaced)
     return concat("has ", counted(output.misplaced, "element"),
-                  " that only one device makes NaN or infinite");
+                  " that only one of the two builds makes NaN or infinite");
   // How far apart two labels are means nothing to one who counts the labels that change.
   if (output.holdsLabels && gates.maxFlips)
     return "";
-  if (output.relativeError > gates.maxRelativeError)
+  Movement limits = limitsOf(output, gates);
+  if (output.relativeError > limits.relativeError)
     return concat("has a relative error of ", spellError(output.relativeError), ", above ",
-                  gates.maxRelativeError);
-  if (output.absoluteError > gates.maxAbsoluteError.value_or(INFINITY))
+                  limits.relativeError);
+  if (output.absoluteError > limits.absoluteError)
     return concat("has an absolute error of ", spellError(output.absoluteError), ", above ",
-                  *gates.maxAbsoluteError);
+                  limits.absoluteError);
   return "";
 }
 
 /// The relative error always counts, since it stands in for flips, which come in steps.
 double damageOf(const OutputFigures &output, const Gates &gates) {
   constexpr double kMinLimit = 1e-7;
-  double damage = output.relativeError / std::clamp(gates.maxRelativeError, kMinLimit, 1.);
+  Movement limits = limitsOf(output, gates);
+  double damage = output.relativeError / std::clamp(limits.relativeError, kMinLimit, 1.);
   if (gates.maxAbsoluteError && output.absoluteError > 0)
-    damage = std::max(damage, output.absoluteError / (*gates.maxAbsoluteError + kMinLimit));
+    damage = std::max(damage, output.absoluteError / (limits.absoluteError + kMinLimit));
   return std::min(damage, kMaxDamage);
 }
 
@@ -162,7 +172,10 @@ void applyGates(Outcome &outcome, const Gates &gates) {
     flips += output.flips;
     decisions += output.decisions;
   }
-  if (flips <= gates.maxFlips.value_or(flips))
+  int64_t excusedFlips = 0;
+  for (const auto &[name, excused] : gates.excused)
+    excusedFlips += excused.flips;
+  if (flips <= std::max(gates.maxFlips.value_or(flips), excusedFlips))
     return;
   outcome.failures.push_back(concat(flips, " of ", counted(decisions, "decision"),
                                     flips == 1 ? " flips" : " flip", ", above ", *gates.maxFlips));
@@ -232,6 +245,14 @@ Outcome judge(const Runner &run, Samples samples, const Gates &gates) {
 Outcome judge(const Session &model, Samples samples, const Gates &gates) {
   auto run = [&](const std::vector<Tensor> &inputs) { return model.run(inputs); };
   return judge(run, samples, gates);
+}
+
+Outcome rejudge(Outcome outcome, const Gates &gates) {
+  // A failed call comes first, and fails under any gates.
+  outcome.failures.resize(outcome.stop ? 1 : 0);
+  outcome.damage = outcome.stop ? kMaxDamage : 0;
+  applyGates(outcome, gates);
+  return outcome;
 }
 
 } // namespace stickle::check

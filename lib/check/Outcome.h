@@ -1,4 +1,4 @@
-// Compares a build's outputs with the CPU's, and holds them against the user's gates.
+// Compares a build's outputs with the reference build's, and holds them against the user's gates.
 #pragma once
 
 #include "lib/check/Options.h"
@@ -6,12 +6,12 @@
 
 namespace stickle::check {
 
-/// A decision that the accelerator changes.
+/// A decision that changes.
 struct Flip {
   size_t sample;
   std::vector<int64_t> index;
   /// Scores under a threshold, and otherwise labels or classes.
-  double onCpu, onAccelerator;
+  double expected, actual;
 };
 
 /// Errors and the cosine are those of the worst sample, and counts are of all samples.
@@ -21,10 +21,10 @@ struct OutputFigures {
   std::string name;
   bool holdsLabels = false, passed = true;
   double relativeError = 0, absoluteError = 0, cosine = 1;
-  /// Elements that are NaN or infinite on one device alone.
+  /// Elements that are NaN or infinite in one build alone.
   int64_t misplaced = 0;
   bool changesShape = false;
-  /// Rows of class scores, and those in which both devices rank the same class first.
+  /// Rows of class scores, and those in which both builds rank the same class first.
   int64_t rows = 0, agreeingRows = 0;
   int64_t decisions = 0, flips = 0;
   std::vector<Flip> listedFlips;
@@ -50,5 +50,7 @@ using Runner = std::function<std::vector<Tensor>(const std::vector<Tensor> &)>;
 
 Outcome judge(const Runner &run, Samples samples, const Gates &gates);
 Outcome judge(const Session &model, Samples samples, const Gates &gates);
+/// The same figures, held against other limits.
+Outcome rejudge(Outcome outcome, const Gates &gates);
 
 } // namespace stickle::check

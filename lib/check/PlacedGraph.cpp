@@ -1,5 +1,8 @@
 #include "lib/check/PlacedGraph.h"
 
+#include "lib/check/Approximation.h"
+#include "lib/support/Failure.h"
+
 #include <algorithm>
 #include <filesystem>
 
@@ -14,9 +17,11 @@ std::optional<size_t> findById(const std::vector<Node> &nodes, unsigned id) {
 
 } // namespace
 
-PlacedGraph::PlacedGraph(Build build) : costs(std::move(build.costs)) {
+PlacedGraph::PlacedGraph(Compilation build) : costs(std::move(build.costs)) {
   for (const nnpa::NodePlacement &node : build.nodes)
-    nodes.push_back({node.id, node.name, node.op, node.reason, node.isOffloaded,
+    nodes.push_back({node.id, node.name, node.op, node.reason, node.precision, node.precisionReason,
+                     node.isOffloaded,
+                     node.isOffloaded || node.precision == kSixteenBits.approximate,
                      static_cast<double>(node.flops)});
 
   leads.resize(costs.units.size());
@@ -34,16 +39,16 @@ PlacedGraph::PlacedGraph(Build build) : costs(std::move(build.costs)) {
 Placement PlacedGraph::placement() const {
   Placement placement;
   for (const Node &node : nodes)
-    placement.push_back(node.isOffloaded);
+    placement.push_back(node.isApproximate);
   return placement;
 }
 
-std::vector<size_t> PlacedGraph::offloadedLeads() const {
-  std::vector<size_t> offloaded;
+std::vector<size_t> PlacedGraph::approximateLeads() const {
+  std::vector<size_t> approximate;
   for (size_t unit = 0; unit < leads.size(); ++unit)
-    if (leads[unit] && costs.units[unit].isOffloaded)
-      offloaded.push_back(*leads[unit]);
-  return offloaded;
+    if (leads[unit] && costs.units[unit].isApproximate)
+      approximate.push_back(*leads[unit]);
+  return approximate;
 }
 
 /// Fixing sizes can decide a branch, and then the nodes of later subgraphs get other ids.
@@ -57,10 +62,16 @@ std::optional<size_t> PlacedGraph::find(const Node &other) const {
   return found == nodes.end() ? std::nullopt : std::optional(found - nodes.begin());
 }
 
-session::Session loadAndRemove(const std::string &library, const Options &options) {
+session::Session loadAndRemove(const std::string &library, const Options &options) try {
   session::Session loaded(library, {options.threads, /*simulate=*/true, options.modelPath});
   std::filesystem::remove(library);
   return loaded;
+} catch (const Failure &failure) {
+  if (options.build.target == "native")
+    throw;
+  throw Failure(
+      failure.what(),
+      "; 16 bits are checked by running, so check on such a machine or leave out --target");
 }
 
 } // namespace stickle::check

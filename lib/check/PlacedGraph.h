@@ -1,4 +1,4 @@
-// Where the compiler puts a model's nodes under some options.
+// Which of a model's nodes the compiler makes approximate under some options.
 #pragma once
 
 #include "lib/check/Options.h"
@@ -6,13 +6,13 @@
 
 namespace stickle::check {
 
-/// For each node of a PlacedGraph, whether it is offloaded.
+/// For each node of a PlacedGraph, whether it is approximate.
 using Placement = std::vector<bool>;
 
 struct Node {
   unsigned id;
-  std::string name, op, reason;
-  bool isOffloaded;
+  std::string name, op, reason, precision, precisionReason;
+  bool isOffloaded, isApproximate;
   double flops;
   /// The unit of PlacementCosts that computes it, unless it only moves data.
   std::optional<size_t> unit;
@@ -23,11 +23,11 @@ struct Node {
 
 /// The rest of the check knows a node by its position in `nodes`.
 struct PlacedGraph {
-  explicit PlacedGraph(Build build);
+  explicit PlacedGraph(Compilation build);
 
   Placement placement() const;
-  /// The nodes that lead offloaded units, in the order in which they run.
-  std::vector<size_t> offloadedLeads() const;
+  /// The nodes that lead approximate units, in the order in which they run.
+  std::vector<size_t> approximateLeads() const;
   /// The node that `other`, from another build of the same model, stands for.
   std::optional<size_t> find(const Node &other) const;
 
@@ -37,7 +37,8 @@ struct PlacedGraph {
   std::vector<std::optional<size_t>> leads;
 };
 
-/// Loads a library for the simulator, and removes its file, which may be large.
+/// Loads a library, with the simulator for any accelerator, and removes its file, which may be
+/// large.
 session::Session loadAndRemove(const std::string &library, const Options &options);
 
 } // namespace stickle::check

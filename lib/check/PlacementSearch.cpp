@@ -1,4 +1,5 @@
-// 1. Rank. Errors add roughly as squares, so offloading a group alone shows its part of the damage.
+// 1. Rank. Errors add roughly as squares, so approximating a group alone shows its part of the
+// damage.
 //    The worst group is halved again and again, which finds one bad node of n in 2 log n trials.
 // 2. Move nodes in order of blame for their price, as few as bisection finds to pass.
 // 3. Return those that turn out not to be needed.
@@ -15,9 +16,9 @@
 namespace stickle::check {
 namespace {
 
-Placement with(Placement placement, std::span<const Suspect> suspects, bool isOffloaded) {
+Placement with(Placement placement, std::span<const Suspect> suspects, bool isApproximate) {
   for (const Suspect &suspect : suspects)
-    placement[suspect.node] = isOffloaded;
+    placement[suspect.node] = isApproximate;
   return placement;
 }
 

@@ -1,4 +1,5 @@
-// Chooses offloaded nodes to move to the CPU, so that the gates hold and little time is lost.
+// Chooses approximate nodes to *move*, which makes them exact, so that the gates hold and little
+// time is lost.
 #pragma once
 
 #include "lib/check/Outcome.h"

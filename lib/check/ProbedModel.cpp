@@ -55,9 +55,9 @@ public:
   bool choose(int64_t unit, Floats, Floats) noexcept override {
     bool violates = std::exchange(rangeViolations, 0) > 0;
     std::optional<size_t> node = graph.leads[unit];
-    bool isOffloaded = !node || placement[*node];
-    hasViolated |= isOffloaded && violates;
-    return isOffloaded && !violates;
+    bool isApproximate = !node || placement[*node];
+    hasViolated |= isApproximate && violates;
+    return isApproximate && !violates;
   }
 
   bool hasViolated = false;
@@ -70,7 +70,7 @@ private:
 /// Weights are counted once, however often they are used.
 using SeenConstants = std::set<std::pair<int64_t, const float *>>;
 
-/// Follows the CPU's results, so that whatever the accelerator gets wrong is the node's own doing.
+/// Follows the exact results, so that whatever a node gets wrong is its own doing.
 class ExactRun final : public PlacementObserver {
 public:
   ExactRun(const PlacedGraph &graph, const Placement &placement, std::vector<NodeFigures> &figures,
@@ -102,9 +102,9 @@ public:
     results[unit]->add(result);
   }
 
-  bool choose(int64_t unit, Floats onCpu, Floats accelerated) noexcept override {
-    seeResult(unit, onCpu);
-    Losses losses(onCpu);
+  bool choose(int64_t unit, Floats exact, Floats approximate) noexcept override {
+    seeResult(unit, exact);
+    Losses losses(exact);
     NodeFigures &node = figures[unit];
     node.underflowed += losses.underflowed;
     node.underflowedNorm =
@@ -114,7 +114,7 @@ public:
     if (std::exchange(rangeViolations, 0) > 0)
       node.violatesRange = true;
     else
-      own[unit].add(onCpu, accelerated);
+      own[unit].add(exact, approximate);
     return false;
   }
 
@@ -128,30 +128,30 @@ private:
   SeenConstants &seen;
 };
 
-/// Follows a placement, and keeps each unit's results, as they are and as the CPU would make them.
+/// Follows a placement, and keeps each unit's results, as they are and if it were exact itself.
 class PlacedRun final : public PlacementObserver {
 public:
   PlacedRun(const PlacedGraph &graph, const Placement &placement)
       : PlacementObserver(graph, placement), results(graph.leads.size()),
-        resultsOnCpu(graph.leads.size()) {}
+        resultsIfExact(graph.leads.size()) {}
 
   void seeResult(int64_t unit, Floats result) noexcept override {
     results[unit].add(result);
-    resultsOnCpu[unit] = results[unit];
+    resultsIfExact[unit] = results[unit];
   }
 
-  bool choose(int64_t unit, Floats onCpu, Floats accelerated) noexcept override {
-    bool takesAccelerated = PlacementObserver::choose(unit, onCpu, accelerated);
-    results[unit].add(takesAccelerated ? accelerated : onCpu);
-    resultsOnCpu[unit].add(onCpu);
-    return takesAccelerated;
+  bool choose(int64_t unit, Floats exact, Floats approximate) noexcept override {
+    bool takesApproximate = PlacementObserver::choose(unit, exact, approximate);
+    results[unit].add(takesApproximate ? approximate : exact);
+    resultsIfExact[unit].add(exact);
+    return takesApproximate;
   }
 
-  std::vector<CountSketch> results, resultsOnCpu;
+  std::vector<CountSketch> results, resultsIfExact;
 };
 
-BuildOptions withProbes(BuildOptions options) {
-  options.probed = true;
+CompileOptions withProbes(CompileOptions options) {
+  options.instrument = Instrument::Probes;
   return options;
 }
 
@@ -192,7 +192,7 @@ std::vector<NodeFigures> ProbedModel::measure(const Placement &placement, Sample
       NodeFigures &node = byUnit[unit];
       node.ownError = std::fmax(node.ownError, exact.own[unit].relativeError());
       node.inheritedError =
-          std::fmax(node.inheritedError, placed.resultsOnCpu[unit].relativeErrorFrom(*expected));
+          std::fmax(node.inheritedError, placed.resultsIfExact[unit].relativeErrorFrom(*expected));
       node.error = std::fmax(node.error, placed.results[unit].relativeErrorFrom(*expected));
     }
   }

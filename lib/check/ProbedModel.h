@@ -1,4 +1,4 @@
-// A build that shows each node's results, and runs any placement that offloads less than the
+// A build that shows each node's results, and runs any placement that approximates less than the
 // user's without being compiled again. Its nodes are not merged, so it rounds a little more often
 // than the real build: it explains and predicts, and only a real build gives a verdict.
 #pragma once
@@ -14,13 +14,14 @@ namespace stickle::check {
 struct NodeFigures {
   /// With exact operands, with the node itself exact, and with neither.
   double ownError = NAN, inheritedError = NAN, error = NAN;
-  /// The range of the CPU's finite results; empty if the node gave none.
+  /// The range of the exact, finite results; empty if the node gave none.
   double least = INFINITY, most = -INFINITY;
-  /// Operands past DLFLOAT16's range, and operands and results that it turns to zero.
+  /// On the accelerator: operands past DLFLOAT16's range, and operands and results that it turns to
+  /// zero.
   int64_t saturated = 0, underflowed = 0;
   /// The most that one tensor loses so: of an operand's nonzero elements, and of a result's norm.
   double underflowedShare = 0, underflowedNorm = 0;
-  /// Whether, on the CPU too, it reads or gives NaN, or gives an infinity.
+  /// Whether, even when it is exact, it reads or gives NaN, or gives an infinity.
   bool meetsNan = false, givesInfinity = false;
   /// Whether it has a range violation, even with exact operands.
   bool violatesRange = false;

@@ -18,7 +18,7 @@ constexpr double kMinTrials = 40, kMaxTrials = 600;
 
 struct Rule {
   size_t node;
-  bool isOffloaded;
+  bool isApproximate;
   std::string comment;
 };
 
@@ -26,6 +26,7 @@ struct Rule {
 std::string formatPlacementFile(const Evidence &evidence, const std::vector<Rule> &rules) {
   using Json = nlohmann::ordered_json;
   const PlacedGraph &graph = evidence.probed.graph;
+  const Approximation &approximation = evidence.approximation;
   const std::string &text = graph.costs.placementFile;
   Json given = text.empty() ? Json{{"mode", evidence.options.build.placement}} : Json::parse(text);
   Json givenRules = given.value("rules", Json::array()), all = Json::array();
@@ -38,12 +39,12 @@ std::string formatPlacementFile(const Evidence &evidence, const std::vector<Rule
                      return other.value("id", Json()) == node.id;
                    });
     Json &entry = all.emplace_back(needsId ? Json{{"id", node.id}} : Json{{"node", node.name}});
-    entry["device"] = rule.isOffloaded ? "nnpa" : "cpu";
+    entry[approximation.key] = rule.isApproximate ? approximation.approximate : approximation.exact;
     entry["comment"] = needsId ? node.label() + ": " + rule.comment : rule.comment;
   }
   for (const Json &rule : givenRules) {
     Json &entry = all.emplace_back();
-    for (const char *key : {"id", "node", "op", "device", "comment"})
+    for (const char *key : {"id", "node", "op", "device", "precision", "comment"})
       if (rule.contains(key))
         entry[key] = rule[key];
   }
@@ -62,9 +63,9 @@ int countTrials(const Evidence &evidence) {
   return std::clamp(kSearchFlops / each / evidence.samples.size(), kMinTrials, kMaxTrials);
 }
 
-/// The time that is lost. The user asked for the accelerator even where the CPU is faster, so a
-/// part of the work that moves always counts.
-PlacementSearch::Price priceAgainst(const Placement &start, const CostEstimate &estimate) {
+/// The time that is lost, by the cost model. The user asked for the accelerator even where the CPU
+/// is faster, so a part of the work that moves always counts.
+PlacementSearch::Price estimatePrice(const Placement &start, const CostEstimate &estimate) {
   return [&estimate, start, before = estimate.totalOf(start).totalNanoseconds(),
           onCpu = estimate.timesOf(Placement(start.size()))](const Placement &placement) {
     double least = 0;
@@ -72,6 +73,23 @@ PlacementSearch::Price priceAgainst(const Placement &start, const CostEstimate &
       if (start[node] && !placement[node])
         least += 1 + onCpu[node].cpuNanoseconds / 4;
     return std::max(least, estimate.totalOf(placement).totalNanoseconds() - before);
+  };
+}
+
+/// The time that is lost, as it was measured. Timing is noisy, and products share the rounding of
+/// an input that only one of them is charged for, so here too a part of the work always counts.
+PlacementSearch::Price measurePrice(const Placement &start, const Evidence &evidence) {
+  std::vector<double> prices = evidence.estimate.flops;
+  for (size_t node = 0; evidence.timing && node < start.size(); ++node) {
+    auto [approximate, exact] = evidence.timing->ofNode(evidence.probed.graph.nodes[node].id);
+    prices[node] = std::max(exact - approximate, exact / 10);
+  }
+  return [start, prices](const Placement &placement) {
+    double sum = 0;
+    for (size_t node = 0; node < start.size(); ++node)
+      if (start[node] && !placement[node])
+        sum += 1 + prices[node];
+    return sum;
   };
 }
 
@@ -84,39 +102,54 @@ std::string explainMove(const NodeFigures &figures) {
 
 Repair summarize(const Evidence &evidence, const std::vector<Rule> &rules,
                  const Placement &placement, const Outcome &outcome) {
-  std::vector<size_t> moved = evidence.probed.graph.offloadedLeads();
+  std::vector<size_t> moved = evidence.probed.graph.approximateLeads();
   std::erase_if(moved, [&](size_t node) { return placement[node]; });
-  return {formatPlacementFile(evidence, rules), moved, outcome,
-          evidence.estimate.offloadedShare(placement), evidence.estimate.totalOf(placement)};
+  Gates given = evidence.gates;
+  given.excused.clear();
+  return {formatPlacementFile(evidence, rules),
+          moved,
+          rejudge(outcome, given),
+          outcome.passed(),
+          evidence.estimate.approximateShare(placement),
+          evidence.estimate.totalOf(placement)};
+}
+
+/// The cost model may want the neighbours of a moved node to follow it, as they did in `unpinned`.
+void pinSoundNodes(const PlacedGraph &graph, const PlacedGraph &unpinned,
+                   const Placement &placement, std::vector<Rule> &rules) {
+  for (size_t unit = 0; unit < graph.leads.size(); ++unit)
+    if (std::optional<size_t> node = graph.leads[unit]; node && placement[*node] &&
+                                                        graph.costs.units[unit].isApproximate &&
+                                                        !unpinned.costs.units[unit].isApproximate)
+      rules.push_back({*node, true, "is sound, and would otherwise follow its neighbours"});
 }
 
 Repair verify(const Placement &placement, const Evidence &evidence, const Compiler &compile,
               const Listener &listener, const std::string &folder) {
   const PlacedGraph &graph = evidence.probed.graph;
   std::vector<Rule> rules;
-  for (size_t node : graph.offloadedLeads())
+  for (size_t node : graph.approximateLeads())
     if (!placement[node])
       rules.push_back({node, false, explainMove(evidence.figures[node])});
-  listener.reportSearchStep(
-      concat("verifying a build with ", counted(rules.size(), "node"), " moved"));
-  BuildOptions options = evidence.options.build;
+  listener.reportSearchStep(concat("verifying a build with ", counted(rules.size(), "more node"),
+                                   ' ', evidence.approximation.whereExact));
+  CompileOptions options = evidence.options.build;
   options.placement = folder + "/placement.json";
   writeFile(options.placement, formatPlacementFile(evidence, rules));
 
-  // The cost model may want the neighbours to follow, but sound nodes stay.
-  PlacedGraph unpinned(compile(options, ""));
-  for (size_t unit = 0; unit < graph.leads.size(); ++unit)
-    if (std::optional<size_t> node = graph.leads[unit]; node && placement[*node] &&
-                                                        graph.costs.units[unit].isOffloaded &&
-                                                        !unpinned.costs.units[unit].isOffloaded)
-      rules.push_back({*node, true, "is sound, and would otherwise follow its neighbours"});
-  writeFile(options.placement, formatPlacementFile(evidence, rules));
+  if (evidence.approximation.isAccelerator()) {
+    pinSoundNodes(graph, PlacedGraph(compile(options, "")), placement, rules);
+    writeFile(options.placement, formatPlacementFile(evidence, rules));
+  }
 
   std::string library = folder + "/repaired.so";
   PlacedGraph built(compile(options, library));
-  Outcome outcome =
-      judge(loadAndRemove(library, evidence.options), evidence.samples, evidence.gates);
-  return summarize(evidence, rules, built.placement(), outcome);
+  Session repaired = loadAndRemove(library, evidence.options);
+  Repair tried = summarize(evidence, rules, built.placement(),
+                           judge(repaired, evidence.samples, evidence.gates));
+  if (tried.isFound && evidence.reference)
+    tried.timing = timeSideBySide(repaired, *evidence.reference, evidence.samples);
+  return tried;
 }
 
 } // namespace
@@ -125,11 +158,14 @@ Repair repair(const Evidence &evidence, const Compiler &compile, const Listener 
               const std::string &folder) {
   const PlacedGraph &graph = evidence.probed.graph;
   Placement placement = graph.placement();
-  if (evidence.outcome.passed())
-    return summarize(evidence, {}, placement, evidence.outcome);
+  if (evidence.outcome.passed()) {
+    Repair unchanged = summarize(evidence, {}, placement, evidence.outcome);
+    unchanged.timing = evidence.timing;
+    return unchanged;
+  }
 
   std::vector<Suspect> suspects;
-  for (size_t node : graph.offloadedLeads()) {
+  for (size_t node : graph.approximateLeads()) {
     placement[node] = !evidence.figures[node].violatesRange;
     if (placement[node])
       suspects.push_back({node, evidence.figures[node].ownError});
@@ -139,12 +175,14 @@ Repair repair(const Evidence &evidence, const Compiler &compile, const Listener 
     listener.reportSearchStep(concat("trial ", ++trials, " of up to about ", budget));
     return evidence.probed.judge(tried, evidence.samples, evidence.gates);
   };
-  PlacementSearch search(placement, suspects, trial, priceAgainst(placement, evidence.estimate),
-                         budget);
+  PlacementSearch::Price price = evidence.approximation.isAccelerator()
+                                     ? estimatePrice(placement, evidence.estimate)
+                                     : measurePrice(placement, evidence);
+  PlacementSearch search(placement, suspects, trial, price, budget);
   placement = search.propose();
   while (true) {
     Repair tried = verify(placement, evidence, compile, listener, folder);
-    if (tried.outcome.passed())
+    if (tried.isFound)
       return tried;
     if (std::optional<size_t> named =
             findNamedNode(graph, placement, tried.outcome.stop.value_or("")))

@@ -8,12 +8,16 @@ namespace stickle::check {
 struct Repair {
   /// The placement file's text.
   std::string file;
-  /// The nodes that it takes off the accelerator, without those that were merged into them.
+  /// The nodes that it makes exact, without those that were merged into them.
   std::vector<size_t> moved;
-  /// Of a real build with that file. It fails only if it does with nothing offloaded.
+  /// Of a real build with that file, under the user's own gates.
   Outcome outcome;
-  double offloadedShare = 0;
+  /// Whether it passes or is within the noise. If not, it does not with every node exact either.
+  bool isFound = false;
+  double approximateShare = 0;
+  /// Estimated for the accelerator, and measured for 16 bits.
   Time time;
+  std::optional<Timing> timing;
 };
 
 /// Works in `folder`.

@@ -77,15 +77,15 @@ std::vector<Tensor> StoredTensors::load() const {
   return tensors;
 }
 
-std::vector<Sample> readSamples(const Session &onCpu, const Sources &sources,
+std::vector<Sample> readSamples(const Session &reference, const Sources &sources,
                                 const std::string &folder) {
   std::vector<Sample> samples;
-  for (const Sources &group : groupSources(onCpu.inputs, sources)) {
+  for (const Sources &group : groupSources(reference.inputs, sources)) {
     std::string name = group.empty() ? "no input" : group.front();
     std::string stem = concat(folder, "/sample", samples.size());
     try {
-      std::vector<Tensor> inputs = onCpu.readInputs(group);
-      std::vector<Tensor> expected = onCpu.run(inputs);
+      std::vector<Tensor> inputs = reference.readInputs(group);
+      std::vector<Tensor> expected = reference.run(inputs);
       samples.emplace_back(samples.size(), name, StoredTensors(std::move(inputs), stem + ".inputs"),
                            StoredTensors(std::move(expected), stem + ".outputs"));
     } catch (const Failure &failure) {

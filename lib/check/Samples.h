@@ -1,5 +1,5 @@
-// The user's samples, with what the CPU makes of them. They wait in files, so that memory holds one
-// at a time however many there are.
+// The user's samples, with what the reference build makes of them. They wait in files, so that
+// memory holds one at a time however many there are.
 #pragma once
 
 #include "lib/session/Session.h"
@@ -31,8 +31,8 @@ struct Sample {
 
 using Samples = std::span<const Sample>;
 
-/// Runs `onCpu` on each sample that the values of `--input` make, and stores both in `folder`.
-std::vector<Sample> readSamples(const Session &onCpu, const std::vector<std::string> &sources,
+/// Runs `reference` on each sample that the values of `--input` make, and stores both in `folder`.
+std::vector<Sample> readSamples(const Session &reference, const std::vector<std::string> &sources,
                                 const std::string &folder);
 
 } // namespace stickle::check

@@ -14,7 +14,8 @@ struct PlacementCosts {
   struct Unit {
     /// A node, and any that were merged into it.
     std::vector<unsigned> ids;
-    bool isOffloaded = false;
+    /// Whether it is offloaded or, without the accelerator, takes 16 bits.
+    bool isApproximate = false;
     /// If it cannot be offloaded, the change to the model that would let it.
     std::optional<std::string> remedy;
     /// If its cost decided its device: the reason without the times, which other units share.
@@ -50,6 +51,7 @@ struct NodePlacement {
   std::string name, op, reason;
   bool isOffloaded;
   int64_t flops;
+  std::string precision, precisionReason;
 };
 
 } // namespace stickle::nnpa

@@ -1,4 +1,4 @@
-"""Checks a model against the accelerator, by running `stickle check`."""
+"""Checks a model in 16 bits or on the accelerator, by running `stickle check`."""
 
 import json
 import os
@@ -30,6 +30,8 @@ class CheckReport(dict[str, Any]):
 
     def __str__(self) -> str:
         lines = ["PASS" if self.passed else "FAIL", *self["failures"]]
+        if noise := self.get("noise"):
+            lines.append(noise["explanation"])
         if fault := self["fault"]:
             lines.append("First node at fault: {op} '{name}': {explanation}".format_map(fault))
         return "\n  ".join(lines)
@@ -49,7 +51,7 @@ def check(
     threads: int | None = None,
     **options: Unpack[CompileOptions],
 ) -> CheckReport:
-    """Compares the simulated accelerator, which `nnpa` names, with the CPU.
+    """Compares `precision="16bit"` with f32, or the accelerator that `nnpa` names with the CPU.
 
     A sample is a dict of arrays or the path of a file. `inputs` is one sample, a list of samples,
     or a list of arrays in input order. A model that fails gives a false report; only a bad model,

@@ -64,15 +64,5 @@ int32_t stickleZdnnGru(Call *call, const char *node, int64_t direction, int64_t 
                        int64_t steps, int64_t batch, int64_t features, int64_t hidden,
                        const char *x, const char *h0, const char *weights, const char *bias,
                        const char *hiddenWeights, const char *hiddenBias, char *workArea, char *hn);
-
-/// The probes of `stickle check`, which report to its Observer.
-int32_t stickleProbeStart(Call *call, const char *node);
-int32_t stickleProbeOperand(Call *call, const char *node, int64_t unit, int64_t isConstant,
-                            size_t count, const float *operand);
-int32_t stickleProbeResult(Call *call, const char *node, int64_t unit, size_t count,
-                           const float *result);
-int32_t stickleProbeChoice(Call *call, const char *node, int64_t unit, size_t count,
-                           const float *onCpu, const float *accelerated, bool *takesAccelerated);
-int32_t stickleProbeRun(Call *call, const char *node, int64_t unit);
 }
 } // namespace stickle::runtime

@@ -1,60 +1,9 @@
 // The compiler, as the tools call it. This header needs neither MLIR nor LLVM.
 #pragma once
 
-#include "lib/nnpa/PlacementCosts.h"
-
-#include <cstdint>
-#include <functional>
-#include <map>
-#include <optional>
-#include <string>
-#include <vector>
+#include "lib/support/Compilation.h"
 
 namespace stickle {
-
-struct CompileOptions {
-  std::string target = "native";
-  /// "strict" or "f32".
-  std::string precision = "f32";
-  /// "off", "z16" or "z17"; empty for what the target comes with.
-  std::string nnpa;
-  /// "auto", "all" or the path of a placement file.
-  std::string placement = "auto";
-  bool nnpaQuantize = false;
-  bool nnpaFallback = false;
-  std::map<std::string, int64_t> dims;
-  /// By input name; -1 leaves a dimension as the model has it.
-  std::map<std::string, std::vector<int64_t>> shapes;
-  /// The cases of `--accept`.
-  std::vector<std::string> accepted;
-  /// One of stageAndStepNames(), to write the IR at that point in place of a library.
-  std::string emit;
-  /// What onnx-mlir's `--tag` sets; empty for the output's name.
-  std::string tag;
-  /// Makes a library that only `stickle check` can run, with a runtime::Observer.
-  bool probed = false;
-  /// MLIR's parsers can crash or hang on a damaged file, and only a program can limit its process.
-  /// If this is set, it is given the file's path and size, and must call `parse`.
-  void (*guardParser)(const std::string &path, size_t fileBytes,
-                      const std::function<void()> &parse) = nullptr;
-};
-
-struct Compilation {
-  /// Each is a whole message, without "error: " or "warning: ". No error means success.
-  std::vector<std::string> errors, warnings;
-  /// Why each contraction got the kernel that it did.
-  std::vector<std::string> remarks;
-  /// What `inspect --json` prints, and the library carries.
-  std::string description;
-  /// The nodes that do work, in the order of their ids.
-  std::vector<nnpa::NodePlacement> nodes;
-  bool usesAccelerator = false;
-  /// Empty unless the accelerator is on.
-  nnpa::PlacementCosts costs;
-  /// The name and the wall-clock seconds of each step that ran, in order, and then "rest" and
-  /// "total".
-  std::vector<std::pair<std::string, double>> times;
-};
 
 std::vector<std::string> targetNames();
 std::vector<std::string> stageNames();

@@ -47,18 +47,15 @@ json::Array describeConstantInputs(ModuleOp module) {
 
 json::Array describeNodes(const Job &job) {
   json::Array described;
-  StringRef usualPrecision = job.precision == Precision::Strict ? "strict" : "f32";
-  for (const nnpa::NodePlacement &node : listNodes(job)) {
-    const nn::Node &listed = job.nodes.at(node.id);
+  for (const nnpa::NodePlacement &node : listNodes(job))
     described.push_back(json::Object{{"id", node.id},
                                      {"name", node.name},
                                      {"op", node.op},
                                      {"device", node.isOffloaded ? "nnpa" : "cpu"},
                                      {"reason", node.reason},
-                                     {"precision", listed.isSixteenBit ? "16bit" : usualPrecision},
-                                     {"precision_reason", listed.precisionReason},
+                                     {"precision", node.precision},
+                                     {"precision_reason", node.precisionReason},
                                      {"flops", node.flops}});
-  }
   return described;
 }
 
@@ -85,10 +82,12 @@ json::Object describeOptions(const CompileOptions &options, StringRef level) {
 std::vector<nnpa::NodePlacement> listNodes(const Job &job) {
   std::vector<nnpa::NodePlacement> listed;
   StringRef usualReason = job.nnpaLevel ? "" : "the accelerator is off";
+  const char *usualPrecision = job.precision == Precision::Strict ? "strict" : "f32";
   for (const nn::Node &node : llvm::make_second_range(job.nodes))
     listed.push_back({node.id, text(node.name), text(node.op),
                       text(node.reason.empty() ? usualReason : node.reason), node.onAccelerator,
-                      node.flops});
+                      node.flops, node.isSixteenBit ? "16bit" : usualPrecision,
+                      node.precisionReason});
   return listed;
 }
 

@@ -10,6 +10,7 @@
 #include "memory/Passes.h"
 #include "nnpa/lower/Passes.h"
 #include "nnpa/place/Passes.h"
+#include "probe/Passes.h"
 #include "simplify/Passes.h"
 
 #include "mlir/Pass/PassManager.h"
@@ -61,12 +62,15 @@ LogicalResult place(Job &job) {
     return failure();
   if (job.options.nnpaQuantize && asked != nnpa::Level::Z17)
     return emitError(UnknownLoc::get(job.module.getContext()), "--nnpa-quantize needs --nnpa z17");
+  if (job.options.instrument == Instrument::Nudges)
+    probe::insertNudges(job.module);
   if (!asked)
     return success();
   if (failed(readRules(job)))
     return failure();
-  return nnpa::place(job.module, {*asked, *job.rules, job.options.nnpaQuantize, job.options.probed},
-                     job.nodes, job.costs);
+  bool probed = job.options.instrument == Instrument::Probes;
+  return nnpa::place(job.module, {*asked, *job.rules, job.options.nnpaQuantize, probed}, job.nodes,
+                     job.costs);
 }
 
 LogicalResult placeAndKeepFallback(Job &job) {
@@ -114,18 +118,40 @@ LogicalResult foldScales(Job &job) {
   return simplify::foldScales(job.module, tensorEvaluator(job));
 }
 
+/// For `stickle check`. Narrowing a copy shows which nodes will take 16 bits.
+LogicalResult instrumentProducts(Job &job) {
+  if (job.options.instrument == Instrument::None)
+    return success();
+  OwningOpRef<ModuleOp> copy = job.module.clone();
+  if (failed(cpu::narrowProducts(*copy, job.target, job.rules->heldAtF32, job.nodes)))
+    return failure();
+  job.costs.placementFile = job.rules->text;
+  auto units = probe::findSixteenBitUnits(job.module, job.nodes, job.costs.units);
+  if (job.options.instrument == Instrument::Probes)
+    job.rules->heldAtF32.insert(probe::insertSixteenBitProbes(job.module, units));
+  return success();
+}
+
 LogicalResult narrowProducts(Job &job) {
   if (job.precision != Precision::SixteenBit)
     return success();
   // The products of one input, such as attention's three, then share its rounding.
   return failure(
-      failed(readRules(job)) ||
+      failed(readRules(job)) || failed(instrumentProducts(job)) ||
       failed(cpu::narrowProducts(job.module, job.target, job.rules->heldAtF32, job.nodes)) ||
       failed(simplify::cleanUp(job.module)));
 }
 
 LogicalResult selectMicroKernels(Job &job) {
   return cpu::selectMicroKernels(job.module, job.target, job.precision, tensorEvaluator(job));
+}
+
+LogicalResult outlineKernels(Job &job) {
+  if (failed(cpu::outlineKernels(job.module, job.target)))
+    return failure();
+  if (job.options.instrument == Instrument::NodeIds)
+    probe::nameLaunchesByIds(job.module);
+  return success();
 }
 
 LogicalResult expandMath(Job &job) {
@@ -217,7 +243,7 @@ ArrayRef<Stage> pipeline() {
            {"decompose", "Spells out softmax and concatenation in ops that can be fused.",
             plain<cpu::decompose>},
            {"outline-kernels", "Fuses and vectorizes tensor ops into kernels, and launches those.",
-            forTarget<cpu::outlineKernels>},
+            outlineKernels},
            {"guard-divisions", "Keeps integer division from trapping on any input.",
             plain<cpu::guardDivisions>},
            {"expand-math", "Expands math functions and narrow floats into plain vector arithmetic.",

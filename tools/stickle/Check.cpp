@@ -59,19 +59,32 @@ void addThreshold(const std::string &setting, check::Options &options) {
     options.defaultThreshold = threshold;
 }
 
+/// The build to check, which must run here.
+CompileOptions chooseBuild(const Arguments &arguments) {
+  CompileOptions build = arguments.compile;
+  // A fallback would hide the very faults that are looked for.
+  build.nnpaFallback = false;
+  if (build.nnpa.empty())
+    build.nnpa = build.target == "z16" || build.target == "z17" ? build.target : "off";
+  if (build.precision != "16bit") {
+    if (build.nnpa == "off")
+      throw UsageFailure(
+          "check needs something to check: --precision 16bit, --nnpa z16 or --nnpa z17");
+    // Placement depends on the level alone, so this machine can stand in for any target.
+    build.target = "native";
+    return build;
+  }
+  if (build.nnpa != "off")
+    throw UsageFailure("check takes --precision 16bit or an accelerator, but not both at once");
+  if (arguments.gates.minOffload)
+    throw UsageFailure("--min-offload needs an accelerator");
+  build.instrument = Instrument::NodeIds;
+  return build;
+}
+
 check::Options chooseOptions(const Arguments &arguments) {
-  const CompileOptions &given = arguments.compile;
-  // Placement depends on the level alone, so this machine can stand in for any target.
-  bool impliesLevel = given.nnpa.empty() && (given.target == "z16" || given.target == "z17");
-  std::string level = impliesLevel ? given.target : given.nnpa;
-  if (given.precision == "16bit")
-    throw UsageFailure(
-        "check compares an accelerator with the CPU, and takes no --precision 16bit");
-  if (level.empty() || level == "off")
-    throw UsageFailure("check needs an accelerator to check: --nnpa z16 or --nnpa z17");
   check::Options options{.modelPath = arguments.model,
-                         .build = {level, given.placement, given.nnpaQuantize, given.dims,
-                                   given.shapes, given.accepted},
+                         .build = chooseBuild(arguments),
                          .inputs = arguments.inputs,
                          .threads = arguments.threads,
                          .gates = arguments.gates,
@@ -92,22 +105,13 @@ check::Report runCheck(const Arguments &arguments) {
   };
   auto reportSearchStep = [](const std::string &step) { printProgress("searching: " + step); };
 
-  // It leaves out `--nnpa-fallback`, which would hide the very faults that are looked for.
-  auto compile = [&](const check::BuildOptions &build, const std::string &library) {
-    CompileOptions options{.precision = arguments.compile.precision,
-                           .nnpa = build.nnpa,
-                           .placement = build.placement,
-                           .nnpaQuantize = build.nnpaQuantize,
-                           .dims = build.dims,
-                           .shapes = build.shapes,
-                           .accepted = build.accepted,
-                           .probed = build.probed};
+  auto compile = [&](const CompileOptions &options, const std::string &library) {
     Compilation result = callCompiler(arguments.model, library, options);
     if (!result.errors.empty()) {
       progress.reset();
       reportDiagnostics(result);
     }
-    return check::Build{result.nodes, result.costs, result.usesAccelerator, result.warnings};
+    return result;
   };
   return check::checkModel(chooseOptions(arguments), compile,
                            {printWarning, setActivity, reportSearchStep});
@@ -119,7 +123,7 @@ void print(const check::Report &report, const Arguments &arguments) {
 
 /// Comes before the report, which speaks of the file as saved.
 void savePlacement(check::Report &report, const Arguments &arguments) {
-  if (!report.repair->outcome.passed())
+  if (!report.repair->isFound)
     return printWarning("no placement passes, so none is saved");
   try {
     writeFile(report.placementPath, report.repair->file);

@@ -127,12 +127,13 @@ CLI::Option *addRunOptions(CLI::App &command, Arguments &arguments) {
 }
 
 void addCheckCommand(CLI::App &app, Arguments &arguments) {
-  CLI::App &check =
-      addCommand(app, "check", "Check that the accelerator keeps a model right, and repair it",
-                 "  stickle check model.onnx --nnpa z16 --input a.npz --input b.npz\n"
-                 "  stickle check model.onnx --nnpa z16 -i a.npz --threshold 0.9 --max-flips 0\n"
-                 "  stickle check model.onnx --nnpa z17 -i a.npz --save-placement placement.json",
-                 checkCommand, arguments);
+  CLI::App &check = addCommand(
+      app, "check", "Check that 16 bits or the accelerator keep a model right, and repair it",
+      "  stickle check model.onnx --precision 16bit -i a.npz --max-relative-error 1e-3\n"
+      "  stickle check model.onnx --nnpa z16 --input a.npz --input b.npz\n"
+      "  stickle check model.onnx --nnpa z16 -i a.npz --threshold 0.9 --max-flips 0\n"
+      "  stickle check model.onnx --nnpa z17 -i a.npz --save-placement placement.json",
+      checkCommand, arguments);
   addRunOptions(check, arguments);
   check.remove_option(check.get_option("--simulate"));
   // CLI11's own ranges let NaN through.

@@ -40,6 +40,7 @@ tr { scroll-margin-top: 3rem; }
 .cpu { --colour: var(--cpu); }
 .own { --colour: var(--own); }
 .bad { --colour: var(--bad); }
+.good { --colour: var(--good); }
 svg { width: 100%; font-size: 12px; }
 svg text { fill: var(--faint); }
 svg line { stroke: var(--colour, var(--line)); }

@@ -96,7 +96,8 @@ private:
 };
 
 void writeParagraph(std::ostream &page, const std::vector<std::string> &sentences) {
-  page << "<p>";
+  if (!sentences.empty())
+    page << "<p>";
   for (const std::string &sentence : sentences)
     page << escape(sentence) << ' ';
 }
@@ -114,6 +115,7 @@ void writeVerdict(std::ostream &page, const Report &report) {
          << escape(node.label()) << "</a>, by <b>" << report.fault->cause
          << "</b>: " << escape(report.fault->explanation) << '.';
   }
+  writeParagraph(page, report.describeNoise());
   writeParagraph(page, report.describeRepair());
   page << "</header>";
 }
@@ -161,20 +163,40 @@ void writeBar(std::ostream &page, const std::vector<Part> &parts) {
     page << "<span class='key " << part.style << "'>" << part.label << "</span>";
 }
 
-void writeWork(std::ostream &page, const Report &report) {
-  double share = report.offloadedShare;
+void writeFlops(std::ostream &page, const Report &report) {
+  double share = report.approximateShare;
   page << "\n<h2>Where the flops run</h2>";
-  writeBar(page, {{"nnpa", "accelerator " + spellShare(share), share},
-                  {"cpu", "CPU " + spellShare(1 - share), 1 - share}});
+  writeBar(
+      page,
+      {{"nnpa", concat(spellShare(share), ' ', report.approximation.whereApproximate), share},
+       {"cpu", concat(spellShare(1 - share), ' ', report.approximation.whereExact), 1 - share}});
   page << "<ul>";
-  for (const std::string &group : report.describeCpuGroups())
+  for (const std::string &group : report.describeExactGroups())
     page << "<li>" << escape(group);
-  page << "</ul>\n<h2>Estimated time</h2>";
+  page << "</ul>";
+}
+
+void writeEstimatedTime(std::ostream &page, const Report &report) {
+  page << "\n<h2>Estimated time</h2>";
   writeBar(page, {{"nnpa", "accelerator", report.time.acceleratorNanoseconds},
                   {"cpu", "CPU", report.time.cpuNanoseconds},
                   {"own", "conversions", report.time.conversionNanoseconds}});
   writeParagraph(page, report.describeTime());
   page << "Nothing was timed on IBM Z hardware.";
+}
+
+void writeMeasuredTime(std::ostream &page, const Report &report) {
+  page << "\n<h2>Measured time</h2>";
+  if (report.timing && report.approximateShare > 0) {
+    auto [call, inF32] = report.timing->call;
+    double narrow = 0;
+    for (const NodeReport &node : report.nodes)
+      narrow += node.isApproximate ? report.timing->ofNode(node.id).nanoseconds : 0;
+    writeBar(page, {{"nnpa", "nodes in 16 bits", narrow},
+                    {"cpu", "other nodes", std::max(call - narrow, 0.)},
+                    {"good", "saved against f32", std::max(inF32 - call, 0.)}});
+  }
+  writeParagraph(page, report.describeTime());
 }
 
 /// NaN leaves the cell empty.
@@ -185,44 +207,73 @@ void writeNumber(std::ostream &page, double number, std::string (*spell)(double)
     page << "<td data-number=" << std::clamp(number, -1e300, 1e300) << '>' << spell(number);
 }
 
-void writeNode(std::ostream &page, const NodeReport &node, bool isAtFault) {
-  auto whole = [](double count) { return std::to_string(std::llround(count)); };
+struct Figure {
+  const char *title;
+  double number;
+  std::string (*spell)(double);
+};
+
+std::string spellWhole(double count) { return std::to_string(std::llround(count)); }
+
+/// The columns of numbers, which are the same for any node.
+std::vector<Figure> listFigures(const Report &report, const NodeReport &node) {
+  auto unlessZero = [](double number) { return number ? number : NAN; };
   const NodeFigures &figures = node.figures;
+  std::vector<Figure> all{{"own", figures.ownError, spellError},
+                          {"inherited", figures.inheritedError, spellError},
+                          {"min", figures.hasRange() ? figures.least : NAN, spellValue},
+                          {"max", figures.hasRange() ? figures.most : NAN, spellValue},
+                          {"flops", unlessZero(node.flops), spellValue}};
+  if (report.approximation.isAccelerator()) {
+    all.push_back({"saturated", unlessZero(figures.saturated), spellWhole});
+    all.push_back({"underflowed", unlessZero(figures.underflowed), spellWhole});
+    all.push_back({"time", unlessZero(node.time.computeNanoseconds()), spellTime});
+    all.push_back({"conversions", unlessZero(node.time.conversionNanoseconds), spellTime});
+  } else if (report.timing) {
+    Timing::Pair times = report.timing->ofNode(node.id);
+    all.push_back({"time", unlessZero(times.nanoseconds), spellTime});
+    all.push_back({"time in f32", unlessZero(times.referenceNanoseconds), spellTime});
+  }
+  return all;
+}
+
+void writeNode(std::ostream &page, const Report &report, size_t index) {
+  const NodeReport &node = report.nodes[index];
+  bool isAtFault = report.fault && report.fault->node == index;
   page << "\n<tr id=node" << node.id << (isAtFault ? " class=fault>" : ">");
-  writeNumber(page, node.id, whole);
+  writeNumber(page, node.id, spellWhole);
   page << "<td class=long>" << escape(node.name) << "<td class=text>" << escape(node.op)
-       << "<td class=text>" << (node.isOffloaded ? "nnpa" : "cpu");
-  for (double error : {figures.ownError, figures.inheritedError})
-    writeNumber(page, error, spellError);
-  for (double bound : {figures.least, figures.most})
-    writeNumber(page, figures.hasRange() ? bound : NAN, spellValue);
-  for (int64_t count : {figures.saturated, figures.underflowed})
-    writeNumber(page, count ? count : NAN, whole);
-  writeNumber(page, node.flops ? node.flops : NAN, spellValue);
-  for (double time : {node.time.computeNanoseconds(), node.time.conversionNanoseconds})
-    writeNumber(page, time ? time : NAN, spellTime);
+       << "<td class=text>" << report.describeWay(node);
+  for (const Figure &figure : listFigures(report, node))
+    writeNumber(page, figure.number, figure.spell);
   page << "<td class='long note'>";
   if (node.mergedInto)
     page << "merged into <a href=#node" << *node.mergedInto << '>' << *node.mergedInto << "</a>";
   else
-    page << escape(node.reason) << (node.remedy.empty() ? "" : ". To move: ")
-         << escape(node.remedy);
+    page << escape(report.approximation.isAccelerator() ? node.reason : node.precisionReason)
+         << (node.remedy.empty() ? "" : ". To move: ") << escape(node.remedy);
 }
 
 void writeNodes(std::ostream &page, const Report &report) {
-  constexpr std::pair<const char *, const char *> kColumns[] = {
-      {"id", ""},          {"node", "long"},    {"op", "text"}, {"device", "text"},
-      {"own", ""},         {"inherited", ""},   {"min", ""},    {"max", ""},
-      {"saturated", ""},   {"underflowed", ""}, {"flops", ""},  {"time", ""},
-      {"conversions", ""}, {"reason", "long"}};
   page << "\n<h2>Nodes</h2><p class=note>A node's own error is what it gives from exact operands,"
-          " and its inherited error what it would give if it were exact itself. Times are"
-          " estimates. A heading sorts its column.<table id=nodes><thead><tr>";
-  for (auto [title, style] : kColumns)
+          " and its inherited error what it would give if it were exact itself. "
+       << (report.approximation.isAccelerator()
+               ? "Times are estimates."
+               : "A kernel's time is charged to the first node that it computes.")
+       << " A heading sorts its column.<table id=nodes><thead><tr>";
+  auto writeHeading = [&](const char *title, const char *style) {
     page << "<th class='" << style << "'><button>" << title << "</button>";
+  };
+  writeHeading("id", "");
+  writeHeading("node", "long");
+  writeHeading("op", "text");
+  writeHeading(report.approximation.key, "text");
+  for (const Figure &figure : listFigures(report, {}))
+    writeHeading(figure.title, "");
+  writeHeading("reason", "long");
   page << "<tbody>";
   for (size_t node = 0; node < report.nodes.size(); ++node)
-    writeNode(page, report.nodes[node], report.fault && report.fault->node == node);
+    writeNode(page, report, node);
   page << "\n</table>";
 }
 
@@ -240,7 +291,11 @@ std::string formatHtml(const Report &report) {
   page << "<p class=note><span class='key nnpa'>relative error of each result</span>"
           "<span class='key own'>what a node adds itself</span>"
           "<span class='key bad'>the outputs' limit, and the node at fault</span>";
-  writeWork(page, report);
+  writeFlops(page, report);
+  if (report.approximation.isAccelerator())
+    writeEstimatedTime(page, report);
+  else
+    writeMeasuredTime(page, report);
   writeNodes(page, report);
   page << "\n<script>" << kPageScript << "</script>\n</html>\n";
   return page.str();

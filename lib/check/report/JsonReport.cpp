@@ -21,22 +21,43 @@ Json number(double value) {
   return std::isinf(value) ? std::copysign(kLargest, value) : value;
 }
 
-Json describeTime(const Time &time) {
-  return {{"total", time.totalNanoseconds() / 1e6},
-          {"nnpa", time.acceleratorNanoseconds / 1e6},
-          {"cpu", time.cpuNanoseconds / 1e6},
-          {"conversions", time.conversionNanoseconds / 1e6}};
+/// A figure that only a check of the accelerator has.
+Json ifAccelerator(const Report &report, const Json &value) {
+  return report.approximation.isAccelerator() ? value : Json();
 }
 
-Json describeOutputs(const Outcome &outcome) {
+Json describeEstimate(const Report &report, const Time &time) {
+  return ifAccelerator(report, {{"total", time.totalNanoseconds() / 1e6},
+                                {"nnpa", time.acceleratorNanoseconds / 1e6},
+                                {"cpu", time.cpuNanoseconds / 1e6},
+                                {"conversions", time.conversionNanoseconds / 1e6}});
+}
+
+Json describeMeasurement(const Timing::Pair &times) {
+  return {{"total", times.nanoseconds / 1e6}, {"f32", times.referenceNanoseconds / 1e6}};
+}
+
+/// The shares and the times, which the model and its repair both have.
+Json describeWork(const Report &report, double share, const Time &time,
+                  const std::optional<Timing> &timing) {
+  bool isAccelerator = report.approximation.isAccelerator();
+  return {{"offloaded", isAccelerator ? share : 0},
+          {"sixteen_bit", isAccelerator ? 0 : share},
+          {"estimated_ms", describeEstimate(report, time)},
+          {"measured_ms", timing ? describeMeasurement(timing->call) : Json()}};
+}
+
+Json describeOutputs(const Report &report, const Outcome &outcome) {
   Json outputs = Json::array();
   for (const OutputFigures &output : outcome.outputs) {
     Json flipped = Json::array();
     for (const Flip &flip : output.listedFlips)
       flipped.push_back({{"sample", flip.sample},
                          {"index", flip.index},
-                         {"cpu", number(flip.onCpu)},
-                         {"nnpa", number(flip.onAccelerator)}});
+                         {"expected", number(flip.expected)},
+                         {"actual", number(flip.actual)},
+                         {"cpu", ifAccelerator(report, number(flip.expected))},
+                         {"nnpa", ifAccelerator(report, number(flip.actual))}});
     outputs.push_back(
         {{"name", output.name},
          {"passed", output.passed},
@@ -51,25 +72,29 @@ Json describeOutputs(const Outcome &outcome) {
   return outputs;
 }
 
-Json describeNode(const NodeReport &node) {
+Json describeNode(const Report &report, const NodeReport &node) {
   const NodeFigures &figures = node.figures;
   return {{"id", node.id},
           {"name", node.name},
           {"op", node.op},
           {"device", node.isOffloaded ? "nnpa" : "cpu"},
           {"reason", node.reason},
+          {"precision", node.precision},
+          {"precision_reason", node.precisionReason},
           {"remedy", node.remedy.empty() ? Json() : Json(node.remedy)},
           {"flops", node.flops},
           {"merged_into", orNull(node.mergedInto)},
           {"min", figures.hasRange() ? Json(figures.least) : Json()},
           {"max", figures.hasRange() ? Json(figures.most) : Json()},
-          {"saturated", figures.saturated},
-          {"underflowed", figures.underflowed},
+          {"saturated", ifAccelerator(report, figures.saturated)},
+          {"underflowed", ifAccelerator(report, figures.underflowed)},
           {"range_violation", figures.violatesRange},
           {"own_error", number(figures.ownError)},
           {"inherited_error", number(figures.inheritedError)},
           {"error", number(figures.error)},
-          {"estimated_ms", describeTime(node.time)}};
+          {"estimated_ms", describeEstimate(report, node.time)},
+          {"measured_ms",
+           report.timing ? describeMeasurement(report.timing->ofNode(node.id)) : Json()}};
 }
 
 Json describeFault(const Report &report) {
@@ -83,16 +108,35 @@ Json describeFault(const Report &report) {
           {"explanation", report.fault->explanation}};
 }
 
+Json describeNoise(const Report &report) {
+  if (report.noise.empty())
+    return {};
+  Json outputs = Json::array();
+  for (const auto &[name, most] : report.noise)
+    outputs.push_back({{"name", name},
+                       {"relative_error", number(most.relativeError)},
+                       {"absolute_error", number(most.absoluteError)},
+                       {"flips", most.flips}});
+  std::string explanation;
+  for (const std::string &sentence : report.describeNoise())
+    explanation += (explanation.empty() ? "" : " ") + sentence;
+  return {{"explains_failures", report.isWithinNoise},
+          {"explanation", explanation},
+          {"outputs", outputs}};
+}
+
 Json describeRepair(const Report &report) {
-  if (!report.repair || !report.repair->outcome.passed())
+  if (!report.repair || !report.repair->isFound)
     return {};
   Json moved = Json::array();
   for (size_t node : report.repair->moved)
     moved.push_back({{"id", report.nodes[node].id}, {"name", report.nodes[node].name}});
-  return {{"moved", moved},
-          {"outputs", describeOutputs(report.repair->outcome)},
-          {"offloaded", report.repair->offloadedShare},
-          {"estimated_ms", describeTime(report.repair->time)}};
+  const Repair &repair = *report.repair;
+  Json described = {{"moved", moved},
+                    {"passed", repair.outcome.passed()},
+                    {"outputs", describeOutputs(report, repair.outcome)}};
+  described.update(describeWork(report, repair.approximateShare, repair.time, repair.timing));
+  return described;
 }
 
 } // namespace
@@ -100,19 +144,21 @@ Json describeRepair(const Report &report) {
 std::string formatJson(const Report &report) {
   Json nodes = Json::array();
   for (const NodeReport &node : report.nodes)
-    nodes.push_back(describeNode(node));
+    nodes.push_back(describeNode(report, node));
   Json all = {{"version", kFormatVersion},
               {"passed", report.outcome.passed()},
               {"failures", report.outcome.failures},
               {"fault", describeFault(report)},
+              {"noise", describeNoise(report)},
               {"nnpa", report.level},
+              {"precision", report.precision},
               {"samples", report.samples},
-              {"outputs", describeOutputs(report.outcome)},
-              {"offloaded", report.offloadedShare},
-              {"estimated_ms", describeTime(report.time)},
-              {"estimated_cpu_only_ms", report.timeOnCpuAlone.totalNanoseconds() / 1e6},
-              {"repair", describeRepair(report)},
-              {"nodes", nodes}};
+              {"outputs", describeOutputs(report, report.outcome)}};
+  all.update(describeWork(report, report.approximateShare, report.time, report.timing));
+  all["estimated_cpu_only_ms"] =
+      ifAccelerator(report, report.timeOnCpuAlone.totalNanoseconds() / 1e6);
+  all["repair"] = describeRepair(report);
+  all["nodes"] = nodes;
   return all.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 

@@ -1,21 +1,34 @@
 #include "lib/check/report/Report.h"
 
+#include "lib/check/Noise.h"
 #include "lib/check/Wording.h"
 
+#include <algorithm>
 #include <iomanip>
 #include <ranges>
 
 namespace stickle::check {
+namespace {
 
-std::vector<std::string> Report::describeCpuGroups() const {
+/// "12 ms a call, against 20 ms in f32 (1.67 times as fast)"
+std::string spellTiming(const Timing::Pair &call) {
+  return concat(spellTime(call.nanoseconds), " a call, against ",
+                spellTime(call.referenceNanoseconds), " in f32 (", std::fixed, std::setprecision(2),
+                call.speedup(), " times as fast)");
+}
+
+} // namespace
+
+std::vector<std::string> Report::describeExactGroups() const {
   std::map<std::array<std::string, 3>, std::vector<const NodeReport *>> alike;
   double allFlops = 0;
   for (const NodeReport &node : nodes) {
     allFlops += node.flops;
-    if (!node.remedy.empty())
+    bool isProductInF32 = !node.isApproximate && !node.precisionReason.empty() && node.flops > 0;
+    if (!node.remedy.empty() || isProductInF32)
       alike[{node.op, node.sharedReason, node.remedy}].push_back(&node);
   }
-  double leastShare = offloadedShare < gates.minOffload.value_or(0) ? 0 : 0.01;
+  double leastShare = approximateShare < gates.minOffload.value_or(0) ? 0 : 0.01;
   std::multimap<double, std::string, std::greater<>> byShare;
   for (const auto &[key, members] : alike) {
     const auto &[op, reason, remedy] = key;
@@ -26,14 +39,15 @@ std::vector<std::string> Report::describeCpuGroups() const {
         members.size() == 1 ? members[0]->label() : counted(members.size(), op + " node");
     if (share >= leastShare)
       byShare.emplace(share, concat(spellShare(share), " in ", subject, ", as ", reason,
-                                    ". To move: ", remedy, '.'));
+                                    remedy.empty() ? "" : ". To move: ", remedy, '.'));
   }
   auto sentences = std::views::values(byShare);
   return {sentences.begin(), sentences.end()};
 }
 
 std::string Report::describeSubject() const {
-  return concat(model, " on a simulated ", level, ", with ", counted(samples.size(), "sample"));
+  return concat(model, approximation.isAccelerator() ? " on a simulated " + level : " in 16 bits",
+                ", with ", counted(samples.size(), "sample"));
 }
 
 std::string Report::describeFlip(const OutputFigures &output, const Flip &flip) const {
@@ -43,10 +57,37 @@ std::string Report::describeFlip(const OutputFigures &output, const Flip &flip) 
                   std::setprecision(isClass || output.holdsLabels ? 16 : 5), value);
   };
   return concat(samples[flip.sample], ": ", output.name, '[', join(flip.index), "] goes from ",
-                spell(flip.onCpu), " to ", spell(flip.onAccelerator));
+                spell(flip.expected), " to ", spell(flip.actual));
+}
+
+std::vector<std::string> Report::describeNoise() const {
+  if (noise.empty())
+    return {};
+  const auto &[name, most] = *std::ranges::max_element(
+      noise, {}, [](const auto &entry) { return entry.second.relativeError; });
+  if (most.relativeError == 0)
+    return {"The model quantizes its activations, but changing their last bits moved no output."};
+  std::vector<std::string> sentences{concat(
+      "The model quantizes its activations, and changing just their last bits moves output '", name,
+      "' by up to ", spellError(most.relativeError), '.')};
+  if (isWithinNoise)
+    sentences.push_back(concat("The errors are within ", kNoiseMargin,
+                               " times that noise, so no node is at fault: the limits are tighter "
+                               "than the model itself."));
+  else if (fault)
+    sentences.push_back(concat("The errors are more than ", kNoiseMargin,
+                               " times that noise, so it does not explain them."));
+  return sentences;
 }
 
 std::vector<std::string> Report::describeTime() const {
+  if (timing && std::ranges::none_of(nodes, &Node::isApproximate))
+    return {concat("No node takes 16 bits, so this is the f32 build. It takes ",
+                   spellTime(timing->call.referenceNanoseconds), " a call on this machine.")};
+  if (timing)
+    return {concat("Measured on this machine: ", spellTiming(timing->call), '.')};
+  if (!approximation.isAccelerator())
+    return {"Nothing was timed, since a call failed."};
   return {concat("The cost model estimates ", spellTime(time.totalNanoseconds()), " a call on a ",
                  level, ", against ", spellTime(timeOnCpuAlone.totalNanoseconds()),
                  " on one of its cores alone."),
@@ -58,16 +99,22 @@ std::vector<std::string> Report::describeTime() const {
 std::vector<std::string> Report::describeRepair() const {
   if (!repair)
     return {};
-  if (!repair->outcome.passed())
-    return {concat("No placement is saved: even on the CPU, ", repair->outcome.failures[0], '.')};
+  if (!repair->isFound)
+    return {concat("No placement is saved: even ", approximation.whereExact, ", ",
+                   repair->outcome.failures[0], '.')};
+  std::string time = repair->timing ? spellTiming(repair->timing->call)
+                                    : concat("an estimated ",
+                                             spellTime(repair->time.totalNanoseconds()), " a call");
   std::vector<std::string> sentences{
-      concat("Saved ", placementPath, ", which moves ", counted(repair->moved.size(), "node"),
-             " to the CPU."),
+      concat("Saved ", placementPath, ", which ", approximation.repairVerb, ' ',
+             counted(repair->moved.size(), "node"), ' ', approximation.repairGoal, '.'),
       concat("Verified by running: relative error ",
              spellError(repair->outcome.largestRelativeError()), ", ",
-             spellShare(repair->offloadedShare), " of flops offloaded, an estimated ",
-             spellTime(repair->time.totalNanoseconds()), " a call.")};
-  if (repair->offloadedShare < gates.minOffload.value_or(0))
+             spellShare(repair->approximateShare), " of flops ", approximation.whereApproximate,
+             ", ", time, '.')};
+  if (!repair->outcome.passed())
+    sentences.emplace_back("That is within the model's noise, but still above the limits.");
+  if (repair->approximateShare < gates.minOffload.value_or(0))
     sentences.emplace_back("That share is below --min-offload.");
   return sentences;
 }
@@ -75,15 +122,23 @@ std::vector<std::string> Report::describeRepair() const {
 std::vector<std::vector<std::string>> Report::tabulateOutputs() const {
   std::vector<std::vector<std::string>> rows{
       {"output", "relative error", "largest error", "cosine", "top-1", "flips", ""}};
+  constexpr int kNoiseColumn = 2;
+  if (!noise.empty())
+    rows[0].emplace(rows[0].begin() + kNoiseColumn, "noise");
   for (bool passed : {false, true})
-    for (const OutputFigures &output : outcome.outputs)
-      if (output.passed == passed)
-        rows.push_back({output.name, spellError(output.relativeError),
-                        spellError(output.absoluteError),
-                        concat(std::fixed, std::setprecision(6), output.cosine),
-                        output.rows ? spellShare(1. * output.agreeingRows / output.rows) : "-",
-                        output.decisions ? concat(output.flips, " of ", output.decisions) : "-",
-                        output.passed ? "pass" : "FAIL"});
+    for (const OutputFigures &output : outcome.outputs) {
+      if (output.passed != passed)
+        continue;
+      rows.push_back({output.name, spellError(output.relativeError),
+                      spellError(output.absoluteError),
+                      concat(std::fixed, std::setprecision(6), output.cosine),
+                      output.rows ? spellShare(1. * output.agreeingRows / output.rows) : "-",
+                      output.decisions ? concat(output.flips, " of ", output.decisions) : "-",
+                      output.passed ? "pass" : "FAIL"});
+      if (!noise.empty())
+        rows.back().insert(rows.back().begin() + kNoiseColumn,
+                           spellError(noise.at(output.name).relativeError));
+    }
   return rows;
 }
 

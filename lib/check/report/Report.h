@@ -11,12 +11,13 @@ struct NodeReport : Node {
   /// The id of the node whose figures include this one.
   std::optional<unsigned> mergedInto;
   std::string remedy;
-  /// The reason without this node's own times.
+  /// Why it is approximate or not, without its own times.
   std::string sharedReason;
 };
 
 struct Report {
-  std::string model, level;
+  const Approximation &approximation;
+  std::string model, level, precision;
   std::vector<std::string> samples;
   Gates gates;
   /// Its failures include that of `--min-offload`.
@@ -26,17 +27,30 @@ struct Report {
   /// The nodes that compute, in the order in which they run.
   std::vector<size_t> order;
   std::optional<Fault> fault;
-  double offloadedShare = 0;
+  /// Empty unless the model quantizes dynamically.
+  Movements noise;
+  /// Whether gates on errors or flips fail, but only by what the noise explains.
+  bool isWithinNoise = false;
+  double approximateShare = 0;
+  /// Estimated for the accelerator.
   Time time, timeOnCpuAlone;
+  /// Measured for 16 bits, unless a call failed.
+  std::optional<Timing> timing;
   std::optional<Repair> repair;
   std::string placementPath;
+
+  /// "cpu" or "nnpa"; "f32" or "16bit".
+  const char *describeWay(const Node &node) const {
+    return node.isApproximate ? approximation.approximate : approximation.exact;
+  }
 
   // Sentences that the text and the page share.
   std::string describeSubject() const;
   std::string describeFlip(const OutputFigures &output, const Flip &flip) const;
-  /// One for the nodes of each operator that are on the CPU for one reason. The heaviest come
+  /// One for the nodes of each operator that are exact for one reason. The heaviest come
   /// first, down to a hundredth of the flops unless `--min-offload` fails.
-  std::vector<std::string> describeCpuGroups() const;
+  std::vector<std::string> describeExactGroups() const;
+  std::vector<std::string> describeNoise() const;
   std::vector<std::string> describeTime() const;
   std::vector<std::string> describeRepair() const;
   /// A heading, and then a row for each output, those that fail first.

@@ -8,7 +8,7 @@ namespace stickle::check {
 namespace {
 
 constexpr size_t kColumns = 100, kNameBytes = 34;
-constexpr size_t kMaxFailures = 3, kMaxOutputs = 4, kMaxFlips = 4, kMaxNodes = 5, kMaxCpuGroups = 3;
+constexpr size_t kMaxFailures = 3, kMaxOutputs = 4, kMaxFlips = 4, kMaxNodes = 5, kMaxGroups = 3;
 
 /// Wraps at spaces. Later lines are indented further.
 void writeWrapped(std::ostream &out, std::string_view text, size_t indent = 0) {
@@ -52,6 +52,7 @@ void writeVerdict(std::ostream &out, const Report &report) {
   const std::vector<std::string> &failures = report.outcome.failures;
   writeWrapped(out, (failures.empty() ? "PASS: " : "FAIL: ") + report.describeSubject());
   writeFirst(out, failures, kMaxFailures, "failure");
+  writeSentences(out, report.describeNoise());
   if (!report.fault)
     return;
   const NodeReport &node = report.nodes[report.fault->node];
@@ -67,7 +68,7 @@ void writeOutputs(std::ostream &out, const Report &report) {
   rows.resize(std::min(rows.size(), 1 + kMaxOutputs));
   for (std::vector<std::string> &row : rows)
     row.front() = shorten(row.front());
-  out << '\n' << formatTable(rows, "lrrrrrl");
+  out << '\n' << formatTable(rows, 'l' + std::string(rows[0].size() - 2, 'r') + 'l');
   writeRemainder(out, outputs.size(), kMaxOutputs, "output");
 
   // Not every float output holds class scores, so flips are listed for those who ask about them.
@@ -96,28 +97,35 @@ void writeNodes(std::ostream &out, const Report &report) {
   if (chosen.empty())
     return;
 
-  std::vector<std::vector<std::string>> rows{{"nodes that add most error", "device", "own",
-                                              "inherited", "range", "saturated", "underflowed"}};
+  std::vector<std::vector<std::string>> rows{{"nodes that add most error", report.approximation.key,
+                                              "own", "inherited", "range", "saturated",
+                                              "underflowed"}};
   for (size_t index : report.order) {
     if (!std::ranges::count(chosen, index))
       continue;
     const NodeReport &node = report.nodes[index];
     const NodeFigures &figures = node.figures;
     rows.push_back(
-        {shorten(node.name), node.isOffloaded ? "nnpa" : "cpu", spellError(figures.ownError),
+        {shorten(node.name), report.describeWay(node), spellError(figures.ownError),
          spellError(figures.inheritedError),
          figures.hasRange() ? spellValue(figures.least) + ".." + spellValue(figures.most) : "-",
          concat(figures.saturated), concat(figures.underflowed)});
   }
-  out << '\n' << formatTable(rows, "llrrrrr");
+  // The last two columns count what DLFLOAT16 cannot hold.
+  std::string_view alignment = report.approximation.isAccelerator() ? "llrrrrr" : "llrrr";
+  for (std::vector<std::string> &row : rows)
+    row.resize(alignment.size());
+  out << '\n' << formatTable(rows, alignment);
 }
 
-void writeOffload(std::ostream &out, const Report &report) {
+void writeWork(std::ostream &out, const Report &report) {
   out << '\n';
-  std::vector<std::string> groups = report.describeCpuGroups();
-  writeWrapped(out, concat(spellShare(report.offloadedShare), " of flops are offloaded.",
-                           groups.empty() ? "" : " On the CPU:"));
-  writeFirst(out, groups, kMaxCpuGroups, "kind");
+  std::vector<std::string> groups = report.describeExactGroups();
+  writeWrapped(
+      out, concat(spellShare(report.approximateShare), " of flops are ",
+                  report.approximation.whereApproximate, '.',
+                  groups.empty() ? "" : concat(" Still ", report.approximation.whereExact, ':')));
+  writeFirst(out, groups, kMaxGroups, "kind");
   writeSentences(out, report.describeTime());
 }
 
@@ -128,7 +136,7 @@ std::string formatText(const Report &report) {
   writeVerdict(out, report);
   writeOutputs(out, report);
   writeNodes(out, report);
-  writeOffload(out, report);
+  writeWork(out, report);
   writeSentences(out, report.describeRepair());
   if (report.fault && report.placementPath.empty())
     writeWrapped(out, "--save-placement FILE.json searches for a placement that passes.");

@@ -1,16 +1,9 @@
 #include "nnpa/place/Candidates.h"
 
+#include "ir/NodeGroups.h"
 #include "nnpa/place/RangeAnalysis.h"
 
 namespace stickle::nnpa {
-namespace {
-
-bool computes(Operation *op) {
-  return isa<linalg::GenericOp, linalg::SoftmaxOp, nn::RecurrentOp, nn::LoopsOp>(op) &&
-         op->getNumResults() > 0 && !nn::movesData(op);
-}
-
-} // namespace
 
 void Candidate::choose(Device chosen, const Twine &why) {
   if (device)
@@ -36,21 +29,9 @@ std::vector<Candidate> findCandidates(ModuleOp module, const OffloadOptions &opt
   nn::ConstantAnalysis constants;
   RangeAnalysis ranges(module, constants);
   std::vector<Candidate> candidates;
-  std::map<unsigned, size_t> byNode;
-  module.walk([&](Operation *op) {
-    if (!computes(op) || constants.isConstant(op->getResult(0)))
-      return;
-    SmallVector<unsigned> ids = nn::nodeIdsAt(op->getLoc());
-    size_t index = candidates.size();
-    if (!ids.empty())
-      index = byNode.try_emplace(ids.front(), index).first->second;
-    if (index == candidates.size())
-      candidates.emplace_back();
-    candidates[index].ids.insert_range(ids);
-    candidates[index].ops.try_emplace(op);
-  });
-  for (Candidate &candidate : candidates) {
-    candidate.ops = matchOffloads(llvm::to_vector(candidate.ops.keys()), options, constants);
+  for (const nn::NodeGroup &group : nn::groupByNode(module, constants)) {
+    Candidate &candidate = candidates.emplace_back(
+        Candidate{group.ids, matchOffloads(group.ops.getArrayRef(), options, constants)});
     for (auto &[op, match] : candidate.ops)
       if (match.build && ranges.mayBeOutOfRange(op))
         match = {.obstacle = "it may meet a mask or another value that DLFLOAT16 cannot hold",

@@ -34,7 +34,4 @@ PlacementCosts estimateCosts(ModuleOp module, ArrayRef<Candidate> candidates);
 /// Gives a device to each candidate that has none, as the cost model prefers.
 void placeByCost(MutableArrayRef<Candidate> candidates, PlacementCosts &costs);
 
-/// The candidates have their devices, and are not offloaded yet. Probes go by their positions.
-void insertProbes(ModuleOp module, ArrayRef<Candidate> candidates);
-
 } // namespace stickle::nnpa

@@ -17,7 +17,7 @@ struct PlacementOptions {
   const Rules &rules;
   /// Whether products with constant float weights are done in int8.
   bool quantize;
-  /// Whether to insert the probes of place/Probes.cpp.
+  /// Whether to insert the probes of probe/Probes.cpp.
   bool probed;
 };
 

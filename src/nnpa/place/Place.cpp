@@ -4,6 +4,7 @@
 #include "ir/Generics.h"
 #include "ir/Tensors.h"
 #include "nnpa/place/Candidates.h"
+#include "probe/Passes.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
@@ -83,6 +84,17 @@ void record(ArrayRef<Candidate> candidates, nn::NodeTable &nodes) {
       node.reason = node.flops ? "it is merged into other nodes" : "it only moves or converts data";
 }
 
+void insertProbes(ModuleOp module, ArrayRef<Candidate> candidates) {
+  std::vector<probe::Unit> units;
+  for (const Candidate &candidate : candidates) {
+    probe::Unit &unit = units.emplace_back();
+    unit.ops.insert_range(candidate.ops.keys());
+    if (candidate.device == Device::Accelerator)
+      unit.approximated.insert_range(llvm::make_first_range(candidate.offloadable()));
+  }
+  probe::insertProbes(module, units, /*showsOperands=*/true);
+}
+
 void offload(ModuleOp module, ArrayRef<Candidate> candidates) {
   DenseMap<Operation *, const OffloadMatch *> chosen;
   for (const Candidate &candidate : candidates)
@@ -118,7 +130,7 @@ LogicalResult place(ModuleOp module, const PlacementOptions &options, nn::NodeTa
   record(candidates, nodes);
   costs.placementFile = options.rules.text;
   for (auto [candidate, unit] : llvm::zip_equal(candidates, costs.units))
-    unit.isOffloaded = candidate.device == Device::Accelerator;
+    unit.isApproximate = candidate.device == Device::Accelerator;
 
   if (options.probed)
     insertProbes(module, candidates);

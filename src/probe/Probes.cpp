@@ -1,22 +1,24 @@
-// Prepares a model for `stickle check`. Each node shows its result to a runtime::Observer, and an
-// offloaded one is computed on both devices, so that the observer can choose which result goes on:
+// Each node shows its result to a runtime::Observer. One that is to be approximated, on the
+// accelerator or in 16 bits, gets an exact twin, and the observer chooses which result goes on:
 //
-//   %y = op(%x)      =>      %a = op(%x)                  to be offloaded
-//                            %c = op(%x)                  stays on the CPU
-//                            %takes = nn.call "stickleProbeChoice" ins(%c, %a)
-//                            %y = select(%takes, %a, %c)
+//   %y = op(%x)      =>      %a = op(%x)                  to be approximated
+//                            %e = op(%x)                  stays exact
+//                            %takes = nn.call "stickleProbeChoice" ins(%e, %a)
+//                            %y = select(%takes, %a, %e)
 //
-// So one library stands for every placement that offloads less.
-#include "nnpa/place/Candidates.h"
+// So one library stands for every placement that approximates less.
+#include "probe/Passes.h"
 
+#include "ir/Constants.h"
 #include "ir/RuntimeCall.h"
 #include "ir/Signature.h"
 #include "ir/Tensors.h"
-#include "runtime/zdnn/Calls.h"
+#include "ir/Views.h"
+#include "runtime/model/Probes.h"
 
 #include "mlir/IR/IRMapping.h"
 
-namespace stickle::nnpa {
+namespace stickle::probe {
 namespace {
 
 /// The IR does not say whether an integer is signed, and narrower floats have no arithmetic.
@@ -35,25 +37,25 @@ Value sourceOf(Value tensor) {
 
 constexpr int64_t kAlignment = alignof(float);
 
-/// Probes one candidate. Its ops hand their results to each other directly, on either device, so
+/// Probes one unit. Its ops hand their results to each other directly, and so do their twins, so
 /// they merge as they usually do, and what is observed is the node's result.
 class ProbeInserter {
 public:
-  ProbeInserter(const Candidate &candidate, size_t position, nn::ConstantAnalysis &constants)
-      : candidate(candidate), position(position), constants(constants),
-        builder(candidate.ops.front().first->getLoc(), candidate.ops.front().first) {}
+  ProbeInserter(const Unit &unit, size_t position, bool showsOperands,
+                nn::ConstantAnalysis &constants)
+      : unit(unit), position(position), showsOperands(showsOperands), constants(constants),
+        builder(unit.ops.front()->getLoc(), unit.ops.front()) {}
 
-  void run() {
-    for (const auto &[op, match] : candidate.ops) {
+  /// Returns the twins.
+  SmallVector<Operation *> run() {
+    for (Operation *op : unit.ops) {
       builder.setLoc(op->getLoc());
       builder.setInsertionPointAfter(op);
-      if (candidate.device == Device::Accelerator)
-        probeOnBothDevices(op, /*isOffloaded=*/bool(match.build));
-      else
-        probeOnCpu(op);
+      probe(op);
     }
-    if (!isa<func::FuncOp>(candidate.ops.back().first->getParentOp()))
+    if (!isa<func::FuncOp>(unit.ops.back()->getParentOp()))
       STICKLE_RUNTIME(stickleProbeRun).call(builder, kAlignment, {position});
+    return twinOps;
   }
 
 private:
@@ -65,33 +67,33 @@ private:
   /// Whether only this node's floating-point arithmetic reads `result`.
   bool staysInside(Value result) {
     return llvm::all_of(nn::readersOf(result), [&](Operation *reader) {
-      return candidate.ops.contains(reader) && llvm::all_of(reader->getResults(), holdsFloats);
+      return unit.ops.contains(reader) && llvm::all_of(reader->getResults(), holdsFloats);
     });
   }
 
-  void probeOnCpu(Operation *op) {
+  void probeResults(Operation *op) {
     for (Value result : op->getResults())
       if (holdsFloats(result) && !staysInside(result))
         STICKLE_RUNTIME(stickleProbeResult)
             .call(builder, kAlignment, {position, countOf(result), asFloats(result)});
   }
 
-  void probeOnBothDevices(Operation *op, bool isOffloaded) {
-    bool differs = isOffloaded;
+  void probe(Operation *op) {
+    bool isApproximated = unit.approximated.contains(op), differs = isApproximated;
     for (Value operand : op->getOperands())
       differs |= twinOf(operand) != operand;
     if (!differs)
-      return probeOnCpu(op);
-    if (isOffloaded)
+      return probeResults(op);
+    if (isApproximated && showsOperands)
       probeOperands(op);
-    Operation *twin = cloneOnTwins(op);
-    for (auto [result, onCpu] : llvm::zip_equal(op->getResults(), twin->getResults())) {
+    Operation *twin = twinOps.emplace_back(cloneOnTwins(op));
+    for (auto [result, exact] : llvm::zip_equal(op->getResults(), twin->getResults())) {
       if (result.use_empty())
         continue;
       if (holdsFloats(result) && staysInside(result))
-        twins[result] = onCpu;
+        twins[result] = exact;
       else
-        probeChoice(result, onCpu);
+        probeChoice(result, exact);
     }
   }
 
@@ -112,7 +114,7 @@ private:
     return builder.clone(*op, mapping);
   }
 
-  /// `value` as the CPU alone would compute it from the node's operands.
+  /// `value` as it is computed exactly from the node's operands.
   Value twinOf(Value value) {
     if (Value known = twins.lookup(value))
       return known;
@@ -126,40 +128,44 @@ private:
     return twins[value] = twin;
   }
 
-  void probeChoice(Value accelerated, Value onCpu) {
-    SmallVector<OpOperand *> uses(llvm::make_pointer_range(accelerated.getUses()));
+  void probeChoice(Value approximate, Value exact) {
+    SmallVector<OpOperand *> uses(llvm::make_pointer_range(approximate.getUses()));
     Value cell = nn::empty(builder, {}, builder.getI1Type());
     STICKLE_RUNTIME(stickleProbeChoice)
         .call(builder, kAlignment,
-              {position, countOf(onCpu), asFloats(onCpu), asFloats(accelerated),
+              {position, countOf(exact), asFloats(exact), asFloats(approximate),
                nn::Output<bool>{cell}});
-    Value takesAccelerated = tensor::ExtractOp::create(builder, cell, ValueRange());
-    Value chosen = nn::map(builder, {accelerated, onCpu}, getElementTypeOrSelf(onCpu),
+    Value takesApproximate = tensor::ExtractOp::create(builder, cell, ValueRange());
+    Value chosen = nn::map(builder, {approximate, exact}, getElementTypeOrSelf(exact),
                            [&](ImplicitLocOpBuilder &inner, ValueRange x) {
-                             return arith::SelectOp::create(inner, takesAccelerated, x[0], x[1]);
+                             return arith::SelectOp::create(inner, takesApproximate, x[0], x[1]);
                            });
-    chosen = castTo(builder, chosen, accelerated.getType());
+    chosen = castTo(builder, chosen, approximate.getType());
     for (OpOperand *use : uses)
       use->set(chosen);
   }
 
-  const Candidate &candidate;
+  const Unit &unit;
   size_t position;
+  bool showsOperands;
   nn::ConstantAnalysis &constants;
   ImplicitLocOpBuilder builder;
   DenseMap<Value, Value> twins;
+  SmallVector<Operation *> twinOps;
   DenseSet<Value> probedOperands;
 };
 
 } // namespace
 
-void insertProbes(ModuleOp module, ArrayRef<Candidate> candidates) {
+SmallVector<Operation *> insertProbes(ModuleOp module, ArrayRef<Unit> units, bool showsOperands) {
   nn::ConstantAnalysis constants;
-  for (auto [position, candidate] : llvm::enumerate(candidates))
-    ProbeInserter(candidate, position, constants).run();
+  SmallVector<Operation *> twins;
+  for (auto [position, unit] : llvm::enumerate(units))
+    twins.append(ProbeInserter(unit, position, showsOperands, constants).run());
   func::FuncOp main = nn::mainOf(module);
   auto builder = ImplicitLocOpBuilder::atBlockBegin(main.getLoc(), &main.front());
   STICKLE_RUNTIME(stickleProbeStart).call(builder, kAlignment, {});
+  return twins;
 }
 
-} // namespace stickle::nnpa
+} // namespace stickle::probe

@@ -1,0 +1,28 @@
+// Measures a build's time for one call on this machine, beside that of the reference build.
+#pragma once
+
+#include "lib/check/Samples.h"
+
+#include <map>
+
+namespace stickle::check {
+
+/// Times are the best of several calls, as the mean over some of the samples.
+struct Timing {
+  struct Pair {
+    double nanoseconds = 0, referenceNanoseconds = 0;
+
+    double speedup() const { return referenceNanoseconds / nanoseconds; }
+  };
+
+  Pair call;
+  /// By id. A kernel that computes several nodes is charged to the first.
+  std::map<unsigned, Pair> nodes;
+
+  Pair ofNode(unsigned id) const { return nodes.contains(id) ? nodes.at(id) : Pair(); }
+};
+
+/// Both libraries have Instrument::NodeIds.
+Timing timeSideBySide(const Session &checked, const Session &reference, Samples samples);
+
+} // namespace stickle::check
