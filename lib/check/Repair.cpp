@@ -76,13 +76,16 @@ PlacementSearch::Price estimatePrice(const Placement &start, const CostEstimate 
   };
 }
 
-/// The time that is lost, as it was measured. Timing is noisy, and products share the rounding of
-/// an input that only one of them is charged for, so here too a part of the work always counts.
+/// The time that is lost, as it was measured. A node's own figure is noisy, and may be charged to
+/// another in the same kernel, so it saves at least half of what its flops do on average.
 PlacementSearch::Price measurePrice(const Placement &start, const Evidence &evidence) {
   std::vector<double> prices = evidence.estimate.flops;
-  for (size_t node = 0; evidence.timing && node < start.size(); ++node) {
-    auto [approximate, exact] = evidence.timing->ofNode(evidence.probed.graph.nodes[node].id);
-    prices[node] = std::max(exact - approximate, exact / 10);
+  if (const std::optional<Timing> &timing = evidence.timing) {
+    double flops = 1 + std::inner_product(start.begin(), start.end(), prices.begin(), 0.);
+    double saved = std::max(timing->call.savedNanoseconds(), timing->call.nanoseconds / 10);
+    for (size_t node = 0; node < start.size(); ++node)
+      prices[node] = std::max(timing->ofNode(evidence.probed.graph.nodes[node].id).savedNanoseconds(),
+                              saved * prices[node] / flops / 2);
   }
   return [start, prices](const Placement &placement) {
     double sum = 0;

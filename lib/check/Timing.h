@@ -12,6 +12,7 @@ struct Timing {
   struct Pair {
     double nanoseconds = 0, referenceNanoseconds = 0;
 
+    double savedNanoseconds() const { return referenceNanoseconds - nanoseconds; }
     double speedup() const { return referenceNanoseconds / nanoseconds; }
   };
 

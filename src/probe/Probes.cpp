@@ -59,9 +59,9 @@ public:
   }
 
 private:
-  static Size countOf(Value tensor) { return nn::product(nn::shapeOf(tensor)); }
+  static nn::Size countOf(Value tensor) { return nn::product(nn::shapeOf(tensor)); }
   nn::Input<float> asFloats(Value tensor) {
-    return {converted(builder, tensor, builder.getF32Type())};
+    return {nn::converted(builder, tensor, builder.getF32Type())};
   }
 
   /// Whether only this node's floating-point arithmetic reads `result`.
@@ -140,7 +140,7 @@ private:
                            [&](ImplicitLocOpBuilder &inner, ValueRange x) {
                              return arith::SelectOp::create(inner, takesApproximate, x[0], x[1]);
                            });
-    chosen = castTo(builder, chosen, approximate.getType());
+    chosen = nn::castTo(builder, chosen, approximate.getType());
     for (OpOperand *use : uses)
       use->set(chosen);
   }

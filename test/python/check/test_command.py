@@ -94,6 +94,7 @@ def test_ways_to_give_several_samples():
     "flags, status, message",
     [
         (["--input=a.npz"], 2, "--nnpa z16 or --nnpa z17"),
+        (["--input=a.npz", "--precision=strict"], 2, "--precision 16bit"),
         (["--nnpa=z16"], 1, "missing input 'x'"),
         ([*USUAL, "--input=absent.npz"], 1, "cannot read 'absent.npz'"),
         ([*USUAL, "--input=narrow.npz"], 1, "narrow.npz: input 'x'"),

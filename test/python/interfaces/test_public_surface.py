@@ -7,10 +7,11 @@ import pickle
 import re
 from pathlib import Path
 
+import onnx
 import pytest
 
 import stickle
-from oracle import assert_matches
+from oracle import assert_matches, parse, random
 from stickle._compiler import CompileOptions
 
 from .commands import BUILD, REPOSITORY, execute, succeed
@@ -97,6 +98,18 @@ def test_json_keys_of_check(scorer):
         {outputs.replace("outputs", "repair.outputs")} nodes.{times}
         nodes.{{id,name,op,device,reason,remedy,flops,merged_into,min,max,saturated,underflowed}}
         nodes.{{range_violation,own_error,inherited_error,error}}
+        precision noise sixteen_bit measured_ms outputs.flipped.{{expected,actual}}
+        repair.{{passed,sixteen_bit,measured_ms}} nodes.{{precision,precision_reason,measured_ms}}
+    """)
+
+
+def test_json_keys_of_noise_and_measured_times():
+    graph = "(float[4] x) => (y) { q, y, z = DynamicQuantizeLinear(x) }"
+    onnx.save(parse(graph), "quantized.onnx")
+    report = stickle.check("quantized.onnx", [random(4)], precision="16bit")
+    assert list_keys({key: report[key] for key in ("noise", "measured_ms")}) == expand("""
+        noise.{explains_failures,explanation} measured_ms.{total,f32}
+        noise.outputs.{name,relative_error,absolute_error,flips}
     """)
 
 
