@@ -6,8 +6,8 @@
 namespace stickle::check {
 namespace {
 
-/// Most nudges tip no activation of a small sample, so it takes many runs to see one that does.
-constexpr size_t kRuns = 32, kMinRunsOfSample = 2;
+/// Runs of all samples together, and the least of any one.
+constexpr size_t kRuns = 8, kMinRunsOfSample = 2;
 
 } // namespace
 

@@ -84,8 +84,9 @@ PlacementSearch::Price measurePrice(const Placement &start, const Evidence &evid
     double flops = 1 + std::inner_product(start.begin(), start.end(), prices.begin(), 0.);
     double saved = std::max(timing->call.savedNanoseconds(), timing->call.nanoseconds / 10);
     for (size_t node = 0; node < start.size(); ++node)
-      prices[node] = std::max(timing->ofNode(evidence.probed.graph.nodes[node].id).savedNanoseconds(),
-                              saved * prices[node] / flops / 2);
+      prices[node] =
+          std::max(timing->ofNode(evidence.probed.graph.nodes[node].id).savedNanoseconds(),
+                   saved * prices[node] / flops / 2);
   }
   return [start, prices](const Placement &placement) {
     double sum = 0;

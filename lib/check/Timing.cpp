@@ -1,5 +1,5 @@
-// The two libraries take turns, so that a busy spell of the machine slows both, and the best call
-// counts, since disturbances only ever add time.
+// The two libraries take turns, so that a busy spell of the machine slows both. The best call of a
+// turn stands for it, and the median turn counts, since the best of all may be one library's luck.
 #include "lib/check/Timing.h"
 
 #include "runtime/model/Clock.h"
@@ -13,56 +13,72 @@ namespace {
 using runtime::monotonicNs;
 
 constexpr size_t kMaxSamples = 8;
-/// Turns for each library in all samples together, and the least in any one.
-constexpr size_t kTurns = 8, kMinTurnsOfSample = 3;
-/// Long enough for caches to fill, and for the other library's threads to go to sleep.
-constexpr int64_t kTurnNs = 10'000'000;
+/// The turns that each library has on a sample. It has the more of them while there is time.
+constexpr size_t kMinTurns = 3, kMaxTurns = 24;
+constexpr int64_t kBudgetNs = 2'000'000'000;
+/// In a turn, the caches fill and the other library's threads go to sleep. That slows its first
+/// call, unless the call is long.
+constexpr int64_t kMinTurnNs = 2'000'000, kLongCallNs = 50'000'000;
 
-/// The best times of one library on one sample.
+double medianOf(std::vector<int64_t> times) {
+  std::ranges::sort(times);
+  return times[(times.size() - 1) / 2];
+}
+
+/// Times one library on one sample.
 class Stopwatch {
 public:
   Stopwatch(const Session &model, const std::vector<Tensor> &inputs)
       : model(model), arguments(session::viewAll(inputs)), results(model.outputs.size()) {}
 
   void takeTurn() {
-    for (int64_t deadlineNs = monotonicNs() + kTurnNs; monotonicNs() < deadlineNs;)
-      timeCall();
+    int64_t startNs = monotonicNs();
+    Call best = timeCall();
+    for (bool repeats = best.ns < kLongCallNs; repeats;
+         repeats = monotonicNs() - startNs < kMinTurnNs)
+      if (Call call = timeCall(); call.ns < best.ns)
+        best = std::move(call);
+
+    callNs.push_back(best.ns);
+    std::map<unsigned, int64_t> sums;
+    for (const stickle_step &step : best.steps)
+      if (*step.name)
+        sums[std::strtoul(step.name, nullptr, 10)] += step.duration_ns;
+    for (auto [id, sum] : sums)
+      nodeNs[id].push_back(sum);
   }
 
   /// Adds `weight` times its times to one `side` of `timing`.
   void addTo(Timing &timing, double Timing::Pair::*side, double weight) const {
-    timing.call.*side += weight * callNs;
-    for (auto [id, nanoseconds] : nodeNs)
-      timing.nodes[id].*side += weight * nanoseconds;
+    timing.call.*side += weight * medianOf(callNs);
+    for (const auto &[id, times] : nodeNs)
+      timing.nodes[id].*side += weight * medianOf(times);
   }
 
 private:
-  static void record(void *user, const stickle_step *step) {
-    static_cast<Stopwatch *>(user)->steps.push_back(*step);
-  }
+  struct Call {
+    int64_t ns = 0;
+    std::vector<stickle_step> steps;
+  };
 
-  void timeCall() {
+  Call timeCall() {
+    auto record = [](void *user, const stickle_step *step) {
+      static_cast<Stopwatch *>(user)->steps.push_back(*step);
+    };
     stickle_run_details details{.size = sizeof details, .on_step = record, .user = this};
     steps.clear();
     int64_t startNs = monotonicNs();
     model.runForTiming(arguments, results, &details);
-    callNs = std::min(callNs, monotonicNs() - startNs);
-
-    std::map<unsigned, int64_t> sums;
-    for (const stickle_step &step : steps)
-      if (*step.name)
-        sums[std::strtoul(step.name, nullptr, 10)] += step.duration_ns;
-    for (auto [id, sum] : sums) {
-      int64_t &best = nodeNs.try_emplace(id, sum).first->second;
-      best = std::min(best, sum);
-    }
+    return {monotonicNs() - startNs, steps};
   }
 
   const Session &model;
   std::vector<stickle_tensor> arguments, results;
+  /// Of the call under way. It keeps its capacity, so that recording allocates nothing.
   std::vector<stickle_step> steps;
-  int64_t callNs = INT64_MAX;
-  std::map<unsigned, int64_t> nodeNs;
+  /// For each turn.
+  std::vector<int64_t> callNs;
+  std::map<unsigned, std::vector<int64_t>> nodeNs;
 };
 
 } // namespace
@@ -73,7 +89,8 @@ Timing timeSideBySide(const Session &checked, const Session &reference, Samples 
   for (size_t pick = 0; pick < count; ++pick) {
     std::vector<Tensor> inputs = samples[pick * samples.size() / count].inputs.load();
     Stopwatch ofChecked(checked, inputs), ofReference(reference, inputs);
-    for (size_t turn = 0; turn < std::max(kTurns / count, kMinTurnsOfSample); ++turn) {
+    int64_t deadlineNs = monotonicNs() + kBudgetNs / static_cast<int64_t>(count);
+    for (size_t turn = 0; turn < (monotonicNs() < deadlineNs ? kMaxTurns : kMinTurns); ++turn) {
       ofChecked.takeTurn();
       ofReference.takeTurn();
     }

@@ -7,7 +7,7 @@
 
 namespace stickle::check {
 
-/// Times are the best of several calls, as the mean over some of the samples.
+/// Times are medians of several calls, as the mean over some of the samples.
 struct Timing {
   struct Pair {
     double nanoseconds = 0, referenceNanoseconds = 0;

@@ -20,7 +20,7 @@ enum class Instrument {
   NodeIds,
   /// Each call reports to a runtime::Observer.
   Probes,
-  /// Each call changes the last bits of the activations that the model quantizes.
+  /// Each call quantizes a few activations the other way, as other last bits would.
   Nudges,
 };
 

@@ -3,13 +3,23 @@
 #include "runtime/Observer.h"
 #include "runtime/model/Call.h"
 
-#include <bit>
-#include <cfloat>
+#include <algorithm>
 
 namespace stickle::runtime {
 namespace {
 
 Observer &observerOf(Call *call) { return *static_cast<Observer *>(call->details->user); }
+
+/// In steps: the last bit of a float near 255, and the most that any number is moved to a tie.
+constexpr float kLastBitOfByte = 0x1p-16F, kMaxNudge = 0.01F;
+
+/// For numbers under 2^22.
+float roundToEven(float number) { return number + 0x1.8p23F - 0x1.8p23F; }
+
+float distanceToTie(float number) {
+  return __builtin_fabsf(number) < 0x1p16F ? 0.5F - __builtin_fabsf(number - roundToEven(number))
+                                           : 1;
+}
 
 } // namespace
 
@@ -43,15 +53,21 @@ int32_t stickleProbeRun(Call *call, const char *, int64_t unit) {
   return STICKLE_OK;
 }
 
-int32_t stickleNudge(Call *call, const char *, size_t count, const float *exact, float *nudged) {
+int32_t stickleNudge(Call *call, const char *, size_t count, const float *steps, float *nudged) {
+  float nearest = kMaxNudge;
+  for (float number : std::span(steps, count))
+    nearest = std::min(nearest, distanceToTie(number));
+  float reach = std::max(nearest, kLastBitOfByte);
+
   // The top bit of a linear congruential generator, with the constants of Knuth's MMIX.
   uint64_t state = call->instance.draws.fetch_add(1, std::memory_order_relaxed);
+  auto tossCoin = [&] {
+    return (state = state * 6364136223846793005U + 1442695040888963407U) >> 63;
+  };
   for (size_t index = 0; index < count; ++index) {
-    state = state * 6364136223846793005U + 1442695040888963407U;
-    float number = exact[index];
-    int32_t step = state >> 63 ? 1 : -1;
-    bool moves = number != 0 && __builtin_fabsf(number) < FLT_MAX;
-    nudged[index] = moves ? std::bit_cast<float>(std::bit_cast<int32_t>(number) + step) : number;
+    float number = steps[index], whole = roundToEven(number);
+    bool tips = distanceToTie(number) <= reach && tossCoin();
+    nudged[index] = tips ? whole + (number > whole ? 1 : -1) : number;
   }
   return STICKLE_OK;
 }

@@ -18,7 +18,8 @@ int32_t stickleProbeChoice(Call *call, const char *node, int64_t unit, size_t co
                            const float *exact, const float *approximate, bool *takesApproximate);
 int32_t stickleProbeRun(Call *call, const char *node, int64_t unit);
 
-/// Moves each finite number but zero to a neighbouring float, up or down, and anew in each call.
-int32_t stickleNudge(Call *call, const char *node, size_t count, const float *exact, float *nudged);
+/// For numbers that are about to be rounded to whole steps. Those within a last bit of a tie, or
+/// else the one that is nearest to a tie, may be tipped across it, at random and anew in each call.
+int32_t stickleNudge(Call *call, const char *node, size_t count, const float *steps, float *nudged);
 }
 } // namespace stickle::runtime

@@ -1,8 +1,8 @@
 // A last bit can decide which way an activation is quantized, and so move a model's outputs by far
-// more than itself. To measure that, the runtime changes those bits at random:
+// more than itself. To measure that, the runtime tips the closest calls at random:
 //
-//   %q = quantize(%x)      =>      %n = nn.call "stickleNudge" ins(%x)
-//                                  %q = quantize(%n)
+//   %q = round(%x)      =>      %n = nn.call "stickleNudge" ins(%x)
+//                               %q = round(%n)
 #include "probe/Passes.h"
 
 #include "ir/Constants.h"
@@ -15,9 +15,18 @@
 namespace stickle::probe {
 namespace {
 
-bool quantizes(linalg::GenericOp op) {
-  return !op.getBody()->getOps<math::RoundEvenOp>().empty() &&
-         isa<IntegerType>(getElementTypeOrSelf(op.getResult(0)));
+/// The tensor of floats that `op` rounds to integers, or null.
+OpOperand *findQuantized(linalg::GenericOp op) {
+  if (op.getNumResults() != 1 || !isa<IntegerType>(getElementTypeOrSelf(op.getResult(0))))
+    return nullptr;
+  for (OpOperand *input : op.getDpsInputOperands()) {
+    BlockArgument element = op.getMatchingBlockArgument(input);
+    // A single number is a zero point.
+    if (op.getRank(input) > 0 && element.getType().isF32() &&
+        llvm::any_of(element.getUsers(), llvm::IsaPred<math::RoundEvenOp>))
+      return input;
+  }
+  return nullptr;
 }
 
 } // namespace
@@ -25,21 +34,16 @@ bool quantizes(linalg::GenericOp op) {
 void insertNudges(ModuleOp module) {
   nn::ConstantAnalysis constants;
   module.walk([&](linalg::GenericOp op) {
-    if (op.getNumResults() != 1 || !quantizes(op))
+    OpOperand *input = findQuantized(op);
+    if (!input || constants.isConstant(input->get()))
       return;
     ImplicitLocOpBuilder builder(op.getLoc(), op);
-    for (OpOperand *input : op.getDpsInputOperands()) {
-      Value exact = input->get();
-      auto type = dyn_cast<RankedTensorType>(exact.getType());
-      if (!type || !type.getElementType().isF32() || constants.isConstant(exact))
-        continue;
-      Value nudged = nn::emptyLike(builder, exact);
-      STICKLE_RUNTIME(stickleNudge)
-          .call(builder, alignof(float),
-                {nn::product(nn::shapeOf(exact)), nn::Input<float>{exact},
-                 nn::Output<float>{nudged}});
-      input->set(nudged);
-    }
+    Value steps = input->get(), nudged = nn::emptyLike(builder, steps);
+    STICKLE_RUNTIME(stickleNudge)
+        .call(
+            builder, alignof(float),
+            {nn::product(nn::shapeOf(steps)), nn::Input<float>{steps}, nn::Output<float>{nudged}});
+    input->set(nudged);
   });
 }
 

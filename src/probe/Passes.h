@@ -25,7 +25,7 @@ std::vector<Unit> findSixteenBitUnits(ModuleOp module, const nn::NodeTable &node
 /// Inserts the probes for those. Returns the id of a made-up node, which has to be held at f32.
 unsigned insertSixteenBitProbes(ModuleOp module, ArrayRef<Unit> units);
 
-/// Makes each call change the last bits of the floats that are rounded to integers.
+/// Makes each call quantize a few activations the other way, as other last bits would.
 void insertNudges(ModuleOp module);
 
 /// Makes a profile name each kernel by the id of its first node, since names may repeat.

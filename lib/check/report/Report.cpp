@@ -65,16 +65,18 @@ std::vector<std::string> Report::describeNoise() const {
     return {};
   const auto &[name, most] = *std::ranges::max_element(
       noise, {}, [](const auto &entry) { return entry.second.relativeError; });
-  if (most.relativeError == 0)
-    return {"The model quantizes its activations, but changing their last bits moved no output."};
-  std::vector<std::string> sentences{concat(
-      "The model quantizes its activations, and changing just their last bits moves output '", name,
-      "' by up to ", spellError(most.relativeError), '.')};
+  std::vector<std::string> sentences{
+      concat("The model quantizes its activations, and a last bit can tip one to the next step. "
+             "That moves ",
+             most.relativeError == 0
+                 ? "no output"
+                 : concat("output '", name, "' by up to ", spellError(most.relativeError)),
+             '.')};
   if (isWithinNoise)
-    sentences.push_back(concat("The errors are within ", kNoiseMargin,
-                               " times that noise, so no node is at fault: the limits are tighter "
-                               "than the model itself."));
-  else if (fault)
+    sentences.push_back(
+        concat("The errors are at most ", kNoiseMargin,
+               " times that noise, so no node is at fault, but the limits are too tight."));
+  else if (fault && most.relativeError > 0)
     sentences.push_back(concat("The errors are more than ", kNoiseMargin,
                                " times that noise, so it does not explain them."));
   return sentences;

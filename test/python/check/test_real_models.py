@@ -1,11 +1,13 @@
 """Pretrained models on real text, and a large one."""
 
+import platform
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import stickle
+from oracle import relative_error, run_onnxruntime
 from whole_models.test_models import ZOO, zoo  # noqa: F401
 
 from .models import error_under
@@ -70,6 +72,31 @@ def test_minilm():
     samples = tokenize(name, ["input_ids", "attention_mask", "token_type_ids"])
     report = check_and_repair(hf_hub_download(name, "onnx/model.onnx"), samples, min_offload=0.95)
     assert report.passed
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 gains from 16-bit products")
+def test_minilm_is_repaired_to_a_tolerance_in_16_bits():
+    from huggingface_hub import hf_hub_download
+
+    name, limit = "Xenova/all-MiniLM-L6-v2", 3e-4
+    path = hf_hub_download(name, "onnx/model.onnx")
+    samples = tokenize(name, ["input_ids", "attention_mask", "token_type_ids"])
+    options = {"precision": "16bit", "max_relative_error": limit, "save_placement": "mix.json"}
+    report = stickle.check(path, samples, **options)
+    assert not report.passed and report["repair"]["sixteen_bit"] > 0.2
+    mix = stickle.compile(path, precision="16bit", placement="mix.json")
+    for inputs in samples:
+        assert relative_error(mix.run(inputs)[0], run_onnxruntime(path, inputs)[0]) < limit + 1e-6
+
+
+def test_no_node_of_quantized_minilm_is_blamed():
+    from huggingface_hub import hf_hub_download
+
+    name = "Xenova/all-MiniLM-L6-v2"
+    path = hf_hub_download(name, "onnx/model_quantized.onnx")
+    for inputs in tokenize(name, ["input_ids", "attention_mask", "token_type_ids"]):
+        report = stickle.check(path, inputs, nnpa="z16")
+        assert report["fault"] is None and report["noise"]["explains_failures"]
 
 
 def test_distilgpt2():

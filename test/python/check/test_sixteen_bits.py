@@ -21,7 +21,9 @@ USUAL = ["--precision=16bit", "--input=a.npz"]
 
 
 def check(model, inputs, **options):
-    return models.check(model, inputs, nnpa=None, precision="16bit", **{"placement": None} | options)
+    return models.check(
+        model, inputs, nnpa=None, precision="16bit", **{"placement": None} | options
+    )
 
 
 def error_under(placement, inputs):
@@ -70,7 +72,7 @@ def test_times_are_measured_for_each_node_whatever_its_name():
     assert report["estimated_ms"] is None and min(report["measured_ms"].values()) > 0
     for side, whole in report["measured_ms"].items():
         products = [n["measured_ms"][side] for n in report["nodes"] if n["op"] == "MatMul"]
-        assert min(products) > 0 and sum(products) <= whole
+        assert len(products) == 3 and all(0 < time < whole for time in products)
 
 
 def test_one_bad_product_is_blamed_and_held():
