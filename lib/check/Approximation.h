@@ -12,8 +12,6 @@ struct Approximation {
   const char *key, *exact, *approximate;
   /// "Even ..., it fails", and "half of the flops are ...".
   const char *whereExact, *whereApproximate;
-  /// What an approximate node is called.
-  const char *noun;
   /// A repair "moves" two nodes "to the CPU".
   const char *repairVerb, *repairGoal;
   /// Past this error of a node's own, something other than plain rounding is at work.
@@ -29,7 +27,6 @@ inline constexpr Approximation kAccelerator{.key = "device",
                                             .approximate = "nnpa",
                                             .whereExact = "on the CPU",
                                             .whereApproximate = "offloaded",
-                                            .noun = "offloaded node",
                                             .repairVerb = "moves",
                                             .repairGoal = "to the CPU",
                                             .ordinaryError = 5e-3};
@@ -40,7 +37,6 @@ inline constexpr Approximation kSixteenBits{.key = "precision",
                                             .approximate = "16bit",
                                             .whereExact = "in f32",
                                             .whereApproximate = "in 16 bits",
-                                            .noun = "16-bit node",
                                             .repairVerb = "holds",
                                             .repairGoal = "at f32",
                                             .ordinaryError = 2e-3};

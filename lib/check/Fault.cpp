@@ -150,7 +150,8 @@ private:
                      spellError(tryThrough(0).largestRelativeError()))};
     return {node, "drift",
             concat("it adds an error of just ", own, ", but with that of the ",
-                   counted(position, approximation.noun), " before it, that is too much")};
+                   counted(position, "node"), ' ', approximation.whereApproximate,
+                   " before it, that is too much")};
   }
 };
 

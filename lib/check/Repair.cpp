@@ -15,6 +15,8 @@ namespace {
 /// repeats. This is about a minute's work for one core.
 constexpr double kSearchFlops = 2e12, kFlopsOfNode = 1e6;
 constexpr double kMinTrials = 40, kMaxTrials = 600;
+/// Two timings of one build differ by up to about this factor.
+constexpr double kMinGain = 1.03;
 
 struct Rule {
   size_t node;
@@ -97,7 +99,14 @@ PlacementSearch::Price measurePrice(const Placement &start, const Evidence &evid
   };
 }
 
-std::string explainMove(const NodeFigures &figures) {
+bool isSlow(const Evidence &evidence, size_t node) {
+  return evidence.timing && evidence.timing->isSlow(evidence.probed.graph.nodes[node].id);
+}
+
+std::string explainMove(const Evidence &evidence, size_t node) {
+  const NodeFigures &figures = evidence.figures[node];
+  if (isSlow(evidence, node))
+    return "was slower in 16 bits";
   if (figures.violatesRange)
     return "has a range violation on the accelerator";
   return std::isnan(figures.ownError) ? "adds error"
@@ -134,7 +143,7 @@ Repair verify(const Placement &placement, const Evidence &evidence, const Compil
   std::vector<Rule> rules;
   for (size_t node : graph.approximateLeads())
     if (!placement[node])
-      rules.push_back({node, false, explainMove(evidence.figures[node])});
+      rules.push_back({node, false, explainMove(evidence, node)});
   listener.reportSearchStep(concat("verifying a build with ", counted(rules.size(), "more node"),
                                    ' ', evidence.approximation.whereExact));
   CompileOptions options = evidence.options.build;
@@ -156,12 +165,10 @@ Repair verify(const Placement &placement, const Evidence &evidence, const Compil
   return tried;
 }
 
-} // namespace
-
-Repair repair(const Evidence &evidence, const Compiler &compile, const Listener &listener,
-              const std::string &folder) {
+/// Moves nodes of `placement` until a real build passes, or none is left.
+Repair keepGates(Placement &placement, const Evidence &evidence, const Compiler &compile,
+                 const Listener &listener, const std::string &folder) {
   const PlacedGraph &graph = evidence.probed.graph;
-  Placement placement = graph.placement();
   if (evidence.outcome.passed()) {
     Repair unchanged = summarize(evidence, {}, placement, evidence.outcome);
     unchanged.timing = evidence.timing;
@@ -194,6 +201,25 @@ Repair repair(const Evidence &evidence, const Compiler &compile, const Listener 
     else if (!search.widen(placement))
       return tried;
   }
+}
+
+} // namespace
+
+Repair repair(const Evidence &evidence, const Compiler &compile, const Listener &listener,
+              const std::string &folder) {
+  Placement placement = evidence.probed.graph.placement();
+  Repair sound = keepGates(placement, evidence, compile, listener, folder);
+
+  // The compiler only guesses which products gain, and at the samples' sizes it may be wrong.
+  Placement faster = placement;
+  for (size_t node : evidence.probed.graph.approximateLeads())
+    faster[node] = placement[node] && !isSlow(evidence, node);
+  if (faster == placement || !sound.timing)
+    return sound;
+  Repair tried = verify(faster, evidence, compile, listener, folder);
+  bool gains =
+      tried.timing && tried.timing->call.speedup() > kMinGain * sound.timing->call.speedup();
+  return gains ? tried : sound;
 }
 
 } // namespace stickle::check

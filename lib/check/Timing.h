@@ -21,6 +21,12 @@ struct Timing {
   std::map<unsigned, Pair> nodes;
 
   Pair ofNode(unsigned id) const { return nodes.contains(id) ? nodes.at(id) : Pair(); }
+  /// Whether the node loses time against the reference, by more than a busy machine explains.
+  bool isSlow(unsigned id) const {
+    Pair node = ofNode(id);
+    return node.nanoseconds > 1.5 * node.referenceNanoseconds &&
+           -node.savedNanoseconds() > call.nanoseconds / 200;
+  }
 };
 
 /// Both libraries have Instrument::NodeIds.

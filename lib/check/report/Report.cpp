@@ -86,8 +86,15 @@ std::vector<std::string> Report::describeTime() const {
   if (timing && std::ranges::none_of(nodes, &Node::isApproximate))
     return {concat("No node takes 16 bits, so this is the f32 build. It takes ",
                    spellTime(timing->call.referenceNanoseconds), " a call on this machine.")};
-  if (timing)
-    return {concat("Measured on this machine: ", spellTiming(timing->call), '.')};
+  if (timing) {
+    std::vector<std::string> sentences{
+        concat("Measured on this machine: ", spellTiming(timing->call), '.')};
+    auto isSlow = [&](const Node &node) { return node.isApproximate && timing->isSlow(node.id); };
+    if (int64_t slow = std::ranges::count_if(nodes, isSlow); slow && !repair)
+      sentences.push_back(concat("16 bits are slower in ", counted(slow, "node"),
+                                 ", which --save-placement tries in f32."));
+    return sentences;
+  }
   if (!approximation.isAccelerator())
     return {"Nothing was timed, since a call failed."};
   return {concat("The cost model estimates ", spellTime(time.totalNanoseconds()), " a call on a ",

@@ -113,7 +113,7 @@ def test_drift_is_repaired_by_holding_no_more_than_it_takes():
     model, inputs = models.drifting(16), sample()
     limit = 0.72 * check(model, inputs)["outputs"][0]["relative_error"]
     report = check(model, inputs, max_relative_error=limit, save_placement="fixed.json")
-    assert report["fault"]["cause"] == "drift" and "16-bit nodes" in report["fault"]["explanation"]
+    assert report["fault"]["cause"] == "drift" and "in 16 bits" in report["fault"]["explanation"]
     # Errors add as squares, so half of the layers give 0.71 of the error.
     assert 7 <= len(moved_by(report)) <= 9 and error_under("fixed.json", inputs) <= 1.001 * limit
 
