@@ -20,6 +20,9 @@ constexpr int64_t kBudgetNs = 2'000'000'000;
 /// call, unless the call is long.
 constexpr int64_t kMinTurnNs = 2'000'000, kLongCallNs = 50'000'000;
 
+/// Less than this may be the noise of timing, or work that is charged to another node in f32.
+constexpr double kMinSlowdown = 1.5, kMinShareOfCall = 0.005;
+
 double medianOf(std::vector<int64_t> times) {
   std::ranges::sort(times);
   return times[(times.size() - 1) / 2];
@@ -55,6 +58,11 @@ public:
       timing.nodes[id].*side += weight * medianOf(times);
   }
 
+  void addBestTo(std::map<unsigned, double> &best, double weight) const {
+    for (const auto &[id, times] : nodeNs)
+      best[id] += weight * std::ranges::min(times);
+  }
+
 private:
   struct Call {
     int64_t ns = 0;
@@ -83,6 +91,12 @@ private:
 
 } // namespace
 
+bool Timing::isSlow(unsigned id) const {
+  double best = bestNanoseconds.contains(id) ? bestNanoseconds.at(id) : 0;
+  double usual = ofNode(id).referenceNanoseconds;
+  return best > kMinSlowdown * usual && best - usual > kMinShareOfCall * call.nanoseconds;
+}
+
 Timing timeSideBySide(const Session &checked, const Session &reference, Samples samples) {
   size_t count = std::min(samples.size(), kMaxSamples);
   Timing timing;
@@ -95,6 +109,7 @@ Timing timeSideBySide(const Session &checked, const Session &reference, Samples 
       ofReference.takeTurn();
     }
     ofChecked.addTo(timing, &Timing::Pair::nanoseconds, 1. / count);
+    ofChecked.addBestTo(timing.bestNanoseconds, 1. / count);
     ofReference.addTo(timing, &Timing::Pair::referenceNanoseconds, 1. / count);
   }
   return timing;

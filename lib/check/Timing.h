@@ -19,14 +19,12 @@ struct Timing {
   Pair call;
   /// By id. A kernel that computes several nodes is charged to the first.
   std::map<unsigned, Pair> nodes;
+  /// By id, in the checked build: the best time instead of the median.
+  std::map<unsigned, double> bestNanoseconds;
 
   Pair ofNode(unsigned id) const { return nodes.contains(id) ? nodes.at(id) : Pair(); }
-  /// Whether the node loses time against the reference, by more than a busy machine explains.
-  bool isSlow(unsigned id) const {
-    Pair node = ofNode(id);
-    return node.nanoseconds > 1.5 * node.referenceNanoseconds &&
-           -node.savedNanoseconds() > call.nanoseconds / 200;
-  }
+  /// Whether the node loses time that matters, even at its best.
+  bool isSlow(unsigned id) const;
 };
 
 /// Both libraries have Instrument::NodeIds.
