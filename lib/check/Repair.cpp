@@ -144,8 +144,8 @@ Repair verify(const Placement &placement, const Evidence &evidence, const Compil
   for (size_t node : graph.approximateLeads())
     if (!placement[node])
       rules.push_back({node, false, explainMove(evidence, node)});
-  listener.reportSearchStep(concat("verifying a build with ", counted(rules.size(), "more node"),
-                                   ' ', evidence.approximation.whereExact));
+  listener.reportSearchStep(
+      concat("verifying a build with ", counted(rules.size(), "node"), " moved"));
   CompileOptions options = evidence.options.build;
   options.placement = folder + "/placement.json";
   writeFile(options.placement, formatPlacementFile(evidence, rules));
