@@ -89,7 +89,7 @@ def tokenize(tokenizer: hf.PreTrainedTokenizerBase, sentences: Sequence[str]) ->
 def run_both(
     folder: Path, build: Callable[..., Case], samples: list[Inputs]
 ) -> list[list[Sequence[np.ndarray]]]:
-    """Each sample's outputs in f32, then in 16 bits. `build` takes a sample, if there is no export."""
+    """Each sample's outputs in f32, then in 16 bits. `build` exports from a sample, if need be."""
     if not (folder / "inputs.npz").exists():
         folder.mkdir(parents=True, exist_ok=True)
         build(**{name: torch.from_numpy(x) for name, x in samples[0].items()}).export(folder)

@@ -1,6 +1,6 @@
 """A rewrite keeps what a formula means: its epsilons, exact zeros, signs and rounding tricks.
 
-Every comparison here is element by element, against float64 or against the formula as it is written.
+Each comparison is element by element, against float64 or against the formula as it is written.
 """
 
 import math

@@ -1,7 +1,7 @@
 """`--precision 16bit`, against float64 and element by element.
 
-Rounding moves each factor by half a step at most, and a step is about 2^-15 of its line's length. So
-a sum is off by a small multiple of 2^-15 of the product of the two lengths.
+Rounding moves each factor by half a step at most, and a step is about 2^-15 of its line's length.
+So a sum is off by a small multiple of 2^-15 of the product of the two lengths.
 """
 
 import json
@@ -20,7 +20,7 @@ pytestmark = pytest.mark.skipif(
     platform.machine() != "x86_64", reason="only x86-64 gains from 16-bit products"
 )
 STEPS = 2.0**-15
-# Each target with a 16-bit micro-kernel of its own, and what Linux calls the features that it needs.
+# The targets with 16-bit micro-kernels, and what Linux calls the features that each needs.
 TARGETS = {
     "x86-64": set(),
     "x86-64-v3": {"avx2"},

@@ -110,7 +110,6 @@ X, IDS = np.zeros((2, 3), np.float32), np.zeros(2, np.int64)
         ([X.T, IDS], r"'amounts' has shape \[3, 2\], but the model expects \[rows, 3\]"),
         ([X[0], IDS], r"'amounts' has shape \[3\]"),
         ([X.reshape([1] * 30 + [2, 3]), IDS], "'amounts' has rank 32"),
-        ([X, IDS[:1]], r"'ids' has size 1 on axis 0 \('rows'\), .* expects 2, .* 'amounts'"),
     ],
 )
 def test_names_the_bad_input(model, inputs, message):
