@@ -77,20 +77,20 @@ std::vector<Tensor> StoredTensors::load() const {
   return tensors;
 }
 
-std::vector<Sample> readSamples(const Session &onCpu, const Sources &sources,
+std::vector<Sample> readSamples(const Session &reference, const Sources &sources,
                                 const std::string &folder) {
-  for (const Port &port : onCpu.inputPorts)
+  for (const Port &port : reference.inputPorts)
     if (!port.isTensor())
       throw Failure("input '", port.name,
                     "' is a sequence, a map or an optional, and only models that take tensors can "
                     "be checked");
   std::vector<Sample> samples;
-  for (const Sources &group : groupSources(onCpu.inputs, sources)) {
+  for (const Sources &group : groupSources(reference.inputs, sources)) {
     std::string name = group.empty() ? "no input" : group.front();
     std::string stem = concat(folder, "/sample", samples.size());
     try {
-      std::vector<Tensor> inputs = onCpu.readInputs(group);
-      std::vector<Tensor> expected = onCpu.run(inputs);
+      std::vector<Tensor> inputs = reference.readInputs(group);
+      std::vector<Tensor> expected = reference.run(inputs);
       samples.emplace_back(samples.size(), name, StoredTensors(std::move(inputs), stem + ".inputs"),
                            StoredTensors(std::move(expected), stem + ".outputs"));
     } catch (const Failure &failure) {
