@@ -134,7 +134,7 @@ def main() -> None:
         engines = load_engines(name, arguments.folder / name)
         compare(engines, rows[: max(BATCHES)])
         for batch in BATCHES:
-            # The same row again and again would teach the CPU its path, and leave that in the cache.
+            # Repeating one row would teach the CPU its path, and leave that in the cache.
             batches = cycle(np.split(rows, len(rows) // batch))
             calls = {key: partial(call_on_next, run, batches) for key, run in engines.items()}
             times = race(calls, arguments.seconds, pause=0)

@@ -19,12 +19,45 @@ from .training import FEATURES, NUMBERS, predict_xgboost, train_lightgbm, train_
 CATEGORIES = [*range(-2, 72), -0.5, 0.5, 3.9, 1000, 2**24, 2**31, 2**32 + 1, 1e30, *AWKWARD]
 LIGHTGBM_ZERO = float(np.float32(1e-35))
 
-XGBOOST_OBJECTIVES = """binary:hinge binary:logistic binary:logitraw count:poisson multi:softmax
-    multi:softprob rank:map rank:ndcg rank:pairwise reg:absoluteerror reg:gamma reg:logistic
-    reg:pseudohubererror reg:quantileerror reg:squarederror reg:squaredlogerror reg:tweedie
-    survival:aft survival:cox""".split()
-LIGHTGBM_OBJECTIVES = """binary cross_entropy cross_entropy_lambda fair gamma huber lambdarank mape
-    multiclass multiclassova poisson quantile rank_xendcg regression regression_l1 tweedie""".split()
+XGBOOST_OBJECTIVES = [
+    "binary:hinge",
+    "binary:logistic",
+    "binary:logitraw",
+    "count:poisson",
+    "multi:softmax",
+    "multi:softprob",
+    "rank:map",
+    "rank:ndcg",
+    "rank:pairwise",
+    "reg:absoluteerror",
+    "reg:gamma",
+    "reg:logistic",
+    "reg:pseudohubererror",
+    "reg:quantileerror",
+    "reg:squarederror",
+    "reg:squaredlogerror",
+    "reg:tweedie",
+    "survival:aft",
+    "survival:cox",
+]
+LIGHTGBM_OBJECTIVES = [
+    "binary",
+    "cross_entropy",
+    "cross_entropy_lambda",
+    "fair",
+    "gamma",
+    "huber",
+    "lambdarank",
+    "mape",
+    "multiclass",
+    "multiclassova",
+    "poisson",
+    "quantile",
+    "rank_xendcg",
+    "regression",
+    "regression_l1",
+    "tweedie",
+]
 
 
 def probing_rows(thresholds, dtype):

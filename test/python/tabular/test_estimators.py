@@ -5,9 +5,8 @@ import importlib
 import numpy as np
 import pytest
 
-from oracle import compile_model, run_onnxruntime
+from oracle import check, run_onnxruntime
 
-from .ml_nodes import assert_each_close
 from .training import training_data
 
 pytestmark = pytest.mark.slow
@@ -44,7 +43,7 @@ def check_pipeline(name, objective, **export_options):
     pipeline.fit(x.astype(np.float32), y.astype(np.int64 if name in CLASSIFIERS else np.float32))
     rows = {"X": training_data(objective, seed=1)[0].astype(np.float32)}
     model = to_onnx(pipeline, rows["X"], options={id(estimator): export_options})
-    assert_each_close(compile_model(model).run(rows), run_onnxruntime(model, rows))
+    check(model, rows, oracle=run_onnxruntime)
 
 
 @pytest.mark.parametrize("name", CLASSIFIERS)

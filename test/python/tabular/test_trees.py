@@ -166,11 +166,19 @@ def by_position(x, **changes):
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_opset_5_with_sets_and_shared_nodes(dtype):
     x = rows_near([*AWKWARD, 0.1], 500, FEATURES, dtype)
-    (expected,) = run_onnxruntime(by_position(x, tree_roots=[0, 2]), {"x": x})
-    is_member = np.isin(x[:, 1:2], np.array([3, 0.1, -1], dtype))
-    expected += np.where(is_member, [0, -2, 0], [4, 0, 0])
+    a, b, c, d = np.split(x, FEATURES, axis=1)[:4]
+    shared = np.where(np.isin(b, np.array([3, 0.1, -1], dtype)), [0, -2, 0], [4, 0, 0])
+    first = np.where(a > 1, [1, 0, 0], shared)
+    second = np.where(d > -1, [0, 0, -16], [0, 32, 0])
+    second = np.where(np.isin(c, [2, np.inf]) | np.isnan(c), [0, 0, 8], second)
+    expected = (first + second + shared).astype(dtype)
     assert_each_close(compile_model(by_position(x)).run({"x": x}), [expected], 0)
-    check_each(by_position(x, tree_roots=[0, 2], aggregate_function=0, post_transform=1), x)
+
+    # ONNX Runtime takes only sets of whole numbers.
+    members = np.array([3, 1, np.nan, 2, np.nan], dtype)
+    changes = {"tree_roots": [0, 2], "aggregate_function": 0, "post_transform": 1}
+    x = np.random.randint(-2, 5, x.shape).astype(dtype)
+    check_each(by_position(x, membership_values=members, **changes), x)
 
 
 def test_float32_trees_too_wide_and_large_for_keys_of_32_bits():

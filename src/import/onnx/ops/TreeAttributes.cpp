@@ -133,7 +133,7 @@ public:
   NodeIndex(ArrayRef<int64_t> trees, ArrayRef<int64_t> ids) {
     for (auto [position, tree, id] : llvm::enumerate(trees, ids))
       entries.emplace_back(Name(tree, id), position);
-    llvm::stable_sort(entries, llvm::less_first());
+    llvm::sort(entries);
     if (auto twin = std::ranges::adjacent_find(entries, {}, &Entry::first); twin != entries.end())
       refuse("tree {0} has two nodes {1}", twin->first.first, twin->first.second);
   }
