@@ -17,7 +17,6 @@ import tempfile
 from collections import Counter, defaultdict
 from pathlib import Path
 
-import ml_dtypes
 import numpy as np
 
 import stickle
@@ -32,14 +31,14 @@ INTERNAL_ERRORS = ["internal error", "cannot generate", "' op ", "linking failed
 
 def make_inputs(rng, ports):
     sizes, inputs = defaultdict(lambda: rng.choice([0, 1, 2, 3, 17])), []
-    for port in ports:
-        shape = [sizes[size] if isinstance(size, str) else size for size in port["shape"]]
+    for _, dtype, declared in ports:
+        shape = [size if isinstance(size, int) else sizes[size] for size in declared]
         if math.prod(max(size, 1) for size in shape) > 100_000:
             return None
-        pool = rng.choice([REALS if "float" in port["type"] else NUMBERS, [0, 1], [1, 2, 3, -1]])
+        pool = rng.choice([REALS if "float" in dtype.name else NUMBERS, [0, 1], [1, 2, 3, -1]])
         with np.errstate(all="ignore"):
             array = np.array(rng.choices(pool, k=math.prod(shape))).reshape(shape)
-            array = array.astype(getattr(ml_dtypes, port["type"], port["type"]))
+            array = array.astype(dtype)
         inputs.append(against_guard_page(array, rng.choice(["before", "after"])))
     return inputs
 
@@ -50,9 +49,10 @@ def run_in_child(library, seed):
         return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
     resource.setrlimit(resource.RLIMIT_CPU, (RUN_SECONDS, RUN_SECONDS + 1))
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_BYTES, MEMORY_BYTES))
-    model, rng = stickle.load(library, threads=1), random.Random(seed)
+    # The library itself, so that the parts of strings and sequences need not fit together.
+    model, rng = stickle.load(library, threads=1)._library, random.Random(seed)
     for _ in range(10):
-        if (inputs := make_inputs(rng, model.inspect()["inputs"])) is not None:
+        if (inputs := make_inputs(rng, model.describe_inputs())) is not None:
             with contextlib.suppress(stickle.Error):
                 model.run(inputs)
     os._exit(0)
