@@ -101,8 +101,10 @@ std::optional<ElementType> parseCellType(std::string_view descr) {
   if (width <= 0)
     return std::nullopt;
   int64_t unitBytes = descr.starts_with('U') ? 4 : 1;
-  return ElementType{
-      .kind = NumberKind::Raw, .bits = static_cast<int>(8 * unitBytes), .bytes = unitBytes * width};
+  return ElementType{.code = STICKLE_UINT8,
+                     .kind = NumberKind::Raw,
+                     .bits = static_cast<int>(8 * unitBytes),
+                     .bytes = unitBytes * width};
 }
 
 std::string toUtf8(std::string_view cell, bool isBigEndian) {

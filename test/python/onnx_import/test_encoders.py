@@ -122,6 +122,12 @@ def test_maps_to_strings(op, attributes, expected):
     assert_matches(compile_model(model).run(feed), [expected], 0)
 
 
+@pytest.mark.parametrize("labels", [["no", "yes"], ["décliné", "", "review"]])
+def test_a_classifier_with_string_labels(labels):
+    weights = {"coefficients": random(len(labels) * 4).tolist(), "intercepts": [0.0] * len(labels)}
+    check_node("LinearClassifier", random(40, 4), results=2, classlabels_strings=labels, **weights)
+
+
 @pytest.mark.parametrize("labels", [{"strings": ["z", "é", 'a"\n']}, {"int64s": [5, -(2**62), 3]}])
 @pytest.mark.parametrize("shape", [(3,), (2, 3), (0, 3)])
 def test_zip_map(labels, shape, tmp_path, monkeypatch):

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import stickle
-from fuzzing.mutation import node_test_models
 from oracle import assert_matches, check, compile_model, parse, random, run_onnxruntime
 
 NUMBERS = {"zero": np.int64(0), "one": np.int64(1), "end": np.int64(-1)}
@@ -117,7 +116,22 @@ def test_parts_of_one_constant_size_can_be_shapes():
 
 @pytest.mark.parametrize("given", [None, [], [np.float32(7), np.float32(8)]])
 def test_a_loop_that_starts_from_an_optional_sequence(given):
-    model = compile_model(node_test_models()["test_loop16_seq_none"])
-    first = [np.float32(0)] if given is None else given
-    appended = [np.arange(1, length + 1, dtype=np.float32) for length in (1, 2, 3)]
-    assert_matches(model.run([3, np.array(True), given])[0], first + appended, 0)
+    graph = """(int64 n, optional(seq(float)) start) => (seq(float[]) y) {
+        y = Loop(n, , start) <body = b (int64 i, bool go, optional(seq(float)) s) => (on, next) {
+            on = Identity(go)
+            has = OptionalHasElement(s)
+            sofar = If(has) <
+                then_branch = t () => (p) { p = OptionalGetElement(s) },
+                else_branch = e () => (q) { q = SequenceConstruct(first) }
+            >
+            length = Add(i, lengths)
+            piece = Expand(first, length)
+            next = SequenceInsert(sofar, piece)
+        }>
+    }"""
+    model = compile_model(parse(graph, first=np.float32(5), lengths=[1]))
+    appended = [np.full(length, 5, np.float32) for length in (1, 2, 3)]
+    start = [np.float32(5)] if given is None else given
+    assert_matches(model.run([3, given])[0], start + appended, 0)
+    with pytest.raises(stickle.Error, match="output 'y' has no value"):
+        model.run([0, None])

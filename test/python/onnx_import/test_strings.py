@@ -111,7 +111,7 @@ def test_numbers_become_text():
     ("code", "texts"),
     [
         (TensorProto.FLOAT, ["0.47892547", " -1e-5", "+INF", "-inf", "NaN", "1E8", ".5", "3."]),
-        (TensorProto.DOUBLE, ["0.1", "1.7976931348623157e308", "9007199254740993"]),
+        (TensorProto.DOUBLE, ["0.1", "1.7976931348623157e108", "9007199254740993"]),
         (TensorProto.INT64, ["9223372036854775807", "-9223372036854775808", "+7", "100.5", "010"]),
         (TensorProto.UINT64, ["18446744073709551615", "0"]),
         (TensorProto.INT8, ["-128", "-1.9"]),

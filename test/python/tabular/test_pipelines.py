@@ -7,7 +7,7 @@ import onnx
 import pytest
 
 import stickle
-from oracle import assert_matches, compile_model, run_onnxruntime
+from oracle import assert_matches, compile_model, random, run_onnxruntime
 
 pytestmark = pytest.mark.slow
 
@@ -63,6 +63,19 @@ def test_default_exports(name, maker, data, tmp_path, monkeypatch):
         expected = run_onnxruntime(with_installed_locale(case.model), feed)
         for ours, theirs in zip(session.run(None, feed), expected, strict=True):
             assert_close(ours, theirs)
+
+
+@pytest.mark.parametrize(
+    "kind", ["HistGradientBoostingClassifier", "RandomForestClassifier", "SVC"]
+)
+@pytest.mark.parametrize("labels", [["fraud", "honest"], ["a", "b", "c"]])
+def test_string_labels(kind, labels, maker):
+    x = random(300, 3)
+    y = np.array(labels)[x[:, : len(labels)].argmax(1)]
+    trained = getattr(maker, kind)(random_state=0).fit(x, y)
+    test = random(200, 3)
+    predicted = compile_model(maker.to_onnx(trained, x)).run([test])[0]
+    assert predicted.tolist() == trained.predict(test).tolist()
 
 
 def test_a_frame_of_doubles_with_missing_strings(maker, data):

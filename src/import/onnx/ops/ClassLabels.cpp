@@ -8,9 +8,9 @@ namespace stickle::onnx {
 int64_t countClasses(Node &node, StringRef integerList) {
   size_t strings = node.texts("classlabels_strings").size();
   size_t integers = node.integers(integerList, Integers()).size();
-  if ((strings == 0) == (integers == 0))
-    refuse("it must list its labels in either '{0}' or 'classlabels_strings'", integerList);
-  return static_cast<int64_t>(strings + integers);
+  if (strings + integers == 0)
+    refuse("it lists no labels in attribute '{0}' or 'classlabels_strings'", integerList);
+  return static_cast<int64_t>(strings ? strings : integers);
 }
 
 GraphValue chooseLabels(Node &node, StringRef integerList, const Tensor &classes) {
@@ -18,7 +18,8 @@ GraphValue chooseLabels(Node &node, StringRef integerList, const Tensor &classes
   Tensor labels = strings.empty()
                       ? Tensor::of(llvm::to_vector_of<Scalar>(node.integers(integerList)))
                       : stringsOf(strings);
-  return gatherWith(labels.shape(), classes, 0, [&](Scalars place) { return labels.at(place); });
+  return gatherWith(labels.shape(), classes, 0,
+                    [&](const Scalars &place) { return labels.at(place); });
 }
 
 } // namespace stickle::onnx
