@@ -23,6 +23,8 @@ namespace {
 constexpr int64_t kTreesInGroup = 8;
 /// A block's slots and sums are read once for each group, so they should stay in the L2 cache.
 constexpr int64_t kMaxBlockBytes = 128 << 10, kMaxBlockRows = 64;
+/// A small batch is cut finer so that threads can share it, but few rows reuse few nodes.
+constexpr int64_t kWantedBlocks = 8, kFewBlockRows = 16;
 
 class ForestWriter {
 public:
@@ -33,9 +35,7 @@ public:
         format(op.getKeys().getType().getDimSize(1), op.getKeyBits()) {}
 
   Size write(const FusedGroup &group) {
-    int64_t fitting = kMaxBlockBytes / 8 / (slotCount() + columns);
-    Blocking rows = Blocking::cut(kernel.outside, nn::sizeOf(op.getOutput(), 0),
-                                  std::clamp<int64_t>(fitting, 1, kMaxBlockRows), 1);
+    Blocking rows = cutRows();
     slots = kernel.allocateScratch(word, rows.length * slotCount());
     sums = kernel.allocateScratch(number, rows.length * columns);
     forEachItem(kernel, rows.count, [&](ArrayRef<Size> block) {
@@ -51,6 +51,15 @@ public:
 
 private:
   int64_t slotCount() const { return int64_t(format.slotCount); }
+
+  Blocking cutRows() {
+    Size rows = nn::sizeOf(op.getOutput(), 0);
+    int64_t fitting =
+        std::clamp<int64_t>(kMaxBlockBytes / 8 / (slotCount() + columns), 1, kMaxBlockRows);
+    Size shareable = Size::max(rows.ceilDiv(kWantedBlocks), kFewBlockRows);
+    return Blocking::cut(kernel.outside, rows, Size::min(shareable, fitting), 1);
+  }
+
   Value slotsOf(const Size &row) { return advance(builder, slots, word, row * slotCount()); }
   Value sumsOf(const Size &row) { return advance(builder, sums, number, row * columns); }
   Value startOf(Value table) { return pointerTo(builder, kernel.addressOf(table, 0)); }

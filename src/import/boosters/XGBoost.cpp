@@ -66,98 +66,104 @@ int64_t readParameter(const Document &parameters, StringRef name) {
   return expectWithin(numbers[0], 0, INT32_MAX, name);
 }
 
+/// A feature's fraction is dropped, unless the feature is negative.
+forest::Test testCategories(ArrayRef<double> categories) {
+  auto members = llvm::map_to_vector(categories, [](double category) {
+    return double(expectWithin(category, 0, kMaxCategory, "categories"));
+  });
+  llvm::sort(members);
+  members.erase(llvm::unique(members), members.end());
+  forest::Test test;
+  for (double member : members)
+    test.addInterval(member, member + 1);
+  return test;
+}
+
 class TreeReader {
 public:
   TreeReader(const Document &tree, Booster &booster)
       : tree(tree), forest(booster.forest), featureCount(booster.featureCount),
         count(tree["left_children"].asNumbers().size()), root(forest.addNodes(count)),
         lefts(list("left_children")), rights(list("right_children")),
-        features(list("split_indices")), conditions(list("split_conditions")),
-        missingGoesLeft(list("default_left")),
-        leafWidth(readParameter(tree["tree_param"], "size_leaf_vector")) {}
+        conditions(list("split_conditions")) {}
 
   /// Gives the root. DART weighs each tree by a `scale`.
   uint32_t read(int64_t column, float scale) {
     if (count == 0)
       refuse("it has no nodes");
-    ArrayRef<double> types = tree.find("split_type") ? list("split_type") : ArrayRef<double>();
-    for (size_t node : llvm::seq(count)) {
-      if (lefts[node] == -1)
-        readLeaf(node, column, scale);
-      else if (types.empty() || types[node] == 0)
-        split(node, {.bounds = {float(conditions[node])}});
-      else
-        split(node, nextCategories(node));
+    readSplits();
+    if (int64_t width = readParameter(tree["tree_param"], "size_leaf_vector"); width > 1) {
+      readVectorLeaves(width, scale);
+      return root;
     }
+    for (uint32_t node : llvm::seq(count))
+      if (isLeaf(node))
+        forest.weights.push_back({root + node, column, float(conditions[node]) * scale});
     return root;
   }
 
 private:
+  bool isLeaf(size_t node) const { return lefts[node] == -1; }
+
   ArrayRef<double> list(StringRef name) const {
     expectLength(tree[name].asNumbers().size(), count, name);
     return tree[name].asNumbers();
   }
 
-  void readLeaf(size_t node, int64_t column, float scale) {
-    uint32_t leaf = root + node;
-    if (leafWidth <= 1)
-      return forest.weights.push_back({leaf, column, float(conditions[node]) * scale});
-    // Since release 3.2, the vectors of leaves have a list of their own.
-    const Document *own = tree.find("leaf_weights");
-    ArrayRef<double> vectors = (own ? *own : tree["base_weights"]).asNumbers();
-    int64_t last = int64_t(vectors.size()) / leafWidth - 1;
-    int64_t position = expectWithin(own ? rights[node] : double(node), 0, last, "right_children");
-    if (++vectorsRead > last + 1)
-      refuse("it has more leaves than 'leaf_weights' has vectors");
-    for (auto [target, value] : llvm::enumerate(vectors.slice(position * leafWidth, leafWidth)))
-      forest.weights.push_back({leaf, int64_t(target), float(value) * scale});
-  }
-
-  /// A number below the first bound goes left, and so does each that passes `test`.
-  void split(size_t node, forest::Test test) {
-    test.feature = expectWithin(features[node], 0, featureCount - 1, "split_indices");
-    test.lowestPasses = true;
-    test.missingPasses = missingGoesLeft[node] != 0;
-    forest.split(root + node, test, root + expectWithin(lefts[node], 0, count - 1, "left_children"),
-                 root + expectWithin(rights[node], 0, count - 1, "right_children"));
-  }
-
-  /// The categories that go right. A feature's fraction is dropped, unless it is negative.
-  forest::Test nextCategories(size_t node) {
+  /// By node, the categories that go right.
+  std::map<size_t, forest::Test> readSets() const {
+    std::map<size_t, forest::Test> sets;
+    if (!tree.find("categories_nodes"))
+      return sets;
     ArrayRef<double> nodes = tree["categories_nodes"].asNumbers();
     ArrayRef<double> sizes = tree["categories_sizes"].asNumbers();
-    ArrayRef<double> rest = tree["categories"].asNumbers().drop_front(categoriesRead);
+    ArrayRef<double> rest = tree["categories"].asNumbers();
     expectLength(sizes.size(), nodes.size(), "categories_sizes");
-    while (setsRead < nodes.size() && nodes[setsRead] != double(node)) {
-      // A split that was pruned has left its set behind.
-      rest = rest.drop_front(takeSet(sizes, rest).size());
+    for (auto [node, stated] : llvm::zip_equal(nodes, sizes)) {
+      int64_t size = expectWithin(stated, 0, rest.size(), "categories_sizes");
+      sets[expectWithin(node, 0, count - 1, "categories_nodes")] =
+          testCategories(rest.take_front(size));
+      rest = rest.drop_front(size);
     }
-    if (setsRead == nodes.size())
-      refuse("'categories_nodes' lacks node {0}", node);
-    auto members = llvm::map_to_vector(takeSet(sizes, rest), [](double category) {
-      return expectWithin(category, 0, kMaxCategory, "categories");
-    });
-    llvm::sort(members);
-    forest::Test test;
-    for (int64_t member : llvm::make_range(members.begin(), llvm::unique(members)))
-      test.addInterval(member, member + 1);
-    return test;
+    return sets;
   }
 
-  ArrayRef<double> takeSet(ArrayRef<double> sizes, ArrayRef<double> rest) {
-    int64_t size = expectWithin(sizes[setsRead++], 0, rest.size(), "categories_sizes");
-    categoriesRead += size;
-    return rest.take_front(size);
+  void readSplits() {
+    std::map<size_t, forest::Test> sets = readSets();
+    for (auto [node, feature, missingGoesLeft] :
+         llvm::enumerate(list("split_indices"), list("default_left"))) {
+      if (isLeaf(node))
+        continue;
+      forest::Test goesRight =
+          sets.contains(node) ? sets[node] : forest::Test{.bounds = {float(conditions[node])}};
+      goesRight.feature = expectWithin(feature, 0, featureCount - 1, "split_indices");
+      goesRight.missingPasses = missingGoesLeft == 0;
+      uint32_t left = root + expectWithin(lefts[node], 0, count - 1, "left_children");
+      uint32_t right = root + expectWithin(rights[node], 0, count - 1, "right_children");
+      forest.split(root + node, goesRight, right, left);
+    }
+  }
+
+  void readVectorLeaves(int64_t width, float scale) {
+    // Since release 3.2, the vectors have a list of their own, and a leaf's right child says which.
+    const Document *own = tree.find("leaf_weights");
+    ArrayRef<double> vectors = (own ? *own : tree["base_weights"]).asNumbers();
+    int64_t vectorCount = own ? llvm::count(lefts, -1) : count;
+    expectLength(vectors.size(), vectorCount * width, own ? "leaf_weights" : "base_weights");
+    for (uint32_t node : llvm::seq(count)) {
+      if (!isLeaf(node))
+        continue;
+      int64_t row = own ? expectWithin(rights[node], 0, vectorCount - 1, "right_children") : node;
+      for (auto [target, value] : llvm::enumerate(vectors.slice(row * width, width)))
+        forest.weights.push_back({root + node, int64_t(target), float(value) * scale});
+    }
   }
 
   const Document &tree;
   Forest &forest;
-  int64_t featureCount;
-  size_t count;
+  int64_t featureCount, count;
   uint32_t root;
-  ArrayRef<double> lefts, rights, features, conditions, missingGoesLeft;
-  int64_t leafWidth, vectorsRead = 0;
-  size_t setsRead = 0, categoriesRead = 0;
+  ArrayRef<double> lefts, rights, conditions;
 };
 
 /// The library's sums start from the base scores, so those become the first trees.

@@ -14,8 +14,6 @@ double after(double number);
 struct Test {
   /// Intervals include `low` but not `high`, and are added in increasing order.
   void addInterval(double low, double high);
-  /// Makes the numbers that passed fail, and the others pass.
-  void invert() { lowestPasses = !lowestPasses; }
 
   int64_t feature = 0;
   /// The outcome changes at each of these.

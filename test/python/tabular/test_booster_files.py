@@ -52,6 +52,22 @@ def test_xgboost_saved_again(xgboost, compile_bytes):
         ]
 
 
+def test_xgboost_numbers_that_json_lacks(xgboost, compile_bytes):
+    """Older releases write NaN as the threshold of a split by category."""
+    model = json.loads(xgboost.save_raw("json"))
+    for tree in model["learner"]["gradient_booster"]["model"]["trees"]:
+        tree["split_conditions"][0] = np.inf
+        for node in tree["categories_nodes"]:
+            tree["split_conditions"][node] = np.nan
+    model["learner"]["feature_names"][0] = 'a "NaN" or Infinity'
+    contents, edited = json.dumps(model).encode(), xgboost.copy()
+    assert b"NaN," in contents and b"[Infinity," in contents
+    edited.load_model(bytearray(json.dumps(model, ensure_ascii=False).encode()))
+    compiled, x = compile_bytes(contents), np.float32([*X, [np.inf] * 5])
+    np.testing.assert_allclose(compiled.run([x])[0], predict_xgboost(edited, x), atol=1e-6)
+    assert compiled.inspect()["inputs"][0]["features"][0] == 'a "NaN" or Infinity'
+
+
 def test_lightgbm_saved_again(lightgbm, compile_bytes):
     indented = lightgbm.model_to_string().replace("\n", " \n\t")
     for contents in savings(indented):
