@@ -51,7 +51,7 @@ std::vector<Section> splitSections(StringRef text) {
       sections.emplace_back();
     sections.back().fields[key] = value;
   }
-  refuse("it is cut short");
+  refuse("it lacks the line 'end of trees', so it may be cut short");
 }
 
 /// Since the numbers around 0 are read as 0, a bound among them moves to one end.

@@ -173,10 +173,14 @@ def test_opset_5_with_sets_and_shared_nodes(dtype):
     second = np.where(np.isin(c, [2, np.inf]) | np.isnan(c), [0, 0, 8], second)
     expected = (first + second + shared).astype(dtype)
     assert_each_close(compile_model(by_position(x)).run({"x": x}), [expected], 0)
+    # ONNX Runtime takes this code for the logistic function, against the specification.
+    powers = np.exp(expected - expected.max(1, keepdims=True))
+    actual = compile_model(by_position(x, post_transform=1)).run({"x": x})
+    assert_each_close(actual, [powers / powers.sum(1, keepdims=True)])
 
     # ONNX Runtime takes only sets of whole numbers.
     members = np.array([3, 1, np.nan, 2, np.nan], dtype)
-    changes = {"tree_roots": [0, 2], "aggregate_function": 0, "post_transform": 1}
+    changes = {"tree_roots": [0, 2], "aggregate_function": 0}
     x = np.random.randint(-2, 5, x.shape).astype(dtype)
     check_each(by_position(x, membership_values=members, **changes), x)
 
