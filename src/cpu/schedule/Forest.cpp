@@ -6,7 +6,8 @@
 //   for each row                  run the epilogue on its sums
 //
 // A step of one walk waits for two loads, so the walks of a group hide each other's waiting, even
-// for a single row. The group's nodes then stay in the cache for the block's other rows.
+// for a single row. The group's nodes then stay in the cache for the block's other rows. A group
+// of few trees takes several rows at once.
 #include "cpu/schedule/Schedules.h"
 
 #include "cpu/codegen/Blocking.h"
@@ -20,7 +21,7 @@ namespace stickle::cpu {
 namespace {
 
 /// Each walk keeps its place in a register, of which x86-64 and IBM Z have 16.
-constexpr int64_t kTreesInGroup = 8;
+constexpr int64_t kWalks = 8;
 /// A block's slots and sums are read once for each group, so they should stay in the L2 cache.
 constexpr int64_t kMaxBlockBytes = 128 << 10, kMaxBlockRows = 64;
 /// A small batch is cut finer so that threads can share it, but few rows reuse few nodes.
@@ -41,8 +42,9 @@ public:
     forEachItem(kernel, rows.count, [&](ArrayRef<Size> block) {
       Size first = block[0] * rows.length, count = materialize(builder, rows.lengthOf(block[0]));
       buildLoop(builder, 0, count, [&](const Size &row) { startRow(row, first + row); });
-      forEachGroup([&](const Size &firstTree, int64_t trees) {
-        buildLoop(builder, 0, count, [&](const Size &row) { addGroup(row, firstTree, trees); });
+      inRuns(nn::sizeOf(op.getTrees(), 0), kWalks, [&](const Size &tree, int64_t trees) {
+        inRuns(count, kWalks / trees,
+               [&](const Size &row, int64_t together) { addGroup(tree, trees, row, together); });
       });
       buildLoop(builder, 0, count, [&](const Size &row) { finishRow(group, row, first + row); });
     });
@@ -84,39 +86,46 @@ private:
     });
   }
 
-  void forEachGroup(function_ref<void(const Size &firstTree, int64_t trees)> body) {
-    int64_t trees = op.getTrees().getType().getDimSize(0), rest = trees % kTreesInGroup;
-    if (trees > rest)
-      buildLoop(builder, 0, trees - rest, kTreesInGroup,
-                [&](Value first) { body(Size::symbol(first), kTreesInGroup); });
-    if (rest > 0)
-      body(trees - rest, rest);
+  /// Covers `count` in runs of `length`. What is left is one more run if its length is known, and
+  /// otherwise runs of one.
+  void inRuns(const Size &count, int64_t length,
+              function_ref<void(const Size &first, int64_t length)> body) {
+    Size rest = length == 1 ? 0 : count.mod(length), whole = count - rest;
+    if (whole != 0)
+      buildLoop(builder, 0, whole, length, [&](Value first) { body(Size::symbol(first), length); });
+    if (!rest.constant())
+      buildLoop(builder, whole, count, [&](const Size &first) { body(first, 1); });
+    else if (rest != 0)
+      body(whole, *rest.constant());
   }
 
-  void addGroup(const Size &row, const Size &firstTree, int64_t trees) {
-    auto field = [&](int64_t tree, int64_t position) {
-      Address address = kernel.addressOf(op.getTrees(), (firstTree + tree) * 2 + position);
+  void addGroup(const Size &firstTree, int64_t trees, const Size &firstRow, int64_t rows) {
+    auto treeField = [&](int64_t walk, int64_t field) {
+      Address address = kernel.addressOf(op.getTrees(), (firstTree + walk % trees) * 2 + field);
       return read(pointerTo(builder, address), address.element);
     };
-    Values roots;
-    for (int64_t tree : llvm::seq(trees))
-      roots.push_back(skip(startOf(op.getNodes()), word, field(tree, 0)));
-    Value own = sumsOf(row);
-    for (auto [tree, leaf] : llvm::enumerate(walk(roots, slotsOf(row)))) {
+    Values roots, rowSlots;
+    Value firstSlots = slotsOf(firstRow);
+    for (int64_t walk : llvm::seq(rows * trees)) {
+      roots.push_back(skip(startOf(op.getNodes()), word, treeField(walk, 0)));
+      rowSlots.push_back(advance(builder, firstSlots, word, walk / trees * slotCount()));
+    }
+    for (auto [walk, leaf] : llvm::enumerate(walkToLeaves(roots, rowSlots))) {
       Expr position = read(leaf, word).apply<arith::ShRUIOp>(format.slotBits) * width;
+      Value own = sumsOf(firstRow + walk / trees);
       addLeaf(skip(startOf(op.getLeaves()), number, position),
-              width == columns ? own : skip(own, number, field(tree, 1)));
+              width == columns ? own : skip(own, number, treeField(walk, 1)));
     }
   }
 
   /// Takes pointers to nodes, and moves them all until each is at a leaf.
-  Values walk(ValueRange roots, Value rowSlots) {
+  Values walkToLeaves(ValueRange roots, ValueRange rowSlots) {
     auto step = [&](OpBuilder &, Location, ValueRange places) {
       Expr moved(builder, zeroOf(builder, word));
       Values next;
-      for (Value place : places) {
+      for (auto [place, own] : llvm::zip_equal(places, rowSlots)) {
         Expr node = read(place, word);
-        Expr key = read(skip(rowSlots, word, node & format.slotMask()), word);
+        Expr key = read(skip(own, word, node & format.slotMask()), word);
         Expr distance = (node + key).apply<arith::ShRUIOp>(format.distanceShift());
         next.push_back(skip(place, word, distance));
         moved = moved | distance;
@@ -137,11 +146,7 @@ private:
       store(builder, op.getMaximum() ? select(isNan(sum) | (term > sum), term, sum) : sum + term,
             place);
     };
-    int64_t lanes = kernel.lanes(), rest = width % lanes;
-    if (width > rest)
-      buildLoop(builder, 0, width / lanes, [&](const Size &step) { add(step * lanes, lanes); });
-    if (rest > 0)
-      add(width - rest, rest);
+    inRuns(width, kernel.lanes(), add);
   }
 
   void finishRow(const FusedGroup &group, const Size &row, const Size &rowOfBatch) {

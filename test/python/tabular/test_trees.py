@@ -57,6 +57,12 @@ def test_sums_have_onnx_runtimes_very_bits(dtype, trees, targets):
     check_each(regressor(x, trees, targets), x, tolerance=0)
 
 
+@pytest.mark.parametrize("rows", [1, 7, 131])
+def test_few_trees_on_a_fixed_number_of_rows(rows):
+    x = awkward_rows(rows=rows)
+    check_each(regressor(x, 2, 4, lambda tree: [3 * tree]), x, tolerance=0, dims={"N": rows})
+
+
 @pytest.mark.parametrize("function", ["SUM", "AVERAGE", "MIN", "MAX"])
 def test_aggregates_of_leaves_that_score_some_targets(function):
     x = awkward_rows()

@@ -15,7 +15,8 @@ int64_t countClasses(Node &node, StringRef integerList) {
 
 GraphValue chooseLabels(Node &node, StringRef integerList, const Tensor &classes) {
   Tensor labels = Tensor::of(llvm::to_vector_of<Scalar>(node.integers(integerList)));
-  return gatherWith(labels.shape(), classes, 0, [&](Scalars place) { return labels.at(place); });
+  return gatherWith(labels.shape(), classes, 0,
+                    [&](const Scalars &place) { return labels.at(place); });
 }
 
 } // namespace stickle::onnx

@@ -76,7 +76,7 @@ struct Descent {
 
 Tensor couplePairs(const Tensor &beats) {
   Tensor form = quadraticForm(beats);
-  Size classes = beats.dim(1);
+  const Size &classes = beats.dim(1);
   Tensors buffers{full(beats.dims(0, 2), 1 / Scalar(classes).to(beats.dtype())),
                   empty(classes, beats.dtype()), empty({}, DType::Bool)};
   return sequentially(buffers, [&](Buffers &own) {
