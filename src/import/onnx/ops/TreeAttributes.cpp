@@ -74,9 +74,9 @@ void addSplits(Forest &forest, std::vector<Branch> branches) {
 }
 
 /// Reads lists that must be as long as the first.
-class Lists {
+class ParallelLists {
 public:
-  Lists(Node &node, std::string firstName)
+  ParallelLists(Node &node, std::string firstName)
       : first(node.integers(firstName)), node(node), firstName(std::move(firstName)) {}
 
   template <typename List> List expectLength(List list, StringRef name) const {
@@ -155,7 +155,7 @@ private:
 void readWeightsById(Node &node, const std::string &prefix, const NodeIndex &index,
                      Forest &forest) {
   std::string idsName = prefix + "_nodeids", valuesName = prefix + "_weights";
-  Lists lists(node, prefix + "_treeids");
+  ParallelLists lists(node, prefix + "_treeids");
   for (auto [tree, id, column, value] :
        llvm::zip_equal(lists.first, lists.integers(idsName), lists.integers(prefix + "_ids"),
                        lists.expectLength(realsOrTensor(node, valuesName), valuesName)))
@@ -198,7 +198,7 @@ std::vector<double> realsOrTensor(Node &node, const std::string &name) {
 
 Forest readTreesById(Node &node, const std::string &prefix) {
   node.ignore({"nodes_hitrates", "nodes_hitrates_as_tensor"});
-  Lists lists(node, "nodes_treeids");
+  ParallelLists lists(node, "nodes_treeids");
   Forest forest;
   forest.addNodes(lists.first.size());
   NodeIndex index(lists.first, lists.integers("nodes_nodeids"));
@@ -227,7 +227,7 @@ Forest readTreesById(Node &node, const std::string &prefix) {
 
 Forest readTreesByPosition(Node &node) {
   node.ignore({"nodes_hitrates"});
-  Lists splits(node, "nodes_featureids"), leaves(node, "leaf_targetids");
+  ParallelLists splits(node, "nodes_featureids"), leaves(node, "leaf_targetids");
   size_t splitCount = splits.first.size(), leafCount = leaves.first.size();
   Forest forest;
   forest.addNodes(splitCount + leafCount);
