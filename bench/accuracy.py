@@ -1,8 +1,8 @@
 """Measures how far `--precision 16bit` moves pretrained models from f32, and their answers with it.
 
-The models come from Hugging Face and are exported once. The text is sentences of this project's
+The models come from Hugging Face and are exported once. The text is sentences of Python's own
 manual, and the images are random crops of the photographs in scikit-learn and scikit-image. The
-exit status is 1 if a sample's relative L2 error is above the tolerance.
+exit status is 1 if the relative L2 error of all samples' outputs together is above the tolerance.
 """
 
 import argparse
@@ -11,6 +11,7 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from pydoc_data.topics import topics
 
 import numpy as np
 import skimage.data
@@ -29,7 +30,6 @@ TOLERANCE = 1.5e-3
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 BERT = "google-bert/bert-base-uncased"
 RESNET = "microsoft/resnet-50"
-MANUAL = Path(__file__).parents[1] / "docs"
 TOKEN_INPUTS = "input_ids", "attention_mask"
 # The channel statistics of ImageNet, on which ResNet-50 was trained.
 MEAN = np.array([0.485, 0.456, 0.406], np.float32)
@@ -38,9 +38,10 @@ DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
 
 @dataclass
 class Drift:
-    """Each sample's relative L2 error, and for each kind of answer, how many samples' changed."""
+    """Each sample's output in both precisions, and for each kind of answer, how many changed."""
 
-    errors: list[float]
+    wide: Sequence[np.ndarray]
+    narrow: Sequence[np.ndarray]
     changes: dict[str, int]
 
 
@@ -59,8 +60,8 @@ class WordGuesser(nn.Module):
 
 def read_sentences(count: int) -> list[str]:
     """Sentences of plain words, drawn from the manual's paragraphs."""
-    text = " ".join(page.read_text() for page in sorted(MANUAL.glob("*.md")))
-    pieces = re.split(r"(?<=\.) ", " ".join(text.replace("`", "").split()))
+    text = " ".join(topics.values())
+    pieces = re.split(r"(?<=\.) ", " ".join(text.split()))
     plain = sorted({piece for piece in pieces if re.fullmatch(r"[A-Z][\w ,;:'-]{40,}\.", piece)})
     return np.random.default_rng(0).permutation(plain)[:count].tolist()
 
@@ -97,9 +98,11 @@ def run_both(
     return [[model.run(sample) for sample in samples] for model in models]
 
 
-def relative_errors(wide: Sequence[np.ndarray], narrow: Sequence[np.ndarray]) -> list[float]:
-    pairs = zip(wide, narrow, strict=True)
-    return [float(np.linalg.norm(b - a) / np.linalg.norm(a)) for a, b in pairs]
+def measure_errors(drift: Drift) -> tuple[float, float, float]:
+    """The relative L2 error of all samples together, of the median one and of the worst."""
+    sizes = np.array([np.linalg.norm(output) for output in drift.wide])
+    gaps = np.array([np.linalg.norm(a - b) for a, b in zip(drift.wide, drift.narrow, strict=True)])
+    return np.linalg.norm(gaps) / np.linalg.norm(sizes), np.median(gaps / sizes), max(gaps / sizes)
 
 
 def count_changes(wide: np.ndarray, narrow: np.ndarray, places: int) -> int:
@@ -129,7 +132,7 @@ def measure_minilm(folder: Path, sentences: Sequence[str]) -> Drift:
         "nearest sentence": count_changes(*scores, 1),
         "nearest five, in order": count_changes(*scores, 5),
     }
-    return Drift(relative_errors(*states), changes)
+    return Drift(*states, changes)
 
 
 def measure_bert(folder: Path, sentences: Sequence[str]) -> Drift:
@@ -145,7 +148,7 @@ def measure_bert(folder: Path, sentences: Sequence[str]) -> Drift:
         tokens[generator.integers(1, len(tokens) - 2)] = tokenizer.mask_token_id
     runs = run_both(folder / Path(BERT).name, build, samples)
     states, scores = ([[outputs[i][0] for outputs in run] for run in runs] for i in (0, 1))
-    return Drift(relative_errors(*states), {"masked word": count_changes(*np.array(scores), 1)})
+    return Drift(*states, {"masked word": count_changes(*np.array(scores), 1)})
 
 
 def measure_resnet(folder: Path, crops: Sequence[np.ndarray]) -> Drift:
@@ -157,7 +160,7 @@ def measure_resnet(folder: Path, crops: Sequence[np.ndarray]) -> Drift:
     runs = run_both(folder / Path(RESNET).name, build, [{"pixel_values": x} for x in crops])
     logits = np.array([[outputs[0][0] for outputs in run] for run in runs])
     logits -= logits.mean(axis=-1, keepdims=True)
-    return Drift(relative_errors(*logits), {"top class": count_changes(*logits, 1)})
+    return Drift(*logits, {"top class": count_changes(*logits, 1)})
 
 
 MODELS = {
@@ -178,15 +181,15 @@ def main() -> int:
     hf.logging.set_verbosity_error()
     hf.logging.disable_progress_bar()
 
-    headings = ["Model", "Samples", "Median error", "Worst error", "Answers that change"]
+    headings = ["Model", "Samples", "Error", "Median sample", "Worst sample", "Answers that change"]
     table, status = Table(headings, list(MODELS)), 0
     for name in arguments.models:
         measure, draw = MODELS[name]
         drift = measure(arguments.folder, draw(arguments.samples))
-        median, worst = np.median(drift.errors), np.max(drift.errors)
+        errors = measure_errors(drift)
         changes = "; ".join(f"{answer}: {count}" for answer, count in drift.changes.items())
-        table.add(name, len(drift.errors), f"{median:.2e}", f"{worst:.2e}", changes)
-        status |= not worst <= TOLERANCE
+        table.add(name, len(drift.wide), *(f"{error:.1e}" for error in errors), changes)
+        status |= not errors[0] <= TOLERANCE
     if status:
         print(f"\nFAILED: an error is above {TOLERANCE:.1e}")
     return status

@@ -18,10 +18,7 @@ namespace {
 
 using nn::Expr;
 
-/// Columns have sizes of their own, so features and columns are measured in turn, this often.
-constexpr int kRounds = 2;
-
-/// Whether some of the caller's numbers reach `tensor` without being summed or normalized.
+/// Whether some of the caller's numbers reach `tensor` through elementwise ops and views.
 bool holdsRawInput(Value tensor) {
   // No exporter spends more ops on preparing features.
   constexpr size_t kMaxVisited = 256;
@@ -35,8 +32,16 @@ bool holdsRawInput(Value tensor) {
     auto generic = dyn_cast_if_present<linalg::GenericOp>(op);
     if (!op || (generic && nn::isReduction(generic)))
       continue;
+    // A lookup's numbers come from its table, and its integer operands only choose among them.
+    bool looksUp = false;
+    if (generic)
+      generic.walk([&](tensor::ExtractOp read) {
+        looksUp = true;
+        visited.insert(read.getTensor());
+      });
     for (Value operand : op->getOperands())
-      if (isa<TensorType>(operand.getType()) && getElementTypeOrSelf(operand).isFloat())
+      if (isa<TensorType>(operand.getType()) &&
+          (!looksUp || getElementTypeOrSelf(operand).isFloat()))
         visited.insert(operand);
   }
   return false;
@@ -50,32 +55,44 @@ AffineMap axisOf(const Contraction::Factor &factor, unsigned loop) {
               : AffineMap();
 }
 
-/// At most 1, so that no feature overflows for it.
+Expr root(const Expr &x) { return x.apply<math::SqrtOp>(); }
+
+/// The root mean square of each feature's weights. It is at most 1, so no feature overflows for it.
+///
+/// A few large columns must not decide it, so those above a typical length count as that long.
+/// Short ones are not lengthened in turn: they may be units that have died, or that read one large
+/// feature.
 Value measureFeatures(ImplicitLocOpBuilder &builder, Value weights, AffineMap feature,
                       AffineMap column) {
   nn::Shape shape = nn::shapeOf(weights);
   Type wide = builder.getF64Type();
-  auto sumSquares = [&](AffineMap kept, Value divisors, AffineMap divisorMap) {
-    return nn::generic(builder, {weights, divisors},
-                       nn::zeros(builder, nn::evaluate(kept, shape), wide),
-                       {builder.getMultiDimIdentityMap(shape.size()), divisorMap, kept},
-                       [&](ImplicitLocOpBuilder &inner, ValueRange x) -> Value {
-                         Expr weight = Expr(inner, x[0]).to(wide);
-                         Expr square = weight * weight / Expr(inner, x[1]);
-                         return Expr(inner, x[2]) + select(square < HUGE_VAL, square, 0);
-                       });
+  double columns = nn::evaluate(column, shape).front().estimate();
+  auto sum = [&](ValueRange inputs, ArrayRef<AffineMap> maps,
+                 function_ref<Expr(ArrayRef<Expr>)> term) {
+    auto add = [&](ImplicitLocOpBuilder &inner, ValueRange x) -> Value {
+      auto elements =
+          llvm::map_to_vector(x, [&](Value each) { return Expr(inner, each).to(wide); });
+      Expr next = term(elements);
+      return elements.back() + select(next < HUGE_VAL, next, 0);
+    };
+    nn::Shape sizes = nn::evaluate(maps.back(), nn::shapeOf(inputs.front()));
+    return nn::generic(builder, inputs, nn::zeros(builder, sizes, wide), maps, add);
   };
-  Value features = nn::fill(builder, nn::evaluate(feature, shape),
-                            arith::ConstantOp::create(builder, builder.getF64FloatAttr(1)));
-  for (int round = 0; round < kRounds; ++round)
-    features = sumSquares(feature, sumSquares(column, features, feature), column);
+  auto scalar = [&](unsigned loops) { return AffineMap::get(loops, 0, builder.getContext()); };
+  AffineMap each = builder.getMultiDimIdentityMap(shape.size());
 
-  // A round multiplies a feature's measure by the number of columns at most.
-  double bound = std::pow(nn::evaluate(column, shape).front().estimate(), kRounds);
+  Value squares = sum(weights, {each, column}, [](ArrayRef<Expr> x) { return x[0] * x[0]; });
+  // A mean of eighth roots heeds neither the giants nor the dead.
+  Value meanRoot = sum(squares, {builder.getDimIdentityMap(), scalar(1)},
+                       [&](ArrayRef<Expr> x) { return root(root(root(x[0]))) / columns; });
+  Value features = sum({weights, squares, meanRoot}, {each, column, scalar(shape.size()), feature},
+                       [&](ArrayRef<Expr> x) {
+                         Expr twice = x[2] * x[2], typical = twice * twice * twice * twice;
+                         return x[0] * x[0] / (atLeast(x[1], typical) * columns);
+                       });
   return nn::map(builder, features, builder.getF32Type(),
                  [&](ImplicitLocOpBuilder &inner, ValueRange x) -> Value {
-                   Expr size = (Expr(inner, x[0]) / bound).apply<math::SqrtOp>();
-                   return atLeast(size, double(FLT_MIN)).to(inner.getF32Type());
+                   return atLeast(root({inner, x[0]}), double(FLT_MIN)).to(inner.getF32Type());
                  });
 }
 

@@ -223,8 +223,14 @@ Value buildWithScaledIntegers(ImplicitLocOpBuilder &builder, const Contraction &
   auto start = product.init.getDefiningOp<linalg::FillOp>();
   bool startsAtZero = start && matchPattern(start.value(), m_AnyZeroFloat());
   auto rescale = [&](ImplicitLocOpBuilder &inner, ValueRange x) -> Value {
-    // The weights' step is the more moderate, so in this order only the result can overflow.
-    Expr sum = Expr(inner, x[0]).to(inner.getF32Type()) * Expr(inner, x[1]) * Expr(inner, x[2]);
+    // Only the result may overflow, so the smaller step comes first. That of weights is moderate.
+    Expr first(inner, x[1]), second(inner, x[2]);
+    if (!hasWeights) {
+      Expr isInOrder = first < second;
+      std::tie(first, second) =
+          std::pair(select(isInOrder, first, second), select(isInOrder, second, first));
+    }
+    Expr sum = Expr(inner, x[0]).to(inner.getF32Type()) * first * second;
     return startsAtZero ? sum : Expr(inner, x[3]) + sum;
   };
   return nn::generic(

@@ -291,8 +291,10 @@ void Scope::importNode(const NodeProto &proto) {
       throw UnequalBranches{builder().getLoc()};
     throw Refusal(mismatch.what(), builder().getLoc());
   } catch (Refusal &refusal) {
-    if (!refusal.loc)
+    if (!refusal.loc) {
       refusal.loc = builder().getLoc();
+      assumptions().suggestFixedSizes(refusal);
+    }
     throw;
   }
 }

@@ -147,6 +147,29 @@ def test_raw_features_count_by_their_share_of_the_sums():
     assert_is_product(np.delete(result, 7, axis=1), x, np.delete(w, 7, axis=1))
 
 
+@pytest.mark.parametrize("odd_unit", ["none", "dead", "one feature", "giant"])
+def test_integer_features_and_odd_units_are_balanced_too(odd_unit):
+    x, w = np.random.randint(0, 9, (50, 80)), random(80, 64)
+    x[:, 0] *= 10**7
+    w[0] /= f32(1e7)
+    if odd_unit == "dead":
+        w[:, 7:30] = random(80, 23) * f32(1e-12)
+    elif odd_unit == "one feature":
+        w[1:, 7] = 0
+    elif odd_unit == "giant":
+        w[:, 7] *= f32(1e6) * (np.arange(80) % 2)
+    model = parse("(int64[N,80] n) => (y) { x = Cast<to=1>(n)  y = MatMul(x, w) }", w=w)
+    (result,) = narrow(model).run([x])
+    assert np.abs(result - x @ w)[:, 30:].max() < 1e-3 * (x @ w)[:, 30:].std()
+
+
+@pytest.mark.parametrize("sizes", [(1e-30, 1e35), (1e35, 1e-30)])
+def test_only_a_result_that_is_too_large_overflows(sizes):
+    model = parse("(float[300,128] a, float[128,300] b) => (y) { y = MatMul(a, b) }")
+    a, b = random(300, 128) * f32(sizes[0]), random(128, 300) * f32(sizes[1])
+    assert_is_product(narrow(model).run([a, b])[0], a, b)
+
+
 @pytest.mark.parametrize("depth", [128, 4097, 70_000])
 def test_no_sum_overflows(depth):
     """A row that is parallel to a column gives the largest sum that there can be."""

@@ -176,7 +176,8 @@ def test_a_residual_network_stays_stickified():
     check_offloaded(model, {"x": random(1, 3, 20, 20)}, {"x": random(3, 3, 20, 20)})
     text = emit_zhigh(model)
     assert count_conversions(text) == 2
-    assert "ACT_RELU" in text and text.count("zhigh.BatchNorm") == 1
+    # The mean is subtracted on its own, so that a value equal to it gives exactly the bias.
+    assert "ACT_RELU" in text and text.count("zhigh.BatchNorm") == 2
 
 
 @both_levels

@@ -92,9 +92,24 @@ def test_a_size_of_zero_copies(parts, then):
         compared += 1
         expected = [-y if then else y]
         assert_matches(literal.run(inputs), expected)
-        if then and "c" not in parts and 0 in sizes:
+        if then and any(size == 0 != own for size, own in zip(sizes, (a, b), strict=True)):
             with pytest.raises(stickle.Error, match=r"Reshape 'y'.* --accept 'reshape'"):
                 usual.run(inputs)
         else:
             assert_matches(usual.run(inputs), expected)
     assert compared > 10
+
+
+def test_sizes_from_shapes_leave_the_others_fixed():
+    model = parse(
+        """(float[B,S,384] x, float[T,4] flat) => (rows, halves) {
+          b = Shape<end=1>(x)  s = Shape<start=1, end=2>(x)  count = Mul(b, s)
+          joined = Concat<axis=0>(count, rest)  rows = Reshape(x, joined)
+          grid = Concat<axis=0>(b, s, four)  cells = Reshape(flat, grid)
+          split = Concat<axis=0>(b, s, two, rest)  halves = Reshape(cells, split) }""",
+        rest=[-1],
+        two=[2],
+        four=[4],
+    )
+    compiled = check(model, {"x": random(2, 3, 384), "flat": random(6, 4)})
+    assert [output.shape[-1] for output in compiled.outputs] == [384, 2]

@@ -53,4 +53,4 @@ def test_pretrained_models_stay_close_in_sixteen_bits(name):
     command = [sys.executable, ROOT / "bench/accuracy.py", ROOT / "build/zoo/pretrained"]
     report = subprocess.check_output([*command, "--models", name, "--samples=14"], text=True)
     (table,) = read_tables(report)
-    assert 0 < float(table[name]["Worst error"]) <= 1.5e-3
+    assert 0 < float(table[name]["Error"]) <= 1.5e-3

@@ -41,29 +41,42 @@ void assumeNamesakesEqual(const Scalars &sizes, const Tensor &input) {
   }
 }
 
-/// Replaces each 0 by the input's size on that axis. With `keepsOwnSizes`, one of the input's own
-/// sizes means itself, so that later nodes still know it. That gives another shape only if a copy
-/// would have succeeded, which is assumed not to happen.
-void copyZeros(Scalars &sizes, const Tensor &input, bool keepsOwnSizes) {
-  Scalar ignoresCopy = truth(false), copyMaySucceed = truth(false);
+/// Whether the size for -1 is fixed if each other size means itself.
+bool infersFixedSize(const Scalars &sizes, const Tensor &input) {
+  Size given = 1;
+  for (const Scalar &size : sizes)
+    given *= size.integer() == -1 ? 1 : size.size();
+  return assumptions()
+      .byName(input.count())
+      .floorDiv(assumptions().byName(given))
+      .constant()
+      .has_value();
+}
+
+/// Replaces each 0 by the input's size on that axis. But a size for which `meansItself` holds
+/// stays, so that it is still known. That is wrong only in a call where it is 0 and a copy would
+/// have given a valid shape, which is assumed not to come.
+void copyZeros(Scalars &sizes, const Tensor &input, function_ref<bool(const Size &)> meansItself) {
+  Scalar skipsCopy = truth(false), staysEmpty = truth(false);
   for (auto [axis, size] : llvm::enumerate(sizes)) {
     bool mayCopy = axis < input.rank() && size.size() != input.dim(axis);
-    if (mayCopy && keepsOwnSizes && isFromShape(size) && isMadeOfSizesOf(size.size(), input)) {
+    if (mayCopy && isFromShape(size) && meansItself(size.size())) {
       Scalar isEmpty = Scalar(input.dim(axis)) == 0;
-      ignoresCopy = ignoresCopy || (size == 0 && !isEmpty);
-      copyMaySucceed = copyMaySucceed || (size == 0 && isEmpty);
+      skipsCopy = skipsCopy || (size == 0 && !isEmpty);
+      staysEmpty = staysEmpty || (size == 0 && isEmpty);
       continue;
     }
     if (mayCopy) {
       Scalar copied = select(size == 0, Scalar::dimension(input.dim(axis)), size);
       size = size.isKnownNonNegative() ? Scalar::dimension(copied.size()) : copied;
     }
-    copyMaySucceed = copyMaySucceed || size == 0 || size == -1;
+    staysEmpty = staysEmpty || size == 0 || size == -1;
   }
-  if (ignoresCopy.integer() == 0)
-    return;
-  assume(!ignoresCopy || (!copyMaySucceed && Scalar(input.count()) == 0), kReshapeCase,
-         "without `allowzero`, an empty tensor's size of 0 copies another size");
+  // After the copy, an empty input would need another size to keep the result empty.
+  Scalar copyWouldFail = Scalar(input.count()) == 0 && !staysEmpty;
+  if (skipsCopy.integer() != 0)
+    assume(!skipsCopy || copyWouldFail, kReshapeCase,
+           "without `allowzero`, a size of 0 copies another size");
 }
 
 Scalars listedSizes(Node &node) {
@@ -83,12 +96,16 @@ Tensor reshape(Node &node) {
   Scalars sizes = listedSizes(node);
   expectPossibleShape(Shape(sizes.size(), 1));
   bool infers = llvm::any_of(sizes, [](X size) { return size.integer() == -1; });
-  // Assumptions serve the nodes that follow.
-  bool assumes = !assumptions().accepts(kReshapeCase) && !(infers && node.isLast());
+  // Known sizes serve the nodes that follow. Of an output, only its description can gain.
+  bool isLast = node.isLast();
+  bool assumes =
+      !assumptions().accepts(kReshapeCase) && (!isLast || !infers || infersFixedSize(sizes, input));
   if (assumes && infers)
     assumeNamesakesEqual(sizes, input);
   if (!node.flag("allowzero"))
-    copyZeros(sizes, input, assumes);
+    copyZeros(sizes, input, [&](const Size &size) {
+      return assumes && (!isLast || isMadeOfSizesOf(size, input));
+    });
 
   Scalar inferredCount = 0;
   Size given = 1;
@@ -108,11 +125,13 @@ Scalars findUnitAxes(Node &node) {
   Tensor input = node[0];
   for (auto [axis, size] : llvm::enumerate(input.shape())) {
     std::string remedy = llvm::formatv("{0}{1}:{2}", kSqueezeCase, node.name(), axis);
-    if (size == 1 || assumptions().accepts(remedy))
+    if (assumptions().byName(size) == 1 || assumptions().accepts(remedy)) {
       axes.push_back(axis);
-    else
+    } else if (!size.constant()) {
       assume(Scalar(size) != 1, remedy,
              "without `axes`, the dynamic size of 1 on axis {} would change the rank", Size(axis));
+      assumptions().squeezeThatKeptAnAxis = node.name();
+    }
   }
   return axes;
 }

@@ -53,6 +53,14 @@ Size Assumptions::byName(const Size &size) const {
   return substitute(size, [&](nn::InputAxis place) { return firstNamesake(place); });
 }
 
+void Assumptions::suggestFixedSizes(Refusal &refusal) const {
+  if (!squeezeThatKeptAnAxis.empty())
+    static_cast<std::runtime_error &>(refusal) = std::runtime_error(
+        llvm::formatv("{0}; Squeeze '{1}' keeps its dynamic sizes, so if one is 1, fix it with "
+                      "--shape or --dim",
+                      refusal.what(), squeezeThatKeptAnAxis));
+}
+
 void assume(const Scalar &condition, const Twine &remedy, const Twine &message,
             ArrayRef<Size> values) {
   if (condition.integer() == 1)

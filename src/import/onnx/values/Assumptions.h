@@ -35,8 +35,13 @@ public:
   /// What `size` would be if the inputs' sizes of one name were equal.
   Size byName(const Size &size) const;
 
+  /// If a Squeeze kept a dynamic axis, says that a node's refusal may be due to that.
+  void suggestFixedSizes(Refusal &refusal) const;
+
   const ArrayRef<nn::Port> inputs;
   const std::map<nn::InputAxis, nn::InputAxis> namesakes;
+  /// The latest one's name.
+  mutable std::string squeezeThatKeptAnAxis;
 
 private:
   Block &entry;
