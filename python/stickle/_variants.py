@@ -27,10 +27,11 @@ _MAX_COPIED_BYTES = 16 << 20
 
 _Key = TypeVar("_Key")
 _Value = TypeVar("_Value")
+_Shapes = tuple[tuple[str, tuple[int | None, ...]], ...]
 
 
 class _Variant(NamedTuple):
-    shapes: tuple[tuple[str, tuple[int | None, ...]], ...] = ()
+    shapes: _Shapes = ()
     cases: frozenset[str] = frozenset()
 
 
@@ -67,12 +68,24 @@ class Variants:
         self._options, self._threads = options, threads
         self._overridable = [value.name for value in interface.overridable]
         given = options.get("shapes") or {}
-        self._rankless = [i for i in interface.inputs if i.shape is None and i.name not in given]
+        inputs = [i for i in interface.inputs if i.name not in given]
+        self._rankless = [i for i in inputs if i.shape is None]
+        self._unsized = [i for i in inputs if i.shape is None or _has_dynamic_size(i)]
         self._loaded: dict[_Variant, Model] = {}
+        # Those that do not compile unless the inputs' sizes are fixed.
+        self._refused: set[_Variant] = set()
         # By the names and shapes of a feed, the variant that served it last.
         self._served: dict[object, Model] = {}
-        # None if nothing can be compiled before a call shows the ranks.
-        self.first = None if self._rankless else load_or_compile(path, contents, options, threads)
+        # None if nothing can be compiled before a call shows the ranks or the sizes.
+        self.first: Model | None = None
+        try:
+            if not self._rankless:
+                self.first = load_or_compile(path, contents, options, threads)
+        except Error as error:
+            # The compiler names this option wherever fixed sizes may help.
+            if not (self._unsized and "--shape" in str(error)):
+                raise
+            self._refused.add(_Variant())
         self._digest = self.first.inspect()["sha256"] if self.first else _hash(contents)
 
     def run(self, feed: Mapping[str, Any]) -> Outputs:
@@ -110,14 +123,16 @@ class Variants:
                 return outputs
 
     def _load_for(self, feed: Mapping[str, Any], cases: frozenset[str]) -> Model:
-        found = [(declared.name, _find_shape(declared, feed)) for declared in self._rankless]
-        shapes = tuple((name, shape) for name, shape in found if shape is not None)
-        ranks = tuple((name, (None,) * len(shape)) for name, shape in shapes)
-        if any(shape for _, shape in shapes) and _Variant(shapes, cases) not in self._loaded:
-            # Some operators need a size to be fixed.
-            with contextlib.suppress(Error):
-                return self._load(_Variant(ranks, cases))
-        return self._load(_Variant(shapes, cases))
+        ranks = tuple((name, (None,) * len(s)) for name, s in _find_shapes(self._rankless, feed))
+        general = _Variant(ranks, cases)
+        if general not in self._refused:
+            try:
+                return self._load(general)
+            except Error:
+                if not self._unsized:
+                    raise
+                self._refused.add(general)
+        return self._load(_Variant(_find_shapes(self._unsized, feed), cases))
 
     def _load(self, variant: _Variant) -> Model:
         if model := self._loaded.get(variant):
@@ -160,6 +175,16 @@ def _shape_of(value: Any) -> tuple[int, ...]:
         return tuple(np.shape(value))
     except ValueError:
         return ()  # The model then says why this is no array.
+
+
+def _has_dynamic_size(declared: Declaration) -> bool:
+    is_fixed = all(isinstance(size, int) for size in declared.shape or ())
+    return declared.type.startswith("tensor") and not is_fixed
+
+
+def _find_shapes(inputs: list[Declaration], feed: object) -> _Shapes:
+    found = [(declared.name, _find_shape(declared, feed)) for declared in inputs]
+    return tuple((name, shape) for name, shape in found if shape is not None)
 
 
 def _find_shape(declared: Declaration, feed: object) -> tuple[int | None, ...] | None:

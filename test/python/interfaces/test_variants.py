@@ -150,3 +150,15 @@ def test_variants_are_of_the_model_that_was_opened(change):
     change(Path("model.onnx"))
     [inputs] = of_shapes((1, 1, 2))
     assert_matches(session.run(None, inputs), [-inputs["x"].squeeze()])
+
+
+def test_a_model_that_counts_on_a_dynamic_size_being_squeezed():
+    model = parse("(float[N,2,3] x) => (y) { s = Squeeze(x)  y = Gemm(s, w) }", w=random(3, 4))
+    with pytest.raises(stickle.Error, match=r"Gemm 'y'.*Squeeze 's'.*--shape or --dim"):
+        stickle.compile(model.SerializeToString())
+    agree(model, {"x": random(1, 2, 3)})
+
+
+def test_a_list_of_dynamic_length_gets_a_variant_for_each_length():
+    model = parse("(float[2,3,4] x, int64[K] axes) => (y) { y = ReduceSum<keepdims=0>(x, axes) }")
+    agree(model, *({"x": random(2, 3, 4), "axes": np.array(axes)} for axes in ([1], [0, 2], [2])))

@@ -1,5 +1,7 @@
 """A size's name is a hint: only the sizes that a graph needs to be equal must be."""
 
+import tempfile
+
 import numpy as np
 import onnx
 import pytest
@@ -18,8 +20,9 @@ def agree(model, *input_sets, **options):
 
 
 def imported(model):
-    onnx.save(model, "model.onnx")
-    return run_command(["compile", "model.onnx", "--emit=import"], stacklevel=1)
+    with tempfile.NamedTemporaryFile(suffix=".onnx") as file:
+        onnx.save(model, file.name)
+        return run_command(["compile", file.name, "--emit=import"], stacklevel=1)
 
 
 @pytest.mark.parametrize(
@@ -174,11 +177,11 @@ def test_braces_in_names_take_no_values():
         compile_model(model).run(feed(a=(2,), b=(3,)))
 
 
-def test_names_in_mlir_are_checked():
+def test_names_in_mlir_are_checked(tmp_path):
     port = '{{nn.port = {{name = "{}", shape = ["n"]}}}}'.format
-    with open("model.mlir", "w") as file:
+    with open(tmp_path / "model.mlir", "w") as file:
         file.write(f"""func.func @main(%a: tensor<?xf32> {port("a")}, %b: tensor<?xf32> {port("b")})
             -> tensor<?xf32> {{
             %y = arith.addf %a, %b : tensor<?xf32>  return %y : tensor<?xf32> }}""")
     with pytest.raises(stickle.Error, match=r"input 'b' has size 2 on axis 0 \('n'\)"):
-        stickle.compile("model.mlir").run(feed(a=(3,), b=(2,)))
+        stickle.compile(tmp_path / "model.mlir").run(feed(a=(3,), b=(2,)))
