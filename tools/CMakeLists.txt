@@ -4,6 +4,7 @@ find_package(nlohmann_json REQUIRED)
 add_executable(stickle
   stickle/Bench.cpp
   stickle/Check.cpp
+  stickle/Comparison.cpp
   stickle/Compile.cpp
   stickle/Description.cpp
   stickle/Main.cpp

@@ -50,14 +50,6 @@ void nameInOrder(Declared declared, std::vector<Tensor> &tensors, const std::str
     tensors[index].name = declared[index].name;
 }
 
-std::vector<Tensor> readTensors(const std::string &path) {
-  return parseFile(path, [&](std::string_view file) {
-    if (path.ends_with(".pb"))
-      return std::vector{parseTensorProto(file)};
-    return isNpz(file) ? parseNpz(file) : std::vector{parseNpy(file)};
-  });
-}
-
 /// Both a name and a path may contain '=', so the split is the one that gives a known name.
 size_t findEqualsSign(Declared declared, const std::string &source) {
   for (size_t at = source.rfind('='); at && at != std::string::npos; at = source.rfind('=', at - 1))
@@ -117,6 +109,14 @@ bool hasSize(const stickle_tensor_info &info, const std::string &name) {
 }
 
 } // namespace
+
+std::vector<Tensor> readTensors(const std::string &path) {
+  return parseFile(path, [&](std::string_view file) {
+    if (path.ends_with(".pb"))
+      return std::vector{parseTensorProto(file)};
+    return isNpz(file) ? parseNpz(file) : std::vector{parseNpy(file)};
+  });
+}
 
 std::vector<Tensor> readInputs(Declared declared, Ports ports,
                                const std::vector<std::string> &sources) {

@@ -15,6 +15,9 @@ struct UnknownInput : Failure {
   std::string name;
 };
 
+/// The arrays of an .npz file, or the one of an .npy or .pb file.
+std::vector<Tensor> readTensors(const std::string &path);
+
 /// Each of `sources` is a value of `--input`: F.npz, NAME=F.npy, F.npy for a model's only input, or
 /// one of ONNX's test data sets. An ONNX tensor, F.pb, serves wherever an .npy file does.
 /// `declared` holds the parts of all `ports`. An optional that is not given is empty.

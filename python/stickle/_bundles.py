@@ -25,6 +25,7 @@ class Bundle:
         self.container: str = entry.get("container", "tensor")
         self.is_optional: bool = entry.get("optional", False)
         self.labels: list[int | str] | None = entry.get("labels")
+        self.features: list[str] | None = entry.get("features")
         self.is_plain = len(parts) == 1
         self._has_rank = entry["shape"] is not None
         self._holds_strings = entry["type"] == "string"

@@ -4,15 +4,17 @@ import json
 import operator
 import os
 import tempfile
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 from ._bundles import Signature
 from ._native import Library
 from ._tensors import Inputs, Outputs, TensorInfo, prepare_inputs
 
 FilePath: TypeAlias = str | os.PathLike[str]
+_Frame = TypeVar("_Frame")
 
 
 class Model:
@@ -65,6 +67,19 @@ class Model:
             outputs = self._library.run(prepare_inputs(self.inputs, inputs, self._list_constants))
             assert outputs is not None
         return outputs
+
+    def score(
+        self, frame: _Frame, inputs: Mapping[str, str | Sequence[str]] | None = None
+    ) -> _Frame:
+        """The outputs for each row of a pandas, Polars or Arrow frame, as a frame of that kind.
+
+        An input comes from the column of its name or the columns of its features, unless `inputs`
+        gives it another column, or a list of columns to join. Needs `pip install stickle[frames]`.
+        """
+        from ._frames import score
+
+        scores: _Frame = score(self, frame, inputs or {})
+        return scores
 
     def _list_constants(self) -> list[str]:
         return list(self.inspect().get("constant_inputs", ()))

@@ -48,6 +48,7 @@ class InferenceSession:
             if options:
                 raise Error(f"'{path_or_bytes}' is compiled already, too late for {options}")
             self._model = load(path_or_bytes, threads=threads)
+            self._metadata = _recall_metadata(self._model)
             return
         with open_model(path_or_bytes) as (path, contents):
             with contextlib.suppress(ValueError):  # MLIR has neither.
@@ -99,6 +100,15 @@ class InferenceSession:
 
     def set_providers(self, providers: object = None, provider_options: object = None) -> None:
         pass
+
+
+def _recall_metadata(model: Model) -> ModelMetadata:
+    kept = model.inspect().get("metadata", {})
+    metadata = ModelMetadata(custom_metadata_map=kept.get("properties", {}))
+    for name in vars(metadata):
+        if kept.get(name) is not None:
+            setattr(metadata, name, kept[name])
+    return metadata
 
 
 def _zip(rows: Array, labels: Sequence[Any]) -> list[dict[Any, float]]:

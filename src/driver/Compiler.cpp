@@ -98,7 +98,8 @@ public:
     if (!module || failed(runPipeline(job, last, timing)))
       return failure();
     part = timing.nest("describe");
-    result.description = describeJob(job, file->getBuffer());
+    auto metadata = isBooster || isMlir ? std::nullopt : onnx::readMetadata(file->getBuffer());
+    result.description = describeJob(job, file->getBuffer(), metadata);
     result.nodes = listNodes(job);
     result.usesAccelerator = job.nnpaLevel.has_value();
     result.costs = std::move(job.costs);

@@ -91,6 +91,19 @@ json::Object describeOptions(const CompileOptions &options, StringRef level) {
                       {"accept", json::Array(llvm::map_range(options.accepted, text))}};
 }
 
+json::Object describeMetadata(const onnx::Metadata &metadata) {
+  json::Object properties;
+  for (auto [key, value] : metadata.properties)
+    properties[text(key)] = text(value);
+  return json::Object{{"version", metadata.version},
+                      {"properties", std::move(properties)},
+                      {"producer_name", text(metadata.producerName)},
+                      {"domain", text(metadata.domain)},
+                      {"description", text(metadata.description)},
+                      {"graph_name", text(metadata.graphName)},
+                      {"graph_description", text(metadata.graphDescription)}};
+}
+
 } // namespace
 
 std::vector<nnpa::NodePlacement> listNodes(const Job &job) {
@@ -105,7 +118,8 @@ std::vector<nnpa::NodePlacement> listNodes(const Job &job) {
   return listed;
 }
 
-std::string describeJob(const Job &job, StringRef modelBytes) {
+std::string describeJob(const Job &job, StringRef modelBytes,
+                        const std::optional<onnx::Metadata> &metadata) {
   nn::Signature signature = nn::signatureOf(nn::mainOf(job.module));
   // LLVM's own is a tenth as fast, and would be half the time that a large model takes to compile.
   std::array<uint8_t, SHA256_DIGEST_LENGTH> digest;
@@ -123,6 +137,8 @@ std::string describeJob(const Job &job, StringRef modelBytes) {
                                          {"constant_inputs", describeConstantInputs(job.module)},
                                          {"outputs", describePorts(builder, signature.outputs)},
                                          {"nodes", describeNodes(job)}};
+  if (metadata)
+    description.getAsObject()->try_emplace("metadata", describeMetadata(*metadata));
   return llvm::formatv("{0}", description);
 }
 

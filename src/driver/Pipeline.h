@@ -2,6 +2,7 @@
 #pragma once
 
 #include "driver/Compiler.h"
+#include "import/onnx/file/Metadata.h"
 #include "ir/Nodes.h"
 #include "lib/nnpa/Limits.h"
 #include "nnpa/place/Rules.h"
@@ -66,6 +67,7 @@ void loadWorkingDialects(MLIRContext &context);
 std::vector<nnpa::NodePlacement> listNodes(const Job &job);
 
 /// The JSON that `inspect` prints, for a job that has been through placement.
-std::string describeJob(const Job &job, StringRef modelBytes);
+std::string describeJob(const Job &job, StringRef modelBytes,
+                        const std::optional<onnx::Metadata> &metadata);
 
 } // namespace stickle

@@ -13,7 +13,7 @@ struct Arguments {
   std::vector<std::string> compileFlags;
 
   std::vector<std::string> inputs;
-  std::string output;
+  std::string output, expect;
   int64_t threads = 0;
   bool simulate = false;
   bool json = false;

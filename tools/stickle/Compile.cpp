@@ -29,7 +29,7 @@ void reportDiagnostics(const Compilation &result) {
 }
 
 void requireNotAnInput(const Arguments &arguments, const std::string &output) {
-  std::vector<std::string> paths{arguments.model};
+  std::vector<std::string> paths{arguments.model, arguments.expect};
   if (arguments.compile.placement != "auto" && arguments.compile.placement != "all")
     paths.push_back(arguments.compile.placement);
   for (const std::string &input : arguments.inputs) {

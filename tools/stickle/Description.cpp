@@ -1,5 +1,6 @@
 // Reads the JSON in which the compiler describes a model, and prints it for `stickle inspect`.
 #include "Compile.h"
+#include "Terminal.h"
 #include "lib/support/Text.h"
 
 #include <iostream>
@@ -51,6 +52,21 @@ void printPorts(const json &model) {
     for (const json &port : model.at(kind + "s"))
       rows.push_back({kind, text(port.at("name")), describeType(port)});
   std::cout << formatTable(rows, "lll");
+}
+
+/// Only what somebody chose to record: an exporter fills in the rest, and `--json` has it.
+void printMetadata(const json &model) {
+  constexpr size_t kMaxValueBytes = 80;
+  if (!model.contains("metadata"))
+    return;
+  const json &metadata = model.at("metadata");
+  std::vector<std::vector<std::string>> rows;
+  if (const json &version = metadata.at("version"); !version.is_null() && version != 0)
+    rows.push_back({"version", text(version)});
+  for (const auto &[key, value] : metadata.at("properties").items())
+    rows.push_back({abbreviate(key), abbreviate(text(value), kMaxValueBytes)});
+  if (!rows.empty())
+    std::cout << formatTable(rows, "ll") << '\n';
 }
 
 void printNodes(const json &model) {
@@ -105,6 +121,7 @@ void inspectCommand(const Arguments &arguments) {
     return;
   }
   std::cout << printable(arguments.model) << ": " << summarize(description) << "\n\n";
+  printMetadata(model);
   printPorts(model);
   std::cout << '\n';
   printNodes(model);

@@ -184,13 +184,17 @@ void addCommands(CLI::App &app, Arguments &arguments) {
   CLI::App &run = addCommand(app, "run", "Run a model once",
                              "  stickle run model.onnx --input inputs.npz -o outputs.npz\n"
                              "  stickle run model.onnx --nnpa z16 --input image=cat.npy\n"
+                             "  stickle run model.so --input rows.npz --expect predictions.npz\n"
                              "  stickle run model.so --input test_data_set_0",
                              runCommand, arguments);
   addRunOptions(run, arguments);
   run.add_option("-o,--output", arguments.output, "Save the outputs, rather than summarize them")
       ->type_name("FILE.npz");
+  run.add_option("--expect", arguments.expect, "Compare with recorded outputs, row by row")
+      ->check([](const std::string &path) { return path.empty() ? "the name is empty" : ""; })
+      ->type_name("FILE.npz");
   run.add_option("--max-relative-error", arguments.maxRelativeError,
-                 "Allowed against test data; 1e-3, or 1e-2 on the accelerator")
+                 "Allowed: 1e-4 for --expect, 1e-3 for test data, 1e-2 on the accelerator")
       ->type_name("E");
 
   CLI::App &bench =

@@ -1,13 +1,12 @@
 // `stickle run`: one call, whose outputs are saved, summarized, or compared with recorded ones.
+#include "Comparison.h"
 #include "Compile.h"
 #include "Terminal.h"
-#include "lib/check/Distance.h"
 #include "lib/support/OutputFile.h"
 #include "lib/tensorio/ElementValues.h"
 #include "lib/tensorio/Inputs.h"
 #include "lib/tensorio/Npy.h"
 #include "lib/tensorio/TestData.h"
-#include "runtime/Utf8.h"
 
 #include <algorithm>
 #include <cmath>
@@ -35,15 +34,9 @@ std::vector<Tensor> runOnce(const Session &model, const std::vector<std::string>
 constexpr size_t kMaxListed = 10;
 
 std::string summarizeStrings(const Tensor &strings) {
-  constexpr size_t kMaxShownBytes = 40;
   std::string summary;
-  for (int64_t index = 0; index < std::min<int64_t>(strings.size(), kMaxListed); ++index) {
-    std::string_view text = strings.stringAt(index);
-    size_t shown = std::min(text.size(), kMaxShownBytes);
-    while (shown < text.size() && utf8::isContinuation(text[shown]))
-      ++shown;
-    summary += concat('\'', text.substr(0, shown), shown < text.size() ? "...' " : "' ");
-  }
+  for (int64_t index = 0; index < std::min<int64_t>(strings.size(), kMaxListed); ++index)
+    summary += concat('\'', abbreviate(strings.stringAt(index)), "' ");
   return strings.size() > kMaxListed ? summary + "..." : summary;
 }
 
@@ -76,26 +69,6 @@ void save(const std::vector<Tensor> &outputs, const std::string &path) {
   writeFile(path, single ? formatNpy(outputs.front()) : formatNpz(outputs));
 }
 
-struct Verdict {
-  bool passed;
-  std::string detail;
-};
-
-Verdict compare(const Tensor &actual, const Tensor &expected, double maxRelativeError) {
-  if (actual.describeType() != expected.describeType())
-    return {false, concat(actual.describeType(), ", expected ", expected.describeType())};
-  if (actual.type->isFloat()) {
-    check::Distance<long double> distance;
-    distance.add<double>(toNumbers(expected), toNumbers(actual));
-    double error = distance.relativeError();
-    return {error <= maxRelativeError, concat("relative error ", std::setprecision(2), error)};
-  }
-  // Doubles cannot tell the largest integers apart, and bytes include the smallest ones' padding.
-  bool equal = actual.type->bits < 8 ? toNumbers(actual) == toNumbers(expected)
-                                     : actual.data == expected.data && actual.text == expected.text;
-  return {equal, equal ? "equal" : "not equal"};
-}
-
 /// The recorded tensor of an output's name, or else the one in its place.
 const Tensor &findRecorded(const std::vector<Tensor> &recorded, const Tensor &output,
                            size_t index) {
@@ -114,12 +87,16 @@ bool matches(const std::vector<Tensor> &outputs, Ports ports, const std::string 
   std::vector<std::vector<std::string>> rows;
   for (size_t index = 0; index < outputs.size(); ++index) {
     const Tensor &output = outputs[index];
-    Verdict verdict = compare(output, findRecorded(expected, output, index), maxRelativeError);
+    Verdict verdict = compareWhole(output, findRecorded(expected, output, index), maxRelativeError);
     rows.push_back({verdict.passed ? "pass" : "FAIL", dataSet, output.name, verdict.detail});
     passed &= verdict.passed;
   }
   std::cout << formatTable(rows, "llll");
   return passed;
+}
+
+double chooseLimit(const Session &model, const Arguments &arguments, double onCpu) {
+  return arguments.maxRelativeError.value_or(usesAccelerator(model.description) ? 1e-2 : onCpu);
 }
 
 void runDataSets(const Session &model, const Arguments &arguments) {
@@ -129,8 +106,7 @@ void runDataSets(const Session &model, const Arguments &arguments) {
   if (dataSets.size() > 1 && !arguments.output.empty())
     throw UsageFailure("-o saves the outputs of one data set, but there are several");
 
-  double limit =
-      arguments.maxRelativeError.value_or(usesAccelerator(model.description) ? 1e-2 : 1e-3);
+  double limit = chooseLimit(model, arguments, 1e-3);
   size_t failed = 0;
   for (const std::string &dataSet : dataSets) {
     std::vector<Tensor> outputs = runOnce(model, {dataSet});
@@ -141,6 +117,47 @@ void runDataSets(const Session &model, const Arguments &arguments) {
   if (failed)
     throw CheckFailure("outputs differ in ", failed, " of ", dataSets.size(),
                        " data sets; --max-relative-error is ", limit);
+}
+
+/// An array that was saved without a name stands for the output in its place.
+const Tensor &findOutput(const std::vector<Tensor> &outputs, const Tensor &recorded, size_t index,
+                         const std::string &path) {
+  std::vector<std::string> names;
+  std::ranges::transform(outputs, std::back_inserter(names), &Tensor::name);
+  if (auto named = std::ranges::find(outputs, recorded.name, &Tensor::name); named != outputs.end())
+    return *named;
+  if (index < outputs.size() && (recorded.name.empty() || recorded.name == concat("arr_", index)))
+    return outputs[index];
+  throw Failure("'", path, "' records '", recorded.name, "', but the model's outputs are ",
+                join(names), suggest(recorded.name, names));
+}
+
+void runAgainstExpected(const Session &model, const Arguments &arguments) {
+  std::vector<Tensor> recorded = readTensors(arguments.expect);
+  if (recorded.empty())
+    throw Failure("'", arguments.expect, "' records no outputs");
+  std::vector<Tensor> outputs = runOnce(model, arguments.inputs);
+  double limit = chooseLimit(model, arguments, 1e-4);
+  std::vector<std::vector<std::string>> rows;
+  std::string listings;
+  size_t failed = 0;
+  for (size_t index = 0; Tensor &expected : recorded) {
+    const Tensor &output = findOutput(outputs, expected, index++, arguments.expect);
+    if (expected.type->kind == NumberKind::Raw && !output.type->isInNumpy &&
+        expected.type->bytes == output.type->bytes)
+      expected.type = output.type;
+    Verdict verdict = compareRows(output, expected, limit);
+    rows.push_back({verdict.passed ? "pass" : "FAIL", output.name, verdict.detail});
+    listings += verdict.listing.empty() ? "" : '\n' + verdict.listing;
+    failed += !verdict.passed;
+  }
+  if (!arguments.output.empty())
+    save(outputs, arguments.output);
+  std::cout << formatTable(rows, "lll") << listings << std::flush;
+  if (failed)
+    throw CheckFailure("the model differs from '", arguments.expect, "' in ", failed, " of ",
+                       counted(std::ssize(recorded), "output"), "; --max-relative-error is ",
+                       limit);
 }
 
 /// Whether `-o` is to save the outputs of a data set that records none to compare them with.
@@ -158,12 +175,15 @@ void runCommand(const Arguments &arguments) {
   if (!extension.empty() && extension != ".npz" && extension != ".npy")
     printWarning(concat("'", arguments.output, "' is written in NumPy's .npz format"));
   Session model = loadModel(arguments);
+  if (!arguments.expect.empty())
+    return runAgainstExpected(model, arguments);
   auto isFolder = [](const std::string &source) { return std::filesystem::is_directory(source); };
   if (!arguments.inputs.empty() && std::ranges::all_of(arguments.inputs, isFolder) &&
       !onlyCollectsOutputs(model, arguments))
     return runDataSets(model, arguments);
   if (arguments.maxRelativeError)
-    throw UsageFailure("--max-relative-error needs recorded outputs: --input test_data_set_0");
+    throw UsageFailure("--max-relative-error needs recorded outputs: --input test_data_set_0, or "
+                       "--expect FILE.npz");
 
   std::vector<Tensor> outputs = runOnce(model, arguments.inputs);
   if (!arguments.output.empty())

@@ -1,5 +1,7 @@
 #include "Terminal.h"
 
+#include "runtime/Utf8.h"
+
 #include "lib/support/OutputFile.h"
 
 #include <iostream>
@@ -68,6 +70,13 @@ void printProgress(const std::string &line) {
     last = now;
     std::cerr << line << '\n';
   }
+}
+
+std::string abbreviate(std::string_view text, size_t maxBytes) {
+  size_t shown = std::min(text.size(), maxBytes);
+  while (shown < text.size() && utf8::isContinuation(text[shown]))
+    ++shown;
+  return concat(text.substr(0, shown), shown < text.size() ? "..." : "");
 }
 
 Progress::Progress(const std::string &activity) {

@@ -32,6 +32,9 @@ void printHint(const std::string &hint);
 /// program gets every line.
 void printProgress(const std::string &line);
 
+/// The start of a text that may be too long for a table.
+std::string abbreviate(std::string_view text, size_t maxBytes = 40);
+
 /// While it lives, and only on a terminal, shows an activity and the seconds it has taken.
 class Progress {
 public:

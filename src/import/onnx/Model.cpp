@@ -14,9 +14,17 @@ std::optional<int64_t> newestOpsetOf(StringRef domain) {
   return domain == "ai.onnx.ml" ? std::optional(kNewestMlOpset) : std::nullopt;
 }
 
-/// Names every node that no operator or function serves, in one message.
+/// "5 nodes ('a', 'b', 'c', ...)"
+std::string describeNodes(ArrayRef<StringRef> names) {
+  constexpr size_t kMaxListed = 3;
+  return llvm::formatv("{0} node{1} ('{2}'{3})", names.size(), names.size() == 1 ? "" : "s",
+                       llvm::join(names.take_front(kMaxListed), "', '"),
+                       names.size() > kMaxListed ? ", ..." : "");
+}
+
+/// Names every operator that neither an importer nor a function serves, in one message.
 void refuseUnsupportedNodes(const Model &model) {
-  std::string lines;
+  std::map<std::string, std::vector<StringRef>> nodesByOperator;
   int64_t count = 0;
   DenseSet<const FunctionProto *> seen;
   std::vector<std::pair<const GraphProto *, Opsets>> graphs{
@@ -35,12 +43,15 @@ void refuseUnsupportedNodes(const Model &model) {
         refuse("the model uses {0}{1}opset {2}, and the newest supported is {3}", node.domain,
                node.domain.empty() ? "" : " ", opset, newest);
       } else if (!findOperator(qualifiedName(node), opset)) {
-        lines +=
-            llvm::formatv("\n  '{0}': {1}, opset {2}", nameOf(node), qualifiedName(node), opset);
+        nodesByOperator[llvm::formatv("{0}, opset {1}", qualifiedName(node), opset)].push_back(
+            nameOf(node));
         ++count;
       }
     }
   }
+  std::string lines;
+  for (const auto &[op, names] : nodesByOperator)
+    lines += "\n  " + op + ": " + describeNodes(names);
   if (StringRef(lines).contains("com.microsoft.nchwc."))
     lines += "\nONNX Runtime lays out 'nchwc' weights for one CPU; save the model again with "
              "ORT_ENABLE_EXTENDED, or compile the original";

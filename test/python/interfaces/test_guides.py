@@ -47,7 +47,13 @@ def run_shell():
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "examples/README.md", *(f"docs/{name}.md" for name in GUIDES)]
+    "page",
+    [
+        "README.md",
+        "examples/README.md",
+        *(f"docs/{name}.md" for name in GUIDES),
+        pytest.param("docs/scoring-transactions.md", marks=pytest.mark.slow),
+    ],
 )
 def test_the_examples_work(page, run_shell):
     blocks = FENCE.findall(EXCERPT.sub("", (REPOSITORY / page).read_text()))

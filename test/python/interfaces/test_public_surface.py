@@ -21,7 +21,7 @@ COMPILING += " --precision --accept"
 RUNNING = f"{COMPILING} --threads --simulate -i --input"
 FLAGS = {
     "compile": f"-h {COMPILING} -o --output --emit --timing --remarks",
-    "run": f"-h {RUNNING} -o --output --max-relative-error",
+    "run": f"-h {RUNNING} -o --output --max-relative-error --expect",
     "bench": f"-h {RUNNING} --size --callers --seconds --profile --trace --json",
     "inspect": f"-h {COMPILING} --json",
     "check": f"""-h {COMPILING} --threads -i --input --max-relative-error --max-absolute-error
@@ -74,6 +74,7 @@ def test_json_keys(scorer):
         options.{target,precision,nnpa,placement,nnpa_quantize,nnpa_fallback,dims,shapes}
         inputs.{name,type,shape} outputs.{name,type,shape}
         nodes.{id,name,op,device,reason,precision,precision_reason,flops}
+        metadata.{version,properties,producer_name,domain,description,graph_name,graph_description}
     """)
     report = json.loads(succeed("bench", scorer.library, "--json", "--profile", "--seconds=0"))
     assert list_keys(report) == expand("""
@@ -122,7 +123,7 @@ PYTHON = {
             **options)
         CheckReport: passed
         Error
-        Model: inputs inspect() outputs run(inputs)
+        Model: inputs inspect() outputs run(inputs) score(frame, inputs=None)
         Outputs: fallback_reason fell_back names saturated
         TensorInfo: dtype name shape
         InferenceSession: get_inputs() get_modelmeta() get_outputs()

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import stickle
-from oracle import assert_matches
+from oracle import assert_matches, compile_model, parse
 
 pytestmark = pytest.mark.slow
 
@@ -103,6 +103,14 @@ def test_takes_ml_vectors_and_keeps_other_columns(spark, scorer):
     assert [row[:5] for row in scored.orderBy("ids").collect()] == rows
     inputs = {"amounts": np.float32([[1, 2, 3], [0, 0, 5]]), "ids": np.arange(2)}
     assert_matches(collect(scored), scorer.expected(inputs))
+
+
+def test_takes_and_gives_strings(spark):
+    from stickle.spark import score
+
+    model = compile_model(parse("(string[n,1] s) => (twice) { twice = StringConcat(s, s) }"))
+    scored = score(spark.createDataFrame([("é",), ("",)], ["s"]).coalesce(1), model)
+    assert [tuple(row) for row in scored.collect()] == [("é", ["éé"]), ("", [""])]
 
 
 def test_bad_data_is_named(spark, scorer):

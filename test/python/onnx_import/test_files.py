@@ -162,14 +162,20 @@ def test_faulty_graphs(nodes, message):
     assert_refused(parse(f"(float[2,3] x) => (y) {{ {nodes} }}"), message)
 
 
-def test_one_message_lists_every_unsupported_node():
+def test_one_message_groups_the_unsupported_nodes_by_operator():
     graph = """(float[2] x, bool c) => (z) {
         a = Imagined(x)
         b = Gelu(a)
+        d = Imagined(b) f = Imagined(d) g = Imagined(f)
         z = If(c) <then_branch = t () => (p) { p = other.Thing(b) }, else_branch = e () => (b) {}>
     }"""
-    lines = ["'a': Imagined, opset 17", "'b': Gelu, opset 17", "'p': other.Thing, opset 1"]
-    assert_refused(parse(graph, 17), r"3 unsupported nodes:\s+" + r"\s+".join(lines))
+    lines = [
+        r"6 unsupported nodes:",
+        r"Gelu, opset 17: 1 node \('b'\)",
+        r"Imagined, opset 17: 4 nodes \('a', 'd', 'f', \.\.\.\)",
+        r"other.Thing, opset 1: 1 node \('p'\)",
+    ]
+    assert_refused(parse(graph, 17), r"\s+".join(lines))
     assert_refused(parse("(float[2] x) => (y) { y = Relu(x) }", 99), "opset 99.*newest")
 
 
