@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -34,7 +34,8 @@ def choose_columns(model: Model, choices: Choices, present: Sequence[str]) -> li
         raise Error(describe_unknown("input", name, names))
     for bundle in (*model._signature.inputs, *model._signature.outputs):
         _require_rows(bundle)
-    finder = _ColumnFinder(present)
+    features = (name for bundle in model._signature.inputs for name in bundle.features or ())
+    finder = _ColumnFinder(present, {*names, *features})
     sources = []
     for bundle in model._signature.inputs:
         name = bundle.info.name
@@ -58,7 +59,8 @@ def _require_rows(bundle: Bundle) -> None:
 class _ColumnFinder:
     """LightGBM and skl2onnx put underscores in the place of a name's spaces or punctuation."""
 
-    def __init__(self, present: Sequence[str]) -> None:
+    def __init__(self, present: Sequence[str], known: Set[str]) -> None:
+        self._known = known
         self._by_spelling = defaultdict(list)
         for name in present:
             self._by_spelling[self._simplify(name)].append(name)
@@ -69,10 +71,13 @@ class _ColumnFinder:
 
     def match(self, name: str) -> list[str]:
         alike = self._by_spelling.get(self._simplify(name), [])
-        return [column for column in alike if column == name] or [
+        if name in alike:
+            return [column for column in alike if column == name]
+        return [
             column
             for column in alike
-            if all(ours in (theirs, "_") for ours, theirs in zip(name, column, strict=True))
+            if column not in self._known
+            and all(ours in (theirs, "_") for ours, theirs in zip(name, column, strict=True))
         ]
 
     def find_all(self, names: Sequence[str], info: TensorInfo) -> list[str]:
@@ -159,7 +164,10 @@ def _to_numpy(
                 f"column {name!r} is categorical; replace it by the numbers that the model was "
                 "trained on, which for a booster are the codes of the training data's categories"
             )
-        column = column.dictionary_decode()
+        # Arrow cannot gather from string views, in which Polars exports its categories.
+        is_view = str(column.type.value_type) == "string_view"
+        categories = column.dictionary.cast("large_string") if is_view else column.dictionary
+        column = categories.take(column.indices)
 
     convert = _convert_strings if dtype.hasobject else _convert_numbers
     if not column.null_count:

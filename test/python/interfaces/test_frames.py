@@ -129,6 +129,13 @@ def test_a_matrix_without_names(make_frame):
         echo("float").score(make_frame(other=[1]))
 
 
+def test_an_underscore_never_takes_another_inputs_column():
+    model = compile_model(parse('(float[n] a_b, float[n] "a b") => (y) { y = Sub(a_b, "a b") }'))
+    assert read(model.score(pa.table({"a b": [1], "a_b": [3]}))) == {"y": [2]}
+    with pytest.raises(stickle.Error, match="no column 'a_b'"):
+        model.score(pa.table({"a b": [1]}))
+
+
 def test_arrays_in_and_out(make_frame):
     values = np.arange(20).reshape(5, 2, 2).tolist()
     assert read(echo("int32", "n,2,k").score(make_frame(x=values))) == {"y": values}
@@ -156,6 +163,7 @@ def test_a_fixed_batch_runs_row_by_row(scorer):
         ("float", pa.array([30, None, 10]).dictionary_encode(), [30, np.nan, 10]),
         ("bfloat16", pa.array([1.5, None]), [1.5, np.nan]),
         ("string", pa.array(["a", "b"], pa.string_view()), ["a", "b"]),
+        ("string", pa.chunked_array(pl.Series(["b", "a"], dtype=pl.Categorical)), ["b", "a"]),
     ],
 )
 def test_conversions(kind, column, expected):
