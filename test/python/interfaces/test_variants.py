@@ -155,7 +155,7 @@ def test_variants_are_of_the_model_that_was_opened(change):
 def test_a_model_that_counts_on_a_dynamic_size_being_squeezed():
     model = parse("(float[N,2,3] x) => (y) { s = Squeeze(x)  y = Gemm(s, w) }", w=random(3, 4))
     with pytest.raises(stickle.Error, match=r"Gemm 'y'.*Squeeze 's'.*--shape or --dim"):
-        stickle.compile(model.SerializeToString())
+        compile_model(model)
     agree(model, {"x": random(1, 2, 3)})
 
 
