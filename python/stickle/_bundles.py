@@ -26,6 +26,7 @@ class Bundle:
         self.is_optional: bool = entry.get("optional", False)
         self.labels: list[int | str] | None = entry.get("labels")
         self.features: list[str] | None = entry.get("features")
+        self.categories: dict[str, Any] | None = entry.get("categories")
         self.is_plain = len(parts) == 1
         self._has_rank = entry["shape"] is not None
         self._holds_strings = entry["type"] == "string"
@@ -97,6 +98,8 @@ def _make_zeros(part: TensorInfo) -> Array:
 def _pack_tensor(info: TensorInfo, value: Any) -> Sequence[Array]:
     if info.dtype != _STRINGS:
         return [convert(info, value)]
+    if np.ma.is_masked(value):
+        raise Error(f"input {info.name!r} has masked strings; fill them as in training")
     try:
         return encode_strings(value)
     except (TypeError, ValueError) as error:

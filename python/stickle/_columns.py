@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from ._bundles import Bundle
+from ._categories import STRING_TYPES, Categories, decode
 from ._model import Model
 from ._native import Error
 from ._tensors import Array, TensorInfo, describe_unknown
@@ -25,6 +26,8 @@ class Source(NamedTuple):
     columns: list[str]
     takes_categories: bool
     """False for a matrix of features, where a trainer may have used the categories' codes."""
+    categories: Categories | None
+    """Those that the model knows, if there is a column for each feature."""
 
 
 def choose_columns(model: Model, choices: Choices, present: Sequence[str]) -> list[Source]:
@@ -43,8 +46,15 @@ def choose_columns(model: Model, choices: Choices, present: Sequence[str]) -> li
         wanted = [wanted] if isinstance(wanted, str | int) else wanted
         columns = finder.find_all([str(column) for column in wanted], bundle.info)
         is_matrix = len(columns) > 1 or bool(bundle.features)
-        sources.append(Source(columns, bundle.info.dtype.hasobject or not is_matrix))
+        takes_categories = bundle.info.dtype.hasobject or not is_matrix
+        sources.append(Source(columns, takes_categories, _find_categories(bundle, columns)))
     return sources
+
+
+def _find_categories(bundle: Bundle, columns: Sequence[str]) -> Categories | None:
+    if bundle.categories and bundle.info.shape[1:] == (len(columns),):
+        return Categories(bundle.categories)
+    return None
 
 
 def _require_rows(bundle: Bundle) -> None:
@@ -118,9 +128,12 @@ def score_rows(
 ) -> list[Array]:
     inputs = []
     for source, info in zip(sources, model.inputs, strict=True):
+        arrays = [columns[name] for name in source.columns]
+        if source.categories and not any(map(_holds_arrays, arrays)):
+            arrays = source.categories.recode(arrays, source.columns)
         parts = [
-            _to_numpy(columns[name], name, info.dtype, source.takes_categories, nulls_are_nan)
-            for name in source.columns
+            _to_numpy(array, name, info.dtype, source.takes_categories, nulls_are_nan)
+            for array, name in zip(arrays, source.columns, strict=True)
         ]
         inputs.append(_join(parts, info))
     if any(info.shape[0] == 1 for info in model.inputs):
@@ -132,6 +145,10 @@ def score_rows(
         if len(output) != rows:
             raise Error(f"output {info.name!r} has {len(output)} rows for {rows}")
     return outputs
+
+
+def _holds_arrays(column: pa.Array) -> bool:
+    return hasattr(column, "value_lengths")
 
 
 def _join(parts: Sequence[Array], info: TensorInfo) -> Array:
@@ -150,7 +167,7 @@ def _to_numpy(
     column: pa.Array, name: str, dtype: np.dtype[Any], takes_categories: bool, nulls_are_nan: bool
 ) -> Array:
     shape = [len(column)]
-    while hasattr(column, "value_lengths"):
+    while _holds_arrays(column):
         if column.null_count:
             raise Error(f"column {name!r} has nulls; fill or drop them")
         lengths = column.value_lengths().unique().to_pylist() or [0]
@@ -161,13 +178,10 @@ def _to_numpy(
     if pa.types.is_dictionary(column.type):
         if not takes_categories:
             raise Error(
-                f"column {name!r} is categorical; replace it by the numbers that the model was "
-                "trained on, which for a booster are the codes of the training data's categories"
+                f"column {name!r} is categorical, but the model has no categories for it; replace "
+                "it by the numbers that the model was trained on, such as the categories' codes"
             )
-        # Arrow cannot gather from string views, in which Polars exports its categories.
-        is_view = str(column.type.value_type) == "string_view"
-        categories = column.dictionary.cast("large_string") if is_view else column.dictionary
-        column = categories.take(column.indices)
+        column = decode(column)
 
     convert = _convert_strings if dtype.hasobject else _convert_numbers
     if not column.null_count:
@@ -185,7 +199,7 @@ def _to_numpy(
 
 
 def _convert_strings(column: pa.Array, name: str, dtype: np.dtype[Any]) -> Array:
-    if str(column.type) not in ("string", "large_string", "string_view"):
+    if str(column.type) not in STRING_TYPES:
         raise Error(f"column {name!r} holds {column.type}, not strings")
     return np.asarray(column.to_numpy(zero_copy_only=False), dtype)
 

@@ -1,7 +1,7 @@
 // A regular expression as a deterministic automaton, which the compiler writes as a list of int32.
 // Characters that the expression cannot tell apart are one class. The list holds, in this order:
 //
-//   the number of ranges beyond ASCII
+//   the number of ranges beyond ASCII, of classes, and of states
 //   the state to start in, for each Neighbour that may come before a match
 //   the class of each ASCII character
 //   the first character of each range, and then the class of each
@@ -25,7 +25,8 @@ constexpr Neighbour neighbourOf(char32_t code) {
 }
 
 inline constexpr int32_t kAsciiCount = 128;
-inline constexpr int32_t kStartsOffset = 1, kAsciiOffset = kStartsOffset + NeighbourCount,
+inline constexpr int32_t kClassCountOffset = 1, kStateCountOffset = 2, kStartsOffset = 3,
+                         kAsciiOffset = kStartsOffset + NeighbourCount,
                          kRangesOffset = kAsciiOffset + kAsciiCount;
 /// The class of the end of the text.
 inline constexpr int32_t kEndClass = 0;

@@ -65,8 +65,9 @@ int32_t stickleReplaceCharacters(Call *call, const char *node, int64_t pairs, co
 
 int32_t stickleFormatNumbers(Call *call, const char *node, Notation notation, int64_t count,
                              const uint64_t *numbers, int64_t *strings);
-int32_t stickleParseNumbers(Call *call, const char *node, Notation notation, int64_t count,
-                            const int64_t *strings, uint64_t *numbers);
+/// An integer must fit in `bits`.
+int32_t stickleParseNumbers(Call *call, const char *node, Notation notation, int64_t bits,
+                            int64_t count, const int64_t *strings, uint64_t *numbers);
 
 // Tokens.cpp. An automaton is as Automaton.h describes. A string's pieces are a run of handles,
 // given by the first and their number.

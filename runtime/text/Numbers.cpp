@@ -9,6 +9,7 @@
 #include <clocale>
 #include <cmath>
 #include <optional>
+#include <utility>
 
 namespace stickle::runtime {
 namespace {
@@ -84,6 +85,13 @@ std::optional<uint64_t> parse(std::string_view text, Notation notation) {
   return real ? std::optional(std::bit_cast<uint64_t>(*real)) : std::nullopt;
 }
 
+bool fits(uint64_t number, Notation notation, int64_t bits) {
+  // Adding half of the range moves a signed number's range to the unsigned one.
+  if (notation == Notation::Signed)
+    number += uint64_t(1) << (bits - 1);
+  return std::cmp_less_equal(std::bit_width(number), bits);
+}
+
 } // namespace
 
 int32_t stickleFormatNumbers(Call *call, const char *, Notation notation, int64_t count,
@@ -95,8 +103,8 @@ int32_t stickleFormatNumbers(Call *call, const char *, Notation notation, int64_
   return call->confirmStrings();
 }
 
-int32_t stickleParseNumbers(Call *call, const char *node, Notation notation, int64_t count,
-                            const int64_t *strings, uint64_t *numbers) {
+int32_t stickleParseNumbers(Call *call, const char *node, Notation notation, int64_t bits,
+                            int64_t count, const int64_t *strings, uint64_t *numbers) {
   PlainLocale locale;
   StringStore &store = call->workspace.strings;
   for (int64_t index = 0; index < count; ++index) {
@@ -105,11 +113,13 @@ int32_t stickleParseNumbers(Call *call, const char *node, Notation notation, int
       break;
     text.remove_suffix(1);
     std::optional<uint64_t> number = parse(text, notation);
-    if (!number) {
-      bool wantsInteger = notation == Notation::Signed || notation == Notation::Unsigned;
-      Message(call->message) << Name{node} << ": string " << index << ", '" << Name{text.begin()}
-                             << "', is no number"
-                             << (wantsInteger ? " in the range of the integers" : "");
+    bool wantsInteger = notation == Notation::Signed || notation == Notation::Unsigned;
+    if (!number || (wantsInteger && !fits(*number, notation, bits))) {
+      Message message(call->message);
+      message << Name{node} << ": string " << index << ", '" << Name{text.begin()}
+              << "', is no number";
+      if (wantsInteger)
+        message << " in the range of " << (notation == Notation::Signed ? "int" : "uint") << bits;
       return STICKLE_ERROR_INPUT;
     }
     numbers[index] = *number;

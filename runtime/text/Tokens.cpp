@@ -4,6 +4,7 @@
 #include "runtime/text/Automaton.h"
 #include "runtime/text/Calls.h"
 
+#include <bit>
 #include <utility>
 
 namespace stickle::runtime {
@@ -17,6 +18,8 @@ public:
       : list(list), ranges(list + kRangesOffset, *list),
         rangeClasses(ranges.data() + ranges.size()), steps(rangeClasses + ranges.size()) {}
 
+  size_t stateCount() const { return list[kStateCountOffset]; }
+  size_t numberOf(int32_t state) const { return state / list[kClassCountOffset]; }
   int32_t startAfter(Neighbour before) const { return list[kStartsOffset + before]; }
   Step step(int32_t state, int32_t kind) const { return Step::unpack(steps[state + kind]); }
 
@@ -34,63 +37,64 @@ private:
   const int32_t *rangeClasses, *steps;
 };
 
-/// A few states, all at one place in the text. Any beyond its room are forgotten.
-class StateSet {
+/// The states in which attempts have passed each milestone of a text. Milestones are so far apart
+/// that this takes about a byte for each byte of the text.
+class Trail {
 public:
-  bool isEmpty() const { return count == 0; }
-  bool contains(int32_t state) const { return std::count(states, states + count, state); }
+  Trail(const Automaton &automaton, size_t textBytes)
+      : automaton(automaton), rowBytes(automaton.stateCount() / 8 + 1),
+        spacing(std::bit_ceil(std::max<size_t>(rowBytes, 32))), textBytes(textBytes) {}
 
-  void insert(int32_t state) {
-    if (state != 0 && count < std::size(states) && !contains(state))
-      states[count++] = state;
-  }
+  /// Most attempts are short, and need leave no trail.
+  size_t firstMilestone(size_t start) const { return (start & -spacing) + 2 * spacing; }
 
-  void advance(const Automaton &automaton, int32_t kind) {
-    for (int32_t state : std::span(states, std::exchange(count, 0)))
-      insert(automaton.step(state, kind).nextState);
+  /// Says whether an attempt has been at `milestone` in this state before, and moves to the next.
+  bool pass(size_t &milestone, int32_t state) {
+    size_t row = std::exchange(milestone, milestone + spacing) / spacing;
+    // Without the memory, the search is only slower.
+    if (!marks.growTo((textBytes / spacing + 1) * rowBytes))
+      return false;
+    size_t number = automaton.numberOf(state);
+    uint8_t &byte = marks[row * rowBytes + number / 8], bit = 1 << number % 8;
+    return std::exchange(byte, byte | bit) & bit;
   }
 
 private:
-  int32_t states[15] = {};
-  uint32_t count = 0;
+  const Automaton &automaton;
+  size_t rowBytes, spacing, textBytes;
+  HeapArray<uint8_t> marks;
 };
 
 /// Tries a pattern at one place after another. A pattern such as `a*b` would read a run of 'a'
-/// again from each of them, so an attempt stops on meeting an earlier one that found nothing
-/// further on.
+/// again from each of them, so an attempt stops on meeting the trail of an earlier one. It can find
+/// nothing of use further on: a match that ended there was either skipped or too short.
 class Scanner {
 public:
-  Scanner(const Automaton &automaton, std::string_view text) : automaton(automaton), text(text) {}
+  Scanner(const Automaton &automaton, std::string_view text)
+      : automaton(automaton), text(text), trail(automaton, text.size()) {}
 
   size_t place() const { return here - text.begin(); }
   bool isAtEnd() const { return here == text.end(); }
 
   /// The length in bytes of the longest match that starts here, or -1.
   int64_t findLongest() {
-    StateSet earlier = hopeless;
-    longest = -1;
-    reached = here;
+    int64_t longest = -1;
+    size_t milestone = trail.firstMilestone(place());
+    const char *reached = here;
     for (int32_t state = startState(); state != 0;) {
+      if (std::cmp_greater_equal(reached - text.begin(), milestone) && trail.pass(milestone, state))
+        break;
       int64_t length = reached - here;
       int32_t kind = reached == text.end() ? kEndClass : automaton.readClass(reached);
       Step step = automaton.step(state, kind);
       longest = step.endsMatch ? length : longest;
-      state = earlier.contains(state) ? 0 : step.nextState;
-      earlier.advance(automaton, kind);
+      state = step.nextState;
     }
     return longest;
   }
 
   /// Moves on after an attempt: by `bytes`, and by at least one character.
-  void skip(int64_t bytes) {
-    constexpr int64_t kWorthRemembering = 16;
-    const char *target = here + std::max<int64_t>(bytes, utf8::lengthOf(*here));
-    if (longest <= target - here && reached - target >= kWorthRemembering)
-      hopeless.insert(startState());
-    while (here != target && !hopeless.isEmpty())
-      hopeless.advance(automaton, automaton.readClass(here));
-    here = target;
-  }
+  void skip(int64_t bytes) { here += std::max<int64_t>(bytes, utf8::lengthOf(*here)); }
 
 private:
   int32_t startState() const {
@@ -101,11 +105,7 @@ private:
   const Automaton &automaton;
   std::string_view text;
   const char *here = text.begin();
-  /// From these states, no match ends any later than here.
-  StateSet hopeless;
-  /// What the latest attempt found, and how far it read.
-  int64_t longest = -1;
-  const char *reached = here;
+  Trail trail;
 };
 
 std::string_view between(std::string_view text, size_t start, size_t end) {

@@ -27,7 +27,9 @@ json::Value toJson(Attribute attribute) {
   if (auto flag = dyn_cast<BoolAttr>(attribute))
     return flag.getValue();
   if (auto number = dyn_cast<IntegerAttr>(attribute))
-    return number.getInt();
+    return number.getType().isUnsignedInteger() ? json::Value(number.getUInt()) : number.getInt();
+  if (auto real = dyn_cast<FloatAttr>(attribute))
+    return real.getValueAsDouble();
   if (auto list = dyn_cast<ArrayAttr>(attribute))
     return json::Array(llvm::map_range(list, toJson));
   auto fields = dyn_cast<DictionaryAttr>(attribute);

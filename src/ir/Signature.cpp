@@ -19,6 +19,7 @@ Port toPort(DictionaryAttr attribute) {
   if (auto features = attribute.getAs<ArrayAttr>("features"))
     for (StringRef name : features.getAsValueRange<StringAttr>())
       port.features.push_back(name.str());
+  port.categories = attribute.getAs<DictionaryAttr>("categories");
   port.bundle = attribute.getAs<DictionaryAttr>("bundle");
   return port;
 }
@@ -70,6 +71,8 @@ DictionaryAttr toAttribute(Builder &builder, const Port &port) {
   if (!port.features.empty())
     fields.emplace_back("features",
                         builder.getStrArrayAttr(llvm::to_vector_of<StringRef>(port.features)));
+  if (port.categories)
+    fields.emplace_back("categories", port.categories);
   if (port.bundle)
     fields.emplace_back("bundle", port.bundle);
   return builder.getDictionaryAttr(fields);

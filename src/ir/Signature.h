@@ -26,6 +26,8 @@ struct Port {
   std::vector<Dimension> shape;
   /// The names of a matrix's columns, if the model has them.
   std::vector<std::string> features;
+  /// For a booster that was trained on a DataFrame's categories: which value has which code.
+  DictionaryAttr categories;
   /// On the first of several ports that are one input or output to the user, as strings are: what
   /// the library's description says of them. Its field `parts` names them all.
   DictionaryAttr bundle;

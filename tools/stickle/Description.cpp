@@ -42,6 +42,11 @@ std::string describeType(const json &port) {
                    join(std::span(labels).first(std::min(std::ssize(labels), kMaxListed)), text),
                    std::ssize(labels) > kMaxListed ? ", ..." : "");
   }
+  if (port.contains("categories")) {
+    size_t count = port.at("categories").at("columns").size();
+    type += concat(", with category codes in ", std::to_string(count),
+                   count == 1 ? " column" : " columns");
+  }
   return concat(port.value("optional", false) ? "optional " : "",
                 container == "sequence" ? "sequence of " : "", type);
 }

@@ -22,6 +22,8 @@ struct Booster {
   /// If there are any, they take the place of the forest's weights.
   std::optional<LinearLeaves> linearLeaves;
   Link link;
+  /// As Categories.h gives them.
+  DictionaryAttr categories;
 };
 
 /// Takes JSON or UBJSON.

@@ -3,10 +3,15 @@
 
 #include "Mlir.h"
 
+#include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
 namespace stickle::boosters {
+
+/// Up to here, a double holds every whole number.
+constexpr int64_t kMaxExactInteger = int64_t(1) << 53;
 
 /// What finds the wrong kind of value refuses it, by the name of its key.
 struct Document {
@@ -20,15 +25,24 @@ struct Document {
   ArrayRef<Document> asItems() const;
   /// True, false and null are 1, 0 and NaN.
   ArrayRef<double> asNumbers() const;
+  std::vector<int64_t> asIntegers() const;
 
   Kind kind = Kind::Text;
-  std::string name, text;
+  /// A list's items share its name.
+  std::shared_ptr<const std::string> name = std::make_shared<std::string>();
+  std::string text;
   /// Of a list or an object. Numbers lose their keys, since XGBoost writes lone ones as strings.
   std::vector<double> numbers;
+  /// By position, the integers that `numbers` may have rounded.
+  std::map<size_t, int64_t> longIntegers;
   std::vector<Document> items;
 };
 
 /// `contents` starts with the brace of an object, in either format.
 Document parseDocument(StringRef contents);
+
+/// Both libraries write two words that JSON lacks. NaN becomes null, and Infinity a number that is
+/// infinite as a float32.
+std::string replaceNonfinite(StringRef text);
 
 } // namespace stickle::boosters

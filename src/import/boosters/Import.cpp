@@ -42,8 +42,11 @@ Booster read(const llvm::MemoryBuffer &file) try {
 
 void buildMain(const Booster &booster, const nn::ShapeOverrides &overrides) {
   std::string type = booster.dtype.name().str();
-  nn::Signature signature{
-      {{"features", type, {"rows", booster.featureCount}, booster.featureNames}}};
+  nn::Signature signature{{{"features",
+                            type,
+                            {"rows", booster.featureCount},
+                            booster.featureNames,
+                            booster.categories}}};
   if (failed(nn::applyOverrides(builder().getLoc(), signature.inputs, overrides)))
     throw Refusal::alreadyReported();
   nn::Dimension rows = signature.inputs[0].shape[0];

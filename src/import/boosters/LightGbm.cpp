@@ -1,6 +1,7 @@
 // Reads what LightGBM's `save_model` writes: a header and then each tree, as lines of `key=value`.
 // The library computes in float64.
 #include "import/boosters/Booster.h"
+#include "import/boosters/Categories.h"
 #include "import/boosters/Numbers.h"
 #include "import/onnx/values/Iteration.h"
 
@@ -41,12 +42,15 @@ struct Section {
   std::map<StringRef, StringRef> fields;
 };
 
-std::vector<Section> splitSections(StringRef text) {
+/// Leaves in `text` what follows the trees.
+std::vector<Section> splitSections(StringRef &text) {
   std::vector<Section> sections(1);
   for (StringRef line : llvm::split(text, text.contains('\n') ? '\n' : '\r')) {
     auto [key, value] = line.trim().split('=');
-    if (key == "end of trees")
+    if (key == "end of trees") {
+      text = text.drop_front(line.end() - text.begin());
       return sections;
+    }
     if (key == "Tree")
       sections.emplace_back();
     sections.back().fields[key] = value;
@@ -202,6 +206,8 @@ Booster readLightGbm(StringRef text) {
 
   Booster booster{"LightGBM", DType::Float64, header.integer("max_feature_idx", 0) + 1,
                   readFeatureNames(header)};
+  StringRef infos = header.fields.contains("feature_infos") ? header.text("feature_infos") : "";
+  booster.categories = readLightGbmCategories(text, infos, booster.featureCount);
   int64_t columns = booster.forest.columns = header.integer("num_tree_per_iteration", 1);
   if (trees.size() % columns != 0)
     refuse("it has {0} trees, but each iteration needs {1}", trees.size(), columns);

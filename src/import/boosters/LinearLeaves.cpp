@@ -1,5 +1,6 @@
 #include "import/boosters/LinearLeaves.h"
 
+#include "import/onnx/values/ControlFlow.h"
 #include "import/onnx/values/Iteration.h"
 #include "import/onnx/values/Lists.h"
 #include "import/onnx/values/Loops.h"
@@ -18,7 +19,23 @@ void LinearLeaves::add(uint32_t node, int64_t tree, double fallback, double cons
   starts.push_back(termFeatures.size());
 }
 
-Tensor LinearLeaves::predict(forest::Forest forest, const Tensor &features) const {
+Tensor LinearLeaves::predict(const forest::Forest &forest, const Tensor &features) const {
+  // A block keeps a number for each row and tree, and needs enough rows for threads to share.
+  constexpr int64_t kBlockNumbers = 1 << 19, kMinBlockRows = 256;
+  int64_t blockRows = std::max(kBlockNumbers / std::ssize(forest.trees), kMinBlockRows);
+  Size rows = features.dim(0);
+  if (rows.constant() && *rows.constant() <= blockRows)
+    return predictAtOnce(forest, features);
+  auto addBlock = [&](const Size &block, const Tensors &sofar) {
+    Size first = block * blockRows;
+    Tensor part = features.sliceAxis(0, first, Size::min(rows - first, blockRows));
+    return Step{{sofar[0].with(0, first, predictAtOnce(forest, part))}};
+  };
+  Tensor start = empty({rows, forest.columns}, DType::Float64);
+  return repeat(rows.ceilDiv(blockRows), {start}, addBlock)[0];
+}
+
+Tensor LinearLeaves::predictAtOnce(forest::Forest forest, const Tensor &features) const {
   int64_t trees = forest.trees.size(), columns = std::exchange(forest.columns, trees);
   forest.weights = numbers;
   Tensor reached = forest::predict(forest, features, DType::Float64);

@@ -12,9 +12,11 @@ public:
            ArrayRef<int64_t> features, ArrayRef<double> coefficients);
 
   /// As forest::predict. The trees add to the columns in turn.
-  onnx::Tensor predict(forest::Forest forest, const onnx::Tensor &features) const;
+  onnx::Tensor predict(const forest::Forest &forest, const onnx::Tensor &features) const;
 
 private:
+  onnx::Tensor predictAtOnce(forest::Forest forest, const onnx::Tensor &features) const;
+
   /// These lead each tree to the number of its leaf, in a column of its own.
   std::vector<forest::Forest::Weight> numbers;
   std::vector<double> fallbacks, constants;

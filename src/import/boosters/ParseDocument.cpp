@@ -17,13 +17,21 @@ public:
 
   bool null() override { return addNumber(NAN); }
   bool boolean(bool truth) override { return addNumber(truth); }
-  bool number_integer(int64_t number) override { return addNumber(double(number)); }
-  bool number_unsigned(uint64_t number) override { return addNumber(double(number)); }
+  bool number_integer(int64_t number) override {
+    if (number < -kMaxExactInteger || number > kMaxExactInteger)
+      open.back().longIntegers[open.back().numbers.size()] = number;
+    return addNumber(double(number));
+  }
+  bool number_unsigned(uint64_t number) override {
+    return number > INT64_MAX ? addNumber(double(number)) : number_integer(int64_t(number));
+  }
   bool number_float(double number, const std::string &) override { return addNumber(number); }
   bool string(std::string &text) override { return add({Text, nextName(), text}); }
   bool binary(binary_t &) override { return null(); }
 
-  bool key(std::string &text) override { return lastKey = text, true; }
+  bool key(std::string &text) override {
+    return lastKey = std::make_shared<std::string>(text), true;
+  }
   bool start_object(size_t) override { return start(Object); }
   bool start_array(size_t) override { return start(List); }
   bool end_object() override { return add(open.pop_back_val()); }
@@ -38,8 +46,9 @@ public:
   }
 
 private:
-  /// A list's items go by its name.
-  std::string nextName() const { return open.back().kind == Object ? lastKey : open.back().name; }
+  std::shared_ptr<const std::string> nextName() const {
+    return open.back().kind == Object ? lastKey : open.back().name;
+  }
 
   bool start(Document::Kind kind) {
     if (open.size() > kMaxNesting)
@@ -64,10 +73,17 @@ private:
   size_t fileBytes, numberCount = 0;
   /// The objects and lists that have not ended, after one that receives the whole.
   SmallVector<Document, 0> open;
-  std::string lastKey;
+  std::shared_ptr<const std::string> lastKey;
 };
 
-/// XGBoost writes two words that JSON lacks. Its numbers are float32, where 1e39 is infinite.
+Document parse(StringRef bytes, nlohmann::json::input_format_t format) {
+  DocumentBuilder builder(bytes.size());
+  nlohmann::json::sax_parse(bytes.begin(), bytes.end(), &builder, format);
+  return builder.finish();
+}
+
+} // namespace
+
 std::string replaceNonfinite(StringRef text) {
   std::string plain;
   for (bool isQuoted = false; !text.empty();) {
@@ -84,14 +100,6 @@ std::string replaceNonfinite(StringRef text) {
   }
   return plain;
 }
-
-Document parse(StringRef bytes, nlohmann::json::input_format_t format) {
-  DocumentBuilder builder(bytes.size());
-  nlohmann::json::sax_parse(bytes.begin(), bytes.end(), &builder, format);
-  return builder.finish();
-}
-
-} // namespace
 
 Document parseDocument(StringRef contents) {
   // In JSON, the first key starts with a quote. In UBJSON it starts with the type of its length.

@@ -1,5 +1,6 @@
 // Reads what XGBoost's `save_model` writes. The library computes in float32 throughout.
 #include "import/boosters/Booster.h"
+#include "import/boosters/Categories.h"
 #include "import/boosters/Document.h"
 #include "import/boosters/Numbers.h"
 #include "import/onnx/values/Iteration.h"
@@ -166,12 +167,23 @@ private:
   ArrayRef<double> lefts, rights, conditions;
 };
 
+/// Since release 3.2, the library keeps a probability away from 0 and 1, but saves it as it was.
+bool boundsProbabilities(const Document &document) {
+  const Document *version = document.find("version");
+  return !version || version->asNumbers().vec() >= std::vector<double>{3, 2};
+}
+
 /// The library's sums start from the base scores, so those become the first trees.
-void addBaseScores(const Document &parameters, const Objective &objective, Forest &forest) {
+void addBaseScores(const Document &parameters, const Objective &objective, bool isBounded,
+                   Forest &forest) {
   std::vector<double> scores =
       parseNumbers(parameters["base_score"].asText(), "[], ", "base_score");
   if (scores.size() != 1)
     expectLength(scores.size(), forest.columns, "base_score");
+  constexpr float kLeastProbability = 1e-6F;
+  if (isBounded && objective.marginOf == logit)
+    for (double &score : scores)
+      score = std::clamp(float(score), kLeastProbability, 1 - kLeastProbability);
   for (int64_t column : llvm::seq(forest.columns)) {
     uint32_t leaf = forest.addNodes(1);
     forest.trees.push_back({leaf, -1});
@@ -179,11 +191,14 @@ void addBaseScores(const Document &parameters, const Objective &objective, Fores
   }
 }
 
-void readTrees(const Document &gradientBooster, Booster &booster) {
+const Document &findModel(const Document &gradientBooster) {
   StringRef kind = gradientBooster["name"].asText();
   if (kind != "gbtree" && kind != "dart")
     refuse("XGBoost's booster '{0}' is not supported, only gbtree and dart", kind);
-  const Document &model = (kind == "dart" ? gradientBooster["gbtree"] : gradientBooster)["model"];
+  return (kind == "dart" ? gradientBooster["gbtree"] : gradientBooster)["model"];
+}
+
+void readTrees(const Document &gradientBooster, const Document &model, Booster &booster) {
   ArrayRef<Document> trees = model["trees"].asItems();
   ArrayRef<double> columns = model["tree_info"].asNumbers();
   expectLength(columns.size(), trees.size(), "tree_info");
@@ -203,9 +218,17 @@ void readTrees(const Document &gradientBooster, Booster &booster) {
   }
 }
 
-void warnOfEarlyStopping(const Document &learner) {
+int64_t countRounds(const Document &model, int64_t columns) {
+  if (const Document *starts = model.find("iteration_indptr"))
+    return std::ssize(starts->asNumbers()) - 1;
+  int64_t parallel = readParameter(model["gbtree_model_param"], "num_parallel_tree");
+  return std::ssize(model["trees"].asItems()) / columns / std::max<int64_t>(parallel, 1);
+}
+
+void warnOfEarlyStopping(const Document &learner, const Document &model, int64_t columns) {
   const Document *attributes = learner.find("attributes");
-  if (const Document *best = attributes ? attributes->find("best_iteration") : nullptr)
+  const Document *best = attributes ? attributes->find("best_iteration") : nullptr;
+  if (best && best->asText() != std::to_string(countRounds(model, columns) - 1))
     emitWarning(builder().getLoc())
         << "all trees are compiled, as Booster.predict uses them, though scikit-learn's interface "
            "stops after best_iteration "
@@ -231,9 +254,12 @@ Booster readXGBoost(StringRef contents) {
   // Each has a tree or a weight somewhere in the file.
   booster.forest.columns =
       expectWithin(std::max<int64_t>(columns, 1), 1, contents.size(), "num_class");
-  addBaseScores(parameters, objective, booster.forest);
-  readTrees(learner["gradient_booster"], booster);
-  warnOfEarlyStopping(learner);
+  addBaseScores(parameters, objective, boundsProbabilities(document), booster.forest);
+  const Document &gradientBooster = learner["gradient_booster"],
+                 &model = findModel(gradientBooster);
+  readTrees(gradientBooster, model, booster);
+  booster.categories = readXGBoostCategories(model, booster.featureCount);
+  warnOfEarlyStopping(learner, model, booster.forest.columns);
   return booster;
 }
 

@@ -114,7 +114,7 @@ def test_a_boosters_features_may_come_in_any_order(names):
             np.testing.assert_allclose(scores, booster.predict(data), atol=1e-6)
     with pytest.raises(stickle.Error, match=f"no column '{names[2]}' for the input 'features'$"):
         model.score(frame.rename(columns={names[2]: "other"}))
-    with pytest.raises(stickle.Error, match=f"column '{names[0]}' is categorical; .* codes"):
+    with pytest.raises(stickle.Error, match=f"column '{names[0]}' is categorical, .* codes"):
         model.score(frame.astype({names[0]: "category"}))
 
 

@@ -128,3 +128,22 @@ def test_bad_data_is_named(spark, scorer):
     ]:
         with pytest.raises(PythonException, match=message):
             score(spark.createDataFrame(rows, ["amounts", "ids"]).coalesce(1), model).collect()
+
+
+def test_a_boosters_categories(spark, tmp_path):
+    import lightgbm
+    import pandas as pd
+
+    from stickle.spark import score
+
+    rows = [(shop, merchant) for shop in ("web", "kiosk", None) for merchant in (5411, 5812)]
+    frame = pd.DataFrame(rows * 30, columns=["shop", "merchant"]).astype("category")
+    data = lightgbm.Dataset(frame, np.arange(len(frame)) % len(rows))
+    booster = lightgbm.train({"verbose": -1, "num_threads": 1}, data, 5)
+    booster.save_model(tmp_path / "model.txt")
+    rows.append(("unseen", 1))
+    scored = score(
+        spark.createDataFrame(rows, list(frame)), stickle.compile(tmp_path / "model.txt")
+    )
+    expected = booster.predict(pd.DataFrame(rows, columns=list(frame)).astype("category"))
+    np.testing.assert_allclose([row.prediction for row in scored.collect()], expected, 1e-12)

@@ -135,6 +135,56 @@ def test_integers_out_of_range_are_errors():
             compiled.run([[wrong]])
 
 
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int16", "uint16", "int32", "uint32"])
+def test_narrow_integers_do_not_wrap(dtype):
+    code, limits = helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), np.iinfo(dtype)
+    compiled = compile_model(one_node("Cast", strings("1"), to=code)[0])
+    for end, beyond in (limits.min, limits.min - 1), (limits.max, limits.max + 1):
+        assert compiled.run([[str(end)]])[0].tolist() == [end]
+        with pytest.raises(stickle.Error, match=f"no number in the range of {dtype}"):
+            compiled.run([[str(beyond)]])
+
+
+def test_masked_strings_are_refused():
+    compiled = compile_model(one_node("Identity", strings("a", "b"))[0])
+    assert compiled.run([np.ma.array(["a", "b"])])[0].tolist() == ["a", "b"]
+    with pytest.raises(stickle.Error, match="has masked strings"):
+        compiled.run([np.ma.array(["a", "b"], mask=[0, 1])])
+
+
+def test_branches_must_agree_on_the_type():
+    graph = """(bool c, string[N] s, int64[N] i) => (y) {
+        y = If(c) <then_branch = t () => (a) { a = Identity(s) },
+                   else_branch = e () => (b) { b = Identity(i) }>
+    }"""
+    with pytest.raises(stickle.Error, match="If 'y': a value is string on one path and int64"):
+        compile_model(parse(graph))
+
+
+def tokenizer(least=1, **way):
+    settings = {"domain": "com.microsoft", "pad_value": "#", "mark": 0, "mincharnum": least}
+    text = helper.make_tensor_value_info("x", TensorProto.STRING, ["N"])
+    pieces = helper.make_tensor_value_info("y", TensorProto.STRING, None)
+    node = helper.make_node("Tokenizer", ["x"], ["y"], **settings, **way)
+    opsets = [helper.make_opsetid("", 21), helper.make_opsetid("com.microsoft", 1)]
+    graph = helper.make_graph([node], "tokenizer", [text], [pieces])
+    return helper.make_model(graph, opset_imports=opsets, ir_version=10)
+
+
+@pytest.mark.parametrize("pattern", ["(?:[aé]{32})+;", "(?:[aé]{7})+;|éa", "a[aé]*;a|;"])
+def test_attempts_that_read_far_ahead(pattern):
+    odds = [0.7, 0.29, 0.007, 0.003]
+    texts = strings(*("".join(np.random.choice(list("aé; "), 2000, p=odds)) for _ in range(20)))
+    for way in {"tokenexp": pattern}, {"tokenexp": pattern, "least": 90}, {"separators": [pattern]}:
+        check(tokenizer(**way), {"x": texts}, oracle=run_onnxruntime)
+
+
+def test_a_long_loop_does_not_read_the_text_again_from_each_place():
+    """That would take hours."""
+    compiled = compile_model(tokenizer(tokenexp="(?:[0-9a-f]{32})+;"))
+    assert compiled.run([["a" * 10**6 + " " + "b" * 33 + ";"]])[0].tolist() == [["b" * 32 + ";"]]
+
+
 def test_concat_broadcasts():
     check_node("StringConcat", WORDS, strings("", "ß", "!"))
 

@@ -111,6 +111,31 @@ def test_early_stopping_gets_a_warning(xgboost, compile_bytes):
         compile_bytes(stopped.save_raw("ubj"))
 
 
+@pytest.mark.filterwarnings("error")
+def test_no_warning_if_the_last_round_is_the_best(compile_bytes):
+    booster = train_xgboost("multi:softprob", rounds=3, num_parallel_tree=2)
+    booster.best_iteration = 2
+    saved = json.loads(booster.save_raw("json"))
+    compile_bytes(json.dumps(saved).encode())
+    del saved["learner"]["gradient_booster"]["model"]["iteration_indptr"]
+    compile_bytes(json.dumps(saved).encode())
+
+
+def test_releases_before_3_2_do_not_bound_the_base_score(compile_bytes):
+    saved = json.loads(train_xgboost(base_score=1e-9, eta=0).save_raw("json"))
+    saved["version"] = [3, 1, 3]
+    (actual,) = compile_bytes(json.dumps(saved).encode()).run([X.astype(np.float32)])
+    np.testing.assert_allclose(actual, 1e-9, rtol=1e-5)
+
+
+def test_a_long_key_is_not_copied_for_each_item(tmp_path):
+    path = tmp_path / "model.json"
+    path.write_text(json.dumps({"learner_model": 0, "k" * 50_000: [[]] * 50_000}))
+    # Copies would take 2.5 GB.
+    command = ["prlimit", f"--data={2**30}", EXECUTABLE, "compile", path]
+    assert "'learner' is missing" in subprocess.run(command, capture_output=True, text=True).stderr
+
+
 def test_other_files_are_called_what_they_are(xgboost, lightgbm, compile_bytes):
     linear = train_xgboost(booster="gblinear", categories=False)
     for contents, message in [

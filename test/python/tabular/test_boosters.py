@@ -107,6 +107,31 @@ def test_lightgbm_objectives(objective):
     check_lightgbm(train_lightgbm(objective))
 
 
+@pytest.mark.parametrize("objective", ["binary:logistic", "reg:logistic", "count:poisson"])
+@pytest.mark.parametrize("base_score", [0, 1e-9, 1 - 1e-7, 1])
+def test_xgboost_extreme_base_scores(objective, base_score, tmp_path):
+    rounds = 0 if objective == "count:poisson" else 8
+    options = {"base_score": base_score, "min_child_weight": 0, "max_delta_step": 6}
+    booster = train_xgboost(objective, rounds=rounds, **options)
+    booster.save_model(tmp_path / "model.json")
+    x, expected = xgboost_case(booster)
+    (actual,) = stickle.compile(tmp_path / "model.json").run([x])
+    np.testing.assert_allclose(actual, expected, rtol=1e-5)
+
+
+def test_linear_leaves_in_blocks_of_rows(tmp_path):
+    booster = train_lightgbm("multiclass", rounds=171, linear_tree=True, num_leaves=3)
+    booster.save_model(tmp_path / "model.txt")
+    block = 2**19 // booster.num_trees()
+    x = np.concatenate([lightgbm_case(booster)[0] for _ in range(3)])
+    expected = booster.predict(x, num_threads=1)
+    model = stickle.compile(tmp_path / "model.txt")
+    for rows in 0, 1, block, block + 1, len(x):
+        assert_each_close(model.run([x[:rows]]), [expected[:rows]], 1e-12)
+    fixed = stickle.compile(tmp_path / "model.txt", dims={"rows": len(x)})
+    assert_each_close(fixed.run([x]), [expected], 1e-12)
+
+
 def merge(*parts):
     return {name: value for part in parts for name, value in part.items()}
 

@@ -110,6 +110,7 @@ public:
   std::vector<int32_t> build() {
     ArrayRef<int32_t> wideStarts = ArrayRef(rangeStarts).drop_front(kAsciiCount);
     std::vector<int32_t> automaton{static_cast<int32_t>(wideStarts.size())};
+    automaton.resize(kStartsOffset);
     stateOf({}, Edge);
     for (Neighbour before : {Edge, Newline, WordCharacter, OtherCharacter})
       automaton.push_back(stateOf({graph.start}, before));
@@ -118,6 +119,8 @@ public:
     llvm::append_range(automaton, ArrayRef(rangeClasses).drop_front(kAsciiCount));
     for (size_t done = 0; done < found.size(); ++done) // NOLINT(modernize-loop-convert): it grows.
       appendRow(*found[done], automaton);
+    automaton[kClassCountOffset] = static_cast<int32_t>(classes.size());
+    automaton[kStateCountOffset] = static_cast<int32_t>(found.size());
     return automaton;
   }
 

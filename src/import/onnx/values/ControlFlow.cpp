@@ -13,11 +13,13 @@ public:
 
   /// Makes room for `other`, and says whether anything had to change.
   bool admit(const Tensor &other) {
-    if (other.dtype() != first.dtype() || other.rank() != first.rank())
-      throw TypeMismatch(
-          llvm::formatv("a value is {0} of rank {1} on one path and {2} of rank {3} on another",
-                        first.dtype().name(), first.rank(), other.dtype().name(), other.rank())
-              .str());
+    if (other.dtype() != first.dtype())
+      refuse("a value is {0} on one path and {1} on another", first.dtype().name(),
+             other.dtype().name());
+    if (other.rank() != first.rank())
+      throw TypeMismatch(llvm::formatv("a value has rank {0} on one path and rank {1} on another",
+                                       first.rank(), other.rank())
+                             .str());
     bool changed = false;
     for (auto [flag, own, size] : llvm::zip_equal(varies, first.shape(), other.shape()))
       if (own != size)

@@ -5,13 +5,12 @@
 
 namespace stickle::onnx {
 
-/// Two paths that meet give values of different ranks or types.
+/// Two paths that meet give values of different ranks, or a sequence and a tensor.
 struct TypeMismatch : Refusal {
   using Refusal::Refusal;
 };
 
-/// The results of one of two bodies. They may differ in sizes, but in rank or type that is a
-/// TypeMismatch.
+/// The results of one of two bodies. They may differ in sizes, but in rank that is a TypeMismatch.
 Tensors branch(const Scalar &condition, function_ref<Tensors()> ifTrue,
                function_ref<Tensors()> ifFalse);
 

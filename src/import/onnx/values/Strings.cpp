@@ -119,7 +119,8 @@ Tensor parseNumbers(const Tensor &strings, DType dtype) {
   Result<uint64_t> numbers(strings.shape(), wide);
   STICKLE_RUNTIME(stickleParseNumbers)
       .call(builder(), kAnyAlignment,
-            {notationOf(wide, Notation::EightDigits), strings.count(), in(strings), numbers});
+            {notationOf(wide, Notation::EightDigits), int64_t(dtype.bits()), strings.count(),
+             in(strings), numbers});
   return numbers.tensor();
 }
 
