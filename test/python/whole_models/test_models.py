@@ -14,6 +14,7 @@ from nnpa.offloading import offloaded_share
 from oracle import check, load_onnxruntime, random, relative_error, run_onnxruntime
 from samples import draw_inputs, dynamic_axes, read_inputs
 from stickle._compiler import EXECUTABLE
+from timing import SIXTEEN_BIT_TOLERANCES
 
 ROOT = Path(__file__).parents[3]
 ZOO = Path(os.environ.get("STICKLE_ZOO", ROOT / "build/zoo"))
@@ -60,7 +61,7 @@ def architectures():
     return export("make_architectures.py", ZOO / "architectures", ARCHITECTURES)
 
 
-def check_exported(folder, tolerance):
+def check_exported(folder, tolerance, **options):
     """Compares one library on the sample inputs, and at three more shapes if axes are dynamic."""
     is_dynamic = any(any(names) for names in dynamic_axes(folder).values())
     others = [draw_inputs(folder, sizes) for sizes in OTHER_SIZES if is_dynamic]
@@ -71,6 +72,7 @@ def check_exported(folder, tolerance):
         *others,
         oracle=lambda _, inputs: session.run(None, inputs),
         tolerance=tolerance,
+        **options,
     )
     # Random weights can bury the input under the biases, and then a match would show little.
     sample, redrawn = (
@@ -91,6 +93,20 @@ def test_zoo(zoo, name):
 @pytest.mark.parametrize("name", ARCHITECTURES)
 def test_architecture(architectures, name):
     check_exported(architectures / name, 1e-3)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", SIXTEEN_BIT_TOLERANCES)
+def test_zoo_in_sixteen_bits(zoo, name):
+    # The fraud models' scores vary too little for the zoo's limit to show much.
+    tolerance = 1e-4 if name.startswith("fraud") else SIXTEEN_BIT_TOLERANCES[name]
+    check_exported(zoo / name, tolerance, precision="16bit")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", FAMILIES)
+def test_architecture_in_sixteen_bits(architectures, name):
+    check_exported(architectures / f"{name}.dynamo", 2e-3, precision="16bit")
 
 
 @pytest.mark.slow
