@@ -53,7 +53,7 @@ Values readStrings(ArrayRef<double> offsets, ArrayRef<double> bytes) {
   return values;
 }
 
-/// Unsigned integers are saved as the signed ones of the same bits.
+/// Unsigned integers may be saved as the signed ones of the same bits.
 Values readIntegers(const Document &column) {
   // The column's only lone number is its type. These are uint8 to uint64, with their widths.
   const std::map<double, unsigned> unsignedTypes{{10, 8}, {12, 16}, {14, 32}, {16, 64}};
