@@ -24,6 +24,18 @@ bool repaysRoundingBoth(double rows, double columns, double depth) {
              columns * (depth * kPerRightElement + kPerLine) + rows * columns * kPerSum;
 }
 
+/// Whether it convolves so few channels that they are a picture's colours or a sound's samples.
+/// Those are smooth, and the filters cancel most of each patch, so this one layer would lose as
+/// much by rounding as all the others of a network.
+bool convolvesRawSignal(const Contraction &gemm) {
+  constexpr int64_t kMaxChannels = 4;
+  SmallVector<unsigned> channels = gemm.depth;
+  llvm::erase_if(channels, [&](unsigned loop) {
+    return !gemm.left.map.getResultPosition(getAffineDimExpr(loop, gemm.left.map.getContext()));
+  });
+  return nn::hasWindow(gemm.left.map) && gemm.countOf(channels).estimate() <= kMaxChannels;
+}
+
 /// Empty if 16 bits gain.
 StringRef findObjection(const Contraction &plain, const Contraction &gemm, bool hasWeights,
                         const Target &target) {
@@ -49,6 +61,8 @@ StringRef findObjection(const Contraction &plain, const Contraction &gemm, bool 
   }
   if (suitsWinograd(gemm, {}))
     return "Winograd's algorithm in f32 is faster";
+  if (convolvesRawSignal(gemm))
+    return "a first layer over raw pixels or samples would lose too many digits";
   // A convolution with a long stride skips most of what would be rounded.
   int64_t products = nn::product(gemm.loopSizes).estimate();
   int64_t uses =

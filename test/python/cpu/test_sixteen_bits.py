@@ -239,11 +239,17 @@ def test_convolutions(attributes, filters):
         np.testing.assert_array_equal(compiled.run([x[image : image + 1]])[0][0], result[image])
 
 
-def test_a_convolution_that_skips_most_pixels_stays_in_f32():
+@pytest.mark.parametrize(
+    ("stride", "filters", "reason"),
+    [(8, (96, 96, 1, 1), "too little"), (2, (64, 3, 7, 7), "raw pixels")],
+)
+def test_convolutions_that_stay_in_f32(stride, filters, reason):
     model = parse(
-        "(float[1,96,H,W] x) => (y) { y = Conv<strides=[8,8]>(x, w) }", w=random(96, 96, 1, 1)
+        f"(float[1,{filters[1]},H,W] x) => (y) {{ y = Conv<strides=[{stride},{stride}]>(x, w) }}",
+        w=random(*filters),
     )
-    assert precisions(compile_model(model, precision="16bit")) == {"y": "f32"}
+    (node,) = compile_model(model, precision="16bit").inspect()["nodes"]
+    assert node["precision"] == "f32" and reason in node["precision_reason"]
 
 
 @pytest.mark.parametrize(("op", "gates"), [("LSTM", 4), ("GRU", 3)])
