@@ -243,7 +243,7 @@ Size broadcastSizes(const Size &lhs, const Size &rhs) {
   Size common = Size::broadcast(lhs, rhs);
   if (common == lhs || common == rhs)
     return common;
-  for (auto [own, other] : {std::pair(rhs, lhs), {lhs, rhs}}) {
+  for (const auto &[own, other] : {std::pair(rhs, lhs), {lhs, rhs}}) {
     if (namesDenyStretch(own, other)) {
       assumeNoStretch(own, other, kNoBroadcast);
       return other;
