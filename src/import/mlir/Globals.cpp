@@ -95,8 +95,11 @@ void lowerGlobals(func::FuncOp main) {
     }
   });
   globals.keepVariablesBetweenCalls();
+  // Kernels may call the runtime, through a declaration.
   for (Operation &op : llvm::make_early_inc_range(*main->getBlock()))
-    if (!isa<func::FuncOp>(op))
+    if (!isa<func::FuncOp>(op) &&
+        !(isa<FunctionOpInterface>(op) && cast<FunctionOpInterface>(op).isExternal() &&
+          !SymbolTable::symbolKnownUseEmpty(&op, op.getParentOp())))
       op.erase();
 }
 

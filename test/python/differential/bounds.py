@@ -241,6 +241,13 @@ def log_softmax(n, x):
     return iv.log_softmax(rows, 1).map(lambda end: end.reshape(shape))
 
 
+def softmax(n, x):
+    """Its divisor is an ordinary sum, in which a log-softmax would keep the largest term apart."""
+    shape = x.low.shape
+    terms = shape[n.get("axis", -1)] if n.opset >= 13 else math.prod(shape[n.get("axis", 1) :])
+    return elementary(np.exp, log_softmax(n, x).widen(iv.sum_allowance(terms)), 0, 1)
+
+
 def standardize(n, x, axes, scale, bias=None, centres=True):
     x = add(x, -iv.mean(x, axes)) if centres else x
     variance = add(iv.mean(iv.square(x), axes), point(n.get("epsilon", np.float32(1e-5))))
@@ -350,7 +357,7 @@ BOUNDS = {
     "ReduceMin": reduction(lambda x, *how: -reduce_max(-x, *how)),
     "ArgMax": arg_max,
     "ArgMin": lambda n, x: arg_max(n, -x),
-    "Softmax": lambda n, x: elementary(np.exp, log_softmax(n, x), 0, 1),
+    "Softmax": softmax,
     "LogSoftmax": lambda n, x: iv.flushed(iv.rounded(log_softmax(n, x), least=iv.LEAST_NORMAL)),
     "LayerNormalization": lambda n, x, *rest: standardize(n, x, last_axes(n, x), *rest),
     "RMSNormalization": lambda n, x, w: standardize(n, x, last_axes(n, x), w, centres=False),

@@ -179,8 +179,15 @@ def test_squeezenet_in_half_precision(test_data):
     check(path, inputs, oracle=run_onnxruntime, tolerance=1e-2)
 
 
-def test_tree_ensemble_is_refused_with_all_of_its_operators(test_data):
-    with pytest.raises(stickle.Error) as refusal:
-        stickle.compile(test_data / "models/xgboost_skl2onnx.onnx")
-    for operator in "Scaler", "TreeEnsembleClassifier", "ZipMap":
-        assert operator in str(refusal.value)
+def test_an_xgboost_pipeline(test_data, tmp_path, monkeypatch):
+    monkeypatch.setenv("STICKLE_CACHE_DIR", str(tmp_path))
+    path = test_data / "models/xgboost_skl2onnx.onnx"
+    ours, theirs = stickle.InferenceSession(path), load_onnxruntime(path)
+    (port,) = theirs.get_inputs()
+    feed = {port.name: 3 + 2 * random(200, port.shape[1])}
+    (labels, scores), (expected_labels, expected_scores) = (
+        s.run(None, feed) for s in (ours, theirs)
+    )
+    assert len(set(expected_labels)) > 1
+    np.testing.assert_array_equal(labels, expected_labels)
+    assert scores == [pytest.approx(row, abs=1e-5) for row in expected_scores]
