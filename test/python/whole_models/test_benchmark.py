@@ -51,6 +51,6 @@ def test_outputs_that_differ_are_not_timed(wrong):
 @pytest.mark.parametrize("name", ["minilm", "bert", "resnet50"])
 def test_pretrained_models_stay_close_in_sixteen_bits(name):
     command = [sys.executable, ROOT / "bench/accuracy.py", ROOT / "build/zoo/pretrained"]
-    report = subprocess.check_output([*command, "--models", name, "--samples=14"], text=True)
+    report = subprocess.check_output([*command, "--models", name], text=True)
     (table,) = read_tables(report)
     assert 0 < float(table[name]["Error"]) <= 1.5e-3
