@@ -96,10 +96,13 @@ void lowerGlobals(func::FuncOp main) {
   });
   globals.keepVariablesBetweenCalls();
   // Kernels may call the runtime, through a declaration.
+  auto isUsedDeclaration = [](Operation *op) {
+    auto function = dyn_cast<FunctionOpInterface>(op);
+    return function && function.isExternal() &&
+           !SymbolTable::symbolKnownUseEmpty(op, op->getParentOp());
+  };
   for (Operation &op : llvm::make_early_inc_range(*main->getBlock()))
-    if (!isa<func::FuncOp>(op) &&
-        !(isa<FunctionOpInterface>(op) && cast<FunctionOpInterface>(op).isExternal() &&
-          !SymbolTable::symbolKnownUseEmpty(&op, op.getParentOp())))
+    if (!isa<func::FuncOp>(op) && !isUsedDeclaration(&op))
       op.erase();
 }
 
