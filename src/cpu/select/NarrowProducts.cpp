@@ -15,7 +15,7 @@ constexpr int64_t kMinProducts = 1 << 17;
 /// In a deeper product, the errors of rounding would take up much of a row's length.
 constexpr int64_t kMaxDepth = 1 << 24;
 
-/// Where both factors are rounded in each call. The costs are cycles of an AVX2 core.
+/// Where both factors are rounded in each call. The costs are estimates, in cycles of AVX2.
 bool repaysRoundingBoth(double rows, double columns, double depth) {
   constexpr double kSavedPerProduct = 0.02;
   constexpr double kPerLeftElement = 0.5, kPerRightElement = 1, kPerLine = 40, kPerSum = 0.15;
