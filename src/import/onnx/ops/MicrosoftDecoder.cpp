@@ -2,27 +2,14 @@
 // sequences of different lengths, and RotaryEmbedding.
 #include "import/onnx/ops/Attention.h"
 #include "import/onnx/ops/Indexing.h"
+#include "import/onnx/ops/KeyValueCache.h"
 #include "import/onnx/ops/Normalization.h"
 #include "import/onnx/ops/OperatorTables.h"
-#include "import/onnx/ops/Quantization.h"
 
 namespace stickle::onnx {
 namespace {
 
-/// GroupQueryAttention's inputs. What belongs to the values follows what belongs to the keys.
-enum Input : uint8_t {
-  kPastKeys = 3,
-  kLastPositions = 5,
-  kTotalLength,
-  kCosines,
-  kSines,
-  kPositionIds,
-  kBias,
-  kSinks,
-  kKeyScale,
-  kQueryNorm = 14,
-  kQueryLengths = 16,
-};
+using namespace gqa;
 
 Tensor rotaryTable(const Tensor &table, const Tensor &positions) {
   return gather(table.expectRank(2, "a table"), positions.expectRank(2, "the positions"), 0)
@@ -38,34 +25,6 @@ Tensors groupedHeads(Node &node) {
   Tensor keys = splitHeads(node[1], shared).expectDim(0, queries.dim(0), "the keys");
   return {queries, keys, splitHeads(node[2], shared).expectShape(keys.shape(), "the values")};
 }
-
-/// Where a call stands in each sequence of the batch. The tensors are [batch, 1, 1, 1].
-struct Progress {
-  Progress(Node &node, const Size &batch)
-      : longest(checkedSize(node[kTotalLength].item(), "the total length")) {
-    auto perSequence = [&](Input input) {
-      return node[input].reshapeChecked({batch, 1, 1, 1}).to(DType::Int64);
-    };
-    total = perSequence(kLastPositions) + 1;
-    if (node.has(kQueryLengths))
-      added = perSequence(kQueryLengths);
-  }
-
-  /// The position of the first of `count` new tokens. A first prompt may be padded at its end, and
-  /// so be longer than the sequence that it holds.
-  Tensor start(const Size &count) const {
-    return added ? total - added : map(total, [&](X all) { return max(all - count, 0); });
-  }
-  /// The position of each, along axis 2. Padding repeats the last one.
-  Tensor positions(const Size &count) const {
-    return map(start(count) + iota(count).unsqueeze(1), total,
-               [](X position, X all) { return min(position, all - 1); });
-  }
-
-  Size longest;
-  /// The tokens after this call, and how many of them are new, if the node says so.
-  Tensor total, added;
-};
 
 /// What happens to the queries (0) or the keys (1) before their product.
 Tensor normalizeAndRotate(Node &node, size_t which, Tensor heads, const Progress &progress) {
@@ -94,104 +53,6 @@ Tensor normalizeAndRotate(Node &node, size_t which, Tensor heads, const Progress
   return rotate(heads, rotaryTable(node[kCosines], ids), rotaryTable(node[kSines], ids),
                 interleaved);
 }
-
-/// How the cache stores its keys (0) or values (1): as they are, or as steps of a scale.
-struct Encoding {
-  Encoding(Node &node, size_t which, const Tensor &heads) : real(heads.dtype()) {
-    StringRef kind = node.choice(which == 0 ? "k_quant_type" : "v_quant_type",
-                                 {"NONE", "PER_TENSOR", "PER_CHANNEL"});
-    hasNibbles = node.integer("kv_cache_bit_width", 8) == 4;
-    if (kind == "NONE")
-      return;
-    scale = node[kKeyScale + which].reshapeChecked(
-        kind == "PER_TENSOR" ? Shape() : Shape{heads.dim(1), 1, heads.dim(3)});
-    stored = node.has(kPastKeys + which) ? node[kPastKeys + which].dtype() : DType::Int8;
-  }
-
-  Tensor encode(const Tensor &heads) const {
-    if (!scale)
-      return heads;
-    Tensor steps = map(heads, scale, [](X x, X step) { return select(step == 0, 0, x / step); });
-    if (!hasNibbles)
-      return store(steps, {}, stored);
-    // Two steps share a byte, the first in its low half, and each is stored plus 8.
-    Size bytes = divideExactly(heads.dim(3), 2, "cannot pair {} elements");
-    Tensors halves = (store(steps, {}, DType::Int4).to(DType::Int8) + 8)
-                         .to(DType::UInt8)
-                         .splitAxis(3, {bytes, 2})
-                         .split(4, {1, 1});
-    return map(halves[0], halves[1], [](X low, X high) { return low | high << 4; }).squeeze(4);
-  }
-
-  Tensor decode(const Tensor &cache) const {
-    if (!scale)
-      return cache;
-    if (!hasNibbles)
-      return (cache.to(DType::Float32) * scale).to(real);
-    Tensor steps = generate(join({cache.shape(), {2}}), [&](Scalars at) {
-      Scalar shift = 4 * at.pop_back_val();
-      return ((cache.at(at).to(DType::Int32) >> shift & 15) - 8).to(DType::Float32);
-    });
-    return (steps.mergeAxes(3, 2) * scale).to(real);
-  }
-
-  DType real, stored;
-  Tensor scale;
-  bool hasNibbles;
-};
-
-/// A cache of `capacity` entries. Each sequence has the first `gap` entries of `all` and then those
-/// from `resume` on, `end` in all, and then zeros. Its `first` are left out, unless that is null.
-Tensor compact(const Tensor &all, const Size &capacity, const Tensor &first, const Tensor &gap,
-               const Size &resume, const Tensor &end) {
-  require(Scalar(all.dim(2)) > 0, "there are no keys");
-  return generate({all.dim(0), all.dim(1), capacity, all.dim(3)}, [&](Scalars at) {
-    auto own = [&](const Tensor &each) { return Scalar(each.at({at[0], 0, 0, 0}).size()); };
-    Scalar entry = first ? at[2] + own(first) : at[2];
-    at[2] = clamp(select(entry < own(gap), entry, entry - own(gap) + resume), 0, all.dim(2) - 1);
-    return select(entry < own(end), all.at(at), 0);
-  });
-}
-
-/// The keys and values that a call attends to, and those that it hands on.
-struct Caches {
-  Caches(Node &node, const Tensors &heads, const Progress &progress, int64_t window) {
-    Size old = node.has(kPastKeys) ? node[kPastKeys].expectRank(4, "the past").dim(2) : 0;
-    Size fresh = heads[1].dim(2), capacity = Size::max(old, progress.longest);
-    Tensor kept = progress.start(fresh), leaving;
-    bool slides = node.flag("sliding_window_cache");
-    if (slides) {
-      require(Scalar(window) > 0 && Scalar(window) <= old,
-              "a sliding cache of {} entries cannot hold a window of {}", {old, window});
-      // A full cache drops at once all the entries that are outside the window.
-      auto droppedBy = [&](X tokens) {
-        return Scalar(Size::max(tokens.size() - old, 0).roundUp(old - window + 1));
-      };
-      dropped = map(kept, droppedBy);
-      leaving = map(progress.total, droppedBy) - dropped;
-      kept = kept - dropped;
-      capacity = old + fresh;
-    }
-    requireWithin(kept, 0, old, "past length");
-    requireWithin(progress.total, 1, slides || node.has(kBias) ? progress.longest : capacity,
-                  "sequence length");
-    Tensor end = progress.added ? kept + progress.added : kept + fresh;
-
-    for (size_t which : {0, 1}) {
-      Encoding encoding(node, which, heads[1 + which]);
-      Tensor past = node.optional(kPastKeys + which), own = encoding.encode(heads[1 + which]);
-      if (past)
-        past = past.expectShape({own.dim(0), own.dim(1), old, own.dim(3)}, "the past");
-      Tensor all = afterPast(past, own), updated = compact(all, capacity, {}, kept, old, end);
-      entries.push_back(encoding.decode(updated));
-      present.push_back(slides ? compact(all, old, leaving, kept, old, end) : updated);
-    }
-  }
-
-  Tensors entries, present;
-  /// How many tokens of each sequence come before the first entry. Null if none do.
-  Tensor dropped;
-};
 
 /// The bias has a column for each position, whatever the cache holds.
 Tensor biasOfKeys(const Tensor &bias, const Tensor &scores, const Tensor &keys,
