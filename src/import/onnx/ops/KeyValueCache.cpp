@@ -2,6 +2,7 @@
 
 #include "import/onnx/ops/Attention.h"
 #include "import/onnx/ops/Indexing.h"
+#include "import/onnx/ops/OperatorTables.h"
 #include "import/onnx/ops/Quantization.h"
 
 namespace stickle::onnx::gqa {
