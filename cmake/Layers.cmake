@@ -1,7 +1,8 @@
 # stickle_layer(FOLDER [DEPENDS folder...] [LINKS library...] [TABLEGEN stem...])
 #
 # Makes the library `stickle-FOLDER` from all of a folder of src/. TABLEGEN lists what to generate
-# from the folder's Ops.td: Dialect, Enums, Attributes or Ops.
+# from the folder's Ops.td: Dialect, Enums, Attributes or Ops. A stem such as attention/Ops is
+# generated from a subfolder's Ops.td.
 
 # Every layer shares this target's flags and its precompiled header.
 file(CONFIGURE OUTPUT Precompiled.cpp CONTENT "")
@@ -19,17 +20,19 @@ function(stickle_tablegen target folder stem)
   set(Enums enum)
   set(Attributes attrdef -attrdefs-dialect=${dialect})
   set(Ops op)
-  list(POP_FRONT ${stem} generator)
+  cmake_path(GET stem FILENAME kind)
+  cmake_path(REPLACE_FILENAME stem Ops.td OUTPUT_VARIABLE source)
+  list(POP_FRONT ${kind} generator)
   set(actions decls defs)
   set(extensions h cpp)
   foreach(action extension IN ZIP_LISTS actions extensions)
     set(output ${CMAKE_CURRENT_BINARY_DIR}/${folder}/${stem}.${extension}.inc)
     add_custom_command(
       OUTPUT ${output}
-      COMMAND ${LLVM_TOOLS_BINARY_DIR}/mlir-tblgen -gen-${generator}-${action} ${${stem}}
+      COMMAND ${LLVM_TOOLS_BINARY_DIR}/mlir-tblgen -gen-${generator}-${action} ${${kind}}
               -I ${CMAKE_CURRENT_SOURCE_DIR} -I ${LLVM_INCLUDE_DIRS} --write-if-changed
-              ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/Ops.td -o ${output} -d ${output}.d
-      DEPENDS ${folder}/Ops.td
+              ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/${source} -o ${output} -d ${output}.d
+      DEPENDS ${folder}/${source}
       DEPFILE ${output}.d)
     target_sources(${target} PRIVATE ${output})
   endforeach()

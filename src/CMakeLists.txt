@@ -7,7 +7,8 @@ find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 
 stickle_layer(target)
 stickle_layer(size)
-stickle_layer(dialect/nn DEPENDS size TABLEGEN Dialect Enums Attributes Ops)
+stickle_layer(dialect/nn DEPENDS size
+              TABLEGEN Dialect Enums Attributes Ops attention/Enums attention/Ops)
 stickle_layer(ir DEPENDS dialect/nn)
 stickle_layer(dialect/cpu DEPENDS ir TABLEGEN Dialect Attributes Ops)
 stickle_layer(dialect/mxfp TABLEGEN Ops)

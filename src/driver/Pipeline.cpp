@@ -12,6 +12,7 @@
 #include "nnpa/place/Passes.h"
 #include "probe/Passes.h"
 #include "simplify/Passes.h"
+#include "simplify/attention/Passes.h"
 
 #include "mlir/Pass/PassManager.h"
 #include "llvm/ADT/StringSwitch.h"
@@ -112,6 +113,15 @@ auto tensorEvaluator(Job &job) {
   };
 }
 
+/// The accelerator, 16 bits and `stickle check` take products and softmaxes one by one. What they
+/// leave as it is, raise-attention joins again.
+LogicalResult expandAttention(Job &job) {
+  bool needsParts = job.nnpaLevel || job.options.instrument == Instrument::Nudges;
+  if (!needsParts && job.precision != Precision::SixteenBit)
+    return success();
+  return simplify::expandAttention(job.module, /*onlyPlain=*/!needsParts);
+}
+
 LogicalResult foldScales(Job &job) {
   if (job.precision == Precision::Strict)
     return success();
@@ -183,6 +193,8 @@ ArrayRef<Stage> pipeline() {
        }},
       {"simplify",
        {
+           {"expand-attention", "Spells out attention, if the accelerator or 16 bits may take it.",
+            expandAttention},
            {"normalize", "Rewrites equivalent ops into the one form that later steps know.",
             plain<simplify::normalize>},
            {"raise-activations", "Recognizes sigmoid and GELU in the formulas that spell them out.",
@@ -223,6 +235,11 @@ ArrayRef<Stage> pipeline() {
            kCleanUp,
            {"narrow-products", "Gives products 16-bit operands, if the precision allows it.",
             narrowProducts},
+           {"raise-attention",
+            "Recognizes attention in the products and softmax that spell it out.",
+            plain<simplify::raiseAttention>},
+           {"find-spans", "Finds which keys each query's masks hide, so that they can be skipped.",
+            plain<simplify::findSpans>},
            {"select-microkernels",
             "Chooses each contraction's algorithm and micro-kernel, and packs its weights.",
             selectMicroKernels},

@@ -1,6 +1,6 @@
 #include "ir/NodeGroups.h"
 
-#include "dialect/nn/Ops.h"
+#include "dialect/nn/attention/Ops.h"
 #include "ir/Nodes.h"
 #include "ir/Views.h"
 
@@ -8,7 +8,8 @@ namespace stickle::nn {
 namespace {
 
 bool computes(Operation *op) {
-  return isa<linalg::GenericOp, linalg::SoftmaxOp, RecurrentOp, LoopsOp, ForestOp>(op) &&
+  return isa<linalg::GenericOp, linalg::SoftmaxOp, AttentionOp, RecurrentOp, LoopsOp, ForestOp>(
+             op) &&
          op->getNumResults() > 0 && !movesData(op);
 }
 

@@ -1,6 +1,7 @@
 #include "ir/Nodes.h"
 
 #include "dialect/nn/Ops.h"
+#include "ir/Attention.h"
 #include "ir/Constants.h"
 #include "ir/Dequantization.h"
 
@@ -60,8 +61,16 @@ Size countFlopsOfOneRun(Operation *op) {
     return sizeOf(forest.getKeys(), 0) * sizeOf(forest.getTrees(), 0) *
            sizeOf(forest.getLeaves(), 1);
   // Maximum, difference, exponential, sum and quotient.
+  constexpr int64_t kSoftmax = 5;
   if (auto softmax = dyn_cast<linalg::SoftmaxOp>(op))
-    return product(shapeOf(softmax.getInput())) * 5;
+    return product(shapeOf(softmax.getInput())) * kSoftmax;
+  if (auto attention = dyn_cast<AttentionOp>(op)) {
+    Size perScore =
+        2 * (sizeOf(attention.getKeys(), 3) + sizeOf(attention.getValues(), 3)) + kSoftmax;
+    for (Operation &step : attention.getBody()->without_terminator())
+      perScore += countFlopsOfStep(step);
+    return product(shapeOfScores(attention)) * perScore;
+  }
   return 0;
 }
 

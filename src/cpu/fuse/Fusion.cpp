@@ -2,11 +2,13 @@
 // work:
 //
 //   a view (reshape, slice, pad, transpose, broadcast)   joins every group that reads it
+//   a step of an attention mask                           likewise
 //   an elementwise op        joins its one group, if that reads each element about once
 //   a reduction, a GEMM      joins its one group, if that reads the elements in their own order
 #include "cpu/fuse/Fusion.h"
 
 #include "dialect/nn/Ops.h"
+#include "ir/Attention.h"
 #include "ir/Generics.h"
 
 namespace stickle::cpu {
@@ -154,7 +156,10 @@ private:
 
   void visitComputation(linalg::GenericOp op, Readers own) {
     bool isAnchor = nn::isReduction(op);
-    own = place(op, own, isAnchor);
+    if (op->hasAttr(nn::kRecomputeAttr) && !own.needBuffer)
+      fusion.inlined.insert(op);
+    else
+      own = place(op, own, isAnchor);
     for (OpOperand &operand : op->getOpOperands()) {
       bool isRead =
           op.payloadUsesValueFromOperand(&operand) || (isAnchor && op.isDpsInit(&operand));

@@ -265,7 +265,7 @@ void multiplyBlock(Kernel &kernel, const Tile &tile, const BlockProduct &product
   TileWriter writer(kernel.library, tile);
   // Slabs of equal depth, so that none is left too shallow to pay for its start.
   Size slabs = product.steps.ceilDiv(writer.deepestSlab());
-  Size slabDepth = materialize(kernel.outside,
+  Size slabDepth = materialize(kernel.builder,
                                Size::max(product.steps.ceilDiv(slabs), 1).roundUp(kUnrolledSteps));
 
   ImplicitLocOpBuilder &builder = kernel.builder;

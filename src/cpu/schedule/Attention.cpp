@@ -1,123 +1,81 @@
-// Attention is a GEMM that makes scores, a chain of rows that turns them into weights, and a GEMM
-// that mixes values by those. One kernel takes a block of queries through all three, so that the
-// scores never leave the cache.
+// The schedule of an nn.attention, which is AttentionDecode.cpp's for one query and otherwise
+// AttentionPrefill.cpp's. If the number of queries is not fixed, the kernel holds both.
 #include "cpu/schedule/Schedules.h"
 
-#include "cpu/schedule/GemmWriter.h"
+#include "cpu/schedule/AttentionWriter.h"
+#include "ir/Attention.h"
+#include "ir/Generics.h"
+#include "ir/Nodes.h"
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace stickle::cpu {
 namespace {
 
-/// The GEMM of a group, if both its operands arrive at run time.
-std::optional<Contraction> productOfActivations(const FusedGroup &group) {
-  auto gemm = dyn_cast<GemmOp>(group.anchor);
-  return gemm && !gemm.getPackedFrom() ? std::optional(gemm.getContraction()) : std::nullopt;
-}
-
-/// Whether `map` walks a whole tensor by batch, then by row, then through `last`.
-bool isStackOfMatrices(const Contraction &product, Value tensor, AffineMap map,
-                       ArrayRef<unsigned> last) {
-  SmallVector<unsigned> expected = nn::dropUnitLoops(
-      llvm::to_vector(llvm::concat<const unsigned>(product.batch, product.rows, last)),
-      product.loopSizes);
-  return !nn::hasWindow(map) && product.walkedBy(map) == expected &&
-         nn::product(nn::shapeOf(tensor)) == product.countOf(expected);
-}
-
-/// The axes of the result that the batch and then the rows run along.
-SmallVector<unsigned> rowAxesOf(const Contraction &product) {
-  AffineMap map = product.resultMap;
-  SmallVector<unsigned> axes;
-  for (unsigned loop : llvm::concat<const unsigned>(product.batch, product.rows))
-    axes.push_back(*map.getResultPosition(getAffineDimExpr(loop, map.getContext())));
-  return axes;
-}
-
-const FusedGroup *findScores(const KernelPlan &chain, const Contraction &mix,
-                             KernelPlanner &planner) {
-  if (chain.rows != mix.countOf(mix.batch) * mix.countOf(mix.rows))
-    return nullptr;
-  for (const FusedGroup *group : chain.groups) {
-    for (const FusedGroup *candidate : planner.producersOf(*group, /*withSchedule=*/true)) {
-      std::optional<Contraction> scores = productOfActivations(*candidate);
-      if (scores && scores->countOf(scores->batch) == mix.countOf(mix.batch) &&
-          scores->countOf(scores->rows) == mix.countOf(mix.rows) &&
-          isStackOfMatrices(*scores, scores->init, scores->resultMap, scores->column) &&
-          planner.canJoinByRows(*candidate, chain))
-        return candidate;
-    }
+/// Whether the ops that fusion could compute along with `tensor` all work on vectors.
+bool hasVectorProducers(Value tensor) {
+  constexpr size_t kMaxVisited = 256;
+  SetVector<Value> reached;
+  reached.insert(tensor);
+  for (size_t next = 0; next < reached.size(); ++next) {
+    Operation *op = reached[next].getDefiningOp();
+    auto generic = dyn_cast_or_null<linalg::GenericOp>(op);
+    if (isa_and_present<nn::ReshapeOp, tensor::ExtractSliceOp, tensor::PadOp>(op))
+      reached.insert(op->getOperand(0));
+    if (!generic || nn::isReduction(generic))
+      continue;
+    reached.insert_range(generic.getInputs());
+    for (Operation &step : generic.getBody()->without_terminator())
+      if (next > kMaxVisited ||
+          (step.getNumOperands() + step.getNumRegions() > 0 && !isa<tensor::ExtractOp>(step) &&
+           !step.hasTrait<OpTrait::Vectorizable>()))
+        return false;
   }
-  return nullptr;
+  return true;
 }
+
+class AttentionSchedule : public Schedule {
+public:
+  explicit AttentionSchedule(nn::AttentionOp op)
+      : op(op), queries(nn::sizeOf(op.getQueries(), 2)) {}
+
+  SmallVector<std::pair<Value, Access>> reads() override {
+    SmallVector<std::pair<Value, Access>> all{{op.getOutput(), Access::InOrder}};
+    // So a cache that is scaled or widened on its way here is read as it lies.
+    for (Value heads : {op.getQueries(), op.getKeys(), op.getValues()})
+      all.emplace_back(heads, hasVectorProducers(heads) ? Access::Once : Access::Repeated);
+    for (Value table : op->getOperands().drop_front(3).drop_back())
+      all.emplace_back(table, Access::Repeated);
+    return all;
+  }
+  Size flops() override { return nn::countFlopsOfOneRun(op); }
+  /// With one query, the work is in a launch of its own.
+  Size eighthsOfCycles() override { return (flops() * hasMany()).floorDiv(4); }
+
+  Size write(Kernel &kernel, const KernelPlan &plan) override {
+    const FusedGroup &group = *plan.groups.front();
+    if (queries.constant())
+      return (queries == 1 ? writeDecode : writePrefill)(kernel, op, group, 1);
+    ImplicitLocOpBuilder &builder = kernel.builder;
+    auto branch =
+        scf::IfOp::create(builder, exprOf(builder, queries) == 1, /*withElseRegion=*/true);
+    builder.setInsertionPointToStart(branch.thenBlock());
+    Size items = writeDecode(kernel, op, group, Size::max(Size::min(queries, 2 - queries), 0));
+    builder.setInsertionPointToStart(branch.elseBlock());
+    return items + writePrefill(kernel, op, group, hasMany());
+  }
+
+private:
+  Size hasMany() const { return Size::min(Size::max(queries - 1, 0), 1); }
+
+  nn::AttentionOp op;
+  Size queries;
+};
 
 } // namespace
 
-KernelPlan planAttention(const FusedGroup &mix, KernelPlanner &planner) {
-  KernelPlan alone{{&mix}};
-  std::optional<Contraction> product = productOfActivations(mix);
-  if (!product)
-    return alone;
-  auto missed = [&](StringRef why) {
-    emitRemark(mix.anchor->getLoc()) << "missed attention: " << why;
-    return alone;
-  };
-  Value weights = product->left.tensor;
-  if (!isStackOfMatrices(*product, weights, product->left.map, product->depth))
-    return missed("the left operand is not read whole, row by row");
-  while (weights.hasOneUse() && weights.getDefiningOp<nn::ReshapeOp>())
-    weights = weights.getDefiningOp()->getOperand(0);
-  const FusedGroup *chainEnd = weights.hasOneUse() ? planner.soleProducerOf(weights) : nullptr;
-  if (!chainEnd || chainEnd->schedule)
-    return missed("the left operand is no softmax that only this product reads");
-
-  KernelPlan chain = planner.planRowsEndingIn(*chainEnd);
-  const FusedGroup *scores =
-      chain.groups.size() > 1 && planner.canEndWith(chain, mix, rowAxesOf(*product))
-          ? findScores(chain, *product, planner)
-          : nullptr;
-  if (!scores) {
-    planner.add(chain);
-    return missed("the left operand is no softmax along the rows of a product of two activations "
-                  "that nothing else reads");
-  }
-  emitRemark(mix.anchor->getLoc()) << "uses attention, in one kernel with the scores";
-  planner.claim(*scores);
-  chain.groups.insert(chain.groups.begin(), scores);
-  chain.groups.push_back(&mix);
-  return chain;
-}
-
-Size writeAttention(Kernel &kernel, const KernelPlan &plan) {
-  ArrayRef<const FusedGroup *> groups = plan.groups;
-  GemmWriter scores(kernel, *groups.front()), mix(kernel, *groups.back());
-  const Tuning &tuning = kernel.tuning();
-  // A block's scores are kept before and after the softmax, and together get a quarter of the L2.
-  Size scoreCount = tuning.l2Bytes / 8 / int64_t(sizeof(float));
-  Size maxRows = Size::min(Size::max(scoreCount.floorDiv(scores.columns), tuning.minAttentionRows),
-                           tuning.maxBlockRows);
-  Blocking rows = Blocking::cut(kernel.outside, scores.rowCount, maxRows, scores.tile.rows);
-  for (GemmWriter *writer : {&scores, &mix})
-    writer->prepare(rows, tuning.wideBlockColumns, /*holdAllPanels=*/true);
-
-  Shape grid{scores.batches, rows.count};
-  forEachItem(kernel, grid, [&](ArrayRef<Size> place) {
-    const Size &batch = place[0], &rowBlock = place[1];
-    Size first = batch * scores.rowCount + rowBlock * rows.length;
-    kernel.addLocalRow(groups.front()->root->getResult(0), first * scores.columns,
-                       rows.length * scores.columns);
-    kernel.addLocalRow(groups.drop_back().back()->root->getResult(0), first * mix.depth,
-                       rows.length * mix.depth);
-    auto multiply = [&](GemmWriter &writer) {
-      buildLoop(kernel.builder, 0, writer.panelBlockCount(),
-                [&](const Size &panelBlock) { writer.write(batch, rowBlock, panelBlock); });
-    };
-    multiply(scores);
-    buildLoop(kernel.builder, first, first + rows.lengthOf(rowBlock), [&](const Size &row) {
-      writeRow(kernel, groups.drop_front().drop_back(), plan.rows, row);
-    });
-    multiply(mix);
-  });
-  return nn::product(grid);
+std::unique_ptr<Schedule> scheduleOf(nn::AttentionOp op) {
+  return std::make_unique<AttentionSchedule>(op);
 }
 
 } // namespace stickle::cpu

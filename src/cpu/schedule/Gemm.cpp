@@ -52,11 +52,11 @@ public:
     return all;
   }
   KernelPlan plan(const FusedGroup &own, KernelPlanner &planner) override {
-    return planAttention(own, planner);
+    return planChainedProducts(own, planner);
   }
   Size write(Kernel &kernel, const KernelPlan &plan) override {
     return plan.groups.size() == 1 ? writeBlocks(kernel, *plan.groups.front())
-                                   : writeAttention(kernel, plan);
+                                   : writeChainedProducts(kernel, plan);
   }
 };
 

@@ -4,6 +4,7 @@
 #include "cpu/fuse/KernelPlanner.h"
 #include "dialect/cpu/Ops.h"
 #include "dialect/nn/Ops.h"
+#include "dialect/nn/attention/Ops.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -12,20 +13,22 @@ namespace stickle::cpu {
 std::unique_ptr<Schedule> scheduleOf(GemmOp op);
 std::unique_ptr<Schedule> scheduleOf(DirectOp op);
 std::unique_ptr<Schedule> scheduleOf(WinogradOp op);
+std::unique_ptr<Schedule> scheduleOf(nn::AttentionOp op);
 std::unique_ptr<Schedule> scheduleOf(nn::ForestOp op);
 
 inline std::unique_ptr<Schedule> makeSchedule(Operation *op) {
   return TypeSwitch<Operation *, std::unique_ptr<Schedule>>(op)
-      .Case<GemmOp, DirectOp, WinogradOp, nn::ForestOp>([](auto own) { return scheduleOf(own); })
+      .Case<GemmOp, DirectOp, WinogradOp, nn::AttentionOp, nn::ForestOp>(
+          [](auto own) { return scheduleOf(own); })
       .Default(nullptr);
 }
 
 // Each `write` function fills in a kernel's body, and gives its number of work items.
 
 /// The plan of attention if `mix` ends one, and otherwise of `mix` alone.
-KernelPlan planAttention(const FusedGroup &mix, KernelPlanner &planner);
+KernelPlan planChainedProducts(const FusedGroup &mix, KernelPlanner &planner);
 /// An item is a block of queries.
-Size writeAttention(Kernel &kernel, const KernelPlan &plan);
+Size writeChainedProducts(Kernel &kernel, const KernelPlan &plan);
 /// `last`, after the chain of cpu.direct ops before it whose images are too large for the cache.
 KernelPlan planLines(const FusedGroup &last, KernelPlanner &planner);
 /// An item is a line of the last group's result.

@@ -1,5 +1,6 @@
 #include "dialect/nn/Ops.h"
 
+#include "dialect/nn/attention/Ops.h"
 #include "size/SizeInterface.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -36,6 +37,7 @@ void NNDialect::initialize() {
 #define GET_OP_LIST
 #include "dialect/nn/Ops.cpp.inc"
       >();
+  addOperations<AttentionOp, ScoreOp>();
 }
 
 OpFoldResult OpaqueSizeOp::fold(FoldAdaptor constants) {

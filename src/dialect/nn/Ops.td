@@ -1,19 +1,4 @@
-include "mlir/IR/EnumAttr.td"
-include "mlir/IR/OpBase.td"
-include "mlir/IR/SymbolInterfaces.td"
-include "mlir/IR/BuiltinAttributeInterfaces.td"
-include "mlir/Interfaces/DestinationStyleOpInterface.td"
-include "mlir/Interfaces/InferTypeOpInterface.td"
-include "mlir/Interfaces/SideEffectInterfaces.td"
-
-def NN_Dialect : Dialect {
-  let name = "nn";
-  let cppNamespace = "::stickle::nn";
-  let summary = "What Linalg would lose or cannot say";
-  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::LLVM::LLVMDialect",
-                           "::mlir::tensor::TensorDialect"];
-  let useDefaultAttributePrinterParser = 1;
-}
+include "dialect/nn/Base.td"
 
 def NN_NodeLoc : LocationAttrDef<NN_Dialect, "NodeLoc"> {
   let mnemonic = "node";
@@ -50,8 +35,6 @@ def NN_Buffer : AttrDef<NN_Dialect, "Buffer"> {
   let assemblyFormat = "`<` $storage (`slot` $slot^)? (`align` $alignment^)? `>`";
   let genVerifyDecl = 1;
 }
-
-class NN_Op<string mnemonic, list<Trait> traits = []> : Op<NN_Dialect, mnemonic, traits>;
 
 /// An op with one result per `outs` tensor, of the same sizes. A result starts as a copy of its
 /// `outs` operand, or undefined where that is a `tensor.empty`.

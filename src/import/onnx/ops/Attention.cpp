@@ -4,9 +4,15 @@
 #include "import/onnx/ops/OperatorTables.h"
 #include "import/onnx/ops/Products.h"
 #include "import/onnx/values/ControlFlow.h"
+#include "ir/Attention.h"
+#include "ir/Expr.h"
 
 namespace stickle::onnx {
 namespace {
+
+Scalar scaleFor(const Tensor &queries, std::optional<double> scale, DType dtype) {
+  return scale ? Scalar(*scale).to(dtype) : 1 / sqrt(Scalar(queries.dim(3)).to(dtype));
+}
 
 /// Gives each of a group of query heads its own copy of the head that they share.
 Tensor repeatHeads(const Tensor &shared, const Size &heads) {
@@ -25,16 +31,21 @@ Tensor asHeads(Node &node, size_t position, StringRef countName) {
   return node[position].expectRank(4, "the queries, keys and values");
 }
 
-Tensor applyGivenMask(Node &node, const Tensor &scores) {
-  // A mask that is too short hides the last keys. In opset 23, a single column broadcasts.
+/// Scaled products of queries and keys, for the operators that nn.attention cannot say.
+Tensor attentionScores(const Tensor &queries, const Tensor &keys, std::optional<double> scale) {
+  Tensor own = repeatHeads(keys.expectDim(0, queries.dim(0), "the keys"), queries.dim(1));
+  Tensor products = matmul(queries, own, {.rhs = true});
+  return products * scaleFor(queries, scale, products.dtype());
+}
+
+/// A mask that is too short hides the last keys. In opset 23, a single column broadcasts.
+Tensor paddedMask(Node &node, const Size &keys) {
   Tensor mask = node[3];
   Shape none(mask.expectRankAtLeast(1, "the mask").rank(), 0), missing = none;
   if (node.opset > 23 || mask.dim(-1) != 1)
-    missing.back() = Size::max(scores.dim(3) - mask.dim(-1), 0);
-  bool isBool = mask.dtype().isBool();
-  mask = mask.pad(none, missing, isBool ? truth(false) : Scalar::lowest(mask.dtype()));
-  mask = broadcastOperand(mask, scores.shape()).tensor;
-  return isBool ? maskScores(scores, mask) : scores + mask.to(scores.dtype());
+    missing.back() = Size::max(keys - mask.dim(-1), 0);
+  return mask.pad(none, missing,
+                  mask.dtype().isBool() ? truth(false) : Scalar::lowest(mask.dtype()));
 }
 
 /// How many keys a query may see on one side of its own position, if there is a limit.
@@ -42,32 +53,27 @@ std::optional<int64_t> windowSize(Node &node, StringRef name) {
   int64_t size = node.opset < 25 ? -1 : node.integer(name, -1);
   if (size < -1)
     refuse("attribute '{0}' must be -1 or more, not {1}", name, size);
-  return size < 0 ? std::nullopt : std::optional(size);
+  return size < 0 ? std::nullopt : std::optional(std::min<int64_t>(size, kMaxElements));
 }
 
 /// Hides the keys that are padding, or too far to the `left` or `right` of a query's position.
-Tensor maskByPosition(Node &node, const Tensor &scores, std::optional<int64_t> left,
-                      std::optional<int64_t> right) {
-  auto isNear = [&](X query, X key) {
-    Scalar reaches = right ? key - query <= *right : truth(true);
-    return left ? reaches && query - key <= *left : reaches;
-  };
-  if (!node.has(6)) {
-    Size past = node.has(4) ? node[4].dim(2) : 0;
-    if (!left && !right)
-      return scores;
-    if (!left && right == 0)
-      return maskScores(scores, causalMask(scores, past));
-    return maskScores(
-        scores, generate(scores.dims(2), [&](Scalars at) { return isNear(at[0] + past, at[1]); }));
+void setSpans(Node &node, Attention &attention, std::optional<int64_t> left,
+              std::optional<int64_t> right) {
+  Size batch = attention.shape()[0], queries = attention.shape()[2];
+  Tensor positions = iota(queries).unsqueeze(0), valid;
+  if (node.has(6)) {
+    // In a padded cache, the queries stand at the last of the valid keys.
+    attention.ends = valid = node[6].expectShape(batch, "nonpad_kv_seqlen").unsqueeze(1);
+    positions = valid + positions + Scalar(0 - queries);
+  } else if (node.has(4)) {
+    positions = positions + Scalar(node[4].dim(2));
   }
-  // In a padded cache, the queries stand at the last of the valid keys.
-  Tensor ends = node[6].expectShape(scores.dim(0), "nonpad_kv_seqlen").alignAt(0, 4);
-  Tensor queries =
-      left || right ? ends + positionsAlong(scores, 2) + Scalar(0 - scores.dim(2)) : ends;
-  return maskScores(scores,
-                    mapAll({queries, positionsAlong(scores, 3), ends},
-                           [&](ArrayRef<Scalar> x) { return isNear(x[0], x[1]) && x[1] < x[2]; }));
+  if (left)
+    attention.begins = positions + -*left;
+  if (right) {
+    Tensor reach = positions + (*right + 1);
+    attention.ends = valid ? map(reach, valid, min) : reach;
+  }
 }
 
 Tensor softmaxInPrecision(Node &node, const Tensor &scores) {
@@ -86,23 +92,31 @@ Tensors attention(Node &node) {
   Tensor keys = afterPast(node.optional(4), asHeads(node, 1, "kv_num_heads"));
   Tensor values = afterPast(node.optional(5), asHeads(node, 2, "kv_num_heads"));
 
-  Tensor products = attentionScores(queries, keys, scaleOf(node));
-  Tensor capped = softCap(products, node.real("softcap", 0));
-  Tensor masked = node.has(3) ? applyGivenMask(node, capped) : capped;
-  masked = maskByPosition(node, masked, left, node.flag("is_causal") ? 0 : right);
-  Tensor weights = softmaxInPrecision(node, masked);
-  // A query that may see no key gives zeros rather than NaN.
-  if (node.has(3) || node.has(6) || left)
-    weights = map(weights, maximum(masked, 3),
-                  [](X weight, X best) { return select(best == -HUGE_VAL, 0, weight); });
-  Tensor output = weighValues(weights, values);
-
-  Tensors stages{products, capped, masked, weights};
-  uint64_t shown = node.integer("qk_matmul_output_mode", 0);
-  if (shown >= stages.size())
+  uint64_t stage = node.integer("qk_matmul_output_mode", 0);
+  if (stage > 3)
     refuse("attribute 'qk_matmul_output_mode' must be from 0 to 3");
-  return {(node[0].rank() == 3 ? mergeHeads(output) : output).to(queries.dtype()), keys, values,
-          stages[shown].to(queries.dtype())};
+  Tensor shown;
+  auto show = [&](uint64_t reached, const Attention &soFar) {
+    if (stage == reached && node.wants(3))
+      shown = (stage == 3 ? soFar.weights() : soFar.scores()).to(queries.dtype());
+  };
+
+  Attention attention(queries, keys, values, scaleOf(node));
+  if (node.dtype("softmax_precision", DType::Float32) == DType::Float64)
+    attention.dtype = DType::Float64;
+  show(0, attention);
+  attention.softcap = node.real("softcap", 0);
+  show(1, attention);
+  if (node.has(3))
+    attention.add(paddedMask(node, keys.dim(2)));
+  setSpans(node, attention, left, node.flag("is_causal") ? 0 : right);
+  show(2, attention);
+  if (node.has(3) || node.has(6) || left)
+    attention.zeroed = nn::Zeroed::HiddenRows;
+  show(3, attention);
+  Tensor output = attention.output().to(queries.dtype());
+  return {node[0].rank() == 3 ? output.mergeAxes(2, 2) : output.moveAxis(2, 1), keys, values,
+          shown};
 }
 
 Tensor flexAttention(Node &node) {
@@ -118,7 +132,8 @@ Tensor flexAttention(Node &node) {
     return results[0].expectShape(tensor.shape(), name).to(scores.dtype());
   };
   Tensor weights = modify("prob_mod", softmaxInPrecision(node, modify("score_mod", scores)));
-  return weighValues(weights, node[2]).to(node[2].dtype());
+  Tensor values = repeatHeads(node[2].expectDim(0, weights.dim(0), "the values"), weights.dim(1));
+  return matmul(weights, values).to(node[2].dtype());
 }
 
 Tensor rotaryEmbedding(Node &node) {
@@ -195,32 +210,64 @@ Tensor afterPast(const Tensor &past, const Tensor &fresh) {
   return past ? concat({past, fresh}, 2) : fresh;
 }
 
-Tensor attentionScores(const Tensor &queries, const Tensor &keys, std::optional<double> scale) {
-  Tensor own = repeatHeads(keys.expectDim(0, queries.dim(0), "the keys"), queries.dim(1));
-  Tensor products = matmul(queries, own, {.rhs = true});
-  return products * (scale ? *scale : 1 / sqrt(Scalar(queries.dim(3)).to(products.dtype())));
+Attention::Attention(const Tensor &queries, const Tensor &keys, const Tensor &values,
+                     std::optional<double> scale)
+    : dtype(queries.expectFloats("the queries").dtype().promoted()), queries(queries),
+      scale(scale) {
+  Size batch = queries.expectRank(4, "the queries").dim(0);
+  Size shared = keys.expectFloats("the keys").expectRank(4, "the keys").dim(1);
+  Size features = values.expectFloats("the values").expectRank(4, "the values").dim(3);
+  if (shared != queries.dim(1))
+    divideExactly(queries.dim(1), shared, "{} query heads cannot share {} others");
+  this->keys = keys.expectShape({batch, shared, keys.dim(2), queries.dim(3)}, "the keys");
+  this->values = values.expectShape({batch, shared, keys.dim(2), features}, "the values");
+  if (keys.dtype() == DType::Float64 || values.dtype() == DType::Float64)
+    dtype = DType::Float64;
 }
 
-Tensor weighValues(const Tensor &weights, const Tensor &values) {
-  return matmul(weights,
-                repeatHeads(values.expectDim(0, weights.dim(0), "the values"), weights.dim(1)));
+void Attention::add(const Tensor &bias) {
+  Tensor term = broadcastOperand(bias, shape()).tensor;
+  term = term.reshape(join({Shape(4 - term.rank(), 1), term.shape()}));
+  biases.push_back(term.dtype().isInteger() ? term.to(dtype) : term);
 }
 
-Tensor softCap(const Tensor &scores, double cap) {
-  return cap > 0 ? map(scores, [&](X x) { return tanh(x / cap) * cap; }) : scores;
+Tensor Attention::build(const Shape &result, function_ref<Value(nn::AttentionOp)> pick) const {
+  if (nn::product(shape()) == 0 || nn::product(result) == 0)
+    return zeros(result, dtype);
+  Value factor = scaleFor(queries, scale, dtype).value();
+  auto score = [&](ImplicitLocOpBuilder &inner, ValueRange elements) {
+    nn::Expr x = nn::Expr(inner, elements[0]) * nn::Expr(inner, factor);
+    if (softcap > 0)
+      x = (x / softcap).apply<math::TanhOp>() * softcap;
+    for (Value element : elements.drop_front()) {
+      nn::Expr term(inner, element);
+      x = x + (term.isFloat() ? term.to(x.type()) : select(term, x.like(0), -HUGE_VAL));
+    }
+    return x;
+  };
+  nn::AttentionOperands operands{.queries = queries.value(),
+                                 .keys = keys.value(),
+                                 .values = values.value(),
+                                 .terms = llvm::map_to_vector(biases, std::mem_fn(&Tensor::value)),
+                                 .begins = begins.value(),
+                                 .ends = ends.value(),
+                                 .sinks = sinks.value(),
+                                 .zeroed = zeroed};
+  return {pick(nn::buildAttention(builder(), operands, dtype.type(), score)), dtype, result};
 }
 
-Tensor positionsAlong(const Tensor &scores, int64_t axis) {
-  return iota(scores.dim(axis)).alignAt(axis, 4);
+Tensor Attention::output() const {
+  return build({queries.dim(0), queries.dim(2), queries.dim(1), values.dim(3)},
+               [](nn::AttentionOp op) { return op.getResult(); });
 }
 
-Tensor maskScores(const Tensor &scores, const Tensor &allowed, double penalty) {
-  return scores +
-         map(allowed, [&](X yes) { return select(yes, 0, Scalar(penalty).to(scores.dtype())); });
+Tensor Attention::scores(double outside) const {
+  return build(shape(),
+               [&](nn::AttentionOp op) { return nn::spellOutScores(builder(), op, outside); });
 }
 
-Tensor causalMask(const Tensor &scores, const Size &past) {
-  return generate(scores.dims(2), [&](Scalars at) { return at[1] <= at[0] + past; });
+Tensor Attention::weights() const {
+  return build(shape(), [](nn::AttentionOp op) { return nn::spellOutWeights(builder(), op); });
 }
 
 Tensor rotate(const Tensor &heads, const Tensor &cosines, const Tensor &sines, bool interleaved) {

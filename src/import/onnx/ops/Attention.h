@@ -1,6 +1,7 @@
 // The steps that the attention operators share. Heads are [batch, heads, sequence, size].
 #pragma once
 
+#include "dialect/nn/attention/Ops.h"
 #include "import/onnx/Node.h"
 
 namespace stickle::onnx {
@@ -11,18 +12,40 @@ Tensor mergeHeads(const Tensor &heads);
 /// The keys or values of earlier calls, unless `past` is null, followed by the new ones.
 Tensor afterPast(const Tensor &past, const Tensor &fresh);
 
-/// Scaled products of queries and keys. Without a scale, it is 1 / sqrt(size).
-Tensor attentionScores(const Tensor &queries, const Tensor &keys, std::optional<double> scale);
-/// Sums the values by the weights. Like the keys, they may have fewer heads than the queries.
-Tensor weighValues(const Tensor &weights, const Tensor &values);
-/// Squeezes scores into (-cap, cap), unless `cap` is 0.
-Tensor softCap(const Tensor &scores, double cap);
-/// 0, 1, ... along one of the four axes of `scores`.
-Tensor positionsAlong(const Tensor &scores, int64_t axis);
-/// Adds `penalty` to the scores that are not `allowed`.
-Tensor maskScores(const Tensor &scores, const Tensor &allowed, double penalty = -HUGE_VAL);
-/// Which keys each query may see, if `past` keys come before the first query's own.
-Tensor causalMask(const Tensor &scores, const Size &past);
+/// An nn.attention while an operator describes it.
+class Attention {
+public:
+  /// The keys and values may have fewer heads than the queries. Without a scale, it is
+  /// 1 / sqrt(size).
+  Attention(const Tensor &queries, const Tensor &keys, const Tensor &values,
+            std::optional<double> scale);
+
+  /// Of the scores: [batch, heads, queries, keys].
+  Shape shape() const { return join({queries.dims(0, 3), {keys.dim(2)}}); }
+  /// Adds numbers to the scores, or -inf where bools are false.
+  void add(const Tensor &bias);
+
+  /// [batch, queries, heads, size]
+  Tensor output() const;
+  /// For the operators that also give these. A key outside a query's span scores `outside`.
+  Tensor scores(double outside = -HUGE_VAL) const;
+  Tensor weights() const;
+
+  /// What the scores are computed in.
+  DType dtype;
+  /// Unless it is 0, squeezes the scaled products into (-softcap, softcap).
+  double softcap = 0;
+  /// As nn.attention takes them. Each may be null.
+  Tensor begins, ends, sinks;
+  nn::Zeroed zeroed = nn::Zeroed::None;
+
+private:
+  Tensor build(const Shape &shape, function_ref<Value(nn::AttentionOp)> pick) const;
+
+  Tensor queries, keys, values;
+  std::optional<double> scale;
+  Tensors biases;
+};
 
 /// Rotates pairs of a head's first elements. The tables broadcast to [batch, heads, sequence,
 /// pairs].

@@ -13,20 +13,20 @@ namespace {
 
 /// A list holds each sequence's end. One of twice that length goes on with their starts, and one of
 /// 3 × batch + 2 with offsets that only a GPU's kernels read.
-Tensor keysInRange(const Tensor &scores, const Tensor &list) {
-  Size batch = scores.dim(0);
+Tensor keysInRange(const Shape &scores, const Tensor &list) {
+  Size batch = scores[0];
   Scalar length = list.dim(0), hasStarts = length == 2 * batch;
   require(hasStarts || length == batch || length == 3 * batch + 2,
           "the mask has {} entries for a batch of {}", {list.dim(0), batch});
-  return generate({batch, 1, 1, scores.dim(3)}, [&](Scalars at) {
+  return generate({batch, 1, 1, scores[3]}, [&](Scalars at) {
     Scalar start = list.at(at[0] + list.dim(0) - batch).size(), end = list.at(at[0]).size();
     return at[3] < end && (!hasStarts || at[3] >= start);
   });
 }
 
 /// Which keys count for each query, in a shape that broadcasts to that of the scores.
-Tensor keysInUse(const Tensor &scores, Tensor mask) {
-  Size queries = scores.dim(2), keys = scores.dim(3);
+Tensor keysInUse(const Shape &scores, Tensor mask) {
+  Size queries = scores[2], keys = scores[3];
   Scalar isPlaceholder = truth(false);
   switch (mask.expectIntegers("the mask").rank()) {
   case 1:
@@ -52,26 +52,28 @@ Tensor keysInUse(const Tensor &scores, Tensor mask) {
   default:
     refuse("the mask has rank {0}, but needs a rank from 1 to 4", mask.rank());
   }
-  return broadcastOperand(map(mask, [&](X x) { return isPlaceholder || x > 0; }), scores.shape())
-      .tensor;
+  return broadcastOperand(map(mask, [&](X x) { return isPlaceholder || x > 0; }), scores).tensor;
 }
 
-/// What the masks add to the scores, or null. `past` keys come before the first query's own.
-Tensor penalties(Node &node, const Tensor &scores, const Tensor &mask, const Size &past) {
-  auto number = [&](double value) { return Scalar(value).to(scores.dtype()); };
+/// Applies the masks. `past` keys come before the first query's own.
+void hideKeys(Node &node, Attention &attention, const Tensor &mask, const Size &past) {
+  Shape scores = attention.shape();
+  auto number = [&](double value) { return Scalar(value).to(attention.dtype); };
   Scalar filter = number(node.real("mask_filter_value", -10000));
   Tensor terms;
   if (mask)
     terms = map(keysInUse(scores, mask), [&](X counts) { return select(counts, 0, filter); });
-  if (!node.flag("unidirectional"))
-    return terms;
-  // The last query sees all keys, even where there are more new keys than queries.
-  Tensor visible = generate(scores.dims(2), [&](Scalars at) {
-    return at[1] <= select(at[0] == scores.dim(2) - 1, scores.dim(3), at[0] + past);
-  });
-  // A finite penalty keeps NaN out of the rows whose earlier keys are all masked.
-  return map(visible, terms ? terms : Tensor::scalar(number(0)),
-             [&](X isVisible, X term) { return select(isVisible, term, number(-FLT_MAX)); });
+  if (node.flag("unidirectional")) {
+    // The last query sees all keys, even where there are more new keys than queries.
+    Tensor visible = generate({scores[2], scores[3]}, [&](Scalars at) {
+      return at[1] <= select(at[0] == scores[2] - 1, scores[3], at[0] + past);
+    });
+    // A finite penalty keeps NaN out of the rows whose earlier keys are all masked.
+    terms = map(visible, terms ? terms : Tensor::scalar(number(0)),
+                [&](X isVisible, X term) { return select(isVisible, term, number(-FLT_MAX)); });
+  }
+  if (terms)
+    attention.add(terms);
 }
 
 /// The keys or the values of earlier calls.
@@ -115,17 +117,15 @@ struct Cache {
   Tensor entries, present;
 };
 
-/// The output, and the scores that the softmax took.
+/// The output and, if the node's fourth output asks for them, the scores that the softmax took.
 Tensors attend(Node &node, const Tensor &queries, const Cache &keys, const Cache &values,
                const Tensor &mask, const Tensor &bias) {
-  Tensor scores = attentionScores(queries, keys.entries.expectDim(3, queries.dim(3), "the keys"),
-                                  scaleOf(node));
+  Attention attention(queries, keys.entries, values.entries, scaleOf(node));
   if (bias)
-    scores = scores + broadcastOperand(bias, scores.shape()).tensor;
-  scores = plusOptional(scores, penalties(node, scores, mask, keys.earlier));
-  Tensor output =
-      weighValues(softmax(scores, 3), values.entries.expectDim(2, scores.dim(3), "the values"));
-  return {mergeHeads(output).to(queries.dtype()), scores.to(queries.dtype())};
+    attention.add(bias);
+  hideKeys(node, attention, mask, keys.earlier);
+  return {attention.output().mergeAxes(2, 2).to(queries.dtype()),
+          node.wants(3) ? attention.scores().to(queries.dtype()) : Tensor()};
 }
 
 /// GPT-NeoX's rotation of the first `size` elements of each head, from position `first` on.

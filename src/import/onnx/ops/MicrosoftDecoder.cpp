@@ -55,28 +55,17 @@ Tensor normalizeAndRotate(Node &node, size_t which, Tensor heads, const Progress
 }
 
 /// The bias has a column for each position, whatever the cache holds.
-Tensor biasOfKeys(const Tensor &bias, const Tensor &scores, const Tensor &keys,
+Tensor biasOfKeys(const Tensor &bias, const Shape &scores, const Tensor &dropped,
                   const Size &longest) {
   Scalar columns = bias.expectRank(4, "attention_bias").dim(3);
   require(columns >= longest || columns == 1, "attention_bias covers {} keys, not {}",
           {bias.dim(3), longest});
-  Shape rows{keys.dim(0) == 1 ? bias.dim(0) : scores.dim(0), bias.dim(1), bias.dim(2)};
+  Shape rows{dropped ? scores[0] : bias.dim(0), bias.dim(1), bias.dim(2)};
   Tensor whole = bias.broadcastTo(join({rows, {bias.dim(3)}}));
-  Tensor picked = generate(join({rows, {scores.dim(3)}}), [&](Scalars at) {
-    at[3] = toPosition(keys.at({keys.dim(0) == 1 ? 0 : at[0], 0, 0, at[3]}), bias.dim(3));
+  return generate(join({rows, {scores[3]}}), [&](Scalars at) {
+    at[3] = toPosition(dropped ? at[3] + dropped.at({at[0], 0, 0, 0}) : at[3], bias.dim(3));
     return whole.at(at);
   });
-  return broadcastOperand(picked, scores.shape()).tensor;
-}
-
-/// A sink is one more score for each head, which takes weight but has no value.
-Tensor softmaxWithSinks(Node &node, const Tensor &scores) {
-  if (node.integer("smooth_softmax", 0) != 1 && !node.has(kSinks))
-    return softmax(scores, 3);
-  Tensor sinks = node.has(kSinks) ? node[kSinks].expectShape(scores.dim(1), "head_sink")
-                                  : zeros(scores.dim(1), scores.dtype());
-  sinks = sinks.to(scores.dtype()).alignAt(1, 4).broadcastTo(join({scores.dims(0, 3), {1}}));
-  return softmax(concat({scores, sinks}, 3), 3).sliceAxis(3, 0, scores.dim(3));
 }
 
 Tensors groupQueryAttention(Node &node) {
@@ -95,31 +84,29 @@ Tensors groupQueryAttention(Node &node) {
   int64_t window = node.integer("local_window_size", -1);
   Caches caches(node, heads, progress, window);
 
-  Tensor scores = attentionScores(heads[0], caches.entries[0], scaleOf(node));
-  scores = softCap(scores, node.real("softcap", 0));
-  Tensor keys = positionsAlong(scores, 3).reshape({1, 1, 1, scores.dim(3)});
-  keys = caches.dropped ? keys + caches.dropped : keys;
+  Attention attention(heads[0], caches.entries[0], caches.entries[1], scaleOf(node));
+  attention.softcap = node.real("softcap", 0);
   if (node.has(kBias))
-    scores = scores + biasOfKeys(node[kBias], scores, keys, progress.longest);
-  Tensor newest = node.flag("causal", true) ? progress.positions(length) : progress.total + -1;
-  Tensor allowed = map(newest, keys, [&](X own, X key) {
-    return key <= own && (truth(window < 0) || own - key < window);
-  });
-  Tensor masked = maskScores(scores, allowed), weights = softmaxWithSinks(node, masked);
-  // A query that may see no key gives zeros.
+    attention.add(biasOfKeys(node[kBias], attention.shape(), caches.dropped, progress.longest));
+  Tensor ends = node.flag("causal", true) ? progress.positions(length) + 1 : progress.total;
+  attention.ends = (caches.dropped ? ends - caches.dropped : ends).flattenAt(1);
+  if (window >= 0)
+    attention.begins = attention.ends + -window;
   if (node.has(kBias) || window == 0)
-    weights = map(maximum(masked, 3), weights, [](X best, X weight) {
-      return select(best > -HUGE_VAL || isNaN(best), weight, 0);
-    });
+    attention.zeroed = nn::Zeroed::HiddenRows;
+  if (bool isSmooth = node.integer("smooth_softmax", 0) == 1; isSmooth || node.has(kSinks))
+    attention.sinks =
+        node.has(kSinks)
+            ? node[kSinks].expectFloats("head_sink").expectShape(heads[0].dim(1), "head_sink")
+            : zeros(heads[0].dim(1), attention.dtype);
 
   DType dtype = node[0].dtype();
-  Tensors results{mergeHeads(weighValues(weights, caches.entries[1])).to(dtype), caches.present[0],
+  Tensors results{attention.output().mergeAxes(2, 2).to(dtype), caches.present[0],
                   caches.present[1]};
   if (int64_t stage = node.integer("qk_output", 0); stage != 0 && node.wants(3)) {
     if (caches.dropped)
       refuse("a sliding cache has no output_qk");
-    Tensor shown =
-        stage == 2 ? weights : map(allowed, scores, [](X yes, X x) { return select(yes, x, 0); });
+    Tensor shown = stage == 2 ? attention.weights() : attention.scores(/*outside=*/0);
     results.push_back(shown.sliceAxis(3, 0, progress.longest).to(dtype));
   }
   return results;
