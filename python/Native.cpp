@@ -46,6 +46,13 @@ void reacquireGil(PyThreadState *thread) {
   }
 }
 
+template <typename Action> stickle_status withoutGil(Action action) {
+  PyThreadState *thread = PyEval_SaveThread();
+  stickle_status status = action();
+  reacquireGil(thread);
+  return status;
+}
+
 /// One input or output, in Python's terms.
 struct Port {
   explicit Port(const stickle_tensor_info &info) : info(info), name(decode(info.name)) {
@@ -154,9 +161,10 @@ public:
   nb::list describeOutputs() const { return describe(outputs); }
   nb::object json() const { return decode(info.json); }
   nb::bytes readFile() const { return file.read(); }
+  stickle_model *handle() const { return model.get(); }
 
   /// None unless `given` is a dict or a list of exactly the inputs, each ready to use.
-  nb::object run(nb::handle given) const {
+  nb::object run(nb::handle given, stickle_session *session = nullptr) const {
     bool byName = PyDict_Check(given.ptr());
     if ((!byName && !PyList_Check(given.ptr())) || nb::len(given) != inputs.size())
       return nb::none();
@@ -172,10 +180,12 @@ public:
 
     OutputTensors results(outputs.size());
     stickle_run_details details{.size = sizeof details};
-    PyThreadState *thread = PyEval_SaveThread();
-    stickle_status status = stickle_run(model.get(), arguments.data(), info.input_count,
-                                        results.data(), info.output_count, &details);
-    reacquireGil(thread);
+    stickle_status status = withoutGil([&] {
+      return session ? stickle_session_run(session, arguments.data(), info.input_count,
+                                           results.data(), info.output_count, &details)
+                     : stickle_run(model.get(), arguments.data(), info.input_count, results.data(),
+                                   info.output_count, &details);
+    });
     check(status, details.remedy);
     return collect(results, details);
   }
@@ -209,6 +219,46 @@ private:
   nb::object namesAttribute = own(PyUnicode_InternFromString("names"));
 };
 
+/// The package keeps its library alive.
+class Session {
+public:
+  explicit Session(const Library &library) : library(library) {
+    adopt([&](stickle_session **made) { return stickle_session_create(library.handle(), made); });
+  }
+  Session(const Session &original) : library(original.library) {
+    adopt(
+        [&](stickle_session **made) { return stickle_session_copy(original.session.get(), made); });
+  }
+
+  nb::object run(nb::handle given) const { return library.run(given, session.get()); }
+  void reset() const { check(stickle_session_reset(session.get())); }
+
+  nb::bytes save() const {
+    void *data = nullptr;
+    int64_t bytes = 0;
+    check(withoutGil([&] { return stickle_session_save(session.get(), &data, &bytes); }));
+    std::unique_ptr<void, decltype(&free)> owner(data, free);
+    return nb::bytes(data, bytes);
+  }
+
+  void restore(const nb::bytes &saved) const {
+    const void *data = saved.data();
+    int64_t bytes = saved.size();
+    check(withoutGil([&] { return stickle_session_restore(session.get(), data, bytes); }));
+  }
+
+private:
+  template <typename Maker> void adopt(Maker make) {
+    stickle_session *made = nullptr;
+    check(withoutGil([&] { return make(&made); }));
+    session.reset(made);
+  }
+
+  const Library &library;
+  std::unique_ptr<stickle_session, decltype(&stickle_session_release)> session{
+      nullptr, stickle_session_release};
+};
+
 nb::bytes locateLoader() {
   Dl_info loader{};
   dladdr(reinterpret_cast<void *>(&stickle_load), &loader);
@@ -239,5 +289,14 @@ NB_MODULE(_native, module) {
       .def("describe_outputs", &Library::describeOutputs)
       .def("json", &Library::json)
       .def("read_file", &Library::readFile)
-      .def("run", &Library::run, nb::arg("inputs").none());
+      .def(
+          "run", [](const Library &library, nb::handle given) { return library.run(given); },
+          nb::arg("inputs").none());
+  nb::class_<Session>(module, "Session")
+      .def(nb::init<const Library &>())
+      .def("copy", [](const Session &session) { return new Session(session); })
+      .def("run", &Session::run, nb::arg("inputs").none())
+      .def("reset", &Session::reset)
+      .def("save", &Session::save)
+      .def("restore", &Session::restore);
 }

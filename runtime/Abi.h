@@ -6,7 +6,7 @@
 // for padding and extension. A status is a stickle_status, and 0 is success.
 #pragma once
 
-#include "include/stickle.h"
+#include "State.h"
 
 namespace stickle::runtime {
 
@@ -22,8 +22,21 @@ inline constexpr int64_t kClearedScratchBytes = 64;
 /// Computes the outputs. The inputs have been checked against the signature: count, type, rank,
 /// fixed sizes, and that no size is negative or overflows.
 /// They are aligned for their element type only, and nothing past their end may be read.
+/// A session's states follow them. Of one that is updated in place, only the shape may be read.
 /// After any failure, it just returns the status: the runtime releases whatever was allocated.
 using Entry = int64_t (*)(Call *call, const stickle_tensor *inputs);
+
+/// How one of a session's states starts, and how it changes.
+struct StateRule {
+  /// The size on axis `number` of an input of the first call or, if `input` is -1, `number` itself.
+  struct StartSize {
+    int64_t input, number;
+  };
+
+  /// The output, counting on from the caller's, that replaces it. -1 if it is updated in place.
+  int64_t result;
+  const StartSize *startShape;
+};
 
 /// What the compiler says about the model.
 struct Program {
@@ -39,6 +52,8 @@ struct Program {
   /// Null, or makes zDNN ready on each load. `simulator` is the library to use in its place, or
   /// null for the real one. Reports failure through stickleFail.
   int64_t (*openAccelerator)(Call *call, int64_t nnpaLevel, const char *simulator);
+  StateInfo state;
+  const StateRule *stateRules;
 };
 
 /// Arena slots and thread scratch start on a page, as the accelerator's buffers must.
@@ -75,6 +90,9 @@ void *stickleArena(Call *call, int64_t slot, int64_t bytes);
 /// Gives output `index` its shape, of the declared rank, and sets `*data` to where it goes: memory
 /// aligned for the element type only, with no slack. Called once for each output.
 int64_t stickleOutput(Call *call, int64_t index, const int64_t *shape, void **data);
+
+/// Where state `index` lies at the moment. The memory stays valid until the call ends.
+const stickle_tensor *stickleStateBuffer(Call *call, int64_t index);
 
 /// Runs `kernel` over items [0, items), on as many threads as the work is worth, and returns when
 /// all are done. `cycles` estimates the time of all items on one core. `flops`, and `name`, which

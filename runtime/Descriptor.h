@@ -6,7 +6,7 @@
 // way, and whoever uses a field that version 1 lacks checks `size` first. The others never change.
 #pragma once
 
-#include "include/stickle.h"
+#include "State.h"
 
 namespace stickle::runtime {
 
@@ -31,12 +31,25 @@ struct Descriptor {
                         stickle_tensor *outputs, int64_t outputCount, stickle_run_details *details,
                         char *message);
   void (*close)(Instance *instance);
+
+  // Release 0.1.0 ends here. To its loader, as to `run`, each call starts from a new session.
+
+  const StateInfo *state;
+  /// As `run`, from `states`, which it advances if it succeeds and otherwise leaves as they are.
+  stickle_status (*advance)(Instance *instance, State *states, const stickle_tensor *inputs,
+                            int64_t inputCount, stickle_tensor *outputs, int64_t outputCount,
+                            stickle_run_details *details, char *message);
 };
 
 /// The sizes in version 1, which are the least that anyone passes.
 inline constexpr int64_t kMinDescriptorBytes = 48, kMinOptionsBytes = 32, kMinDetailsBytes = 40;
 static_assert(sizeof(stickle_tensor) == 160 && sizeof(stickle_tensor_info) == 40 &&
               sizeof(stickle_model_info) == 40 && sizeof(stickle_step) == 32);
+
+inline bool hasState(const Descriptor &descriptor) {
+  constexpr int64_t kBytesWithState = 64;
+  return descriptor.size >= kBytesWithState && descriptor.state->count > 0;
+}
 
 inline bool hasRemedyField(const stickle_run_details *details) {
   return details && details->size >= kMinDetailsBytes + int64_t{sizeof details->remedy};

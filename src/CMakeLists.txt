@@ -12,10 +12,13 @@ stickle_layer(dialect/nn DEPENDS size
 stickle_layer(ir DEPENDS dialect/nn)
 stickle_layer(dialect/cpu DEPENDS ir TABLEGEN Dialect Attributes Ops)
 stickle_layer(dialect/mxfp TABLEGEN Ops)
+stickle_layer(dialect/state DEPENDS size TABLEGEN Dialect Ops)
 stickle_layer(dialect/zhigh DEPENDS ir TABLEGEN Dialect Attributes Ops)
 stickle_layer(dialect/zlow DEPENDS dialect/zhigh TABLEGEN Dialect Ops)
 
-stickle_layer(import DEPENDS dialect/mxfp dialect/zlow LINKS nlohmann_json::nlohmann_json utf8proc)
+stickle_layer(import DEPENDS dialect/mxfp dialect/state dialect/zlow
+              LINKS nlohmann_json::nlohmann_json utf8proc)
+stickle_layer(state DEPENDS dialect/state ir)
 stickle_layer(simplify DEPENDS ir)
 stickle_layer(probe DEPENDS ir)
 
@@ -30,11 +33,11 @@ stickle_layer(cpu/select DEPENDS cpu/microkernel)
 stickle_layer(cpu/fuse DEPENDS cpu/codegen)
 stickle_layer(cpu/schedule DEPENDS cpu/fuse cpu/microkernel)
 
-stickle_layer(memory DEPENDS ir)
+stickle_layer(memory DEPENDS dialect/state ir)
 stickle_layer(emit DEPENDS memory target LINKS lldELF lldCommon)
 stickle_embed_runtime(stickle-emit)
 stickle_layer(evaluate DEPENDS emit LINKS StickleLoader)
 
 stickle_layer(driver DEPENDS import simplify nnpa/place nnpa/lower cpu/math cpu/select cpu/schedule
-              evaluate LINKS OpenSSL::Crypto stickle-support)
+              evaluate state LINKS OpenSSL::Crypto stickle-support)
 configure_file(driver/Version.h.in driver/Version.h)

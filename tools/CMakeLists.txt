@@ -6,6 +6,7 @@ add_executable(stickle
   stickle/Check.cpp
   stickle/Comparison.cpp
   stickle/Compile.cpp
+  stickle/Conversation.cpp
   stickle/Description.cpp
   stickle/Main.cpp
   stickle/OnnxMlir.cpp

@@ -118,9 +118,21 @@ std::vector<Tensor> Session::run(const std::vector<Tensor> &arguments,
   return tensors;
 }
 
+Stream Session::startStream() const {
+  stickle_session *stream = nullptr;
+  if (stickle_session_create(model.get(), &stream) != STICKLE_OK)
+    throw Failure(stickle_last_error());
+  return {stream, stickle_session_release};
+}
+
 void Session::runForTiming(std::span<const stickle_tensor> arguments,
-                           std::span<stickle_tensor> results, stickle_run_details *details) const {
-  call(*model, arguments, results, details);
+                           std::span<stickle_tensor> results, stickle_run_details *details,
+                           stickle_session *stream) const {
+  if (!stream)
+    call(*model, arguments, results, details);
+  else if (stickle_session_run(stream, arguments.data(), std::ssize(arguments), results.data(),
+                               std::ssize(results), details) != STICKLE_OK)
+    throw Failure(stickle_last_error());
   for (stickle_tensor &result : results)
     free(std::exchange(result.data, nullptr));
 }

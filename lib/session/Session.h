@@ -25,6 +25,8 @@ struct SessionOptions {
   std::string name;
 };
 
+using Stream = std::unique_ptr<stickle_session, decltype(&stickle_session_release)>;
+
 class Session {
 public:
   explicit Session(const std::string &library, const SessionOptions &options = {});
@@ -35,9 +37,12 @@ public:
   std::vector<Tensor> run(const std::vector<Tensor> &arguments,
                           stickle_run_details *details = nullptr) const;
 
+  /// A new session of the C API, for a model with state.
+  Stream startStream() const;
+
   /// Runs with no overhead of its own, and discards the outputs. `results` is working space.
   void runForTiming(std::span<const stickle_tensor> arguments, std::span<stickle_tensor> results,
-                    stickle_run_details *details) const;
+                    stickle_run_details *details, stickle_session *stream = nullptr) const;
 
   /// The tensors that `run` takes and gives, where strings are one and not the library's two.
   std::vector<stickle_tensor_info> inputs, outputs;

@@ -39,6 +39,8 @@ struct CompileOptions {
   std::map<std::string, std::vector<int64_t>> shapes;
   /// The cases of `--accept`.
   std::vector<std::string> accepted;
+  /// The values of `--state`, such as "past.*=present.*".
+  std::vector<std::string> state;
   /// One of stageAndStepNames(), to write the IR at that point in place of a library.
   std::string emit;
   /// What onnx-mlir's `--tag` sets; empty for the output's name.

@@ -111,4 +111,13 @@ void fillAtRandom(Tensor &tensor, std::mt19937_64 &random) {
   }
 }
 
+void fillWithIntegers(Tensor &tensor, const std::function<int64_t(int64_t)> &numberAt) {
+  int64_t width = tensor.type->bytes;
+  tensor.data.resize(countElements(tensor.shape) * width);
+  for (int64_t position = 0; position < tensor.size(); ++position) {
+    uint64_t bits = numberAt(position);
+    memcpy(&tensor.data[position * width], lowBytes(bits, width), width);
+  }
+}
+
 } // namespace stickle::tensorio

@@ -19,6 +19,7 @@ from ._onnxruntime_options import (
     get_device,
     set_default_logger_severity,
 )
+from ._session import Session
 from ._tensors import Outputs, TensorInfo
 
 __all__ = [
@@ -30,6 +31,7 @@ __all__ = [
     "Model",
     "Outputs",
     "RunOptions",
+    "Session",
     "SessionOptions",
     "TensorInfo",
     "check",

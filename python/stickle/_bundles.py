@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ._native import Error, Library, decode_strings, encode_strings
-from ._tensors import Array, Inputs, Outputs, TensorInfo, convert, put_in_order
+from ._tensors import Array, Inputs, NativeRun, Outputs, TensorInfo, convert, put_in_order
 
 _STRINGS = np.dtype(object)
 _PRESENT = np.array(True)
@@ -132,23 +132,24 @@ class Signature:
         self.inputs = _group(description["inputs"], library.describe_inputs())
         self.outputs = _group(description["outputs"], library.describe_outputs())
         self.is_plain = all(b.is_plain and not b.labels for b in self.inputs + self.outputs)
-        self._library = library
         self._declared = [bundle.info for bundle in self.inputs]
         self._parts = [part for bundle in self.inputs for part in bundle.parts]
         self._optionals = dict.fromkeys(b.info.name for b in self.inputs if b.is_optional)
         self._output_names = tuple(bundle.info.name for bundle in self.outputs)
         self._labels = {b.info.name: b.labels for b in self.outputs if b.labels}
 
-    def run(self, given: Inputs, list_constants: Callable[[], list[str]]) -> Outputs:
+    def run(
+        self, run: NativeRun, given: Inputs, list_constants: Callable[[], list[str]]
+    ) -> Outputs:
         if self._optionals and isinstance(given, Mapping):
             given = {**self._optionals, **given}
         parts: list[Any] = []
         values = put_in_order(self._declared, given, list_constants)
         for bundle, value in zip(self.inputs, values, strict=True):
             parts += [value] if bundle.is_plain else bundle.pack(value)
-        outputs = self._library.run(parts)
+        outputs = run(parts)
         if outputs is None:
-            outputs = self._library.run(list(map(convert, self._parts, parts)))
+            outputs = run(list(map(convert, self._parts, parts)))
             assert outputs is not None
         results = iter(outputs)
         outputs[:] = [bundle.unpack(results) for bundle in self.outputs]

@@ -27,6 +27,8 @@ class CompileOptions(TypedDict, total=False):
     """Fixes inputs' sizes; None leaves one as it is."""
     accept: Sequence[str] | None
     """Kinds of call to compile for, as the errors of such calls name them."""
+    state: Mapping[str, str] | None
+    """For each input that a session keeps, the output that gives its next value; * is any text."""
 
 
 def compile(
@@ -73,6 +75,12 @@ def format_flags(options: CompileOptions) -> list[str]:
     cases = options.get("accept") or ()
     flags += [f"--accept={case}" for case in ([cases] if isinstance(cases, str) else cases)]
     flags += [f"--dim={name}={size}" for name, size in (options.get("dims") or {}).items()]
+    state = options.get("state") or {}
+    if not isinstance(state, Mapping):
+        raise TypeError(
+            "state must be a dict from inputs to outputs, such as {'past.*': 'present.*'}"
+        )
+    flags += [f"--state={source}={output}" for source, output in state.items()]
     shapes = options.get("shapes") or {}
     return flags + [f"--shape={name}={_spell(shape)}" for name, shape in shapes.items()]
 

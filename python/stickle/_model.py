@@ -9,9 +9,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
+from . import _native
 from ._bundles import Signature
 from ._native import Library
-from ._tensors import Inputs, Outputs, TensorInfo, prepare_inputs
+from ._session import Session
+from ._tensors import Inputs, NativeRun, Outputs, TensorInfo, prepare_inputs
 
 FilePath: TypeAlias = str | os.PathLike[str]
 _Frame = TypeVar("_Frame")
@@ -59,12 +61,22 @@ class Model:
         return description
 
     def run(self, inputs: Inputs) -> Outputs:
-        """Takes a dict of arrays by name, or a list in input order. Releases the GIL."""
+        """Takes a dict of arrays by name, or a list in input order. Releases the GIL.
+
+        If the model has state, this is the first call of a new session.
+        """
+        return self._run(self._library.run, inputs)
+
+    def session(self) -> Session:
+        """A new session of a model that was compiled with `state`."""
+        return Session(self, _native.Session(self._library))
+
+    def _run(self, run: NativeRun, inputs: Inputs) -> Outputs:
         if not self._is_plain:
-            return self._signature.run(inputs, self._list_constants)
-        outputs = self._library.run(inputs)
+            return self._signature.run(run, inputs, self._list_constants)
+        outputs = run(inputs)
         if outputs is None:
-            outputs = self._library.run(prepare_inputs(self.inputs, inputs, self._list_constants))
+            outputs = run(prepare_inputs(self.inputs, inputs, self._list_constants))
             assert outputs is not None
         return outputs
 

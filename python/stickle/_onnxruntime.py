@@ -1,8 +1,9 @@
 """ONNX Runtime's Python interface, so that `import stickle as onnxruntime` is the only change."""
 
 import contextlib
+import dataclasses
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -12,9 +13,17 @@ from ._bundles import Bundle
 from ._compiler import CompileOptions
 from ._model import FilePath, Model, load
 from ._native import Error
-from ._onnx_file import Interface, ModelMetadata, NodeArg, read_interface, read_metadata
+from ._onnx_file import (
+    Declaration,
+    Interface,
+    ModelMetadata,
+    NodeArg,
+    read_interface,
+    read_metadata,
+)
 from ._onnxruntime_options import get_available_providers
-from ._tensors import Array, describe_unknown
+from ._session import Session
+from ._tensors import Array, Outputs, describe_unknown
 from ._variants import Variants, open_model
 
 
@@ -22,7 +31,8 @@ class InferenceSession:
     """Compiles an ONNX model, or finds it compiled in the cache. `providers` has no effect.
 
     A path that ends in `.so` is a library that is compiled already. `sess_options` may be ONNX
-    Runtime's own. Further options are those of `compile`.
+    Runtime's own. Further options are those of `compile`. With `state`, each call goes on from the
+    state that the last one left, until `reset_state`.
     """
 
     # None until a call shows the inputs' ranks.
@@ -30,6 +40,9 @@ class InferenceSession:
     # A library has neither of these, and nor has a session that release 0.1 pickled.
     _variants: Variants | None = None
     _interface = Interface()
+    _has_state = False
+    # None until a call has succeeded.
+    _session: Session | None = None
 
     def __init__(
         self,
@@ -49,10 +62,13 @@ class InferenceSession:
                 raise Error(f"'{path_or_bytes}' is compiled already, too late for {options}")
             self._model = load(path_or_bytes, threads=threads)
             self._metadata = _recall_metadata(self._model)
+            self._has_state = bool(self._model.inspect().get("state"))
             return
         with open_model(path_or_bytes) as (path, contents):
             with contextlib.suppress(ValueError):  # MLIR has neither.
                 self._metadata, self._interface = read_metadata(contents), read_interface(contents)
+            if (state := options.get("state")) and isinstance(state, Mapping):
+                self._has_state, self._interface = True, _hide_state(self._interface, state)
             self._variants = Variants(path, contents, self._interface, options, threads)
         self._model = self._variants.first
 
@@ -67,7 +83,7 @@ class InferenceSession:
             raise TypeError(f"output names come in a list: [{output_names!r}]")
         runner = self._variants or self._model
         assert runner
-        outputs = runner.run(input_feed)
+        outputs = self._advance(input_feed) if self._has_state else runner.run(input_feed)
         labels = getattr(outputs, "_labels", {})
         if not output_names and not labels:
             return list(outputs)
@@ -78,6 +94,30 @@ class InferenceSession:
         return [
             _zip(outputs[name], labels[name]) if name in labels else outputs[name] for name in names
         ]
+
+    def reset_state(self) -> None:
+        """Makes the next call start from a new state."""
+        self._session = None
+
+    def _advance(self, feed: Mapping[str, Any]) -> Outputs:
+        if not self._variants:
+            assert self._model
+            return self._advance_on(self._model, feed)
+        if session := self._session:
+            with contextlib.suppress(Error):
+                return session.run(feed)
+        return self._variants.run(feed, self._advance_on)
+
+    def _advance_on(self, model: Model, feed: Mapping[str, Any]) -> Outputs:
+        """The state moves to whichever library can serve the call."""
+        session = self._session
+        if not session or session._model is not model:
+            session = model.session()
+            if self._session:
+                session.restore(self._session.save())
+        outputs = session.run(feed)
+        self._session = session
+        return outputs
 
     def get_inputs(self) -> list[NodeArg]:
         if not self._model:
@@ -100,6 +140,18 @@ class InferenceSession:
 
     def set_providers(self, providers: object = None, provider_options: object = None) -> None:
         pass
+
+
+def _hide_state(interface: Interface, state: Mapping[str, str]) -> Interface:
+    def hide(values: Sequence[Declaration], patterns: Iterable[str]) -> list[Declaration]:
+        paired = "|".join(re.escape(pattern).replace(r"\*", ".*") for pattern in patterns)
+        return [value for value in values if not re.fullmatch(paired, value.name)]
+
+    return dataclasses.replace(
+        interface,
+        inputs=hide(interface.inputs, state),
+        outputs=hide(interface.outputs, state.values()),
+    )
 
 
 def _recall_metadata(model: Model) -> ModelMetadata:

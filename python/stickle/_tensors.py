@@ -59,6 +59,10 @@ class Outputs(list[Array]):
         return None if reason is None else reason.decode(errors="replace")
 
 
+# A library's or a session's `run`, which gives None unless the inputs are ready to use.
+NativeRun: TypeAlias = Callable[[object], Outputs | None]
+
+
 def describe_unknown(kind: str, name: object, known: Sequence[str]) -> str:
     message = f"the model has no {kind} {name!r}; it has {', '.join(map(repr, known)) or 'none'}"
     similar = difflib.get_close_matches(str(name), known, n=1)

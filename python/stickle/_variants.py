@@ -7,7 +7,7 @@ everything else, a library that refuses a call says which case of `--accept` wou
 import contextlib
 import hashlib
 import mmap
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -27,6 +27,7 @@ _MAX_COPIED_BYTES = 16 << 20
 
 _Key = TypeVar("_Key")
 _Value = TypeVar("_Value")
+_Run = Callable[[Model, Mapping[str, Any]], Outputs]
 _Shapes = tuple[tuple[str, tuple[int | None, ...]], ...]
 
 
@@ -88,31 +89,32 @@ class Variants:
             self._refused.add(_Variant())
         self._digest = self.first.inspect()["sha256"] if self.first else _hash(contents)
 
-    def run(self, feed: Mapping[str, Any]) -> Outputs:
+    def run(self, feed: Mapping[str, Any], run: _Run = Model.run) -> Outputs:
+        """`run` tries the feed on one variant."""
         if self._served and (model := self._served.get(_describe(feed))):
             with contextlib.suppress(Error):
-                return model.run(feed)
+                return run(model, feed)
         if not self.first:
-            return self._search(feed, None)
+            return self._search(feed, None, run)
         try:
-            return self.first.run(feed)
+            return run(self.first, feed)
         except Error as error:
             if not (_remedy_of(error) or self._find_overrides(feed)):
                 raise
             remedy = _remedy_of(error)
-        return self._search(feed, remedy)
+        return self._search(feed, remedy, run)
 
     def _find_overrides(self, feed: Mapping[str, Any]) -> set[str]:
         names = feed if isinstance(feed, Mapping) else {}
         return {f"feed:{name}" for name in self._overridable if name in names}
 
-    def _search(self, feed: Mapping[str, Any], remedy: str | None) -> Outputs:
+    def _search(self, feed: Mapping[str, Any], remedy: str | None, run: _Run) -> Outputs:
         """Adds one case after another. That ends, since no case is added twice."""
         cases = frozenset(self._find_overrides(feed) | ({remedy} if remedy else set()))
         while True:
             model = self._load_for(feed, cases)
             try:
-                outputs = model.run(feed)
+                outputs = run(model, feed)
             except Error as error:
                 remedy = _remedy_of(error)
                 if not remedy or remedy in cases:

@@ -131,7 +131,8 @@ STICKLE_API stickle_status stickle_load(const char *path, const stickle_load_opt
 STICKLE_API const stickle_model_info *stickle_describe(const stickle_model *model);
 
 /** Runs the model. Any number of threads may do so at once; if the model has variables, they
-    take turns. Inputs are only read, and must not change during the call.
+    take turns. If it has state, this is the first call of a new session. Inputs are only read, and
+    must not change during the call.
 
     Each output's `type`, `rank` and `shape` are filled in. Where its `data` is NULL, the call
     allocates a buffer, sets `bytes`, and the caller passes `data` to free(). Otherwise the result
@@ -143,6 +144,41 @@ STICKLE_API stickle_status stickle_run(stickle_model *model, const stickle_tenso
 
 /** Unloads the model, on which no call may still be running. Accepts NULL. */
 STICKLE_API void stickle_release(stickle_model *model);
+
+/** The state of one stream of calls, for a model that was compiled with --state. Any number of
+    sessions may run at once, but each serves one thread at a time: a second is refused, with
+    STICKLE_ERROR_INPUT. A function that fails leaves its session as it was. Once the model is
+    released, its sessions can only be released too. */
+typedef struct stickle_session stickle_session;
+
+/** The caller owns `*out_session`, whose state starts as zeros. */
+STICKLE_API stickle_status stickle_session_create(stickle_model *model,
+                                                  stickle_session **out_session);
+
+/** As stickle_run, from the state that the session's last call left. */
+STICKLE_API stickle_status stickle_session_run(stickle_session *session,
+                                               const stickle_tensor *inputs, int64_t input_count,
+                                               stickle_tensor *outputs, int64_t output_count,
+                                               stickle_run_details *details);
+
+/** Makes it a new session again, and frees the memory of its state. */
+STICKLE_API stickle_status stickle_session_reset(stickle_session *session);
+
+/** The caller owns `*out_session`, which goes on from the same state by itself. */
+STICKLE_API stickle_status stickle_session_copy(const stickle_session *session,
+                                                stickle_session **out_session);
+
+/** Gives the state as `*out_bytes` bytes at `*out_data`, which the caller passes to free(). Every
+    later release can restore them, on any architecture. */
+STICKLE_API stickle_status stickle_session_save(const stickle_session *session, void **out_data,
+                                                int64_t *out_bytes);
+
+/** Takes up a saved state. Another model's bytes, or damaged ones, give STICKLE_ERROR_INPUT. */
+STICKLE_API stickle_status stickle_session_restore(stickle_session *session, const void *data,
+                                                   int64_t bytes);
+
+/** Accepts NULL. */
+STICKLE_API void stickle_session_release(stickle_session *session);
 
 /** The message of this thread's latest failure or fallback, valid until its next one. */
 STICKLE_API const char *stickle_last_error(void);

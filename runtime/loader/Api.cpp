@@ -1,6 +1,5 @@
 // Implements stickle.h on the descriptor that each model library exports.
-#include "runtime/Descriptor.h"
-#include "runtime/loader/LibraryFile.h"
+#include "runtime/loader/Model.h"
 
 #include <cstdio>
 #include <cstring>
@@ -10,20 +9,11 @@
 using namespace stickle::loader;
 using namespace stickle::runtime;
 
-struct stickle_model {
-  Library library;
-  const Descriptor *descriptor = nullptr;
-  Instance *instance = nullptr;
-};
-
 namespace {
 
-thread_local char lastError[2 * kMessageBytes];
+constexpr char kIncompleteCall[] = "stickle_run needs a model, its inputs and its outputs";
 
-stickle_status fail(stickle_status status, const char *message) {
-  snprintf(lastError, sizeof lastError, "%s", message);
-  return status;
-}
+thread_local char lastError[2 * kMessageBytes];
 
 stickle_status failToLoad(stickle_status status, const char *path, const char *reason) {
   snprintf(lastError, sizeof lastError, "cannot load '%s': %s", path, reason);
@@ -69,6 +59,34 @@ std::unique_ptr<stickle_model> load(const char *path, const stickle_load_options
 
 } // namespace
 
+namespace stickle::loader {
+
+stickle_status fail(stickle_status status, const char *message) {
+  snprintf(lastError, sizeof lastError, "%s", message);
+  return status;
+}
+
+stickle_status run(stickle_model &model, State *states, const stickle_tensor *inputs,
+                   int64_t inputCount, stickle_tensor *outputs, int64_t outputCount,
+                   stickle_run_details *details) {
+  if ((!inputs && inputCount) || (!outputs && outputCount))
+    return fail(STICKLE_ERROR_INPUT, kIncompleteCall);
+  if (details && details->size < kMinDetailsBytes)
+    return fail(STICKLE_ERROR_INPUT, "the details' size must be sizeof(stickle_run_details)");
+  if (hasRemedyField(details))
+    details->remedy = nullptr;
+  char message[kMessageBytes];
+  stickle_status status =
+      states ? model.descriptor->advance(model.instance, states, inputs, inputCount, outputs,
+                                         outputCount, details, message)
+             : model.descriptor->run(model.instance, inputs, inputCount, outputs, outputCount,
+                                     details, message);
+  bool hasMessage = status != STICKLE_OK || (details && details->fell_back);
+  return hasMessage ? fail(status, message) : status;
+}
+
+} // namespace stickle::loader
+
 stickle_status stickle_load(const char *path, const stickle_load_options *options,
                             stickle_model **out_model) {
   if (!path || !out_model)
@@ -93,17 +111,9 @@ const stickle_model_info *stickle_describe(const stickle_model *model) {
 stickle_status stickle_run(stickle_model *model, const stickle_tensor *inputs, int64_t input_count,
                            stickle_tensor *outputs, int64_t output_count,
                            stickle_run_details *details) {
-  if (!model || (!inputs && input_count) || (!outputs && output_count))
-    return fail(STICKLE_ERROR_INPUT, "stickle_run needs a model, its inputs and its outputs");
-  if (details && details->size < kMinDetailsBytes)
-    return fail(STICKLE_ERROR_INPUT, "the details' size must be sizeof(stickle_run_details)");
-  if (hasRemedyField(details))
-    details->remedy = nullptr;
-  char message[kMessageBytes];
-  stickle_status status = model->descriptor->run(model->instance, inputs, input_count, outputs,
-                                                 output_count, details, message);
-  bool hasMessage = status != STICKLE_OK || (details && details->fell_back);
-  return hasMessage ? fail(status, message) : status;
+  if (!model)
+    return fail(STICKLE_ERROR_INPUT, kIncompleteCall);
+  return run(*model, nullptr, inputs, input_count, outputs, output_count, details);
 }
 
 void stickle_release(stickle_model *model) {

@@ -68,7 +68,13 @@ bool isProfiled(const Call *call) { return call->details && call->details->on_st
 
 stickle_status Call::execute(Entry entry) {
   workspace.strings.clear();
-  auto status = static_cast<stickle_status>(entry(this, inputs));
+  StateChange &change = workspace.stateChange;
+  stickle_status status =
+      states ? change.begin(instance.program, states, inputs, message) : STICKLE_OK;
+  if (status == STICKLE_OK)
+    status = static_cast<stickle_status>(entry(this, states ? change.arguments() : inputs));
+  if (states)
+    change.finish(status == STICKLE_OK);
   if (std::exchange(hasVariables, false))
     instance.variables.endTurn(status == STICKLE_OK);
   for (int64_t index = 0; index < instance.program.info.output_count; ++index) {
@@ -104,6 +110,10 @@ void *stickleArena(Call *call, int64_t slot, int64_t bytes) {
 }
 
 int64_t stickleOutput(Call *call, int64_t index, const int64_t *shape, void **data) {
+  if (index >= call->instance.program.info.output_count) {
+    *data = call->workspace.stateChange.placeResult(index, shape);
+    return *data ? STICKLE_OK : failForMemory(call->message);
+  }
   const stickle_tensor_info &info = call->instance.program.info.outputs[index];
   stickle_tensor &output = call->outputs[index];
   output.type = info.type;

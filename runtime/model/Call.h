@@ -4,6 +4,7 @@
 #include "runtime/model/Arena.h"
 #include "runtime/model/FloatEnvironment.h"
 #include "runtime/model/Instance.h"
+#include "runtime/model/StateChange.h"
 #include "runtime/model/StringStore.h"
 
 namespace stickle::runtime {
@@ -17,10 +18,12 @@ struct Workspace {
   Arena scratch;
   HeapArray<OutputHome> outputHomes;
   StringStore strings;
+  StateChange stateChange;
 };
 
 struct Call {
-  /// Runs generated code. If that fails, the outputs' `data` is as the caller passed it.
+  /// Runs generated code. If that fails, the outputs' `data` and the states are as the caller
+  /// passed them.
   stickle_status execute(Entry entry);
   /// Fails if there was no memory for a string.
   stickle_status confirmStrings();
@@ -31,6 +34,8 @@ struct Call {
   const stickle_tensor *inputs = nullptr;
   stickle_tensor *outputs = nullptr;
   stickle_run_details *details = nullptr;
+  /// Null if the model has none.
+  State *states = nullptr;
 
   FloatEnvironment floatEnvironment{};
   ThreadPool *pool = nullptr;

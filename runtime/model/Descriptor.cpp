@@ -20,6 +20,14 @@ extern "C" STICKLE_API constinit const Descriptor stickleDescriptor = {
           return instance->run(inputs, inputCount, outputs, outputCount, details, message);
         },
     .close = destroy<Instance>,
+    .state = &stickleProgram.state,
+    .advance =
+        [](Instance *instance, State *states, const stickle_tensor *inputs, int64_t inputCount,
+           stickle_tensor *outputs, int64_t outputCount, stickle_run_details *details,
+           char *message) {
+          return instance->advance(states, inputs, inputCount, outputs, outputCount, details,
+                                   message);
+        },
 };
 
 } // namespace stickle::runtime

@@ -130,6 +130,18 @@ ThreadPool *Instance::findPool() {
 stickle_status Instance::run(const stickle_tensor *inputs, int64_t inputCount,
                              stickle_tensor *outputs, int64_t outputCount,
                              stickle_run_details *details, char *message) {
+  HeapArray<State> states;
+  if (!states.growTo(program.state.count))
+    return failForMemory(message);
+  stickle_status status =
+      advance(states.begin(), inputs, inputCount, outputs, outputCount, details, message);
+  std::ranges::for_each(states, clear);
+  return status;
+}
+
+stickle_status Instance::advance(State *states, const stickle_tensor *inputs, int64_t inputCount,
+                                 stickle_tensor *outputs, int64_t outputCount,
+                                 stickle_run_details *details, char *message) {
   if (!fitSignature(inputs, inputCount, program.info, message))
     return STICKLE_ERROR_INPUT;
   if (outputCount != program.info.output_count) {
@@ -141,7 +153,7 @@ stickle_status Instance::run(const stickle_tensor *inputs, int64_t inputCount,
   if (!pooled)
     return failForMemory(message);
 
-  Call call{*this, pooled->workspace, message, inputs, outputs, details};
+  Call call{*this, pooled->workspace, message, inputs, outputs, details, states};
   stickle_status status = confirmAccelerator(message);
   if (status == STICKLE_OK)
     status = call.execute(program.entry);

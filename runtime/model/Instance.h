@@ -17,8 +17,14 @@ public:
   Instance(const Program &program, int64_t wantedThreads);
   ~Instance();
 
+  /// If the model has state, this is one call of a new session.
   stickle_status run(const stickle_tensor *inputs, int64_t inputCount, stickle_tensor *outputs,
                      int64_t outputCount, stickle_run_details *details, char *message);
+
+  /// `states` are a session's, or null if the model has none.
+  stickle_status advance(State *states, const stickle_tensor *inputs, int64_t inputCount,
+                         stickle_tensor *outputs, int64_t outputCount, stickle_run_details *details,
+                         char *message);
 
   /// Starts the pool on first use, and again in a child of fork(). Null when memory has run out.
   ThreadPool *findPool();

@@ -98,7 +98,12 @@ public:
     if (!module || failed(runPipeline(job, last, timing)))
       return failure();
     part = timing.nest("describe");
-    auto metadata = isBooster || isMlir ? std::nullopt : onnx::readMetadata(file->getBuffer());
+    bool isOnnx = !isBooster && !isMlir;
+    if (!options.state.empty() &&
+        failed(identifyState(*module, file->getBuffer(),
+                             isOnnx ? onnx::listDataFiles(*file) : std::vector<std::string>())))
+      return failure();
+    auto metadata = isOnnx ? onnx::readMetadata(file->getBuffer()) : std::nullopt;
     result.description = describeJob(job, file->getBuffer(), metadata);
     result.nodes = listNodes(job);
     result.usesAccelerator = job.nnpaLevel.has_value();

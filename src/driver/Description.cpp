@@ -2,7 +2,7 @@
 #include "driver/Pipeline.h"
 
 #include "driver/Version.h"
-#include "ir/Signature.h"
+#include "ir/State.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/JSON.h"
@@ -52,6 +52,18 @@ json::Array describePorts(Builder builder, ArrayRef<nn::Port> ports) {
   return described;
 }
 
+json::Array describeState(ModuleOp module) {
+  Builder builder(module);
+  json::Array described;
+  for (const nn::State &state : nn::statesOf(nn::mainOf(module))) {
+    described.push_back(toJson(nn::toAttribute(builder, state.port)));
+    json::Object &entry = *described.back().getAsObject();
+    entry["output"] = text(state.output);
+    entry["in_place"] = !state.result;
+  }
+  return described;
+}
+
 json::Array describeConstantInputs(ModuleOp module) {
   auto names = module->getAttrOfType<ArrayAttr>(nn::kConstantInputsAttr);
   json::Array described;
@@ -90,6 +102,7 @@ json::Object describeOptions(const CompileOptions &options, StringRef level) {
                       {"nnpa_fallback", options.nnpaFallback},
                       {"dims", std::move(dims)},
                       {"shapes", std::move(shapes)},
+                      {"state", json::Array(llvm::map_range(options.state, text))},
                       {"accept", json::Array(llvm::map_range(options.accepted, text))}};
 }
 
@@ -138,6 +151,7 @@ std::string describeJob(const Job &job, StringRef modelBytes,
                                          {"inputs", describePorts(builder, signature.inputs)},
                                          {"constant_inputs", describeConstantInputs(job.module)},
                                          {"outputs", describePorts(builder, signature.outputs)},
+                                         {"state", describeState(job.module)},
                                          {"nodes", describeNodes(job)}};
   if (metadata)
     description.getAsObject()->try_emplace("metadata", describeMetadata(*metadata));

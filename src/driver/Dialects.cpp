@@ -4,6 +4,7 @@
 #include "dialect/cpu/Ops.h"
 #include "dialect/mxfp/Ops.h"
 #include "dialect/nn/Ops.h"
+#include "dialect/state/Ops.h"
 #include "dialect/zhigh/Ops.h"
 #include "dialect/zlow/Ops.h"
 
@@ -21,13 +22,14 @@ DialectRegistry allDialects() {
   mxfp::extendTosa(registry);
   registerBuiltinDialectTranslation(registry);
   registerLLVMDialectTranslation(registry);
-  registry.insert<cpu::CpuDialect, nn::NNDialect, zhigh::ZHighDialect, zlow::ZLowDialect>();
+  registry.insert<cpu::CpuDialect, nn::NNDialect, state::StateDialect, zhigh::ZHighDialect,
+                  zlow::ZLowDialect>();
   return registry;
 }
 
 void loadWorkingDialects(MLIRContext &context) {
   for (StringRef name : {"arith", "cf", "cpu", "func", "linalg", "llvm", "math", "memref", "nn",
-                         "scf", "tensor", "ub", "vector", "zhigh", "zlow"})
+                         "scf", "state", "tensor", "ub", "vector", "zhigh", "zlow"})
     context.getOrLoadDialect(name);
 }
 

@@ -13,6 +13,7 @@
 #include "probe/Passes.h"
 #include "simplify/Passes.h"
 #include "simplify/attention/Passes.h"
+#include "state/Passes.h"
 
 #include "mlir/Pass/PassManager.h"
 #include "llvm/ADT/StringSwitch.h"
@@ -42,6 +43,13 @@ template <LogicalResult (*pass)(ModuleOp)> LogicalResult plain(Job &job) {
 /// Adapts a pass that also reads the target.
 template <LogicalResult (*pass)(ModuleOp, const Target &)> LogicalResult forTarget(Job &job) {
   return pass(job.module, job.target);
+}
+
+LogicalResult keepState(Job &job) {
+  if (job.options.state.empty())
+    return success();
+  return failure(failed(state::keepState(job.module, job.options.state)) ||
+                 failed(simplify::cleanUp(job.module)));
 }
 
 LogicalResult collectNodes(Job &job) {
@@ -186,6 +194,10 @@ ArrayRef<Stage> pipeline() {
            {"check-ports", "Refuses inputs and outputs that the C API cannot describe.",
             plain<checkPorts>},
            kCleanUp,
+           {"keep-state", "Leaves the pairs of --state to a session, and extends caches in place.",
+            keepState},
+           {"lower-entries", "Copies each other cache, for the runtime to write entries into.",
+            plain<state::lowerEntries>},
            {"raise-dequantize", "Finds bytes less a zero point, and states them as nn.dequantize.",
             plain<simplify::raiseDequantize>},
            {"collect-nodes", "Lists the user's nodes and their flops, before rewrites merge them.",

@@ -62,6 +62,11 @@ DialectRegistry allDialects();
 /// Loads the dialects whose ops the stages build.
 void loadWorkingDialects(MLIRContext &context);
 
+// StateIdentity.cpp
+
+/// Sets nn::kStateIdentityAttr. `dataFiles` hold the weights that the model's own file lacks.
+LogicalResult identifyState(ModuleOp module, StringRef modelBytes, ArrayRef<std::string> dataFiles);
+
 // Description.cpp
 
 std::vector<nnpa::NodePlacement> listNodes(const Job &job);

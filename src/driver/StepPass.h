@@ -24,9 +24,11 @@ public:
   void runOnOperation() override {
     if (sharedJob)
       return runOn(*sharedJob);
-    FailureOr<Job> job =
-        makeJob(getContext(),
-                {.target = target, .precision = precision, .nnpa = nnpa, .placement = placement});
+    FailureOr<Job> job = makeJob(getContext(), {.target = target,
+                                                .precision = precision,
+                                                .nnpa = nnpa,
+                                                .placement = placement,
+                                                .state = {state.begin(), state.end()}});
     if (failed(job))
       return signalPassFailure();
     job->module = getOperation();
@@ -49,6 +51,7 @@ private:
   Option<std::string> precision{*this, "precision", llvm::cl::init("f32")};
   Option<std::string> nnpa{*this, "nnpa"};
   Option<std::string> placement{*this, "placement", llvm::cl::init("auto")};
+  ListOption<std::string> state{*this, "state"};
 };
 
 } // namespace stickle

@@ -2,6 +2,7 @@
 #include "emit/Library.h"
 
 #include "dialect/nn/Ops.h"
+#include "dialect/state/Ops.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -31,8 +32,8 @@ bool isData(Type type) {
 bool belongsInEntry(Operation *op) {
   if (isa<arith::ConstantOp, ub::PoisonOp, tensor::EmptyOp, tensor::FromElementsOp,
           tensor::ExtractOp, tensor::DimOp, nn::ViewOp, nn::OpaqueSizeOp, nn::ArenaOp, nn::CheckOp,
-          nn::LaunchOp, nn::CallOp, scf::IfOp, scf::ForOp, scf::WhileOp, scf::YieldOp,
-          scf::ConditionOp, func::ReturnOp>(op))
+          nn::LaunchOp, nn::CallOp, state::BufferOp, scf::IfOp, scf::ForOp, scf::WhileOp,
+          scf::YieldOp, scf::ConditionOp, func::ReturnOp>(op))
     return hasOnlyTypes(op, isData);
   return isa<arith::ArithDialect, math::MathDialect>(op->getDialect()) &&
          hasOnlyTypes(op, [](Type type) { return !isa<ShapedType>(type); });

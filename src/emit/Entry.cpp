@@ -3,6 +3,7 @@
 #include "emit/Entry.h"
 
 #include "dialect/nn/Ops.h"
+#include "dialect/state/Ops.h"
 #include "emit/Allocator.h"
 #include "ir/Accelerator.h"
 #include "ir/Storage.h"
@@ -42,21 +43,22 @@ public:
     weightsAddress = LLVM::FreezeOp::create(
         builder, LLVM::AddressOfOp::create(builder, pointerType(builder), kWeightsSymbol));
     for (BlockArgument input : function.getArguments())
-      readInput(input);
+      readTensor(input, builder.inputs(), input.getArgNumber());
     translateBody(function.front());
     translate(cast<func::ReturnOp>(function.front().getTerminator()));
     return outcome;
   }
 
 private:
-  void readInput(BlockArgument input) {
+  /// Finds `tensor` in an array of stickle_tensor.
+  void readTensor(Value tensor, Value array, size_t position) {
     auto readField = [&](Type type, size_t offset) {
-      offset += input.getArgNumber() * sizeof(stickle_tensor);
-      return load(builder, type, offsetPointer(builder, builder.inputs(), offset));
+      offset += position * sizeof(stickle_tensor);
+      return load(builder, type, offsetPointer(builder, array, offset));
     };
-    TensorDescriptor &descriptor = tensors[input];
+    TensorDescriptor &descriptor = tensors[tensor];
     descriptor.data = readField(pointerType(builder), offsetof(stickle_tensor, data));
-    for (auto [axis, size] : llvm::enumerate(cast<ShapedType>(input.getType()).getShape()))
+    for (auto [axis, size] : llvm::enumerate(cast<ShapedType>(tensor.getType()).getShape()))
       if (ShapedType::isDynamic(size))
         descriptor.dynamicSizes.push_back(readField(
             builder.getIndexType(), offsetof(stickle_tensor, shape) + axis * kAbiValueBytes));
@@ -70,8 +72,8 @@ private:
       TypeSwitch<Operation *>(&op)
           .Case<arith::ConstantOp, ub::PoisonOp, tensor::EmptyOp, tensor::FromElementsOp,
                 tensor::ExtractOp, tensor::DimOp, linalg::CopyOp, nn::ViewOp, nn::OpaqueSizeOp,
-                nn::ArenaOp, nn::CheckOp, nn::LaunchOp, nn::CallOp, scf::IfOp, scf::ForOp,
-                scf::WhileOp>([&](auto known) { translate(known); })
+                nn::ArenaOp, nn::CheckOp, nn::LaunchOp, nn::CallOp, state::BufferOp, scf::IfOp,
+                scf::ForOp, scf::WhileOp>([&](auto known) { translate(known); })
           .Default([&](Operation *scalar) { builder.clone(*scalar, scalars); });
       if (auto update = dyn_cast<DestinationStyleOpInterface>(op))
         for (auto [result, destination] : llvm::zip(op.getResults(), update.getDpsInits()))
@@ -167,6 +169,11 @@ private:
   void translate(nn::ViewOp op) {
     tensors[op] = {addressOfElement(op.getSource(), extendToI64(builder, lookUp(op.getOffset()))),
                    lookUp(op.getSizes())};
+  }
+
+  void translate(state::BufferOp op) {
+    Value index = constantI64(builder, op.getIndex());
+    readTensor(op, builder.callRuntime(STICKLE_RUNTIME(stickleStateBuffer), {index}), 0);
   }
 
   void translate(linalg::CopyOp op) { copy(op.getInputs()[0], lookUp(op.getOutputs()[0])); }

@@ -74,7 +74,10 @@ LogicalResult writeLibrary(ModuleOp module, const Target &target, StringRef desc
   std::string suffix = makeSymbolSuffix(tag);
   Translation translation(target);
   auto accelerator = module->getAttrOfType<IntegerAttr>(nn::kAcceleratorAttr);
+  auto identity = module->getAttrOfType<StringAttr>(nn::kStateIdentityAttr);
   ProgramFacts facts{.signature = nn::signatureOf(nn::mainOf(module)),
+                     .states = nn::statesOf(nn::mainOf(module)),
+                     .stateIdentity = identity ? identity.strref() : "",
                      .description = description,
                      .target = target.name,
                      .symbolSuffix = suffix,

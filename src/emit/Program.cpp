@@ -17,7 +17,7 @@ namespace {
 using llvm::Constant;
 
 static_assert(sizeof(stickle_tensor_info) == 5 * kAbiValueBytes &&
-                  sizeof(runtime::Program) == 11 * kAbiValueBytes,
+                  sizeof(runtime::Program) == 15 * kAbiValueBytes,
               "the lists below must follow the runtime's structs");
 
 class ConstantBuilder {
@@ -46,6 +46,22 @@ public:
       }
       fields.append({text(port.name), number(findElementType(port.type)->code),
                      number(port.shape.size()), list(sizes), list(names)});
+    }
+    return list(fields);
+  }
+
+  /// The runtime::StateRule of each.
+  Constant *describeRules(ArrayRef<nn::State> states) {
+    SmallVector<Constant *> fields;
+    for (const nn::State &state : states) {
+      SmallVector<Constant *> sizes;
+      for (const nn::StartSize &size : state.startShape) {
+        if (const auto *like = std::get_if<nn::InputAxis>(&size))
+          sizes.append({number(like->first), number(like->second)});
+        else
+          sizes.append({number(-1), number(std::get<int64_t>(size))});
+      }
+      fields.append({number(state.result ? int64_t{*state.result} : -1), list(sizes)});
     }
     return list(fields);
   }
@@ -84,11 +100,14 @@ void defineProgram(llvm::Module &module, const ProgramFacts &facts) {
         llvm::GlobalValue::ExternalLinkage, STICKLE_RUNTIME(stickleOpenAccelerator).name, module);
 
   const auto &[inputs, outputs] = facts.signature;
-  llvm::GlobalVariable *program = constants.list(
-      {constants.number(inputs.size()), constants.describe(inputs),
-       constants.number(outputs.size()), constants.describe(outputs), description, entry,
-       fallback ? fallback : constants.null(), constants.text(facts.target),
-       constants.text(facts.cpuFeatures), constants.number(facts.nnpaLevel), openAccelerator});
+  auto states = llvm::map_to_vector<0>(facts.states, std::mem_fn(&nn::State::port));
+  llvm::GlobalVariable *program =
+      constants.list({constants.number(inputs.size()), constants.describe(inputs),
+                      constants.number(outputs.size()), constants.describe(outputs), description,
+                      entry, fallback ? fallback : constants.null(), constants.text(facts.target),
+                      constants.text(facts.cpuFeatures), constants.number(facts.nnpaLevel),
+                      openAccelerator, constants.number(states.size()), constants.describe(states),
+                      constants.text(facts.stateIdentity), constants.describeRules(facts.states)});
   showToRuntime(program, STICKLE_RUNTIME(stickleProgram).name);
   showToRuntime(constants.text(("run_main_graph" + facts.symbolSuffix).str()),
                 STICKLE_RUNTIME(stickleTaggedEntryPoint).name);

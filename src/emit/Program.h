@@ -1,7 +1,7 @@
 // What the compiler tells the runtime about a model.
 #pragma once
 
-#include "ir/Signature.h"
+#include "ir/State.h"
 
 namespace llvm {
 class Module;
@@ -13,6 +13,8 @@ constexpr StringLiteral kEntrySymbol = "stickle.main", kFallbackSymbol = "stickl
 
 struct ProgramFacts {
   nn::Signature signature;
+  std::vector<nn::State> states;
+  StringRef stateIdentity;
   StringRef description, target, symbolSuffix;
   std::string cpuFeatures;
   int64_t nnpaLevel;

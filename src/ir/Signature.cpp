@@ -8,22 +8,6 @@
 namespace stickle::nn {
 namespace {
 
-Port toPort(DictionaryAttr attribute) {
-  Port port{attribute.getAs<StringAttr>("name").str(), attribute.getAs<StringAttr>("type").str()};
-  for (Attribute dimension : attribute.getAs<ArrayAttr>("shape")) {
-    if (auto name = dyn_cast<StringAttr>(dimension))
-      port.shape.emplace_back(name.str());
-    else
-      port.shape.emplace_back(cast<IntegerAttr>(dimension).getInt());
-  }
-  if (auto features = attribute.getAs<ArrayAttr>("features"))
-    for (StringRef name : features.getAsValueRange<StringAttr>())
-      port.features.push_back(name.str());
-  port.categories = attribute.getAs<DictionaryAttr>("categories");
-  port.bundle = attribute.getAs<DictionaryAttr>("bundle");
-  return port;
-}
-
 /// The sizes that `--shape` gives to the dimensions of each name.
 using SizesByName = std::map<std::string, std::set<int64_t>>;
 
@@ -78,6 +62,22 @@ DictionaryAttr toAttribute(Builder &builder, const Port &port) {
   return builder.getDictionaryAttr(fields);
 }
 
+Port toPort(DictionaryAttr attribute) {
+  Port port{attribute.getAs<StringAttr>("name").str(), attribute.getAs<StringAttr>("type").str()};
+  for (Attribute dimension : attribute.getAs<ArrayAttr>("shape")) {
+    if (auto name = dyn_cast<StringAttr>(dimension))
+      port.shape.emplace_back(name.str());
+    else
+      port.shape.emplace_back(cast<IntegerAttr>(dimension).getInt());
+  }
+  if (auto features = attribute.getAs<ArrayAttr>("features"))
+    for (StringRef name : features.getAsValueRange<StringAttr>())
+      port.features.push_back(name.str());
+  port.categories = attribute.getAs<DictionaryAttr>("categories");
+  port.bundle = attribute.getAs<DictionaryAttr>("bundle");
+  return port;
+}
+
 LogicalResult applyOverrides(Location loc, std::vector<Port> &inputs,
                              const ShapeOverrides &overrides) {
   std::set<std::string> names;
@@ -125,10 +125,11 @@ void setSignature(func::FuncOp main, const Signature &signature) {
 Signature signatureOf(func::FuncOp main) {
   Signature signature;
   for (unsigned position : llvm::seq(main.getNumArguments()))
-    signature.inputs.push_back(toPort(main.getArgAttrOfType<DictionaryAttr>(position, kPortAttr)));
+    if (auto port = main.getArgAttrOfType<DictionaryAttr>(position, kPortAttr))
+      signature.inputs.push_back(toPort(port));
   for (unsigned position : llvm::seq(main.getNumResults()))
-    signature.outputs.push_back(
-        toPort(main.getResultAttrOfType<DictionaryAttr>(position, kPortAttr)));
+    if (auto port = main.getResultAttrOfType<DictionaryAttr>(position, kPortAttr))
+      signature.outputs.push_back(toPort(port));
   return signature;
 }
 

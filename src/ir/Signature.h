@@ -11,7 +11,8 @@
 
 namespace stickle::nn {
 
-/// On each argument and result of `@main`: a dictionary with the fields of its Port.
+/// On each argument and result of `@main` that is no State: a dictionary with the fields of its
+/// Port.
 constexpr StringLiteral kPortAttr = "nn.port";
 /// On the module: the names of the inputs that were made constants, since they have initializers.
 constexpr StringLiteral kConstantInputsAttr = "nn.constant_inputs";
@@ -34,6 +35,7 @@ struct Port {
 };
 
 DictionaryAttr toAttribute(Builder &builder, const Port &port);
+Port toPort(DictionaryAttr attribute);
 
 struct Signature {
   std::vector<Port> inputs, outputs;

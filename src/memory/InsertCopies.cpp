@@ -6,6 +6,7 @@
 #include "memory/Passes.h"
 
 #include "dialect/nn/Ops.h"
+#include "dialect/state/Ops.h"
 #include "ir/Storage.h"
 #include "ir/Tensors.h"
 #include "memory/MemoryPlan.h"
@@ -36,7 +37,8 @@ struct ViewOrigin {
   }
   bool isInput() const {
     auto argument = dyn_cast<BlockArgument>(whole);
-    return argument && isa<func::FuncOp>(argument.getOwner()->getParentOp());
+    return argument ? isa<func::FuncOp>(argument.getOwner()->getParentOp())
+                    : isa<state::BufferOp>(whole.getDefiningOp());
   }
 };
 

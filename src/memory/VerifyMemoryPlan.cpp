@@ -1,6 +1,7 @@
 // Checks the recorded plan against what src/emit relies on, without asking how it was made.
 #include "memory/Passes.h"
 
+#include "dialect/state/Ops.h"
 #include "memory/MemoryPlan.h"
 
 #include "mlir/Dialect/UB/IR/UBOps.h"
@@ -15,7 +16,7 @@ using nn::Storage;
 bool fitsStorage(const Buffer &buffer, const MemoryPlan &plan, nn::ArenaOp arena,
                  const DominanceInfo &dominance) {
   Operation *op = buffer.definingOp();
-  if (isa<func::FuncOp, arith::ConstantOp, ub::PoisonOp>(op))
+  if (isa<func::FuncOp, arith::ConstantOp, ub::PoisonOp, state::BufferOp>(op))
     return buffer.storage == Storage::Borrowed;
   if (buffer.storage == Storage::Borrowed || !dominance.properlyDominates(arena.getOperation(), op))
     return false;

@@ -1,5 +1,6 @@
 // `stickle bench`: the latency of calls, and where their time goes.
 #include "Compile.h"
+#include "Conversation.h"
 #include "lib/support/OutputFile.h"
 #include "lib/support/Text.h"
 #include "lib/tensorio/Inputs.h"
@@ -28,33 +29,62 @@ struct Workload {
   const Session &model;
   std::vector<stickle_tensor> inputs;
   int64_t durationNs;
+  /// If there is one, the calls are its steps after the prompt, and `inputs` go unused.
+  const std::optional<Conversation> &conversation;
 
-  /// Calls at least `minCalls` times, and passes each call's start and end to `record`.
+  /// Calls at least `minCalls` times, and passes each call's start and end to `record`. Gives the
+  /// prompts' tokens a second, if there are any.
   template <typename Record>
-  void repeat(int64_t forNs, int minCalls, stickle_run_details *details, Record record) const {
+  double repeat(int64_t forNs, int minCalls, stickle_run_details *details, Record record) const {
     std::vector<stickle_tensor> outputs(model.resultCount);
-    int64_t deadlineNs = monotonicNs() + forNs;
-    for (int64_t calls = 0, endNs = 0; calls < minCalls || endNs < deadlineNs; ++calls) {
-      int64_t startNs = monotonicNs();
-      model.runForTiming(inputs, outputs, details);
-      record(startNs, endNs = monotonicNs());
+    int64_t deadlineNs = monotonicNs() + forNs, calls = 0, startNs = 0, endNs = 0;
+    auto call = [&](const std::vector<stickle_tensor> &given, stickle_run_details *wanted,
+                    stickle_session *stream) {
+      startNs = monotonicNs();
+      model.runForTiming(given, outputs, wanted, stream);
+      endNs = monotonicNs();
+    };
+    auto goesOn = [&] { return calls < minCalls || endNs < deadlineNs; };
+    if (!conversation) {
+      for (; goesOn(); ++calls) {
+        call(inputs, details, nullptr);
+        record(startNs, endNs);
+      }
+      return 0;
     }
+
+    int64_t prefilled = 0, prefillNs = 0, count = conversation->tokensPerPrefill();
+    while (goesOn()) {
+      Stream stream = model.startStream();
+      int64_t past = 0;
+      for (; past < conversation->promptTokens; past += count, prefilled += count) {
+        call(viewAll(conversation->makeInputs(past, count)), nullptr, stream.get());
+        prefillNs += endNs - startNs;
+      }
+      for (; past < conversation->totalTokens; ++past, ++calls) {
+        call(viewAll(conversation->makeInputs(past, 1)), details, stream.get());
+        record(startNs, endNs);
+      }
+    }
+    return 1e9 * prefilled / prefillNs;
   }
 };
 
 /// Adds the latencies and the throughput of `callers` threads that call at once.
 void measureLatency(const Workload &workload, int64_t callers, ordered_json &report) {
+  std::atomic<double> prefillRate = 0;
   std::atomic<int64_t> fallbacks = 0;
   auto call = [&] {
     // The first calls page the weights in, start the threads and size the arenas.
     workload.repeat(workload.durationNs / 10, 1, nullptr, [](int64_t, int64_t) {});
     std::vector<int64_t> latenciesNs;
     stickle_run_details details{.size = sizeof details};
-    workload.repeat(workload.durationNs, 3, &details, [&](int64_t startNs, int64_t endNs) {
-      latenciesNs.push_back(endNs - startNs);
-      if (details.fell_back)
-        ++fallbacks;
-    });
+    prefillRate +=
+        workload.repeat(workload.durationNs, 3, &details, [&](int64_t startNs, int64_t endNs) {
+          latenciesNs.push_back(endNs - startNs);
+          if (details.fell_back)
+            ++fallbacks;
+        });
     return latenciesNs;
   };
   std::vector<std::future<std::vector<int64_t>>> results(callers);
@@ -78,6 +108,12 @@ void measureLatency(const Workload &workload, int64_t callers, ordered_json &rep
   report["median_ms"] = percentileMs(50);
   report["p99_ms"] = percentileMs(99);
   report["calls_per_second"] = callsPerSecond;
+  if (const auto &conversation = workload.conversation) {
+    report["prefill"] = {{"tokens", conversation->promptTokens},
+                         {"tokens_per_second", prefillRate.load()}};
+    report["decode"] = {{"tokens", conversation->totalTokens - conversation->promptTokens},
+                        {"tokens_per_second", callsPerSecond}};
+  }
 }
 
 struct Profile {
@@ -161,6 +197,11 @@ void printReport(const ordered_json &report, const std::vector<Tensor> &inputs) 
   rows.push_back({"p99", time(report["p99_ms"]) + ' ' + unit});
   rows.push_back({"calls", concat(report["calls"], ", at ", number(report["calls_per_second"], 1),
                                   " a second")});
+  for (const char *phase : {"prefill", "decode"})
+    if (report.contains(phase))
+      rows.push_back(
+          {phase, concat(number(report[phase]["tokens_per_second"], 1), " tokens a second, over ",
+                         counted(report[phase]["tokens"], "token"))});
   if (report["fell_back"] != 0)
     rows.push_back({"fell back", concat(report["fell_back"], " calls, to the CPU variant")});
   std::cout << formatTable(rows, "ll");
@@ -183,10 +224,16 @@ void benchCommand(const Arguments &arguments) {
     if (!port.isTensor() && arguments.inputs.empty())
       throw UsageFailure("input '", port.name,
                          "' is no tensor, so it cannot be drawn at random; give --input");
-  std::vector<Tensor> inputs = arguments.inputs.empty()
+  std::optional<Conversation> conversation;
+  if (arguments.inputs.empty() && hasState(model))
+    conversation.emplace(model, arguments);
+  else if (arguments.countsTokens)
+    throw UsageFailure("--prompt and --tokens need a model that is compiled with --state");
+  std::vector<Tensor> inputs = conversation ? conversation->makeInputs(arguments.promptTokens, 1)
+                               : arguments.inputs.empty()
                                    ? makeRandomInputs(model.inputs, arguments.randomSizes)
                                    : model.readInputs(arguments.inputs);
-  Workload workload{model, viewAll(inputs), std::llround(arguments.seconds * 1e9)};
+  Workload workload{model, viewAll(inputs), std::llround(arguments.seconds * 1e9), conversation};
 
   ordered_json report{
       {"threads", arguments.threads ? arguments.threads : runtime::countAvailableCores()},

@@ -22,6 +22,9 @@ struct Arguments {
 
   std::map<std::string, int64_t> randomSizes;
   int64_t callers = 1;
+  int64_t promptTokens = 128, newTokens = 32;
+  /// Whether a flag set either of those.
+  bool countsTokens = false;
   double seconds = 1;
   bool profile = false;
   std::string trace;

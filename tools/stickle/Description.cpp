@@ -56,6 +56,11 @@ void printPorts(const json &model) {
   for (std::string kind : {"input", "output"})
     for (const json &port : model.at(kind + "s"))
       rows.push_back({kind, text(port.at("name")), describeType(port)});
+  for (const json &state : model.value("state", json::array()))
+    rows.push_back({"state", text(state.at("name")),
+                    concat(describeType(state),
+                           state.at("in_place") ? ", updated in place as " : ", replaced by ",
+                           text(state.at("output")))});
   std::cout << formatTable(rows, "lll");
 }
 

@@ -102,6 +102,11 @@ CLI::App &addCommand(CLI::App &app, const char *name, const char *summary, const
                            "Compile for a kind of call that fails; its error names the case")
                ->allow_extra_args(false)
                ->type_name("CASE"),
+           command
+               .add_option("--state", options.state,
+                           "Keep an output in a session, as the next call's input; * is any text")
+               ->allow_extra_args(false)
+               ->type_name("INPUT=OUTPUT"),
        })
     option->group(kCompileGroup);
 
@@ -197,15 +202,26 @@ void addCommands(CLI::App &app, Arguments &arguments) {
                  "Allowed: 1e-4 for --expect, 1e-3 for test data, 1e-2 on the accelerator")
       ->type_name("E");
 
-  CLI::App &bench =
-      addCommand(app, "bench", "Measure a model's latency",
-                 "  stickle bench model.onnx --size batch=8 --profile\n"
-                 "  stickle bench model.so --input inputs.npz --threads 1 --callers 4",
-                 benchCommand, arguments);
+  CLI::App &bench = addCommand(
+      app, "bench", "Measure a model's latency",
+      "  stickle bench model.onnx --size batch=8 --profile\n"
+      "  stickle bench decoder.onnx --state 'past_key_values.*=present.*' --prompt 1024\n"
+      "  stickle bench model.so --input inputs.npz --threads 1 --callers 4",
+      benchCommand, arguments);
   CLI::Option *input = addRunOptions(bench, arguments);
   addAssignments(bench, "--size", "NAME=N", arguments.randomSizes, parseSize,
                  "A size for the random inputs that stand in for --input")
       ->excludes(input);
+  auto addTokens = [&](const char *flag, int64_t &count, const char *help) {
+    bench.add_option(flag, count, help)
+        ->check(CLI::Range(1, 1 << 20).description(""))
+        ->each([&arguments](const std::string &) { arguments.countsTokens = true; })
+        ->excludes(input)
+        ->type_name("N");
+  };
+  addTokens("--prompt", arguments.promptTokens,
+            "With state, the tokens to prefill; 128 by default");
+  addTokens("--tokens", arguments.newTokens, "With state, the tokens to decode; 32 by default");
   bench.add_option("--callers", arguments.callers, "Threads that call at once")
       ->check(CLI::Range(1, 1024).description(""))
       ->type_name("N");

@@ -13,6 +13,10 @@ OwningOpRef<ModuleOp> importModel(MLIRContext &context,
                                   const std::shared_ptr<llvm::MemoryBuffer> &file,
                                   const nn::ShapeOverrides &overrides);
 
+/// The paths of the files that hold the initializers of a model that was imported, in a fixed
+/// order.
+std::vector<std::string> listDataFiles(const llvm::MemoryBuffer &file);
+
 /// The supported operators, as the table in docs/onnx-operators.md.
 std::string operatorTable();
 

@@ -17,12 +17,12 @@ from stickle._compiler import CompileOptions
 from .commands import BUILD, REPOSITORY, execute, succeed
 
 COMPILING = "--help --target --nnpa --placement --nnpa-quantize --nnpa-fallback --dim --shape"
-COMPILING += " --precision --accept"
+COMPILING += " --precision --accept --state"
 RUNNING = f"{COMPILING} --threads --simulate -i --input"
 FLAGS = {
     "compile": f"-h {COMPILING} -o --output --emit --timing --remarks",
     "run": f"-h {RUNNING} -o --output --max-relative-error --expect",
-    "bench": f"-h {RUNNING} --size --callers --seconds --profile --trace --json",
+    "bench": f"-h {RUNNING} --size --callers --seconds --profile --trace --json --prompt --tokens",
     "inspect": f"-h {COMPILING} --json",
     "check": f"""-h {COMPILING} --threads -i --input --max-relative-error --max-absolute-error
         --threshold --max-flips --min-offload --save-placement --html --json""",
@@ -123,12 +123,13 @@ PYTHON = {
             **options)
         CheckReport: passed
         Error
-        Model: inputs inspect() outputs run(inputs) score(frame, inputs=None)
+        Model: inputs inspect() outputs run(inputs) score(frame, inputs=None) session()
+        Session: copy() reset() restore(saved) run(inputs) save()
         Outputs: fallback_reason fell_back names saturated
         TensorInfo: dtype name shape
         InferenceSession: get_inputs() get_modelmeta() get_outputs()
             get_overridable_initializers() get_providers()
-            run(output_names, input_feed, run_options=None)
+            reset_state() run(output_names, input_feed, run_options=None)
             set_providers(providers=None, provider_options=None)
         SessionOptions: add_free_dimension_override_by_name(name, size, /)
             add_session_config_entry(key, value, /)
@@ -189,7 +190,7 @@ def test_python_modules_and_keywords():
     modules = {path.stem for path in Path(stickle.__file__).parent.glob("[!_]*.py")}
     assert modules == {"backend", "spark"}
     assert set(CompileOptions.__annotations__) == expand(
-        "target precision nnpa placement nnpa_quantize nnpa_fallback dims shapes accept"
+        "target precision nnpa placement nnpa_quantize nnpa_fallback dims shapes accept state"
     )
     assert spell_parameters(stickle.InferenceSession) == (
         "(path_or_bytes, sess_options=None, providers=None, provider_options=None, **options)"
@@ -207,10 +208,13 @@ def test_a_stored_pickle_loads(scorer):
     assert_matches(pickle.loads(stored).run(inputs), scorer.expected(inputs))
 
 
-def test_the_c_library_exports_five_functions():
+def test_the_c_library_exports_its_functions_alone():
     library = BUILD / "lib/libstickle.so.1"
     symbols = execute("llvm-nm-22", "--dynamic", "--defined-only", "-j", library).stdout
-    assert set(symbols.split()) == expand("stickle_{load,describe,run,release,last_error}")
+    assert set(symbols.split()) == expand("""
+        stickle_{load,describe,run,release,last_error}
+        stickle_session_{create,run,reset,copy,save,restore,release}
+    """)
 
 
 def test_the_c_header_keeps_its_layouts():

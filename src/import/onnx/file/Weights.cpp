@@ -41,6 +41,8 @@ std::string unpack(StringRef packed, uint64_t count, unsigned stride, DType dtyp
   return bytes;
 }
 
+} // namespace
+
 /// Only the spelling is judged. Links are followed, since Hugging Face's cache is made of them.
 SmallString<256> pathBeside(StringRef model, StringRef location) {
   namespace path = llvm::sys::path;
@@ -54,8 +56,6 @@ SmallString<256> pathBeside(StringRef model, StringRef location) {
   path::append(whole, relative);
   return whole;
 }
-
-} // namespace
 
 Weights::Bytes Weights::externalBytes(const TensorProto &proto, uint64_t expected) {
   StringRef location = proto.location;

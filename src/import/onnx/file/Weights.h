@@ -9,6 +9,9 @@
 
 namespace stickle::onnx {
 
+/// The file that an external tensor's `location` names, for the model at the path `model`.
+SmallString<256> pathBeside(StringRef model, StringRef location);
+
 class Weights {
 public:
   explicit Weights(std::shared_ptr<llvm::MemoryBuffer> model) : model(std::move(model)) {}

@@ -1,5 +1,6 @@
 #include "import/onnx/ops/Indexing.h"
 
+#include "dialect/state/Ops.h"
 #include "import/onnx/ops/OperatorTables.h"
 #include "import/onnx/values/Loops.h"
 
@@ -135,19 +136,16 @@ Tensor scatterND(Node &node) {
 Tensor tensorScatter(Node &node) {
   Tensor cache = node[0].expectRankAtLeast(2, "the cache");
   int64_t axis = cache.axis(node.integer("axis", -2));
+  if (axis == 0)
+    refuse("axis 0 counts the sequences, so it cannot count their entries");
   Size capacity = cache.dim(axis), length = node[1].dim(axis);
-  Shape shape = cache.shape();
-  shape[axis] = length;
   Tensor starts = node.has(2) ? node[2].expectShape(cache.dim(0), "the write indices")
                               : zeros(cache.dim(0), DType::Int64);
   bool wraps = node.choice("mode", {"linear", "circular"}) == "circular";
   require(Scalar(length) <= capacity, "{} new entries do not fit in {}", {length, capacity});
   if (!wraps)
     requireWithin(starts, 0, capacity - length, "write index");
-  return scatter(node, node[1].expectShape(shape, "the update"), [&](Scalars at) {
-    at[axis] = (at[axis].size() + starts.at(at[0]).size()).mod(capacity);
-    return at;
-  });
+  return writeEntries(cache, node[1], axis, capacity, starts);
 }
 
 Tensor oneHot(Node &node) {
@@ -229,6 +227,27 @@ Tensor gather(const Tensor &data, const Tensor &indices, int64_t axis) {
   Scalar index = indices.item().to(DType::Index);
   return data.sliceAxis(axis, select(index < 0, index + data.dim(axis), index).size(), 1)
       .reshape(join({data.dims(0, axis), indices.shape(), data.dims(axis + 1)}));
+}
+
+Tensor writeEntries(const Tensor &cache, const Tensor &entries, int64_t axis, const Size &length,
+                    const Tensor &starts, const Tensor &ends) {
+  if (entries.dtype() != cache.dtype())
+    refuse("a cache of {0} cannot hold {1}", cache.dtype().name(), entries.dtype().name());
+  auto holding = [&](const Size &count) {
+    return join({cache.dims(0, axis), {count}, cache.dims(axis + 1)});
+  };
+  auto places = [&](const Tensor &each) {
+    return each ? each.expectIntegers("the places").to(DType::Int64).reshape({cache.dim(0)}).value()
+                : Value();
+  };
+  Shape shape = holding(length);
+  expectPossibleShape(shape);
+  Value fresh = entries.expectShape(holding(entries.dim(axis)), "the update").value();
+  SmallVector<Value> operands{length.build(builder()), places(starts), places(ends)};
+  auto op = state::WriteEntriesOp::create(builder(), nn::tensorType(shape, cache.dtype().type()),
+                                          cache.value(), fresh, axis, operands[0], operands[1],
+                                          operands[2]);
+  return {op.getResult(), cache.dtype(), shape};
 }
 
 const OperatorTable kIndexingOperators = {

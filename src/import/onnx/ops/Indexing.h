@@ -18,4 +18,8 @@ Tensor gather(const Tensor &data, const Tensor &indices, int64_t axis);
 Tensor gatherWith(ArrayRef<Size> source, const Tensor &indices, int64_t axis,
                   function_ref<Scalar(Scalars place)> read);
 
+/// A `state.write_entries`. `starts` and `ends` have a number for each index of axis 0.
+Tensor writeEntries(const Tensor &cache, const Tensor &entries, int64_t axis, const Size &length,
+                    const Tensor &starts, const Tensor &ends = {});
+
 } // namespace stickle::onnx

@@ -1,6 +1,5 @@
 #include "import/onnx/ops/KeyValueCache.h"
 
-#include "import/onnx/ops/Attention.h"
 #include "import/onnx/ops/Indexing.h"
 #include "import/onnx/ops/OperatorTables.h"
 #include "import/onnx/ops/Quantization.h"
@@ -53,16 +52,12 @@ struct Encoding {
   bool hasNibbles;
 };
 
-/// A cache of `capacity` entries. Each sequence has the first `gap` entries of `all` and then those
-/// from `resume` on, `end` in all, and then zeros. Its `first` are left out, unless that is null.
-Tensor compact(const Tensor &all, const Size &capacity, const Tensor &first, const Tensor &gap,
-               const Size &resume, const Tensor &end) {
-  require(Scalar(all.dim(2)) > 0, "there are no keys");
-  return generate({all.dim(0), all.dim(1), capacity, all.dim(3)}, [&](Scalars at) {
-    auto own = [&](const Tensor &each) { return Scalar(each.at({at[0], 0, 0, 0}).size()); };
-    Scalar entry = first ? at[2] + own(first) : at[2];
-    at[2] = clamp(select(entry < own(gap), entry, entry - own(gap) + resume), 0, all.dim(2) - 1);
-    return select(entry < own(end), all.at(at), 0);
+/// The `count` entries of each sequence that follow its `first`, or zeros where `cache` has none.
+Tensor dropFirst(const Tensor &cache, const Tensor &first, const Size &count) {
+  return generate({cache.dim(0), cache.dim(1), count, cache.dim(3)}, [&](Scalars at) {
+    Scalar entry = at[2] + first.at({at[0], 0, 0, 0}).size();
+    at[2] = clamp(entry, 0, cache.dim(2) - 1);
+    return select(entry < cache.dim(2), cache.at(at), 0);
   });
 }
 
@@ -112,11 +107,11 @@ Caches::Caches(Node &node, const Tensors &heads, const Progress &progress, int64
   for (size_t which : {0, 1}) {
     Encoding encoding(node, which, heads[1 + which]);
     Tensor past = node.optional(kPastKeys + which), own = encoding.encode(heads[1 + which]);
-    if (past)
-      past = past.expectShape({own.dim(0), own.dim(1), old, own.dim(3)}, "the past");
-    Tensor all = afterPast(past, own), updated = compact(all, capacity, {}, kept, old, end);
+    Shape shape{own.dim(0), own.dim(1), old, own.dim(3)};
+    past = past ? past.expectShape(shape, "the past") : empty(shape, own.dtype());
+    Tensor updated = writeEntries(past, own, 2, capacity, kept, end);
     entries.push_back(encoding.decode(updated));
-    present.push_back(slides ? compact(all, old, leaving, kept, old, end) : updated);
+    present.push_back(slides ? dropFirst(updated, leaving, old) : updated);
   }
 }
 
