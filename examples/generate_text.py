@@ -1,20 +1,28 @@
-"""Continues a prompt with distilgpt2 and its key-value cache, taking the likeliest token each time.
+"""Answers a prompt with a pretrained language model, taking the likeliest token each time.
 
-One compiled library serves both the whole prompt, with an empty cache, and each later token.
+One library reads the prompt and then writes a token per call. A session keeps the key-value cache.
 """
 
 import argparse
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
-from transformers import AutoTokenizer, DynamicCache, GPT2Config, GPT2LMHeadModel
+from transformers import (
+    AutoModelForCausalLM,
+    AutoTokenizer,
+    DynamicCache,
+    PreTrainedModel,
+    TextStreamer,
+)
 
 import stickle
 
-MODEL = "distilbert/distilgpt2"
+MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+STATE = {"past.*": "present.*"}
 
 
 class Step(torch.nn.Module):
@@ -23,53 +31,75 @@ class Step(torch.nn.Module):
     The cache is a list of tensors: each layer's keys, then its values.
     """
 
-    def __init__(self, network: GPT2LMHeadModel) -> None:
+    def __init__(self, network: PreTrainedModel) -> None:
         super().__init__()
         self.network = network
 
     def forward(self, tokens: Tensor, past: list[Tensor]) -> list[Tensor]:
         cache = DynamicCache(zip(past[::2], past[1::2], strict=True))
         logits = self.network(tokens, past_key_values=cache, logits_to_keep=1).logits
-        return [logits, *(half for layer in cache.layers for half in (layer.keys, layer.values))]
+        return [logits, *list_tensors(cache)]
 
 
-def blank_cache(config: GPT2Config, length: int) -> list[Tensor]:
-    shape = 1, config.n_head, length, config.n_embd // config.n_head
-    return [torch.zeros(shape) for _ in range(2 * config.n_layer)]
+def list_tensors(cache: DynamicCache) -> list[Tensor]:
+    return [half for layer in cache.layers for half in (layer.keys, layer.values)]
 
 
-def compile_step(network: GPT2LMHeadModel) -> stickle.Model:
-    tokens, past = torch.zeros(1, 3, dtype=torch.int64), blank_cache(network.config, 5)
-    shapes = {1: "new"}, [{2: "past"} for _ in past]
+@torch.no_grad()
+def export(name: str, path: Path) -> None:
+    network = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32).eval()
+    cache = network(torch.zeros(1, 5, dtype=torch.int64)).past_key_values
+    past = [half.contiguous() for half in list_tensors(cache)]
+    torch.onnx.export(
+        Step(network).eval(),
+        (torch.zeros(1, 3, dtype=torch.int64), past),
+        path,
+        input_names=["tokens", *(f"past.{index}" for index in range(len(past)))],
+        output_names=["logits", *(f"present.{index}" for index in range(len(past)))],
+        dynamic_shapes=({1: "new"}, [{2: "past"} for _ in past]),
+        verbose=False,
+    )
+
+
+def load_or_compile(name: str, library: Path | None) -> stickle.Model:
+    if library and library.exists():
+        return stickle.load(library)
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "step.onnx"
-        step = Step(network).eval()
-        torch.onnx.export(step, (tokens, past), path, dynamic_shapes=shapes, verbose=False)
-        return stickle.compile(path)
+        export(name, Path(folder, "step.onnx"))
+        return stickle.compile(Path(folder, "step.onnx"), state=STATE, output=library)
 
 
-def generate(network: GPT2LMHeadModel, prompt: list[int], count: int) -> list[int]:
-    step = compile_step(network)
-    cache = [half.numpy() for half in blank_cache(network.config, 0)]
-    tokens, unseen = list(prompt), prompt
+def generate(session: stickle.Session, prompt: list[int], count: int, last: int) -> Iterator[int]:
+    unseen = prompt
     for _ in range(count):
-        logits, *cache = step.run([np.array([unseen]), *cache])
-        unseen = [int(logits.argmax())]
-        tokens += unseen
-        if unseen == [network.config.eos_token_id]:
-            break
-    return tokens
+        token = int(session.run({"tokens": [unseen]})["logits"].argmax())
+        if token == last:
+            return
+        yield token
+        unseen = [token]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("prompt", nargs="?", default="The mainframe in the basement")
-    parser.add_argument("--tokens", type=int, default=30, help="how many to add")
+    parser.add_argument("prompt", nargs="?", default="What does a compiler do?")
+    parser.add_argument("--tokens", type=int, default=100, help="the most to write")
+    parser.add_argument("--model", default=MODEL, help="another decoder, such as distilgpt2")
+    parser.add_argument("--library", type=Path, help="keeps the compiled model for the next run")
     arguments = parser.parse_args()
 
-    tokenizer = AutoTokenizer.from_pretrained(MODEL)
-    network = GPT2LMHeadModel.from_pretrained(MODEL)
-    print(tokenizer.decode(generate(network, tokenizer.encode(arguments.prompt), arguments.tokens)))
+    tokenizer = AutoTokenizer.from_pretrained(arguments.model)
+    text = arguments.prompt
+    if tokenizer.chat_template:
+        chat = [{"role": "user", "content": text}]
+        text = tokenizer.apply_chat_template(chat, add_generation_prompt=True, tokenize=False)
+    session = load_or_compile(arguments.model, arguments.library).session()
+
+    words = TextStreamer(tokenizer)
+    for token in generate(
+        session, tokenizer.encode(text), arguments.tokens, tokenizer.eos_token_id
+    ):
+        words.put(np.array([token]))
+    words.end()
 
 
 if __name__ == "__main__":

@@ -9,5 +9,8 @@ target_link_libraries(score PRIVATE Stickle::stickle)
 add_executable(strings strings.c)
 target_link_libraries(strings PRIVATE Stickle::stickle)
 
+add_executable(stream stream.c)
+target_link_libraries(stream PRIVATE Stickle::stickle)
+
 add_executable(describe describe.cpp)
 target_link_libraries(describe PRIVATE Stickle::stickle)

@@ -31,12 +31,13 @@ def build_runner(architecture):
     """Returns a folder, which lasts as long as the process, with the program `runner`."""
     folder = tempfile.TemporaryDirectory()
     command = ["clang-22", f"--target={architecture}-linux-gnu", "-std=c++20", "-fuse-ld=lld"]
-    files = [HERE / "emulated_runner.cpp", "-o", Path(folder.name, "runner")]
+    sources = [HERE / "emulated_runner.cpp", HERE.parents[1] / "runtime/loader/SavedSession.cpp"]
+    files = [*sources, "-o", Path(folder.name, "runner")]
     subprocess.run([*command, "-fno-exceptions", "-I", HERE.parents[1], *files], check=True)
     return folder
 
 
-def run_emulated(library, target, inputs, simulator=None):
+def run_emulated(library, target, inputs, simulator=None, qemu_flags=()):
     """Takes and returns lists of arrays. `simulator` is the path of libzdnn-sim.so for s390x."""
     architecture, order = ARCHITECTURES[target]
     header = struct.Struct(f"{order}{4 + MAX_RANK}q")
@@ -50,7 +51,7 @@ def run_emulated(library, target, inputs, simulator=None):
         shape = array.shape + (0,) * (MAX_RANK - array.ndim)
         request += header.pack(0, array.nbytes, code, array.ndim, *shape) + reorder(array).tobytes()
 
-    qemu = [f"qemu-{architecture}", "-L", f"/usr/{architecture}-linux-gnu"]
+    qemu = [f"qemu-{architecture}", "-L", f"/usr/{architecture}-linux-gnu", *qemu_flags]
     runner = [Path(build_runner(architecture).name, "runner"), library, *filter(None, [simulator])]
     result = subprocess.run(qemu + runner, input=request, capture_output=True, check=False)
     if result.returncode:
@@ -62,6 +63,13 @@ def run_emulated(library, target, inputs, simulator=None):
         flat = np.frombuffer(reply.read(size), onnx.helper.tensor_dtype_to_np_dtype(code))
         outputs.append(reorder(flat).reshape(shape[:rank]))
     return outputs
+
+
+def run_session_emulated(library, target, inputs, saved):
+    """One call of a saved session. Gives the outputs, and the session as it is saved after it."""
+    inputs = [*inputs, np.frombuffer(saved, np.uint8)]
+    *outputs, saved = run_emulated(library, target, inputs, qemu_flags=["-E", "IN_SESSION=1"])
+    return outputs, saved.tobytes()
 
 
 def run_for_target(model, target, inputs, folder):

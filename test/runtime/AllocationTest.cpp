@@ -1,6 +1,8 @@
 // Fails each allocation of a load and a call in turn. The sanitizers have their own allocator.
+#include "CacheModel.h"
 #include "Workload.h"
 
+#include <numeric>
 #include <utility>
 
 #if !__has_feature(address_sanitizer) && !__has_feature(thread_sanitizer)
@@ -78,6 +80,57 @@ TEST(Allocation, AFailureSpoilsOnlyItsLoad) {
     if (!loaded)
       model = loadModel(1, libraryUnderTest());
     EXPECT_TRUE(workload.runsCorrectly(model));
+  });
+}
+
+using stickle::runtime::CacheModel;
+
+/// Calls `use` with a session that has seen 1 to `count`. Afterwards it must be as it was, unless
+/// that succeeded and `changes` it.
+template <typename Use> void failEachAllocationOfSession(int64_t count, bool changes, Use use) {
+  failEachAllocation(/*fewest=*/1, [&](auto withFailure) {
+    CacheModel cache;
+    stickle_session *session = nullptr;
+    ASSERT_EQ(stickle_session_create(&cache.model, &session), STICKLE_OK);
+    std::vector<int64_t> seen(count), results(1000);
+    std::iota(seen.begin(), seen.end(), 1);
+    std::span<int64_t> output = results;
+    if (count > 0)
+      ASSERT_EQ(CacheModel::run(session, seen, output), STICKLE_OK) << stickle_last_error();
+
+    int status = withFailure([&] { return use(session); });
+    EXPECT_TRUE(status == STICKLE_OK || status == STICKLE_ERROR_MEMORY) << stickle_last_error();
+    if (status != STICKLE_OK || !changes) {
+      std::vector<int64_t> expected(2 * count + CacheModel::kRingLength);
+      for (int64_t start : {int64_t{0}, count, count + CacheModel::kRingLength})
+        std::ranges::copy(seen, expected.begin() + start);
+      EXPECT_EQ(CacheModel::run(session, {}, output = results), STICKLE_OK);
+      EXPECT_EQ(std::vector(output.begin(), output.end()), expected);
+    }
+    stickle_session_release(session);
+  });
+}
+
+TEST(Allocation, AFailedCallLeavesItsSessionAsItWas) {
+  std::vector<int64_t> numbers(90, -1), results(1000);
+  for (int64_t count : {0, 7})
+    failEachAllocationOfSession(count, /*changes=*/true, [&](stickle_session *session) {
+      std::span<int64_t> output = results;
+      return CacheModel::run(session, numbers, output);
+    });
+}
+
+TEST(Allocation, CopyingSavingAndRestoringFailCleanly) {
+  failEachAllocationOfSession(7, /*changes=*/false, [](stickle_session *session) {
+    stickle_session *copy = nullptr;
+    void *saved = nullptr;
+    int64_t bytes = 0;
+    int status = stickle_session_copy(session, &copy);
+    status = status ? status : stickle_session_save(copy, &saved, &bytes);
+    status = status ? status : stickle_session_restore(session, saved, bytes);
+    free(saved);
+    stickle_session_release(copy);
+    return status;
   });
 }
 

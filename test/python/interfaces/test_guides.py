@@ -21,7 +21,7 @@ PAGES = sorted(
     for path in REPOSITORY.glob(pattern)
 )
 GUIDES = """c-api check cli deploying-to-ibm-z from-onnx-mlir from-onnxruntime nnpa python
-    simulator sixteen-bits""".split()  # noqa: SIM905
+    sessions simulator sixteen-bits""".split()  # noqa: SIM905
 
 
 @pytest.fixture

@@ -2,7 +2,8 @@
 
 The files in released/ were made by the release in their name, and are never made again: a change
 that breaks one breaks users' too. A new format version adds its own. Each library is `layer()`,
-compiled for x86-64, alone or with `--nnpa z16 --placement all`, and stripped.
+compiled for x86-64, alone or with `--nnpa z16 --placement all`, and stripped. The saved session is
+named after its format's version, and is of `session.onnx` after the calls that its test describes.
 """
 
 import json
@@ -49,3 +50,12 @@ def test_placement_files(encoding, tmp_path):
     path.write_text((RELEASED / "0.1.0.json").read_text(), encoding)
     nodes = compile_model(layer(), nnpa="z16", placement=path).inspect()["nodes"]
     assert [node["device"] for node in nodes] == ["nnpa", "cpu", "nnpa"]
+
+
+def test_saved_sessions():
+    """The model appends `x` to a history, and counts its calls. Each row got [1, 2], then [-3]."""
+    session = stickle.compile(RELEASED / "session.onnx", state={"past_*": "present_*"}).session()
+    session.restore((RELEASED / "session-1.bin").read_bytes())
+    outputs = session.run({"x": [[0.5], [4]]})
+    assert outputs["history"].tolist() == [[1, 2, -3, 0.5], [1, 2, -3, 4]]
+    assert outputs["calls"] == 3

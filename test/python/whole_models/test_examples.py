@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import stickle
 from oracle import load_onnxruntime, run_reference
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
@@ -82,13 +83,34 @@ def test_classify_image(run_example):
 
 
 @pytest.mark.slow
-def test_generate_text(run_example):
-    from transformers import AutoTokenizer, GPT2LMHeadModel
+@pytest.mark.parametrize("name", ["HuggingFaceTB/SmolLM2-135M-Instruct", "distilbert/distilgpt2"])
+def test_generate_text(name, run_example, tmp_path):
+    """The greedy text is PyTorch's, in a session and with the cache carried by hand."""
+    import torch
+    from transformers import AutoModelForCausalLM, AutoTokenizer
 
-    name, prompt = "distilbert/distilgpt2", "A compiler is a program that"
+    question, count = "Explain what a compiler is.", 40
     tokenizer = AutoTokenizer.from_pretrained(name)
-    tokens = GPT2LMHeadModel.from_pretrained(name).generate(
-        **tokenizer(prompt, return_tensors="pt"), max_new_tokens=40, do_sample=False
-    )
-    printed = run_example("generate_text.py", prompt, "--tokens", 40)
-    assert printed == tokenizer.decode(tokens[0]) + "\n"
+    if tokenizer.chat_template:
+        chat = [{"role": "user", "content": question}]
+        prompt = tokenizer.apply_chat_template(chat, add_generation_prompt=True)["input_ids"]
+    else:
+        prompt = tokenizer.encode(question)
+    network = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
+    whole = network.generate(torch.tensor([prompt]), max_new_tokens=count, do_sample=False)
+    expected = whole[0, len(prompt) :].tolist()
+
+    example = runpy.run_path(str(EXAMPLES / "generate_text.py"))
+    source, library = tmp_path / "step.onnx", tmp_path / "step.so"
+    example["export"](name, source)
+    step = stickle.compile(source)
+    cache = [np.zeros((*past.shape[:2], 0, past.shape[3]), np.float32) for past in step.inputs[1:]]
+    for unseen, token in zip([prompt, *([token] for token in expected)], expected, strict=False):
+        logits, *cache = step.run([[unseen], *cache])
+        assert logits.argmax() == token
+
+    states = stickle.compile(source, state=example["STATE"], output=library).inspect()["state"]
+    assert [state["in_place"] for state in states] == [True] * len(cache)
+    flags = ["--tokens", count, "--model", name, "--library", library]
+    printed = run_example("generate_text.py", question, *flags)
+    assert printed == tokenizer.decode(expected, skip_special_tokens=True) + "\n"
