@@ -138,10 +138,10 @@ LogicalResult foldScales(Job &job) {
 
 /// For `stickle check`. Narrowing a copy shows which nodes will take 16 bits.
 LogicalResult instrumentProducts(Job &job) {
-  if (job.options.instrument == Instrument::None)
+  if (job.options.instrument == Instrument::None || job.precision != Precision::SixteenBit)
     return success();
   OwningOpRef<ModuleOp> copy = job.module.clone();
-  if (failed(cpu::narrowProducts(*copy, job.target, job.rules->heldAtF32, job.nodes)))
+  if (failed(cpu::narrowProducts(*copy, job.target, job.precision, job.rules->heldAtF32, job.nodes)))
     return failure();
   job.costs.placementFile = job.rules->text;
   auto units = probe::findSixteenBitUnits(job.module, job.nodes, job.costs.units);
@@ -151,12 +151,13 @@ LogicalResult instrumentProducts(Job &job) {
 }
 
 LogicalResult narrowProducts(Job &job) {
-  if (job.precision != Precision::SixteenBit)
+  if (job.precision == Precision::Strict ||
+      (job.precision == Precision::F32 && !cpu::allowsRounding(job.module)))
     return success();
   // The products of one input, such as attention's three, then share its rounding.
   return failure(
       failed(readRules(job)) || failed(instrumentProducts(job)) ||
-      failed(cpu::narrowProducts(job.module, job.target, job.rules->heldAtF32, job.nodes)) ||
+      failed(cpu::narrowProducts(job.module, job.target, job.precision, job.rules->heldAtF32, job.nodes)) ||
       failed(simplify::cleanUp(job.module)));
 }
 
@@ -245,7 +246,7 @@ ArrayRef<Stage> pipeline() {
            {"dequantize-lookups", "Dequantizes only the rows that a lookup reads from a table.",
             plain<simplify::dequantizeLookups>},
            kCleanUp,
-           {"narrow-products", "Gives products 16-bit operands, if the precision allows it.",
+           {"narrow-products", "Gives products 16-bit operands, where that is allowed and faster.",
             narrowProducts},
            {"raise-attention",
             "Recognizes attention in the products and softmax that spell it out.",
@@ -255,6 +256,8 @@ ArrayRef<Stage> pipeline() {
            {"select-microkernels",
             "Chooses each contraction's algorithm and micro-kernel, and packs its weights.",
             selectMicroKernels},
+           {"read-packed-tables", "Has lookups read packed weights, so that they are stored once.",
+            plain<cpu::readPackedTables>},
            {"align-constants", "Transposes other constants into the order in which they are read.",
             plain<cpu::alignConstants>},
            kCleanUp,

@@ -10,6 +10,7 @@
 #include "ir/Constants.h"
 #include "ir/Generics.h"
 #include "ir/LearnedWeights.h"
+#include "ir/NarrowWeights.h"
 #include "ir/Tensors.h"
 
 #include <cmath>
@@ -61,7 +62,8 @@ std::optional<PerChannel> matchReader(Value tensor, nn::ConstantAnalysis &consta
       op.getMatchingIndexingMap(constant).compose(inversePermutation(nn::resultMapOf(op)))};
 }
 
-/// Gives nothing unless the product starts from zero, and a scale follows it.
+/// Gives nothing unless the product starts from zero, a scale follows it, and its weights are not
+/// narrow, which they would cease to be.
 std::optional<Chain> matchChain(linalg::GenericOp product, nn::ConstantAnalysis &constants) {
   auto factors = nn::matchMultiplyAdd(product);
   auto start = factors ? product.getDpsInits().front().getDefiningOp<linalg::FillOp>() : nullptr;
@@ -73,7 +75,8 @@ std::optional<Chain> matchChain(linalg::GenericOp product, nn::ConstantAnalysis 
     std::swap(weights, data);
   if (!isa<BlockArgument>(weights.value) || !constants.isConstant(weights.operand->get()) ||
       !isa<TensorType>(weights.operand->get().getType()) ||
-      !product.getMatchingIndexingMap(weights.operand).isProjectedPermutation())
+      !product.getMatchingIndexingMap(weights.operand).isProjectedPermutation() ||
+      nn::NarrowWeights::match(weights.operand->get()))
     return std::nullopt;
 
   Chain chain{product, weights.operand, data.operand};

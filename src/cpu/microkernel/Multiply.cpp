@@ -113,12 +113,18 @@ Value sdot(ImplicitLocOpBuilder &builder, Value data, Value weights, Value sums)
               {sums, split(builder, data, 8), split(builder, weights, 8)});
 }
 
+Value pmulhrsw(ImplicitLocOpBuilder &builder, Value a, Value b) {
+  return call(builder,
+              bitsOf(a) == 256 ? "llvm.x86.avx2.pmul.hr.sw" : "llvm.x86.avx512.pmul.hr.sw.512",
+              a.getType(), {a, b});
+}
+
 void forEachProduct(ImplicitLocOpBuilder &builder, const TileOperands &operands,
                     const nn::Size &step, function_ref<void(size_t, Value, Value)> body) {
   const Tile &tile = operands.tile;
   Type word = tile.accumulator;
-  SmallVector<Value> weights;
-  for (int64_t column = 0; column < tile.width(); column += tile.lanes)
+  SmallVector<Value> weights(operands.weights);
+  for (int64_t column = 0; operands.weights.empty() && column < tile.width(); column += tile.lanes)
     weights.push_back(load(builder,
                            advance(builder, operands.panel, word, step * tile.width() + column),
                            tile.vector()));

@@ -17,6 +17,8 @@ struct TileOperands {
   /// Pointers to step 0 of each row of the left operand, and of the panel.
   SmallVector<Value> leftRows;
   Value panel;
+  /// The step's weights, if they are in registers already.
+  ArrayRef<Value> weights;
 };
 
 /// Adds one step to `sums`, which holds the vectors of each row in turn.
@@ -33,6 +35,9 @@ Instruction multiplyThenAdd, fusedMultiplyAdd;
 Instruction vpdpwssd, pmaddwd, vmaeh, shiftAndMultiply;
 /// For four bytes in a word. `pmaddubsw` adds neighbouring products in 16 bits, and saturates.
 Instruction pmaddubsw, vpdpbusd, sdot;
+
+/// `a * b / 2^15` in each 16-bit lane, rounded. It comes with `pmaddubsw`.
+Value pmulhrsw(ImplicitLocOpBuilder &builder, Value a, Value b);
 
 /// Loads a step's weights, and a word of each row, and visits each pair in the order of the sums.
 void forEachProduct(ImplicitLocOpBuilder &builder, const TileOperands &operands,

@@ -22,6 +22,21 @@ struct PackedWeights {
   SmallVector<Value, 2> patches;
   /// [batch..., columns]. Needed where the left operand's zero point moves behind the product.
   Value columnSums;
+  /// As cpu.gemm takes them.
+  FieldsAttr fields;
+  Value scales, zeroPoints;
+};
+
+/// Constant weights as narrow as the model has them. Each tensor has the right factor's axes.
+struct NarrowFactor {
+  /// 16-bit floats, or the integers that become fields.
+  Value stored;
+  /// The rest is for integers. `zeroPoints` are less the fields' offset, and null if then 0.
+  FieldsAttr fields;
+  Value scales, zeroPoints;
+  /// From the indices of a weight to those of its scale.
+  AffineMap blockOf;
+  bool allowsRounding = false;
 };
 
 /// Gives nothing, and builds nothing, if the weights do not suit the format.
@@ -31,11 +46,19 @@ using PackFunction = std::optional<PackedWeights> (*)(ImplicitLocOpBuilder &, co
 /// The right factor as [batch..., depth..., columns], converted to `element`.
 Value buildMatrices(ImplicitLocOpBuilder &builder, const Contraction &product, Type element);
 
-/// [batches, panels, steps, width, depth of a step], by ops that constant evaluation then runs.
+/// The right factor as [batches, panels, steps, width, parts], padded with zeros.
+Value layOutPanels(ImplicitLocOpBuilder &builder, const Contraction &product, Type element,
+                   int64_t width, int64_t parts);
+
+/// That layout for a tile and its steps, by ops that constant evaluation then runs.
 std::optional<PackedWeights> packPanels(ImplicitLocOpBuilder &builder, const Weights &weights,
                                         const Tile &tile);
 
-/// The same layout in bytes, with patches for the few weights that do not fit. Whatever unsigned
+/// Panels that a kernel widens to those as it runs; see NarrowPanels.h.
+PackedWeights packNarrow(ImplicitLocOpBuilder &builder, const Contraction &product,
+                         const NarrowFactor &weights, const Tile &tile);
+
+/// The plain layout in bytes, with patches for the few weights that do not fit. Whatever unsigned
 /// bytes they multiply, two neighbouring products then fit 16 bits when summed over `narrowSteps`
 /// steps. Declines if the patches would cost more than that saves.
 std::optional<PackedWeights> packBytes(ImplicitLocOpBuilder &builder, const Weights &weights,

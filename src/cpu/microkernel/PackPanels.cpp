@@ -20,22 +20,26 @@ Value buildMatrices(ImplicitLocOpBuilder &builder, const Contraction &product, T
                      });
 }
 
-std::optional<PackedWeights> packPanels(ImplicitLocOpBuilder &builder, const Weights &weights,
-                                        const Tile &tile) {
-  const Contraction &product = weights.product;
-  int64_t width = tile.width(), parts = tile.kernel->depthPerStep;
+Value layOutPanels(ImplicitLocOpBuilder &builder, const Contraction &product, Type element,
+                   int64_t width, int64_t parts) {
   nn::Size batches = product.countOf(product.batch), depth = product.countOf(product.depth);
   nn::Size steps = depth.ceilDiv(parts), panels = product.columns().ceilDiv(width);
 
-  Value matrices = nn::reshape(builder, buildMatrices(builder, product, tile.right),
+  Value matrices = nn::reshape(builder, buildMatrices(builder, product, element),
                                {batches, depth, product.columns()});
   nn::Shape none(3), padding{0, steps * parts - depth, panels * width - product.columns()};
   if (padding != none)
     matrices = nn::pad(builder, matrices, none, padding,
-                       arith::ConstantOp::create(builder, builder.getZeroAttr(tile.right)));
+                       arith::ConstantOp::create(builder, builder.getZeroAttr(element)));
+  return nn::transpose(
+      builder, nn::reshape(builder, matrices, {batches, steps, parts, panels, width}),
+      {0, 3, 1, 4, 2});
+}
+
+std::optional<PackedWeights> packPanels(ImplicitLocOpBuilder &builder, const Weights &weights,
+                                        const Tile &tile) {
   Value packed =
-      nn::transpose(builder, nn::reshape(builder, matrices, {batches, steps, parts, panels, width}),
-                    {0, 3, 1, 4, 2});
+      layOutPanels(builder, weights.product, tile.right, tile.width(), tile.kernel->depthPerStep);
   packed.getDefiningOp()->setAttr(nn::kPrecomputeAttr, builder.getUnitAttr());
   return PackedWeights{packed};
 }

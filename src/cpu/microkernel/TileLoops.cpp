@@ -6,6 +6,7 @@
 // A slab of one panel stays in the first-level cache while rows stream past it, and the tiles
 // prefetch the slab that comes next, so that weights arrive from memory while this one is in use.
 // Each slab is summed from zero and then added to the result, so that a long sum does not drift.
+// A slab of narrow weights is first widened into scratch, unless the rows are too few to repay that.
 #include "cpu/microkernel/TileLoops.h"
 
 #include "cpu/codegen/Memory.h"
@@ -24,24 +25,28 @@ constexpr int64_t kSlabsPerStretch = 64;
 
 class TileWriter {
 public:
-  TileWriter(KernelLibrary &library, const Tile &tile)
-      : library(library), tuning(library.target.tuning), tile(tile), word(tile.accumulator),
-        vector(tile.vector()), width(tile.width()),
+  TileWriter(KernelLibrary &library, const Tile &tile, const std::optional<NarrowFormat> &narrow)
+      : library(library), tuning(library.target.tuning), tile(tile), narrow(narrow),
+        word(tile.accumulator), vector(tile.vector()), width(tile.width()),
         stepBytes(tile.panelWordsPerStep() * tile.wordBytes()),
+        storedStepBytes(narrow ? width * tile.kernel->depthPerStep * narrow->bitsPerWeight() / 8
+                               : stepBytes),
         pointer(LLVM::LLVMPointerType::get(word.getContext())),
         index(IndexType::get(word.getContext())) {}
 
   /// Takes the fields of a BlockProduct and then the depth of a slab, and the steps to begin and to
-  /// end at.
+  /// end at. For narrow panels there follow their scales and zero points, and room for a slab.
   func::FuncOp multiply() {
-    return library.helper(
-        nameOf("multiply_" + Twine(tile.rows)),
-        {pointer, index, pointer, pointer, index, index, index, index, index, index, index},
-        [&](ImplicitLocOpBuilder &builder, ValueRange in) {
-          flushDenormals(builder, true);
-          writeMultiply(builder, in);
-          flushDenormals(builder, false);
-        });
+    SmallVector<Type> parameters{pointer, index, pointer, pointer};
+    parameters.append(7, index);
+    parameters.append(narrow ? 3 : 0, pointer);
+    return library.helper(nameOf("multiply_" + Twine(tile.rows)) +
+                              (narrow ? "_" + narrow->name() : ""),
+                          parameters, [&](ImplicitLocOpBuilder &builder, ValueRange in) {
+                            flushDenormals(builder, true);
+                            narrow ? writeNarrow(builder, in) : writeMultiply(builder, in);
+                            flushDenormals(builder, false);
+                          });
   }
 
   int64_t deepestSlab() const { return tuning.residentWeightBytes() / stepBytes; }
@@ -80,6 +85,31 @@ private:
     LLVM::CallOp::create(builder, function, argument);
   }
 
+  NarrowPanel narrowPanel(ImplicitLocOpBuilder &builder, ValueRange in, const Size &panel) const {
+    return NarrowPanel{in[2], in[11], in[12]}.skip(builder, tile, *narrow, panel,
+                                                   Size::symbol(in[7]));
+  }
+
+  void writeNarrow(ImplicitLocOpBuilder &builder, ValueRange in) {
+    Expr rows(builder, in[5]);
+    auto branch = scf::IfOp::create(builder, rows > kMaxStreamedRows, /*withElseRegion=*/true);
+    OpBuilder::InsertionGuard guard(builder);
+    builder.setInsertionPointToStart(branch.thenBlock());
+    writeMultiply(builder, in);
+    builder.setInsertionPointToStart(branch.elseBlock());
+    buildLoop(builder, 0, Size::symbol(in[6]), [&](const Size &panel) {
+      auto [units, scales, zeroPoints] = narrowPanel(builder, in, panel);
+      Value result = advance(builder, in[3], word, panel * width);
+      for (int64_t count : llvm::seq_inclusive<int64_t>(1, kMaxStreamedRows)) {
+        OpBuilder::InsertionGuard inner(builder);
+        builder.setInsertionPointToStart(scf::IfOp::create(builder, rows == count).thenBlock());
+        func::CallOp::create(builder, streamFunction(library, tile, *narrow, count),
+                             ValueRange{units, scales, zeroPoints, in[9], in[10], in[8], in[0],
+                                        in[1], result, in[4]});
+      }
+    });
+  }
+
   void writeMultiply(ImplicitLocOpBuilder &builder, ValueRange in) {
     auto size = [&](unsigned position) { return Size::symbol(in[position]); };
     Value left = in[0], panels = in[2], result = in[3];
@@ -93,9 +123,10 @@ private:
     Value aheadStep = Size::min(Size(kUnrolledSteps * tuning.cacheLineBytes / kPrefetches)
                                     .ceilDiv(rows.ceilDiv(height)),
                                 tuning.cacheLineBytes)
+                          .ceilDiv(stepBytes / storedStepBytes)
                           .build(builder);
     auto slabAt = [&](const Size &panel, const Size &start) {
-      return advance(builder, panels, word, (panel * depth + start) * tile.panelWordsPerStep());
+      return advance(builder, panels, builder.getI8Type(), (panel * depth + start) * storedStepBytes);
     };
 
     // Even without depth there is one slab, which writes the zeros.
@@ -114,6 +145,13 @@ private:
         Value slab = slabAt(panel, start), beside = slabAt(panel + 1, start);
         Value ahead = arith::SelectOp::create(
             builder, exprOf(builder, panel + 1) < exprOf(builder, panelCount), beside, afterLast);
+        if (narrow) {
+          auto [units, scales, zeroPoints] = narrowPanel(builder, in, panel);
+          slab = in[13];
+          func::CallOp::create(builder, widenFunction(library, tile, *narrow),
+                               ValueRange{units, scales, zeroPoints, counter,
+                                          (start + Size::symbol(length)).build(builder), slab});
+        }
         auto callWhen = [&](Value condition, int64_t tileRows, const Size &firstRow,
                             const Size &count) {
           OpBuilder::InsertionGuard guard(builder);
@@ -237,9 +275,11 @@ private:
   KernelLibrary &library;
   const Tuning &tuning;
   const Tile &tile;
+  std::optional<NarrowFormat> narrow;
   Type word;
   VectorType vector;
-  int64_t width, stepBytes;
+  /// What a tile reads in one step, and what the panels hold for it.
+  int64_t width, stepBytes, storedStepBytes;
   Type pointer, index;
 };
 
@@ -262,20 +302,26 @@ void addToResult(ImplicitLocOpBuilder &builder, const Tile &tile, const BlockPro
 } // namespace
 
 void multiplyBlock(Kernel &kernel, const Tile &tile, const BlockProduct &product) {
-  TileWriter writer(kernel.library, tile);
+  TileWriter writer(kernel.library, tile, product.narrow);
   // Slabs of equal depth, so that none is left too shallow to pay for its start.
   Size slabs = product.steps.ceilDiv(writer.deepestSlab());
-  Size slabDepth = materialize(kernel.builder,
-                               Size::max(product.steps.ceilDiv(slabs), 1).roundUp(kUnrolledSteps));
-
+  int64_t unit = product.narrow ? product.narrow->depthPerUnit() / tile.kernel->depthPerStep : 1;
+  Size evenDepth =
+      Size::max(product.steps.ceilDiv(slabs), 1).roundUp(std::max(unit, kUnrolledSteps));
   ImplicitLocOpBuilder &builder = kernel.builder;
+  Size slabDepth = materialize(builder, evenDepth);
+
+  Value widened;
+  if (product.narrow)
+    widened = kernel.allocateScratch(tile.accumulator, evenDepth * tile.panelWordsPerStep());
   auto multiplyInto = [&](Value result, const Size &begin, const Size &end) {
-    func::CallOp::create(builder, writer.multiply(),
-                         ValueRange{product.left, product.leftStride.build(builder), product.panels,
-                                    result, product.resultStride.build(builder),
-                                    product.rows.build(builder), product.panelCount.build(builder),
-                                    product.steps.build(builder), slabDepth.build(builder),
-                                    begin.build(builder), end.build(builder)});
+    Values arguments{product.left, product.leftStride.build(builder), product.panels, result};
+    for (const Size &size : {product.resultStride, product.rows, product.panelCount, product.steps,
+                             slabDepth, begin, end})
+      arguments.push_back(size.build(builder));
+    if (product.narrow)
+      arguments.append({product.scales, product.zeroPoints, widened});
+    func::CallOp::create(builder, writer.multiply(), arguments);
   };
   if (!tile.accumulator.isFloat() || slabs.constant().value_or(INT64_MAX) <= kSlabsPerStretch)
     return multiplyInto(product.result, 0, product.steps);

@@ -2,8 +2,7 @@
 // of this code for each kind of tile, which all its contractions call.
 #pragma once
 
-#include "cpu/codegen/Kernel.h"
-#include "cpu/microkernel/MicroKernel.h"
+#include "cpu/microkernel/NarrowPanels.h"
 
 namespace stickle::cpu {
 
@@ -20,6 +19,9 @@ struct BlockProduct {
   Size rows, panelCount, steps;
   /// A bound on `rows` that is known before the kernel runs.
   Size maxRows;
+  /// For panels that are narrower than the tile's operands; see NarrowPanel.
+  std::optional<NarrowFormat> narrow;
+  Value scales, zeroPoints;
 };
 
 void multiplyBlock(Kernel &kernel, const Tile &tile, const BlockProduct &product);

@@ -47,7 +47,7 @@ public:
     auto all = ContractionSchedule::reads();
     if (op.getPackedFrom())
       all[1].second = Access::Buffer;
-    for (Value table : op.getPatches())
+    for (Value table : op->getOperands().drop_front(all.size()))
       all.emplace_back(table, Access::Buffer);
     return all;
   }

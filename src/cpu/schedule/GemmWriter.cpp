@@ -31,7 +31,9 @@ GemmWriter::GemmWriter(Kernel &kernel, const FusedGroup &group)
       batches(product.countOf(product.batch)), rowCount(product.countOf(product.rows)),
       depth(product.countOf(product.depth)), columns(product.columns()), kernel(kernel),
       builder(kernel.builder), group(group), elements(kernel),
-      steps(depth.ceilDiv(tile.kernel->depthPerStep)), loops(builder, product),
+      narrow(NarrowFormat::of(op)),
+      depthUnit(narrow ? narrow->depthPerUnit() : tile.kernel->depthPerStep),
+      steps(depth.ceilDiv(depthUnit) * (depthUnit / tile.kernel->depthPerStep)), loops(builder, product),
       leftStride(findLeftStride()),
       isVectorizable(AccessAnalysis(group, kernel.inlined, kernel.library).isVectorizable()) {}
 
@@ -87,13 +89,14 @@ void GemmWriter::multiply(const Size &batch, const Size &rowBlock, const Size &p
   Size blockPanels = materialize(builder, panels.lengthOf(panelBlock));
   BlockProduct block{.left = provideRows(batch, rowBlock, blockRows),
                      .leftStride = leftStride.value_or(gatheredStride),
-                     .panels = providePanels(batch, panelBlock, blockPanels),
                      .result = sums,
                      .resultStride = panels.length * tile.width(),
                      .rows = blockRows,
                      .panelCount = blockPanels,
                      .steps = steps,
-                     .maxRows = rows.length};
+                     .maxRows = rows.length,
+                     .narrow = narrow};
+  providePanels(block, batch, panelBlock);
   multiplyBlock(kernel, tile, block);
   if (!op.getPatches().empty())
     addPatches(block, batch, panelBlock * panels.length);
@@ -158,7 +161,7 @@ std::optional<Size> GemmWriter::findLeftStride() {
   loops.set(product.depth, step);
   std::optional<Address> address = addressOf(product.left);
   bool isAsStored =
-      address && address->element == tile.left && depth.mod(tile.kernel->depthPerStep) == 0;
+      address && address->element == tile.left && depth.mod(depthUnit) == 0;
   if (!isAsStored || (depth != 1 && address->offset.strideAlong(step.build(builder)) != Size(1)))
     return std::nullopt;
   std::optional<Size> stride = address->offset.strideAlong(row.build(builder));
@@ -237,20 +240,33 @@ void GemmWriter::gatherRow(const Size &row) {
           advance(builder, gatheredRows.pointer, tile.left, start + run * length + along.index()));
     });
   });
+  // The fields that pad a word are no zeros once they are widened.
+  if (int64_t padding = narrow ? (depth.roundUp(depthUnit) - depth).estimate() : 0)
+    store(builder, zeroOf(builder, VectorType::get(padding, tile.left)),
+          advance(builder, gatheredRows.pointer, tile.left, start + depth));
 }
 
-Value GemmWriter::providePanels(const Size &batch, const Size &panelBlock, const Size &count) {
-  Size firstPanel = panelBlock * panels.length;
-  if (isPacked) {
-    Size position = (batch * panels.total + firstPanel) * steps * tile.panelWordsPerStep() *
-                    (8 * tile.wordBytes() / tile.right.getIntOrFloatBitWidth());
-    return pointerTo(builder, kernel.addressOf(op.getRight(), position));
+void GemmWriter::providePanels(BlockProduct &block, const Size &batch, const Size &panelBlock) {
+  Size firstPanel = panelBlock * panels.length, earlierPanels = batch * panels.total + firstPanel;
+  auto startOf = [&](Value table) {
+    return pointerTo(builder, kernel.addressOf(table ? table : op.getRight(), 0));
+  };
+  if (narrow) {
+    NarrowPanel all{startOf(op.getRight()), startOf(op.getScales()), startOf(op.getZeroPoints())};
+    NarrowPanel first = all.skip(builder, tile, *narrow, earlierPanels, steps);
+    block.panels = first.units;
+    block.scales = first.scales;
+    block.zeroPoints = first.zeroPoints;
+  } else if (isPacked) {
+    block.panels = advance(builder, startOf(op.getRight()), tile.accumulator,
+                           earlierPanels * steps * tile.panelWordsPerStep());
+  } else if (holdsAllPanels) {
+    Value all = gatheredPanels.provide(builder, batch, [&] { gatherPanels(0, panels.total); });
+    block.panels = advance(builder, all, tile.accumulator, firstPanel * steps * tile.width());
+  } else {
+    block.panels = gatheredPanels.provide(builder, batch * panels.count + panelBlock,
+                                          [&] { gatherPanels(firstPanel, block.panelCount); });
   }
-  if (!holdsAllPanels)
-    return gatheredPanels.provide(builder, batch * panels.count + panelBlock,
-                                  [&] { gatherPanels(firstPanel, count); });
-  Value all = gatheredPanels.provide(builder, batch, [&] { gatherPanels(0, panels.total); });
-  return advance(builder, all, tile.accumulator, firstPanel * steps * tile.width());
 }
 
 void GemmWriter::gatherPanels(const Size &firstPanel, const Size &panelCount) {

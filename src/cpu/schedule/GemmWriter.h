@@ -46,7 +46,7 @@ private:
   void multiply(const Size &batch, const Size &rowBlock, const Size &panelBlock);
   void addPatches(const BlockProduct &block, const Size &batch, const Size &firstPanel);
   Value provideRows(const Size &batch, const Size &rowBlock, const Size &count);
-  Value providePanels(const Size &batch, const Size &panelBlock, const Size &count);
+  void providePanels(BlockProduct &block, const Size &batch, const Size &panelBlock);
   void gatherRow(const Size &row);
   void gatherPanels(const Size &firstPanel, const Size &panelCount);
   void finish(const BlockProduct &block, const Size &firstRow, const Size &firstColumn);
@@ -55,6 +55,9 @@ private:
   ImplicitLocOpBuilder &builder;
   const FusedGroup &group;
   ElementEmitter elements;
+  const std::optional<NarrowFormat> narrow;
+  /// The depth is padded to a multiple of this.
+  const int64_t depthUnit;
   const Size steps;
   LoopIndices loops;
   /// The distance in words between rows, if the tile can read the left operand where it lies.

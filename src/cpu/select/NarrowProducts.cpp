@@ -1,8 +1,10 @@
 // Chooses the contractions that take 16-bit operands under `--precision 16bit`: those whose
-// multiplications take long enough to repay measuring and rounding a factor in each call.
+// multiplications take long enough to repay measuring and rounding a factor in each call. Under
+// `--precision f32` it considers only the products for which the model itself allows rounding.
 #include "cpu/select/Passes.h"
 
 #include "cpu/select/Selection.h"
+#include "ir/NarrowWeights.h"
 
 namespace stickle::cpu {
 namespace {
@@ -72,9 +74,26 @@ StringRef findObjection(const Contraction &plain, const Contraction &gemm, bool 
   return products < kMinProducts ? "it is too small to gain" : "";
 }
 
+/// Empty if the weights can be widened to integers. They stay narrow either way.
+StringRef findObjection(const NarrowFactor &weights, const Target &target) {
+  if (!target.has(Features::Pmaddubsw))
+    return "this target has no quick way to widen its weights to 16-bit integers";
+  if (!weights.fields.getReal().isF32() ||
+      (weights.zeroPoints && getElementTypeOrSelf(weights.zeroPoints).isFloat()))
+    return "its quantized weights are no whole multiples of their scales";
+  return "";
+}
+
 } // namespace
 
-LogicalResult narrowProducts(ModuleOp module, const Target &target,
+bool allowsRounding(ModuleOp module) {
+  auto find = [](nn::DequantizeOp op) {
+    return op->hasAttr(nn::kAllowsRoundingAttr) ? WalkResult::interrupt() : WalkResult::advance();
+  };
+  return module.walk(find).wasInterrupted();
+}
+
+LogicalResult narrowProducts(ModuleOp module, const Target &target, Precision precision,
                              const std::set<unsigned> &heldNodes, nn::NodeTable &nodes) {
   nn::ConstantAnalysis constants;
   SmallVector<std::pair<linalg::GenericOp, Value>> replacements;
@@ -88,6 +107,12 @@ LogicalResult narrowProducts(ModuleOp module, const Target &target,
     std::optional<Contraction> gemm = matchGemm(*plain, target, {});
     SmallVector<unsigned> ids = nn::nodeIdsAt(op.getLoc());
     bool hasWeights = gemm && constants.isConstant(gemm->right.tensor) && suitsPacking(*gemm);
+    ImplicitLocOpBuilder builder(op.getLoc(), op);
+    std::optional<NarrowFactor> narrow =
+        hasWeights ? matchNarrowFactor(builder, *gemm, {}) : std::nullopt;
+    bool isQuantized = narrow && narrow->fields;
+    if (precision != Precision::SixteenBit && !(isQuantized && narrow->allowsRounding))
+      return;
     StringRef objection;
     if (llvm::any_of(ids, [&](unsigned id) { return heldNodes.contains(id); }))
       objection = "the placement file holds it at f32";
@@ -97,6 +122,8 @@ LogicalResult narrowProducts(ModuleOp module, const Target &target,
       objection = "a factor holds integers";
     else
       objection = findObjection(*plain, *gemm, hasWeights, target);
+    if (objection.empty() && isQuantized)
+      objection = findObjection(*narrow, target);
 
     // A node of several products, such as a recurrent layer, counts as 16-bit if any of them is.
     for (unsigned id : ids)
@@ -104,12 +131,13 @@ LogicalResult narrowProducts(ModuleOp module, const Target &target,
         node->second.isSixteenBit = objection.empty();
         node->second.precisionReason = objection.empty() ? "it is faster" : objection;
       }
-    if (objection.empty()) {
-      ImplicitLocOpBuilder builder(op.getLoc(), op);
-      if (hasWeights)
-        balanceRawFeatures(builder, *gemm);
-      replacements.emplace_back(op, buildWithScaledIntegers(builder, *gemm, hasWeights));
-    }
+    if (!objection.empty())
+      return;
+    if (hasWeights && !isQuantized)
+      balanceRawFeatures(builder, *gemm);
+    replacements.emplace_back(op, isQuantized
+                                      ? buildWithScaledIntegers(builder, *gemm, *narrow, target)
+                                      : buildWithScaledIntegers(builder, *gemm, hasWeights));
   });
   for (auto [op, result] : replacements) {
     op.getResult(0).replaceAllUsesWith(result);

@@ -89,7 +89,31 @@ public:
     return {divideAndRound(steps), {steps, inLoops(lineAxes)}};
   }
 
+  /// For quantized weights, gives their scales as multiples of the steps, in fixed point. A weight
+  /// then rounds twice, by half a step each time.
+  std::pair<Value, Indexed> roundScales(const NarrowFactor &weights, double maxLength) {
+    double length = maxLength - 1 - std::sqrt(product.countOf(product.depth).estimate());
+    double unit = 1 << weights.fields.fractionBits(bool(weights.zeroPoints));
+    // A block of zeros may have any scale.
+    AffineMap lines = whole.map.getSubMap(lineAxes);
+    Indexed largest = compute({whole, {weights.scales, weights.blockOf}},
+                              zeros(nn::evaluate(lines, shape), lines), [&](ArrayRef<Expr> x) {
+                                Expr scale = abs(x[1].to(x[2].element())) * unit;
+                                return x[2].apply<arith::MaximumFOp>(select(x[0] == 0, 0, scale));
+                              });
+    Value steps = stepsFor({sumSquares(lineAxes), largest}, length);
+    Indexed rounded =
+        compute({{weights.scales, whole.map}, {steps, lines}},
+                {nn::empty(builder, nn::shapeOf(weights.scales), builder.getI16Type()), whole.map},
+                [&](ArrayRef<Expr> x) { return toInteger(x[0].to(x[1].element()) / x[1] * unit); });
+    return {rounded.tensor, {steps, inLoops(lineAxes)}};
+  }
+
 private:
+  static Expr toInteger(const Expr &scaled) {
+    return (scaled + kRoundingShift).bits().to(scaled.builder().getI16Type());
+  }
+
   /// A convolution's rows are overlapping patches, so those of one image share the step of the
   /// longest. A patch that is not finite has no say in that, and gets NaN for its own step.
   std::pair<Indexed, Indexed> roundImages(double length) {
@@ -141,14 +165,11 @@ private:
   }
 
   Indexed divideAndRound(Value steps) {
-    Type integer = builder.getI16Type();
     AffineMap stored = whole.map.getSubMap(storedAxes);
-    Indexed rounded = compute({whole, {steps, whole.map.getSubMap(lineAxes)}},
-                              {nn::empty(builder, nn::evaluate(stored, shape), integer), stored},
-                              [&](ArrayRef<Expr> x) {
-                                Expr scaled = x[0].to(x[1].element()) * (1 / x[1]);
-                                return (scaled + kRoundingShift).bits().to(integer);
-                              });
+    Indexed rounded =
+        compute({whole, {steps, whole.map.getSubMap(lineAxes)}},
+                {nn::empty(builder, nn::evaluate(stored, shape), builder.getI16Type()), stored},
+                [&](ArrayRef<Expr> x) { return toInteger(x[0].to(x[1].element()) * (1 / x[1])); });
     return {rounded.tensor, factor.map.getSubMap(storedAxes)};
   }
 
@@ -198,6 +219,29 @@ private:
   SmallVector<unsigned> lineAxes, windowAxes;
 };
 
+Value rescale(ImplicitLocOpBuilder &builder, const Contraction &product, Value sums,
+              const Indexed &rowSteps, const Indexed &columnSteps, bool hasWeights) {
+  AffineMap each = builder.getMultiDimIdentityMap(product.resultMap.getNumResults());
+  AffineMap loops = inverseAndBroadcastProjectedPermutation(product.resultMap);
+  auto start = product.init.getDefiningOp<linalg::FillOp>();
+  bool startsAtZero = start && matchPattern(start.value(), m_AnyZeroFloat());
+  auto body = [&](ImplicitLocOpBuilder &inner, ValueRange x) -> Value {
+    // Only the result may overflow, so the smaller step comes first. That of weights is moderate.
+    Expr first(inner, x[1]), second(inner, x[2]);
+    if (!hasWeights) {
+      Expr isInOrder = first < second;
+      std::tie(first, second) =
+          std::pair(select(isInOrder, first, second), select(isInOrder, second, first));
+    }
+    Expr sum = Expr(inner, x[0]).to(inner.getF32Type()) * first * second;
+    return startsAtZero ? sum : Expr(inner, x[3]) + sum;
+  };
+  return nn::generic(
+      builder, {sums, columnSteps.tensor, rowSteps.tensor, product.init},
+      nn::emptyLike(builder, product.init),
+      {each, columnSteps.map.compose(loops), rowSteps.map.compose(loops), each, each}, body);
+}
+
 } // namespace
 
 Value buildWithScaledIntegers(ImplicitLocOpBuilder &builder, const Contraction &product,
@@ -217,26 +261,20 @@ Value buildWithScaledIntegers(ImplicitLocOpBuilder &builder, const Contraction &
         Expr sum(inner, x[2]);
         return sum + Expr(inner, x[0]).to(sum.element()) * Expr(inner, x[1]).to(sum.element());
       });
+  return rescale(builder, product, sums, rowSteps, columnSteps, hasWeights);
+}
 
-  AffineMap each = builder.getMultiDimIdentityMap(shape.size());
-  AffineMap loops = inverseAndBroadcastProjectedPermutation(product.resultMap);
-  auto start = product.init.getDefiningOp<linalg::FillOp>();
-  bool startsAtZero = start && matchPattern(start.value(), m_AnyZeroFloat());
-  auto rescale = [&](ImplicitLocOpBuilder &inner, ValueRange x) -> Value {
-    // Only the result may overflow, so the smaller step comes first. That of weights is moderate.
-    Expr first(inner, x[1]), second(inner, x[2]);
-    if (!hasWeights) {
-      Expr isInOrder = first < second;
-      std::tie(first, second) =
-          std::pair(select(isInOrder, first, second), select(isInOrder, second, first));
-    }
-    Expr sum = Expr(inner, x[0]).to(inner.getF32Type()) * first * second;
-    return startsAtZero ? sum : Expr(inner, x[3]) + sum;
-  };
-  return nn::generic(
-      builder, {sums, columnSteps.tensor, rowSteps.tensor, product.init},
-      nn::emptyLike(builder, product.init),
-      {each, columnSteps.map.compose(loops), rowSteps.map.compose(loops), each, each}, rescale);
+Value buildWithScaledIntegers(ImplicitLocOpBuilder &builder, const Contraction &product,
+                              NarrowFactor weights, const Target &target) {
+  auto [rows, rowSteps] = FactorRounder(builder, product, product.left).round(kMaxRowLength);
+  auto [scales, columnSteps] =
+      FactorRounder(builder, product, product.right).roundScales(weights, kMaxColumnLength);
+  weights.scales = scales;
+  Contraction integers = product;
+  integers.left = {rows.tensor, rows.map};
+  integers.init = nn::zeros(builder, nn::shapeOf(product.init), builder.getI32Type());
+  Value sums = buildNarrowGemm(builder, integers, weights, target, {builder.getLoc()});
+  return rescale(builder, product, sums, rowSteps, columnSteps, /*hasWeights=*/true);
 }
 
 } // namespace stickle::cpu

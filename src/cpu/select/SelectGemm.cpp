@@ -101,15 +101,27 @@ Value buildGemm(ImplicitLocOpBuilder &builder, Contraction product, const Tile &
   product.right.isUnsigned &= !packed;
   GemmOp::Properties properties = product.propertiesFor<GemmOp>(builder);
   properties.microkernel = tile.attribute();
+  properties.operandSegmentSizes = {1, 1, 1};
   if (packed) {
     properties.packed_from = builder.getDenseI64ArrayAttr(llvm::map_to_vector(
         nn::shapeOf(product.right.tensor), [](const nn::Size &size) { return size.estimate(); }));
     operands[1] = packed->panels;
     operands.append(packed->patches);
+    for (Value table : {packed->scales, packed->zeroPoints})
+      if (table)
+        operands.push_back(table);
+    properties.fields = packed->fields;
+    properties.operandSegmentSizes = {
+        1, 1, 1, int(packed->patches.size()), bool(packed->scales), bool(packed->zeroPoints)};
   }
   Value sums = GemmOp::create(builder, product.init.getType(), operands, properties);
   return zeroPoint ? subtractZeroPoint(builder, product, sums, zeroPoint, packed->columnSums)
                    : sums;
+}
+
+std::string describe(const Tile &tile) {
+  return llvm::formatv("gemm with the micro-kernel {0} on a tile of {1}x{2}", tile.kernel->name,
+                       tile.rows, tile.width());
 }
 
 } // namespace stickle::cpu

@@ -123,8 +123,11 @@ private:
 
     std::optional<Contraction> direct = matchDirect(*product, target.tuning, remarks);
     bool hasDirectWeights = direct && canPrepare(direct->right);
-    if (hasWeights && !hasDirectWeights && suitsPacking(*gemm))
+    if (hasWeights && !hasDirectWeights && suitsPacking(*gemm)) {
+      if (std::optional<NarrowFactor> narrow = matchNarrowFactor(builder, *gemm, remarks))
+        return replace(op, buildNarrowGemm(builder, *gemm, *narrow, target, remarks));
       return postpone(builder, op, *gemm);
+    }
     if (direct)
       if (Value result = buildDirect(builder, *direct, hasDirectWeights, target, remarks))
         return replace(op, result);
@@ -137,11 +140,6 @@ private:
   }
 
   void replace(Operation *op, Value result) { replacements.emplace_back(op, result); }
-
-  static std::string describe(const Tile &tile) {
-    return llvm::formatv("gemm with the micro-kernel {0} on a tile of {1}x{2}", tile.kernel->name,
-                         tile.rows, tile.width());
-  }
 
   void postpone(ImplicitLocOpBuilder &builder, linalg::GenericOp op, const Contraction &product) {
     Packing &packing = packings.emplace_back(

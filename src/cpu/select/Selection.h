@@ -35,6 +35,9 @@ std::optional<Contraction> matchSumOfProducts(linalg::GenericOp op, const Remark
 /// The same sums from factors that are rounded to 16 bits. `product` is a GEMM of a fixed depth.
 Value buildWithScaledIntegers(ImplicitLocOpBuilder &builder, const Contraction &product,
                               bool hasWeights);
+/// Likewise for quantized weights, which stay narrow. Only their scales are rounded in advance.
+Value buildWithScaledIntegers(ImplicitLocOpBuilder &builder, const Contraction &product,
+                              NarrowFactor weights, const Target &target);
 
 // BalanceFeatures.cpp
 
@@ -57,6 +60,16 @@ SmallVector<Tile, 2> findTiles(const Contraction &product, bool isPacked, const 
 /// `packed` is null for a right operand that the kernel packs as it runs.
 Value buildGemm(ImplicitLocOpBuilder &builder, Contraction product, const Tile &tile,
                 const PackedWeights *packed);
+/// For remarks.
+std::string describe(const Tile &tile);
+
+// SelectNarrow.cpp
+
+/// For a GEMM whose weights suit packing.
+std::optional<NarrowFactor> matchNarrowFactor(ImplicitLocOpBuilder &builder,
+                                              const Contraction &gemm, const Remarks &remarks);
+Value buildNarrowGemm(ImplicitLocOpBuilder &builder, Contraction gemm, const NarrowFactor &weights,
+                      const Target &target, const Remarks &remarks);
 
 // ZeroPoints.cpp
 

@@ -5,8 +5,8 @@
 #include "cpu/select/Selection.h"
 
 #include "cpu/codegen/Memory.h"
-#include "ir/Dequantization.h"
 #include "ir/Expr.h"
+#include "ir/NarrowWeights.h"
 #include "ir/Tensors.h"
 
 namespace stickle::cpu {
@@ -43,22 +43,6 @@ std::optional<Centred> matchCentred(Value tensor) {
   return Centred{*centring, views};
 }
 
-/// A copy of a view that reads other elements.
-Value viewAgain(ImplicitLocOpBuilder &builder, Operation *view, Value bytes, Value padding) {
-  if (auto copy = dyn_cast<linalg::GenericOp>(view))
-    return nn::generic(builder, bytes,
-                       nn::empty(builder, nn::shapeOf(copy.getResult(0)), padding.getType()),
-                       copy.getIndexingMapsArray(),
-                       [](ImplicitLocOpBuilder &, ValueRange elements) { return elements[0]; });
-  if (auto pad = dyn_cast<tensor::PadOp>(view))
-    return tensor::PadOp::create(builder, Type(), bytes, pad.getMixedLowPad(),
-                                 pad.getMixedHighPad(), padding);
-  if (auto slice = dyn_cast<tensor::ExtractSliceOp>(view))
-    return tensor::ExtractSliceOp::create(builder, bytes, slice.getMixedOffsets(),
-                                          slice.getMixedSizes(), slice.getMixedStrides());
-  return nn::reshape(builder, bytes, nn::shapeOf(view->getResult(0)));
-}
-
 } // namespace
 
 bool isCentredBytes(const Contraction::Factor &factor) {
@@ -81,7 +65,7 @@ Value dropZeroPoint(ImplicitLocOpBuilder &builder, Contraction::Factor &factor, 
       builder, data.stored->get(), nn::empty(builder, nn::shapeOf(data.op.getResult(0)), byte),
       {data.op.getMatchingIndexingMap(data.stored), nn::resultMapOf(data.op)}, convert);
   for (Operation *view : llvm::reverse(data.views))
-    bytes = viewAgain(builder, view, bytes, zero);
+    bytes = nn::viewAgain(builder, view, bytes, zero);
   factor = {bytes, factor.map, asUnsigned};
   return factor.convert(builder, zero, builder.getI32Type());
 }

@@ -66,13 +66,34 @@ template <typename Op> LogicalResult verifyContraction(Op op, ArrayRef<int64_t> 
   return verifyLoops(op, product);
 }
 
+LogicalResult verifyNarrowPanels(GemmOp op, const Contraction &product, const nn::Size &panels) {
+  MicroKernelAttr kernel = op.getMicrokernel();
+  FieldsAttr fields = op.getFieldsAttr();
+  Type unit = product.right.element();
+  bool isIntegers = kernel.getRight().isInteger(16);
+  if (!(kernel.getRight().isF32() || (fields && isIntegers)) || !op.getPatches().empty() ||
+      !(fields ? unit.isInteger(32) : unit.isF16() || unit.isBF16()))
+    return op.emitOpError("needs panels of ")
+           << kernel.getRight() << ", of words with fields, or of 16-bit floats for an f32 tile";
+  nn::Size columns = panels * kernel.getColumns(), depth = product.countOf(product.depth);
+  if (nn::product(nn::shapeOf(op.getRight())) !=
+      columns * depth.ceilDiv(fields ? fields.perWord() : 1))
+    return op.emitOpError("has narrow panels of the wrong size");
+  for (Value table : {Value(op.getScales()), Value(op.getZeroPoints())})
+    if (table && (nn::product(nn::shapeOf(table)) != columns * fields.countBlocks(depth) ||
+                  (isIntegers && !getElementTypeOrSelf(table).isInteger())))
+      return op.emitOpError("needs a parameter for each block, and integers for an integer tile");
+  return success();
+}
+
 LogicalResult verifyPanels(GemmOp op, const Contraction &product) {
   MicroKernelAttr kernel = op.getMicrokernel();
   nn::Size panels = product.countOf(product.batch) * product.columns().ceilDiv(kernel.getColumns());
+  if (op.getFields() || product.right.element() != kernel.getRight())
+    return verifyNarrowPanels(op, product, panels);
   nn::Size bytes =
       panels * product.countOf(product.depth).ceilDiv(kernel.getDepth()) * kernel.getStepBytes();
-  if (product.right.element() != kernel.getRight() ||
-      nn::product(nn::shapeOf(op.getRight())) * nn::storageBytes(kernel.getRight()) != bytes)
+  if (nn::product(nn::shapeOf(op.getRight())) * nn::storageBytes(kernel.getRight()) != bytes)
     return op.emitOpError("needs ")
            << bytes.estimate() << " bytes of " << kernel.getRight() << " panels";
   ValueRange patches = op.getPatches();
@@ -88,7 +109,7 @@ LogicalResult verifyPanels(GemmOp op, const Contraction &product) {
 } // namespace
 
 void CpuDialect::initialize() {
-  addAttributes<MicroKernelAttr>();
+  addAttributes<FieldsAttr, MicroKernelAttr>();
   addOperations<DirectOp, GemmOp, WinogradOp>();
 }
 
@@ -101,7 +122,17 @@ LogicalResult MicroKernelAttr::verify(function_ref<InFlightDiagnostic()> emitErr
   return success();
 }
 
+LogicalResult FieldsAttr::verify(function_ref<InFlightDiagnostic()> emitError, int64_t bits, int64_t,
+                                 int64_t block, Type real) {
+  if ((bits != 2 && bits != 4 && bits != 8) || block < 0 || block % (32 / bits) != 0 ||
+      !real.isFloat())
+    return emitError() << "fields need 2, 4 or 8 bits, blocks of whole words, and a type of floats";
+  return success();
+}
+
 LogicalResult GemmOp::verify() {
+  if (getFields() ? !getScales() || !getPackedFrom() : getScales() || getZeroPoints())
+    return emitOpError("needs packed weights, fields and scales together");
   if (getPackedFrom() && llvm::any_of(*getPackedFrom(), [](int64_t size) { return size < 0; }))
     return emitOpError("needs fixed sizes in packed_from");
   if (failed(verifyContraction(*this, getPackedFrom().value_or(getRight().getType().getShape()))))

@@ -24,10 +24,37 @@ def Cpu_MicroKernelAttr : AttrDef<Cpu_Dialect, "MicroKernel"> {
   let genVerifyDecl = 1;
 }
 
+def Cpu_FieldsAttr : AttrDef<Cpu_Dialect, "Fields"> {
+  let mnemonic = "fields";
+  let summary = "How the 32-bit words of a panel hold quantized weights";
+  let description = [{
+    A word holds neighbours in the depth of one column. Each is a signed field of `bits` bits, and is
+    the model's integer less `offset`. A `block` of neighbours shares a scale and a zero point, or
+    the whole column does if that is 0.
+
+    For a micro-kernel of floats, a weight is `(field - zero point) * scale`, rounded to `real`. For
+    one of 16-bit integers the scale is a fixed-point number, and the weight is rounded to a whole one.
+  }];
+  let parameters = (ins "int64_t":$bits, "int64_t":$offset, "int64_t":$block, "::mlir::Type":$real);
+  let assemblyFormat = "`<` struct(params) `>`";
+  let genVerifyDecl = 1;
+  let extraClassDeclaration = [{
+    int64_t perWord() const { return 32 / getBits(); }
+    /// The lowest bit of a word's nth field. They alternate between its halves, as the pairs that a
+    /// 16-bit micro-kernel multiplies do.
+    nn::Size shiftOf(const nn::Size &n) const { return n.mod(2) * 16 + n.floorDiv(2) * getBits(); }
+    nn::Size countBlocks(const nn::Size &depth) const {
+      return getBlock() == 0 ? 1 : depth.ceilDiv(getBlock());
+    }
+    /// The bits that a fixed-point scale has after its point.
+    int64_t fractionBits(bool hasZeroPoints) const { return getBits() - !hasZeroPoints; }
+  }];
+}
+
 /// An op that adds to `init`.
-class Cpu_Op<string mnemonic, code declarations = "">
+class Cpu_Op<string mnemonic, code declarations = "", list<Trait> traits = []>
     : Op<Cpu_Dialect, mnemonic,
-         [Pure, DestinationStyleOpInterface, AllTypesMatch<["init", "result"]>]> {
+         traits # [Pure, DestinationStyleOpInterface, AllTypesMatch<["init", "result"]>]> {
   let results = (outs AnyRankedTensor:$result);
   let hasVerifier = 1;
   let extraClassDeclaration = declarations # [{
@@ -37,8 +64,9 @@ class Cpu_Op<string mnemonic, code declarations = "">
 
 /// `init += left * right` under a linalg.generic's indexing maps, with each factor converted to the
 /// result's type. The op says which part each loop plays. Loops that it leaves out run once.
-class Cpu_ContractionOp<string mnemonic, dag ownArguments, string ownFormat>
-    : Cpu_Op<mnemonic, "Contraction getContraction();"> {
+class Cpu_ContractionOp<string mnemonic, dag ownArguments, string ownFormat,
+                        list<Trait> traits = []>
+    : Cpu_Op<mnemonic, "Contraction getContraction();", traits> {
   let arguments = !con((ins AnyRankedTensor:$left, AnyRankedTensor:$right, AnyRankedTensor:$init,
       AffineMapArrayAttr:$indexing_maps, DenseI32ArrayAttr:$batch, DenseI32ArrayAttr:$rows,
       I32Attr:$column, DenseI32ArrayAttr:$depth, UnitAttr:$left_unsigned,
@@ -52,8 +80,12 @@ class Cpu_ContractionOp<string mnemonic, dag ownArguments, string ownFormat>
 
 def Cpu_GemmOp : Cpu_ContractionOp<"gemm",
     (ins Cpu_MicroKernelAttr:$microkernel, OptionalAttr<DenseI64ArrayAttr>:$packed_from,
-         Variadic<StaticShapeTensorOf<[I32]>>:$patches),
-    "(`patches` `(` $patches^ `:` type($patches) `)`)?"> {
+         Variadic<StaticShapeTensorOf<[I32]>>:$patches, OptionalAttr<Cpu_FieldsAttr>:$fields,
+         Optional<AnyStaticShapeTensor>:$scales, Optional<AnyStaticShapeTensor>:$zero_points),
+    [{(`patches` `(` $patches^ `:` type($patches) `)`)?
+      (`scales` `(` $scales^ `:` type($scales) `)`)?
+      (`zero_points` `(` $zero_points^ `:` type($zero_points) `)`)?}],
+    [AttrSizedOperandSegments]> {
   let summary = "A batch of matrix products, through a micro-kernel";
   let description = [{
     `result[batch, rows, column] += left[batch, rows, depth] * right[batch, depth, column]`, where a
@@ -66,6 +98,9 @@ def Cpu_GemmOp : Cpu_ContractionOp<"gemm",
     `patches` is empty, or a list of starts and a table. A row of the table holds a position in the
     depth, a column, and what to add to the packed weight there. Those of panel `p` are the rows
     from `starts[p]` up to `starts[p + 1]`.
+
+    Panels may be narrower than the micro-kernel's operands. They then hold 16-bit floats, or words
+    of `fields`, whose `scales` and `zero_points` lie in panels too, with a line for each block.
   }];
 }
 

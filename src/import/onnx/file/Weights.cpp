@@ -1,6 +1,7 @@
 #include "import/onnx/file/Weights.h"
 
 #include "import/FileKind.h"
+#include "import/onnx/values/Bits.h"
 #include "import/onnx/values/Loops.h"
 #include "import/onnx/values/Strings.h"
 #include "ir/Constants.h"
@@ -27,6 +28,12 @@ unsigned strideBits(const TensorProto &proto, DType dtype) {
 
 uint64_t packedBytes(const TensorProto &proto, DType dtype) {
   return llvm::divideCeil(countElements(proto) * strideBits(proto, dtype), 8);
+}
+
+/// Quantized weights would take several times their room in the file if each had a byte.
+bool staysPacked(const TensorProto &proto, DType dtype) {
+  constexpr uint64_t kMaxUnpackedElements = 4096;
+  return dtype.isInteger() && dtype.bits() < 8 && countElements(proto) > kMaxUnpackedElements;
 }
 
 std::string unpack(StringRef packed, uint64_t count, unsigned stride, DType dtype) {
@@ -108,7 +115,7 @@ Weights::Bytes Weights::storedBytes(const TensorProto &proto, DType dtype) {
   return {*bytes, bytes};
 }
 
-/// With at least a byte for each element.
+/// With at least a byte for each element, unless the tensor stays packed.
 Weights::Bytes Weights::wholeBytes(const TensorProto &proto, DType dtype) {
   uint64_t count = countElements(proto);
   if (dtype == DType::String) {
@@ -122,7 +129,7 @@ Weights::Bytes Weights::wholeBytes(const TensorProto &proto, DType dtype) {
   if (bytes.contents.size() != packedBytes(proto, dtype))
     refuse("it has {0} bytes of data, but {1} elements of {2} take {3}", bytes.contents.size(),
            count, dtype.name(), packedBytes(proto, dtype));
-  if (dtype.bits() >= 8)
+  if (dtype.bits() >= 8 || staysPacked(proto, dtype))
     return bytes;
   auto whole = std::make_shared<std::string>(
       dtype.isBool() ? bytes.contents.str()
@@ -134,10 +141,17 @@ Weights::Bytes Weights::wholeBytes(const TensorProto &proto, DType dtype) {
 
 Tensor Weights::loadDense(const TensorProto &proto) {
   DType dtype = DType::fromOnnx(proto.type);
-  if (TypedAttr known = loaded.lookup(&proto))
-    return {arith::ConstantOp::create(builder(), known).getResult(), dtype};
-  Bytes bytes = wholeBytes(proto, dtype);
   Shape shape = toShape(proto.dims);
+  bool isPacked = staysPacked(proto, dtype);
+  auto tensorOf = [&](Value constant) {
+    if (!isPacked)
+      return Tensor(constant, dtype);
+    Tensor numbers = unpackBits({constant, DType::UInt8}, dtype.bits(), dtype.isUnsigned());
+    return numbers.sliceAxis(0, 0, nn::product(shape)).reshape(shape);
+  };
+  if (TypedAttr known = loaded.lookup(&proto))
+    return tensorOf(arith::ConstantOp::create(builder(), known));
+  Bytes bytes = wholeBytes(proto, dtype);
   // Long lists of integers may still be sizes, as Split's are.
   constexpr int64_t kMaxSizeListLength = 1024;
   if (dtype == DType::Int64 && shape.size() == 1 && proto.dims[0] <= kMaxSizeListLength) {
@@ -147,10 +161,10 @@ Tensor Weights::loadDense(const TensorProto &proto) {
     return Tensor::of(elements, dtype);
   }
   Value constant =
-      nn::constantFromBytes(builder(), nn::tensorType(shape, dtype.type()),
+      nn::constantFromBytes(builder(), nn::tensorType(isPacked ? Shape{Size(bytes.contents.size())} : shape, dtype.type()),
                             {bytes.contents.data(), bytes.contents.size()}, bytes.owner);
   loaded[&proto] = constant.getDefiningOp<arith::ConstantOp>().getValue();
-  return {constant, dtype};
+  return tensorOf(constant);
 }
 
 Tensor Weights::load(const TensorProto &proto) {

@@ -3,6 +3,8 @@
 #include "import/onnx/ops/OperatorTables.h"
 #include "import/onnx/ops/Products.h"
 #include "import/onnx/ops/Quantization.h"
+#include "import/onnx/values/Bits.h"
+#include "ir/NarrowWeights.h"
 
 namespace stickle::onnx {
 namespace {
@@ -98,14 +100,21 @@ Tensor dynamicQuantizeMatMul(Node &node) {
   return node.has(4) ? reals + node[4] : reals;
 }
 
-/// The products are in floats, so the activations, which ONNX Runtime rounds to bytes, stay exact.
+/// Lets the products of dequantized weights round their other factor to integers.
+Tensor allowRounding(const Tensor &weights) {
+  if (std::optional<nn::Dequantization> match = nn::matchDequantization(weights.value()))
+    match->op.walk(
+        [](nn::DequantizeOp op) { op->setAttr(nn::kAllowsRoundingAttr, builder().getUnitAttr()); });
+  return weights;
+}
+
 Tensors dynamicQuantizeLstm(Node &node) {
   Tensors inputs = node.firstInputs(8);
   for (size_t weights : {1, 2}) {
     auto parameter = [&](size_t position) { return node[position].unsqueeze(1).alignAt(0, 3); };
-    inputs[weights] = dequantize(node[weights].expectRank(3, "the weights"),
-                                 parameter(7 + 2 * weights), parameter(6 + 2 * weights))
-                          .moveAxis(1, 2);
+    Tensor reals = dequantize(node[weights].expectRank(3, "the weights"),
+                              parameter(7 + 2 * weights), parameter(6 + 2 * weights));
+    inputs[weights] = allowRounding(reals).moveAxis(1, 2);
   }
   return importAs("LSTM", node, inputs);
 }
@@ -128,33 +137,33 @@ int64_t bitsPerWeight(Node &node) {
   return bits;
 }
 
-/// Reads numbers that share bytes along the last axis, the first in the low bits.
-Scalar unpack(const Tensor &bytes, int64_t bits, Scalars at) {
-  Scalar position = std::exchange(at.back(), at.back() / (8 / bits));
-  Scalar byte = bytes.at(at).to(DType::Int32);
-  Scalar number = (byte >> (position % (8 / bits) * bits)) & ((1 << bits) - 1);
-  return {number.to(DType::UInt8).value(), DType::integer(bits, /*isUnsigned=*/true)};
+/// Numbers of this shape, where each row along the last axis fills `rowBytes`.
+Tensor unpackRows(const Tensor &bytes, int64_t bits, Shape shape, const Size &rowBytes) {
+  Size length = std::exchange(shape.back(), rowBytes);
+  Tensor numbers = unpackBits(bytes.reshapeChecked(shape), bits);
+  shape.back() *= 8 / bits;
+  return numbers.reshape(shape).sliceAxis(-1, 0, length);
 }
 
 Tensor matMulNBits(Node &node) {
-  node.ignore({"accuracy_level"});
   int64_t bits = bitsPerWeight(node), block = node.positive("block_size");
   if (block * bits % 8 != 0 || node.has(4))
     refuse("only blocks of whole bytes without `g_idx` are supported");
   Size k = node.positive("K"), n = node.positive("N"), blocks = k.ceilDiv(block);
-  Tensor packed = node[1].reshapeChecked({n, blocks * (block * bits / 8)});
+  Tensor stored = unpackRows(node[1], bits, {n, k}, blocks * (block * bits / 8));
   Tensor scales = node[2].reshapeChecked({n, blocks}), zeroPoints = node.optional(3);
-  Tensor stored = generate({n, k}, [&](const Scalars &at) { return unpack(packed, bits, at); });
   if (!zeroPoints) {
     zeroPoints = Tensor::scalar(Scalar(1 << (bits - 1)).to(stored.dtype()));
   } else if (zeroPoints.dtype().isFloat()) {
     zeroPoints = zeroPoints.reshapeChecked({n, blocks});
   } else {
-    Tensor bytes = zeroPoints.reshapeChecked({n, (blocks * bits).ceilDiv(8)});
-    zeroPoints = generate({n, blocks}, [&](const Scalars &at) { return unpack(bytes, bits, at); });
+    zeroPoints = unpackRows(zeroPoints, bits, {n, blocks}, (blocks * bits).ceilDiv(8));
   }
   Tensor weights =
       dequantize(stored, zeroPoints, scales, DType::Float32, {.axis = 1, .size = block});
+  // Levels 3 and 4 allow bfloat16 and bytes, both of which 16-bit integers are more exact than.
+  if (node.integer("accuracy_level", 0) >= 3)
+    allowRounding(weights);
   Tensor product = matmul(node[0], weights, {.rhs = true});
   return (node.has(5) ? product + node[5] : product).to(node[0].dtype());
 }
@@ -176,13 +185,14 @@ Tensor gatherBlockQuantized(Node &node) {
   blocks.back() = blocks.back().ceilDiv(perElement);
   Tensor zeroPoints = node.has(3) ? node[3].expectShape(blocks, "the zero points") : Tensor();
 
-  auto read = [&](const Tensor &stored, const Scalars &at) {
-    return isPacked ? unpack(stored, bits, at) : stored.at(at);
-  };
+  if (isPacked) {
+    data = unpackRows(data, bits, shape, data.dim(-1));
+    zeroPoints = zeroPoints ? unpackRows(zeroPoints, bits, scales.shape(), blocks.back()) : Tensor();
+  }
   return gatherWith(shape, node[1], data.axis(node.integer("gather_axis", 0)), [&](Scalars at) {
-    Scalar number = read(data, at);
+    Scalar number = data.at(at);
     at[axis] = at[axis] / block;
-    Scalar zero = zeroPoints ? read(zeroPoints, at) : isPacked ? 1 << (bits - 1) : 0;
+    Scalar zero = zeroPoints ? zeroPoints.at(at) : isPacked ? 1 << (bits - 1) : 0;
     return dequantize(number, zero, scales.at(at), scales.dtype());
   });
 }
@@ -217,12 +227,12 @@ constexpr StringRef kInFloats = "computed in floats";
 const OperatorTable kMicrosoftQuantizedOperators = {
     {"com.microsoft.DequantizeLinear", 1,
      [](Node &node) { return importAs("DequantizeLinear", node); }},
-    {"com.microsoft.DynamicQuantizeLSTM", 1, dynamicQuantizeLstm, kInFloats},
+    {"com.microsoft.DynamicQuantizeLSTM", 1, dynamicQuantizeLstm, "rounds the data to 16 bits, not 8"},
     {"com.microsoft.DynamicQuantizeMatMul", 1, dynamicQuantizeMatMul},
     {"com.microsoft.GatherBlockQuantized", 1, gatherBlockQuantized},
     {"com.microsoft.MatMulBnb4", 1, matMulBnb4, kInFloats},
     {"com.microsoft.MatMulIntegerToFloat", 1, matMulIntegerToFloat},
-    {"com.microsoft.MatMulNBits", 1, matMulNBits, "no `g_idx`; computed in floats"},
+    {"com.microsoft.MatMulNBits", 1, matMulNBits, "no `g_idx`"},
     {"com.microsoft.NhwcMaxPool", 1, nhwcMaxPool},
     {"com.microsoft.QEmbedLayerNormalization", 1, qEmbedLayerNormalization},
     {"com.microsoft.QGemm", 1, qGemm},
