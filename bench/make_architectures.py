@@ -5,12 +5,16 @@ whether the compiler's results and speed hold beyond the models it was tuned on.
 """
 
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
+import numpy as np
+import onnx
 import torch
 import transformers as hf
+from onnx.reference import ReferenceEvaluator
 from torch import Tensor, nn
 
 from export import Case, by_keyword, image_case, main, text_case
@@ -108,6 +112,151 @@ class Recommender(nn.Module):
         return self.top(products[:, self.pairs[0], self.pairs[1]]).sigmoid()
 
 
+class OnnxNode(torch.autograd.Function):
+    """An ONNX operator that the TorchScript exporter has no function for."""
+
+    @staticmethod
+    def symbolic(graph: Any, operator: str, attributes: dict[str, int], *inputs: Any) -> Any:
+        return graph.op(operator, *inputs, **{f"{k}_i": v for k, v in attributes.items()})
+
+    @staticmethod
+    def forward(_: Any, operator: str, attributes: dict[str, int], *inputs: Tensor) -> Tensor:
+        feeds = {f"x{i}": tensor.detach().numpy() for i, tensor in enumerate(inputs)}
+        node = onnx.helper.make_node(operator, list(feeds), ["y"], **attributes)
+        return torch.from_numpy(ReferenceEvaluator(node, {"": 17}).run(None, feeds)[0].copy())
+
+
+def convolve(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.Module:
+    convolution = nn.Conv2d(inputs, outputs, size, stride, size // 2, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs, momentum=1.0), nn.SiLU())
+
+
+class CrossStage(nn.Module):
+    """Takes half of its channels through a residual block, and mixes them with the rest."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        half = outputs // 2
+        self.split, self.mix = convolve(inputs, outputs, 1), convolve(3 * half, outputs, 1)
+        self.block = nn.Sequential(convolve(half, half), convolve(half, half))
+
+    def forward(self, x: Tensor) -> Tensor:
+        kept, taken = self.split(x).chunk(2, 1)
+        return self.mix(torch.cat([kept, taken, taken + self.block(taken)], 1))
+
+
+class Detector(nn.Module):
+    """Has the layers and widths of a small YOLOv8, and gives the best boxes after suppression."""
+
+    CLASSES, BINS, MOST_PER_CLASS, REPORTED = 80, 16, 100, 20
+
+    def __init__(self, widths: tuple[int, ...] = (16, 32, 64, 128, 256)) -> None:
+        super().__init__()
+        self.stem = convolve(3, widths[0], stride=2)
+        self.stages = nn.ModuleList(
+            nn.Sequential(convolve(a, b, stride=2), CrossStage(b, b)) for a, b in pairwise(widths)
+        )
+        top, levels = widths[-1], list(pairwise(widths[2:]))
+        self.reduce, self.pooled = convolve(top, top // 2, 1), convolve(2 * top, top, 1)
+        self.to_finer = nn.ModuleList(CrossStage(a + b, a) for a, b in levels[::-1])
+        self.shrink = nn.ModuleList(convolve(a, a, stride=2) for a, _ in levels)
+        self.to_coarser = nn.ModuleList(CrossStage(a + b, b) for a, b in levels)
+        self.sides = nn.ModuleList(self.head(width, 4 * self.BINS) for width in widths[2:])
+        self.classes = nn.ModuleList(self.head(width, self.CLASSES) for width in widths[2:])
+        self.least_score = 0.0
+
+    @staticmethod
+    def head(inputs: int, outputs: int) -> nn.Module:
+        last = nn.Conv2d(outputs, outputs, 1)
+        return nn.Sequential(convolve(inputs, outputs), convolve(outputs, outputs), last)
+
+    def pyramid(self, x: Tensor) -> list[Tensor]:
+        levels = [self.stem(x)]
+        for stage in self.stages:
+            levels.append(stage(levels[-1]))
+        pools = [self.reduce(levels.pop())]
+        for _ in range(3):
+            pools.append(nn.functional.max_pool2d(pools[-1], 5, 1, 2))
+        merged = [self.pooled(torch.cat(pools, 1))]
+        for merge in self.to_finer:
+            larger = nn.functional.interpolate(merged[-1], scale_factor=2)
+            merged.append(merge(torch.cat([larger, levels.pop()], 1)))
+        levels = [merged.pop()]
+        for shrink, merge in zip(self.shrink, self.to_coarser, strict=True):
+            levels.append(merge(torch.cat([shrink(levels[-1]), merged.pop()], 1)))
+        return levels
+
+    def propose(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """Gives each cell's box as [1, cells, 4], and its scores as [1, classes, cells]."""
+        boxes, scores = [], []
+        for level, sides, classes in zip(self.pyramid(x), self.sides, self.classes, strict=True):
+            height, width = int(level.size(2)), int(level.size(3))
+            centres = torch.from_numpy(np.mgrid[:height, :width].reshape(1, 2, -1) + 0.5).float()
+            chances = sides(level).view(1, 4, self.BINS, -1).softmax(2)
+            before, after = (chances * torch.arange(self.BINS)[:, None]).sum(2).chunk(2, 1)
+            stride = int(x.size(2)) // height
+            boxes.append(torch.cat([centres - before, centres + after], 1) * stride)
+            scores.append(classes(level).flatten(2))
+        return torch.cat(boxes, 2).transpose(1, 2), torch.cat(scores, 2).sigmoid()
+
+    def forward(self, x: Tensor) -> Tensor:
+        boxes, scores = self.propose(x)
+        limits = map(torch.tensor, ([self.MOST_PER_CLASS], [0.45], [self.least_score]))
+        kept = OnnxNode.apply("NonMaxSuppression", {}, boxes, scores, *limits)
+        best, order = scores[0][kept[:, 1], kept[:, 2]].topk(self.REPORTED)
+        _, label, cell = kept[order].unbind(1)
+        return torch.cat([boxes[0][cell], best[:, None], label[:, None].float()], 1)
+
+
+class Vocoder(nn.Module):
+    """Follows Vocos: from sound to mel bands, through ConvNeXt blocks, and back by inverse STFT."""
+
+    FRAME, HOP, BANDS = 1024, 256, 100
+
+    def __init__(self, width: int = 256, depth: int = 4) -> None:
+        super().__init__()
+        bins = self.FRAME // 2 + 1
+        self.register_buffer("window", torch.hann_window(self.FRAME))
+        mels = hf.audio_utils.mel_filter_bank(bins, self.BANDS, 0, 12000, 24000)
+        self.register_buffer("mels", torch.from_numpy(mels).float())
+        self.embed = nn.Conv1d(self.BANDS, width, 7, padding=3)
+        self.mixers = nn.ModuleList(
+            nn.Conv1d(width, width, 7, padding=3, groups=width) for _ in range(depth)
+        )
+        self.blocks = nn.ModuleList(self.block(width) for _ in range(depth))
+        self.head = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 2 * bins))
+
+    @staticmethod
+    def block(width: int) -> nn.Module:
+        widen, narrow = nn.Linear(width, 3 * width), nn.Linear(3 * width, width)
+        return nn.Sequential(nn.LayerNorm(width), widen, nn.GELU(), narrow)
+
+    def overlap_add(self, frames: Tensor) -> Tensor:
+        parts = frames.chunk(self.FRAME // self.HOP, 2)
+        padded = (
+            nn.functional.pad(part, (0, 0, shift, len(parts) - 1 - shift))
+            for shift, part in enumerate(parts)
+        )
+        return reduce(torch.add, padded).flatten(1)
+
+    def forward(self, sound: Tensor) -> Tensor:
+        padded = nn.functional.pad(sound, (self.FRAME // 2, self.FRAME // 2), "reflect")
+        spectrum = OnnxNode.apply(
+            "STFT", {}, padded[..., None], torch.tensor(self.HOP), self.window
+        )
+        bands = spectrum.square().sum(3).sqrt() @ self.mels
+        x = self.embed(bands.clamp(min=1e-7).log().transpose(1, 2))
+        for mix, block in zip(self.mixers, self.blocks, strict=True):
+            x = x + block(mix(x).transpose(1, 2)).transpose(1, 2)
+        loudness, phase = self.head(x.transpose(1, 2)).chunk(2, 2)
+        loudness = loudness.exp().clamp(max=100)
+        spectrum = torch.stack([loudness * phase.cos(), loudness * phase.sin()], 3)
+        frames = OnnxNode.apply("DFT", {"axis": 2, "inverse": 1, "onesided": 1}, spectrum)
+        frames = frames[..., 0] * self.window
+        # At this hop, the squares of Hann windows add up to 1.5.
+        return self.overlap_add(frames)[:, self.FRAME // 2 : -self.FRAME // 2] / 1.5
+
+
 def convnext() -> Case:
     """7x7 depthwise convolutions, and layer norms across channels."""
     config = hf.ConvNextConfig(
@@ -178,6 +327,21 @@ def hifigan() -> Case:
     return Case(hf.SpeechT5HifiGan(config), {"spectrogram": torch.randn(1, 37, 80)})
 
 
+def vocos() -> Case:
+    """A vocoder between an STFT and its inverse, on two seconds of sound."""
+    return Case(Vocoder(), {"sound": torch.randn(1, 48128)})
+
+
+def yolo() -> Case:
+    """Detection: a feature pyramid, 80 classes for each of 2,100 boxes, and suppression."""
+    model, image = Detector(), torch.randn(1, 3, 320, 320)
+    with torch.no_grad():
+        model.train().propose(image)
+        # As in a trained detector, a few hundred scores pass.
+        model.least_score = model.eval().propose(image)[1].quantile(0.997).item()
+    return Case(model, {"image": image})
+
+
 def t5() -> Case:
     """An encoder-decoder with RMS norms and bucketed relative positions."""
     config = hf.T5Config(
@@ -239,9 +403,11 @@ BUILDERS = [
     segformer,
     unet,
     detr,
+    yolo,
     whisper,
     wav2vec2,
     hifigan,
+    vocos,
     t5,
     llama,
     deberta,
@@ -257,4 +423,5 @@ if __name__ == "__main__":
         for exporter in ("torchscript", "dynamo")
     }
     del writers["loop_rnn.torchscript"]  # That exporter has no while_loop.
+    del writers["yolo.dynamo"], writers["vocos.dynamo"]  # That one has no OnnxNode.
     main(writers, "build/zoo/architectures", __doc__)

@@ -7,7 +7,8 @@ function(stickle_embed_runtime target)
   file(MAKE_DIRECTORY ${folder})
   file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
        ${PROJECT_SOURCE_DIR}/runtime/model/*.cpp ${PROJECT_SOURCE_DIR}/runtime/zdnn/*.cpp
-       ${PROJECT_SOURCE_DIR}/runtime/onnx_mlir/*.cpp ${PROJECT_SOURCE_DIR}/runtime/text/*.cpp)
+       ${PROJECT_SOURCE_DIR}/runtime/onnx_mlir/*.cpp ${PROJECT_SOURCE_DIR}/runtime/text/*.cpp
+       ${PROJECT_SOURCE_DIR}/runtime/numeric/*.cpp)
   set(flags -std=c++20 -O2 -Wall -Wextra -Wno-missing-field-initializers -fPIC -fno-exceptions
             -fno-rtti -fno-threadsafe-statics -fvisibility=hidden -ffunction-sections
             -fdata-sections -I${PROJECT_SOURCE_DIR} -I${PROJECT_SOURCE_DIR}/lib/nnpa/include)

@@ -1,5 +1,5 @@
-# libstickle, the C API. What goes inside a model library, model/, onnx_mlir/, text/ and zdnn/, is
-# built per target architecture along with the compiler.
+# libstickle, the C API. What goes inside a model library, model/, numeric/, onnx_mlir/, text/ and
+# zdnn/, is built per target architecture along with the compiler.
 add_library(StickleLoader SHARED loader/Api.cpp loader/LibraryFile.cpp loader/SavedSession.cpp
                                  loader/Sessions.cpp)
 set_target_properties(StickleLoader PROPERTIES OUTPUT_NAME stickle SOVERSION 1

@@ -16,6 +16,8 @@ enum class OutputHome : char { NotYetPlaced, CallersBuffer, Allocated };
 struct Workspace {
   HeapArray<Arena> slots;
   Arena scratch;
+  /// What the steps of one nn.call hand to each other.
+  HeapArray<Arena> temporaries;
   HeapArray<OutputHome> outputHomes;
   StringStore strings;
   StateChange stateChange;

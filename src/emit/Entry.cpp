@@ -6,6 +6,7 @@
 #include "dialect/state/Ops.h"
 #include "emit/Allocator.h"
 #include "ir/Accelerator.h"
+#include "ir/PureCalls.h"
 #include "ir/Storage.h"
 #include "runtime/include/stickle.h"
 
@@ -221,6 +222,8 @@ private:
     if (op.getCallee().starts_with(nn::kZdnnCallPrefix))
       builder.callRuntime(STICKLE_RUNTIME(stickleNameStep),
                           {builder.text(listNodes(op.getLoc()) + " (NNPA)")});
+    else if (nn::isPureCall(op))
+      builder.callRuntime(STICKLE_RUNTIME(stickleNameStep), {builder.text(listNodes(op.getLoc()))});
     SmallVector<Value> arguments{builder.describeNode()};
     llvm::append_range(arguments, lookUp(op->getOperands()));
     Type status = builder.getIntegerType(8 * sizeof(nn::CallStatus));

@@ -10,6 +10,7 @@
 #include "ir/Constants.h"
 #include "ir/Dequantization.h"
 #include "ir/Nodes.h"
+#include "ir/PureCalls.h"
 #include "ir/Tensors.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -71,7 +72,7 @@ uint64_t countConstantBytes(ModuleOp module) {
 }
 
 bool canRunNow(Operation *op) {
-  if (isa<nn::ReshapeOp, nn::LoopsOp, nn::CheckOp>(op))
+  if (isa<nn::ReshapeOp, nn::LoopsOp, nn::CheckOp>(op) || nn::isPureCall(op))
     return true;
   // A loop in a body might never end.
   return isa<arith::ArithDialect, linalg::LinalgDialect, math::MathDialect, tensor::TensorDialect>(
@@ -134,7 +135,7 @@ private:
     uint64_t bytes = countBytes(op->getResults()), computedBytes = isFree(op) ? 0 : bytes;
     if (bytes > budget.storedBytes || computedBytes > budget.computedBytes)
       return std::nullopt;
-    uint64_t flops = isa<nn::LoopsOp>(op)
+    uint64_t flops = isa<nn::LoopsOp, nn::CallOp>(op)
                          ? kSequentialFlopsPerByte * countBytes(inputsOf(op).getArrayRef())
                          : nn::countFlops(op);
     if (flops > budget.flops)

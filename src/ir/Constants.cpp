@@ -1,5 +1,7 @@
 #include "ir/Constants.h"
 
+#include "ir/PureCalls.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/AsmState.h"
@@ -56,7 +58,7 @@ bool ConstantAnalysis::isConstant(Value value) {
     }
     SetVector<Value> inputs(op->operand_begin(), op->operand_end());
     getUsedValuesDefinedAbove(op->getRegions(), inputs);
-    bool constant = isMemoryEffectFree(op) && !isa<linalg::IndexOp>(op);
+    bool constant = (isMemoryEffectFree(op) || isPureCall(op)) && !isa<linalg::IndexOp>(op);
     SmallVector<Operation *> undecided;
     for (Value input : inputs) {
       Operation *producer = input.getDefiningOp();

@@ -2,14 +2,16 @@
 
 #include "dialect/nn/attention/Ops.h"
 #include "ir/Nodes.h"
+#include "ir/PureCalls.h"
 #include "ir/Views.h"
 
 namespace stickle::nn {
 namespace {
 
 bool computes(Operation *op) {
-  return isa<linalg::GenericOp, linalg::SoftmaxOp, AttentionOp, RecurrentOp, LoopsOp, ForestOp>(
-             op) &&
+  return (isa<linalg::GenericOp, linalg::SoftmaxOp, AttentionOp, RecurrentOp, LoopsOp, ForestOp>(
+              op) ||
+          isPureCall(op)) &&
          op->getNumResults() > 0 && !movesData(op);
 }
 

@@ -3,6 +3,7 @@
 #include "simplify/Passes.h"
 
 #include "dialect/nn/Ops.h"
+#include "ir/PureCalls.h"
 #include "size/Size.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -51,6 +52,13 @@ LogicalResult inlineDecidedBranch(scf::IfOp op, PatternRewriter &rewriter) {
   return success();
 }
 
+LogicalResult eraseUnusedCall(nn::CallOp op, PatternRewriter &rewriter) {
+  if (!nn::isPureCall(op) || !op->use_empty())
+    return rewriter.notifyMatchFailure(op, "it has effects or readers");
+  rewriter.eraseOp(op);
+  return success();
+}
+
 /// Equal ops of two nodes become one op of the first. The second node then does no work.
 void mergeEqualOps(ModuleOp module) {
   // Upstream's hash leaves regions out, so it would compare each two maps of one tensor.
@@ -92,6 +100,7 @@ LogicalResult cleanUp(ModuleOp module) {
   MLIRContext *context = module.getContext();
   RewritePatternSet patterns(context);
   patterns.add(resolveDimension).add(compareEqualSizes).add(inlineDecidedBranch);
+  patterns.add(eraseUnusedCall);
   nn::CheckOp::getCanonicalizationPatterns(patterns, context);
   (void)applyPatternsGreedily(
       module, std::move(patterns),

@@ -71,8 +71,8 @@ void outline(const KernelPlan &plan, const OpSet &inlined, KernelLibrary &librar
 
 void outline(nn::LoopsOp op, const OpSet &inlined, KernelLibrary &library) {
   Kernel kernel(library, inlined, op, op.getLoc());
-  Size items = writeLoops(kernel, op);
-  kernel.launch(nameKernel(op.getLoc()), items, /*cycles=*/0);
+  Size cycles = cyclesOf(op), items = writeLoops(kernel, op);
+  kernel.launch(nameKernel(op.getLoc()), items, cycles);
 }
 
 void replaceByView(Operation *op, const Size &offset) {

@@ -38,8 +38,10 @@ Size writeLines(Kernel &kernel, const KernelPlan &plan);
 Size writeMap(Kernel &kernel, const FusedGroup &group);
 /// An item is a row, taken through every group.
 Size writeRows(Kernel &kernel, const KernelPlan &plan);
-/// The one item is the op's own code.
+/// An item is an iteration of the loop that is marked for threads, or else the op's whole code.
 Size writeLoops(Kernel &kernel, nn::LoopsOp op);
+/// Roughly. Ask before the op is written.
+Size cyclesOf(nn::LoopsOp op);
 
 /// One of `rows` rows of each group. All but the last group keep theirs in scratch.
 void writeRow(Kernel &kernel, ArrayRef<const FusedGroup *> groups, const Size &rows,

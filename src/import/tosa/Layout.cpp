@@ -1,6 +1,8 @@
 // The operators that move elements, and those that compute the shapes which they take.
 #include "import/tosa/Node.h"
 
+#include "ir/LoopMarks.h"
+
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -123,14 +125,18 @@ Value scatter(Node &node) {
   auto ends = llvm::map_to_vector(shape, [&](const Size &size) { return size.build(builder); });
   SmallVector<Value> zeros(3, Size(0).build(builder)), ones(3, Size(1).build(builder));
   auto body = [&](ImplicitLocOpBuilder &outer, ValueRange buffers) {
-    scf::buildLoopNest(outer, outer.getLoc(), zeros, ends, ones,
-                       [&](OpBuilder &nested, Location loc, ValueRange at) {
-                         ImplicitLocOpBuilder inner(loc, nested);
-                         Value row = memref::LoadOp::create(inner, buffers[0], at.drop_back());
-                         memref::StoreOp::create(inner,
-                                                 memref::LoadOp::create(inner, buffers[1], at),
-                                                 buffers[2], ValueRange{at[0], row, at[2]});
-                       });
+    scf::LoopVector nest =
+        scf::buildLoopNest(outer, outer.getLoc(), zeros, ends, ones,
+                           [&](OpBuilder &nested, Location loc, ValueRange at) {
+                             ImplicitLocOpBuilder inner(loc, nested);
+                             Value row = memref::LoadOp::create(inner, buffers[0], at.drop_back());
+                             memref::StoreOp::create(inner,
+                                                     memref::LoadOp::create(inner, buffers[1], at),
+                                                     buffers[2], ValueRange{at[0], row, at[2]});
+                           })
+            .loops;
+    nest.front()->setAttr(nn::kThreadsAttr, outer.getUnitAttr());
+    nest.back()->setAttr(nn::kLanesAttr, outer.getUnitAttr());
   };
   return nn::loops(builder, {rows, requireShape(builder, node[2], shape, "the input")}, values,
                    body)

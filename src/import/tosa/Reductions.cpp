@@ -1,10 +1,10 @@
 // The operators that combine whole axes: reductions, argmax and Fourier transforms.
 #include "import/tosa/Node.h"
 
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
-#include "mlir/Dialect/Math/IR/Math.h"
+#include "import/NumberType.h"
+#include "ir/RuntimeCall.h"
 
-#include <numbers>
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 
 namespace stickle::tosa_input {
 namespace {
@@ -45,55 +45,45 @@ Value argmax(Node &node) {
   return node.reduce(candidates, node.axis(), none, [](Scalars x) { return atMost(x[1], x[0]); });
 }
 
-struct Complex {
-  /// The imaginary part is null if it is zero.
-  Value real, imaginary;
-};
-
-/// The first `frequencies` columns of the Fourier matrix of `size`.
-Complex fourierMatrix(Node &node, const Size &size, const Size &frequencies, bool isInverse) {
-  // Cosines only, of angles reduced as integers, so that those of right angles are exactly 0.
-  auto wave = [&](int64_t quarterTurns) {
-    auto element = [&](ImplicitLocOpBuilder &inner, ArrayRef<Size> at) {
-      Type f64 = inner.getF64Type();
-      Expr quarter(inner, size.build(inner));
-      Expr phase(inner, (at[0] * at[1] * 4 + size * quarterTurns).mod(size * 4).build(inner));
-      Expr angle = phase.to(f64) * (std::numbers::pi / 2) / quarter.to(f64);
-      return select((phase == quarter) | (phase == quarter * 3), 0, angle.apply<math::CosOp>());
-    };
-    return node.generate({size, frequencies}, node.resultElement(), element);
-  };
-  return {wave(0), wave(isInverse ? 3 : 1)};
+/// Transforms axis 2 of [N, H, W, parts], and gives complex numbers with the axes H and W
+/// exchanged.
+Value transformRows(Node &node, Value signal, runtime::Fourier kind) {
+  Shape shape = nn::shapeOf(signal);
+  Size frequencies = kind == runtime::Fourier::ForwardToHalf ? shape[2].floorDiv(2) + 1 : shape[2];
+  Value result =
+      nn::empty(node.builder, {shape[0], shape[1], frequencies, 2}, getElementTypeOrSelf(signal));
+  STICKLE_RUNTIME(stickleComputeFourier)
+      .call(node.builder, /*alignment=*/1,
+            {numberTypeOf(signal), kind, shape[0] * shape[1], shape[2], shape[3], /*divisor=*/1,
+             nn::Input<void>{signal}, nn::Output<void>{result}});
+  return nn::transpose(node.builder, result, {0, 2, 1, 3});
 }
 
-Complex multiply(Node &node, const Complex &x, const Complex &matrix, ArrayRef<AffineMap> maps,
-                 ArrayRef<Size> shape) {
-  Type element = node.resultElement();
-  auto product = [&](Value a, Value b) { return node.contract(a, b, maps, shape, element); };
-  Complex result{product(x.real, matrix.real), product(x.real, matrix.imaginary)};
-  if (!x.imaginary)
-    return result;
-  return {node.map({result.real, product(x.imaginary, matrix.imaginary)}, element,
-                   [](Scalars terms) { return terms[0] - terms[1]; }),
-          node.map({result.imaginary, product(x.imaginary, matrix.real)}, element,
-                   [](Scalars terms) { return terms[0] + terms[1]; })};
-}
-
-/// A matrix product along each axis, which the contraction tile makes fast at TOSA's sizes.
 template <bool isReal> SmallVector<Value> fourierTransform(Node &node) {
+  using enum runtime::Fourier;
+  ImplicitLocOpBuilder &builder = node.builder;
   if (!node.resultElement().isFloat())
     node.refuse("it needs floats, but has {0}", node.resultElement());
-  Complex x{node.tensor(0, 3), isReal ? Value() : node.tensor(1, 3)};
-  bool isInverse = !isReal && node.flag("inverse");
-  Shape shape = nn::shapeOf(x.real);
-  Size width = shape[2];
+  Shape shape = nn::shapeOf(node.tensor(0, 3)), onePart = shape;
+  onePart.push_back(1);
   if (isReal)
-    shape[2] = width.floorDiv(2) + 1;
-  x = multiply(node, x, fourierMatrix(node, width, shape[2], isInverse),
-               node.einsum({"nhx", "xw", "nhw"}), shape);
-  x = multiply(node, x, fourierMatrix(node, shape[1], shape[1], isInverse),
-               node.einsum({"nyw", "yh", "nhw"}), shape);
-  return {x.real, x.imaginary};
+    require(builder, isAtMost(builder, 1, shape[2]), "the width cannot be 0");
+  SmallVector<Value> parts;
+  for (unsigned position : llvm::seq(isReal ? 1 : 2)) {
+    Value part = requireShape(builder, node.tensor(position, 3), shape, "the imaginary part");
+    parts.push_back(
+        nn::reshape(builder, node.convert(part, accumulatorFor(node.resultElement())), onePart));
+  }
+  runtime::Fourier kind = !isReal && node.flag("inverse") ? Inverse : Forward;
+  Value rows = isReal ? transformRows(node, parts[0], ForwardToHalf)
+                      : transformRows(node, nn::concat(builder, parts, 3), kind);
+  Value both = transformRows(node, rows, kind);
+  shape[2] = onePart[2] = nn::sizeOf(both, 2);
+  auto partOf = [&](int64_t part) {
+    Value numbers = nn::reshape(builder, nn::slice(builder, both, {0, 0, 0, part}, onePart), shape);
+    return node.convert(numbers, node.resultElement());
+  };
+  return {partOf(0), partOf(1)};
 }
 
 } // namespace

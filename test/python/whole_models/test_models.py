@@ -37,7 +37,7 @@ FAMILIES = (
     *("whisper", "wav2vec2", "hifigan", "t5", "llama", "deberta", "recommender", "unrolled_lstm"),
 )
 ARCHITECTURES = [f"{name}.{how}" for name in FAMILIES for how in ("torchscript", "dynamo")]
-ARCHITECTURES.append("loop_rnn.dynamo")
+ARCHITECTURES += ["loop_rnn.dynamo", "yolo.torchscript", "vocos.torchscript"]
 OTHER_SIZES = (
     {"batch": 1, "sequence": 1},
     {"batch": 3, "sequence": 17},

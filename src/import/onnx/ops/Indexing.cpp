@@ -2,19 +2,19 @@
 
 #include "dialect/state/Ops.h"
 #include "import/onnx/ops/OperatorTables.h"
-#include "import/onnx/values/Loops.h"
+#include "import/onnx/ops/Updates.h"
+#include "ir/Generics.h"
 
 namespace stickle::onnx {
 namespace {
 
 /// Requires the shape of GatherElements' or ScatterElements' indices to lie within the data's.
-void requireElementIndices(const Tensor &data, const Tensor &indices, int64_t axis) {
+void requireElementShape(const Tensor &data, const Tensor &indices, int64_t axis) {
   indices.expectRank(data.rank(), "the indices");
   for (auto [other, own, size] : llvm::enumerate(indices.shape(), data.shape()))
     if (other != axis)
       require(Scalar(own) <= size, "axis {} of the indices has size {}, but the data's has {}",
               {other, own, size});
-  requireIndices(indices, data.dim(axis));
 }
 
 /// Requires the last axis of `indices` to hold coordinates in `data` from axis `first` on.
@@ -26,7 +26,7 @@ int64_t requireCoordinates(const Tensor &data, const Tensor &indices, int64_t fi
   return depth;
 }
 
-/// The place in `data` for an element of GatherND's result or of ScatterND's updates.
+/// The place in `data` for an element of GatherND's result.
 Scalars locate(const Tensor &data, const Tensor &indices, int64_t batchRank, ArrayRef<Scalar> at) {
   Scalars place(at.take_front(batchRank)), entry(at.take_front(indices.rank() - 1));
   entry.emplace_back();
@@ -41,7 +41,8 @@ Scalars locate(const Tensor &data, const Tensor &indices, int64_t batchRank, Arr
 Tensor gatherElements(Node &node) {
   Tensor data = node[0], indices = node[1];
   int64_t axis = data.axis(node.integer("axis", 0));
-  requireElementIndices(data, indices, axis);
+  requireElementShape(data, indices, axis);
+  requireIndices(indices, data.dim(axis));
   return mapWithIndices(indices, [&](X index, Scalars place) {
     place[axis] = toPosition(index, data.dim(axis));
     return data.at(place);
@@ -58,53 +59,13 @@ Tensor gatherND(Node &node) {
                   [&](const Scalars &at) { return data.at(locate(data, indices, batchRank, at)); });
 }
 
-/// Updates, and the place in the data of each.
-struct Updates {
-  Tensor values;
-  function_ref<Scalars(Scalars)> placeOf;
-
-  /// Combines each, in order, with what is at its place in a copy of `data`.
-  Tensor applyTo(const Tensor &data,
-                 function_ref<Scalar(X old, X fresh, const Scalars &place)> combine) const {
-    return update(data, [&](const Buffer &out) {
-      forEachIndex(values.shape(), [&](const Scalars &at) {
-        Scalars place = placeOf(at);
-        out.set(place, combine(out.at(place), values.at(at), place));
-      });
-    });
-  }
-};
-
-/// The mean of each element and its updates. Terms are divided first, so that no sum overflows.
-Tensor scatterMean(const Tensor &data, const Updates &updates) {
-  DType dtype = data.dtype();
-  if (dtype.isBool())
-    refuse("bools have no mean");
-  DType wide = dtype.isFloat() ? DType::Float64 : DType::integer(64, dtype.isUnsigned());
-  Tensor counts = updates.applyTo(full(data.shape(), Scalar(1).to(wide)),
-                                  [](X count, X, const Scalars &) { return count + 1; });
-  auto sumOf = [&](Operator::Binary share) {
-    return updates.applyTo(map(data.to(wide), counts, share),
-                           [&](X sum, X x, const Scalars &place) {
-                             return sum + share(x.to(wide), counts.at(place));
-                           });
-  };
-  Tensor quotients = sumOf([](X x, X count) { return x / count; });
-  if (dtype.isFloat())
-    return quotients.to(dtype);
-  Tensor remainders = sumOf([](X x, X count) { return x % count; });
-  Tensor carried =
-      map(remainders, counts, [](X x, X count) { return (x - floorMod(x, count)) / count; });
-  return (quotients + carried).to(dtype);
-}
-
-/// Writes each of `updates` to its place in a copy of the node's first input.
-Tensor scatter(Node &node, const Tensor &updates, function_ref<Scalars(Scalars)> placeOf) {
+/// Writes each of `updates` to its place in a copy of `data`.
+Tensor scatter(Node &node, const Tensor &data, const Updates &updates) {
   constexpr StringRef kReductions[] = {"none", "add", "mul", "max", "min", "mean"};
   StringRef reduction = node.choice("reduction", ArrayRef(kReductions).drop_back(node.opset < 29));
   if (reduction == "mean")
-    return scatterMean(node[0], {updates, placeOf});
-  return Updates{updates, placeOf}.applyTo(node[0], [&](X old, X fresh, const Scalars &) {
+    return updates.averageInto(data);
+  return updates.applyTo(data, [&](X old, X fresh, const Scalars &) {
     if (reduction == "none")
       return fresh;
     if (reduction == "add" && !old.dtype().isBool())
@@ -115,22 +76,45 @@ Tensor scatter(Node &node, const Tensor &updates, function_ref<Scalars(Scalars)>
   });
 }
 
+/// What `tensor` repeats along its last axis, with that axis of size 1. Null if it does not.
+Tensor findRepeatedColumn(const Tensor &tensor) {
+  auto copy = tensor.value().getDefiningOp<linalg::GenericOp>();
+  if (!copy || !nn::isCopy(copy) || !nn::resultMapOf(copy).isIdentity())
+    return {};
+  AffineMap read = copy.getIndexingMapsArray().front();
+  if (read.isFunctionOfDim(tensor.rank() - 1))
+    return {};
+  Tensor source(copy.getInputs().front(), tensor.dtype());
+  return rearrange(join({tensor.dims(0, -1), {1}}), {source, Subscripts(read.getResults())});
+}
+
 Tensor scatterElements(Node &node) {
   Tensor data = node[0], indices = node[1];
   int64_t axis = data.axis(node.integer("axis", 0));
-  requireElementIndices(data, indices, axis);
-  return scatter(node, node[2].expectShape(indices.shape(), "the updates"), [&](Scalars at) {
-    at[axis] = toPosition(indices.at(at), data.dim(axis));
-    return at;
-  });
+  requireElementShape(data, indices, axis);
+  Tensor values = node[2].expectShape(indices.shape(), "the updates");
+  // PyTorch has to expand an index over its row, as in the messages of a graph network.
+  Tensor column = axis + 1 < data.rank() ? findRepeatedColumn(indices) : Tensor();
+  if (column)
+    indices = column;
+  requireIndices(indices, data.dim(axis));
+  auto positionOf = [&](const Scalars &at) { return toPosition(indices.at(at), data.dim(axis)); };
+  return scatter(node, data, {values, axis, positionOf, /*movesRows=*/bool(column)});
 }
 
 Tensor scatterND(Node &node) {
-  Tensor data = node[0], indices = node[1];
-  int64_t depth = requireCoordinates(data, indices, 0);
-  Tensor updates =
-      node[2].expectShape(join({indices.dims(0, -1), data.dims(depth)}), "the updates");
-  return scatter(node, updates, [&](const Scalars &at) { return locate(data, indices, 0, at); });
+  Tensor data = node[0];
+  int64_t depth = requireCoordinates(data, node[1], 0);
+  Tensor values = node[2].expectShape(join({node[1].dims(0, -1), data.dims(depth)}), "the updates");
+  Tensor indices = node[1].flattenAt(-1);
+  auto rowOf = [&](const Scalars &at) {
+    Scalar row = 0;
+    for (int64_t axis : llvm::seq(depth))
+      row = row * data.dim(axis) + toPosition(indices.at({at[0], axis}), data.dim(axis));
+    return row;
+  };
+  Updates rows{values.flattenAt(node[1].rank() - 1), /*axis=*/0, rowOf, /*movesRows=*/true};
+  return scatter(node, data.flattenAt(depth), rows).reshape(data.shape());
 }
 
 Tensor tensorScatter(Node &node) {

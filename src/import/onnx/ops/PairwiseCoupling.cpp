@@ -32,37 +32,37 @@ struct Descent {
     return total([&](X j) { return form.at({row, i, j}) * chances.at({row, j}); });
   }
   void noteSlopes() const {
-    forEach(form.dim(1), [&](X i) { slopes.set(i, slope(i)); });
+    forEach(form.dim(1), [&](X i) { slopes.set({row, i}, slope(i)); });
   }
   /// p·Qp, which all the slopes equal at the minimum.
   Scalar level() const {
-    return total([&](X i) { return chances.at({row, i}) * slopes.at(i); });
+    return total([&](X i) { return chances.at({row, i}) * slopes.at({row, i}); });
   }
 
   Scalar isFarFromMinimum() const {
     Scalar wanted = level(), tolerance = kTolerance / Scalar(form.dim(1)).to(form.dtype());
     return accumulate(form.dim(1), {truth(false)}, [&](X i, const Scalars &isFar) {
-      return Scalars{isFar[0] || abs(slopes.at(i) - wanted) >= tolerance};
+      return Scalars{isFar[0] || abs(slopes.at({row, i}) - wanted) >= tolerance};
     })[0];
   }
 
   /// Moves one probability, and scales all so that they add up to 1 again.
   void improve(X i) const {
-    Scalar change = (level() - slopes.at(i)) / form.at({row, i, i});
+    Scalar change = (level() - slopes.at({row, i})) / form.at({row, i, i});
     chances.set({row, i}, chances.at({row, i}) + change);
     forEach(form.dim(1), [&](X j) {
-      slopes.set(j, (slopes.at(j) + change * form.at({row, i, j})) / (1 + change));
+      slopes.set({row, j}, (slopes.at({row, j}) + change * form.at({row, i, j})) / (1 + change));
       chances.set({row, j}, chances.at({row, j}) / (1 + change));
     });
   }
 
   void run(const Buffer &isActive) const {
-    isActive.set({}, truth(true));
+    isActive.set(row, truth(true));
     forEach(kMaxSweeps, [&](X) {
-      when(isActive.at({}), [&] {
+      when(isActive.at(row), [&] {
         noteSlopes();
-        isActive.set({}, isFarFromMinimum());
-        when(isActive.at({}), [&] { forEach(form.dim(1), [&](X i) { improve(i); }); });
+        isActive.set(row, isFarFromMinimum());
+        when(isActive.at(row), [&] { forEach(form.dim(1), [&](X i) { improve(i); }); });
       });
     });
   }
@@ -78,9 +78,10 @@ Tensor couplePairs(const Tensor &beats) {
   Tensor form = quadraticForm(beats);
   const Size &classes = beats.dim(1);
   Tensors buffers{full(beats.dims(0, 2), 1 / Scalar(classes).to(beats.dtype())),
-                  empty(classes, beats.dtype()), empty({}, DType::Bool)};
+                  empty(beats.dims(0, 2), beats.dtype()), empty(beats.dim(0), DType::Bool)};
   return sequentially(buffers, [&](Buffers &own) {
-    forEach(beats.dim(0), [&](X row) { Descent{form, own[0], own[1], row}.run(own[2]); });
+    forEachOnThreads(beats.dim(0),
+                     [&](Scalars row) { Descent{form, own[0], own[1], row[0]}.run(own[2]); });
   })[0];
 }
 

@@ -146,7 +146,8 @@ Tensor determinant(Node &node) {
   Tensor work = input.expectDim(-2, order, "the input").reshape({count, order, order});
   Tensors results =
       sequentially({work.to(DType::Float64), empty(count, input.dtype())}, [&](Buffers &out) {
-        forEach(count, [&](const Scalar &matrix) {
+        forEachOnThreads(count, [&](Scalars at) {
+          const Scalar &matrix = at[0];
           auto step = [&](const Scalar &pivot, const Scalars &product) {
             return Scalars{product[0] * eliminate(out[0], matrix, pivot, order)};
           };

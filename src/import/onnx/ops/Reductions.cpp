@@ -2,7 +2,7 @@
 #include "import/onnx/ops/Axes.h"
 #include "import/onnx/ops/Indexing.h"
 #include "import/onnx/ops/OperatorTables.h"
-#include "import/onnx/values/Loops.h"
+#include "import/onnx/ops/Scans.h"
 
 namespace stickle::onnx {
 namespace {
@@ -105,41 +105,6 @@ template <RowFunction function> Tensor alongTrailingAxes(Node &node) {
       .reshape(input.shape());
 }
 
-Tensor runningTotals(const Tensor &input, X along, X identity, Combiner combine,
-                     bool exclusive = false, bool reverse = false) {
-  Axes axis({along.to(DType::Index)}, input.rank());
-  Tensor rows = input.reshape(axis.around(input.shape()));
-  Size length = rows.dim(1);
-  auto scanRow = [&](const Buffer &out, const Scalars &row) {
-    // A long running total would drift in a narrower type.
-    Scalar first =
-        Scalar(identity).to(input.dtype().isFloat() ? DType::Float64 : input.dtype().promoted());
-    accumulate(length, {first}, [&](X step, const Scalars &before) {
-      Scalars at{row[0], reverse ? length - 1 - step : step, row[1]};
-      Scalar after = combine(before[0], rows.at(at));
-      out.set(at, exclusive ? before[0] : after);
-      return Scalars{after};
-    });
-  };
-  Tensor totals = update(empty(rows.shape(), input.dtype()), [&](const Buffer &out) {
-    forEachIndex({rows.dim(0), rows.dim(2)}, [&](const Scalars &row) { scanRow(out, row); });
-  });
-  return totals.reshape(input.shape());
-}
-
-template <typename Combine, int identity> Tensor cumulative(Node &node) {
-  return runningTotals(node[0], node[1].item(), identity, Combine(), node.flag("exclusive"),
-                       node.flag("reverse"));
-}
-
-Tensor logCumSumExp(Node &node) {
-  auto add = [](X total, X x) {
-    // Equal infinities have no difference.
-    return max(total, x) + softplus(select(total == x, 0, -abs(total - x)));
-  };
-  return runningTotals(node[0].expectFloats("the input"), node.integer("axis", 0), -HUGE_VAL, add);
-}
-
 Tensor negativeLogLikelihood(Node &node, const Tensor &logProbabilities) {
   Tensor scores = logProbabilities.expectRankAtLeast(2, "the scores");
   Size classes = scores.dim(1);
@@ -179,8 +144,8 @@ Tensors softmaxCrossEntropy(Node &node) {
 const OperatorTable kReductionOperators = {
     {"ArgMax", 1, argExtreme<true>},
     {"ArgMin", 1, argExtreme<false>},
-    {"CumProd", 26, cumulative<std::multiplies<>, 1>},
-    {"CumSum", 11, cumulative<std::plus<>, 0>},
+    {"CumProd", 26, cumProd},
+    {"CumSum", 11, cumSum},
     {"Hardmax", 1, alongTrailingAxes<hardmax>},
     {"Hardmax", 13, alongAxis<hardmax>},
     {"LogCumSumExp", 29, logCumSumExp},

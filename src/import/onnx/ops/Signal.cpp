@@ -1,8 +1,10 @@
-// Windows and Fourier transforms. A transform is a product with a matrix of sines and cosines,
-// which suits the short frames of audio models.
+// Windows and Fourier transforms. runtime/numeric has the fast transform. A very short one is a
+// product with a matrix of sines and cosines instead, which is quicker still.
+#include "import/NumberType.h"
 #include "import/onnx/ops/Axes.h"
 #include "import/onnx/ops/OperatorTables.h"
 #include "import/onnx/ops/Products.h"
+#include "import/onnx/values/RuntimeTensors.h"
 
 #include <numbers>
 
@@ -10,6 +12,7 @@ namespace stickle::onnx {
 namespace {
 
 constexpr double kTurn = 2 * std::numbers::pi;
+constexpr int64_t kMaxMultipliedLength = 32;
 
 Scalar exact(X number) { return number.to(DType::Float64); }
 
@@ -41,8 +44,31 @@ struct Transform {
     Size parts = signal.dim(-1);
     require(Scalar(parts) == 1 || Scalar(parts) == 2, "the last axis has size {}, not 1 or 2",
             parts);
-    Size read = Size::min(signal.dim(-2), givesReals() ? half() : length);
+    signal.expectFloats("the signal");
+    Size taken = givesReals() ? half() : length;
     Shape result{oneSided && !inverse ? half() : length, givesReals() ? 1 : 2};
+    if (length.constant() && length.constant() <= kMaxMultipliedLength)
+      return multiply(signal, Size::min(signal.dim(-2), taken), result);
+    Shape none(signal.rank(), 0), added = none;
+    added[signal.axis(-2)] = taken - signal.dim(-2);
+    return callRuntime(signal.promoted().pad(none, added, 0), result);
+  }
+
+  Tensor callRuntime(const Tensor &signal, const Shape &result) const {
+    using enum runtime::Fourier;
+    runtime::Fourier kind =
+        inverse ? (oneSided ? InverseFromHalf : Inverse) : (oneSided ? ForwardToHalf : Forward);
+    Shape rows = signal.dims(0, -2);
+    Result<void> transformed(join({rows, result}), signal.dtype());
+    STICKLE_RUNTIME(stickleComputeFourier)
+        .call(builder(), kAnyAlignment,
+              {numberTypeOf(signal.value()), kind, nn::product(rows), length, signal.dim(-1),
+               inverse ? length : 1, in<void>(signal), transformed});
+    return transformed.tensor();
+  }
+
+  Tensor multiply(const Tensor &signal, const Size &read, const Shape &result) const {
+    Size parts = signal.dim(-1);
     Tensor basis = generate(join({{read, parts}, result}), [&](Scalars at) {
       // Multiplying by i, or asking for the imaginary part, is a quarter turn.
       Scalar turns = exact(at[0] * at[2] % length) / length * (inverse ? 1 : -1);
@@ -111,18 +137,16 @@ Tensor melWeightMatrix(Node &node) {
   });
 }
 
-constexpr StringRef kQuadratic = "time and memory grow with the square of the transform's length";
-
 } // namespace
 
 const OperatorTable kSignalOperators = {
     {"BlackmanWindow", 17, [](Node &node) { return cosineWindow(node, 0.42, 0.5, 0.08); }},
-    {"DFT", 17, dft, kQuadratic},
+    {"DFT", 17, dft},
     {"HammingWindow", 17, [](Node &node) { return cosineWindow(node, 25.0 / 46, 21.0 / 46, 0); }},
     {"HammingWindow", 29, hammingWindow},
     {"HannWindow", 17, [](Node &node) { return cosineWindow(node, 0.5, 0.5, 0); }},
     {"MelWeightMatrix", 17, melWeightMatrix},
-    {"STFT", 17, stft, kQuadratic},
+    {"STFT", 17, stft},
 };
 
 } // namespace stickle::onnx

@@ -2,6 +2,7 @@
 
 #include "dialect/nn/Ops.h"
 #include "import/onnx/values/Iteration.h"
+#include "ir/LoopMarks.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -28,6 +29,14 @@ void passInputs(nn::LoopsOp op) {
     }
     rewriter.setInsertionPoint(read);
     rewriter.replaceOpWithNewOp<memref::LoadOp>(read, buffer, read.getIndices());
+  });
+}
+
+void forEachMarked(StringRef mark, const Size &count, function_ref<void(const Scalar &)> body) {
+  forEach(count, [&](const Scalar &index) {
+    if (count != 1)
+      builder().getBlock()->getParentOp()->setAttr(mark, builder().getUnitAttr());
+    body(index);
   });
 }
 
@@ -88,6 +97,8 @@ Scalars accumulate(const Size &count, const Scalars &initial,
 }
 
 void forEach(const Size &count, function_ref<void(const Scalar &)> body) {
+  if (count == 1)
+    return body(0);
   accumulate(count, {}, [&](const Scalar &index, const Scalars &) {
     body(index);
     return Scalars();
@@ -103,6 +114,19 @@ void forEachIndex(ArrayRef<Size> shape, function_ref<void(Scalars)> body) {
       body(indices);
     });
   });
+}
+
+void forEachOnThreads(ArrayRef<Size> shape, function_ref<void(Scalars)> body) {
+  forEachMarked(nn::kThreadsAttr, nn::product(shape), [&](const Scalar &item) {
+    Scalars indices;
+    for (const Size &index : nn::delinearize(item.size(), shape))
+      indices.push_back(Scalar::dimension(nn::materialize(builder(), index)));
+    body(indices);
+  });
+}
+
+void forEachInLanes(const Size &count, function_ref<void(const Scalar &)> body) {
+  forEachMarked(nn::kLanesAttr, count, body);
 }
 
 void when(const Scalar &condition, function_ref<void()> body) {

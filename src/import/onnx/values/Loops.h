@@ -1,4 +1,4 @@
-// Sequential code, for the operators whose elements depend on one another: scatters, sorts, scans.
+// Explicit loops, for the operators whose elements depend on one another: scatters and scans.
 #pragma once
 
 #include "import/onnx/values/Tensor.h"
@@ -26,6 +26,11 @@ Tensor update(const Tensor &destination, function_ref<void(const Buffer &)> body
 void forEach(const Size &count, function_ref<void(const Scalar &index)> body);
 /// Visits a shape's indices in row-major order.
 void forEachIndex(ArrayRef<Size> shape, function_ref<void(Scalars indices)> body);
+/// The same, where no visit touches an element that another writes. This is the whole of a body,
+/// and threads share it.
+void forEachOnThreads(ArrayRef<Size> shape, function_ref<void(Scalars indices)> body);
+/// Likewise for an innermost loop without branches, which then runs on vectors.
+void forEachInLanes(const Size &count, function_ref<void(const Scalar &index)> body);
 /// A loop that carries numbers from step to step, and gives their last values.
 Scalars accumulate(const Size &count, const Scalars &initial,
                    function_ref<Scalars(const Scalar &index, const Scalars &carried)> body);

@@ -1,0 +1,120 @@
+// Along an outer axis, a whole line of totals advances at once, in vectors. Along the innermost,
+// each step waits for the last, unless the terms may be regrouped.
+#include "import/onnx/ops/Scans.h"
+
+#include "import/NumberType.h"
+#include "import/onnx/Operators.h"
+#include "import/onnx/ops/Axes.h"
+#include "import/onnx/values/ControlFlow.h"
+#include "import/onnx/values/Loops.h"
+#include "import/onnx/values/RuntimeTensors.h"
+
+namespace stickle::onnx {
+namespace {
+
+/// So many totals stay in the first-level cache, and are read in runs that the CPU prefetches.
+constexpr int64_t kMaxColumnsTogether = 512;
+/// Whole vectors on every target.
+constexpr int64_t kColumnUnit = 16;
+
+struct Scan {
+  Tensor apply(const Tensor &input, X along) const {
+    Shape around = Axes({along.to(DType::Index)}, input.rank()).around(input.shape());
+    return branch(
+        Scalar(around[2]) == 1,
+        [&] {
+          Tensor rows = input.reshape({around[0] * around[2], around[1]});
+          return Tensors{scanRows(rows).reshape(input.shape())};
+        },
+        [&] { return Tensors{scanColumns(input.reshape(around)).reshape(input.shape())}; })[0];
+  }
+
+  /// A long running total would drift in a narrower type.
+  Scalar start(DType dtype) const { return identity.to(dtype.isFloat() ? DType::Float64 : dtype); }
+
+  /// Takes in the element of a step, which `at` gives along axis 1, and gives the new total.
+  Scalar advance(const Tensor &input, const Buffer &out, Scalars at, X before) const {
+    if (isReversed)
+      at[1] = input.dim(1) - 1 - at[1];
+    Scalar after = combine(before, input.at(at));
+    out.set(at, isExclusive ? before : after);
+    return after;
+  }
+
+  Tensor scanRows(const Tensor &rows) const {
+    // Regrouped in their own precision, the sums of positive numbers might not rise steadily.
+    if (isSum && rows.dtype() != DType::Float64)
+      return sumRows(rows);
+    return update(empty(rows.shape(), rows.dtype()), [&](const Buffer &out) {
+      forEachOnThreads(rows.dim(0), [&](Scalars row) {
+        accumulate(rows.dim(1), {start(rows.dtype())}, [&](X step, const Scalars &total) {
+          return Scalars{advance(rows, out, {row[0], step}, total[0])};
+        });
+      });
+    });
+  }
+
+  Tensor sumRows(const Tensor &rows) const {
+    DType dtype = rows.dtype();
+    Tensor terms =
+        dtype.bits() >= 32 ? rows : rows.to(dtype.isFloat() ? DType::Float32 : DType::Int32);
+    Result<void> sums(terms.shape(), terms.dtype());
+    STICKLE_RUNTIME(stickleComputeRunningSums)
+        .call(builder(), kAnyAlignment,
+              {numberTypeOf(terms.value()), isExclusive, isReversed, rows.dim(0), rows.dim(1),
+               in<void>(terms), sums});
+    return sums.tensor().to(dtype);
+  }
+
+  Tensor scanColumns(const Tensor &input) const {
+    Size width = input.dim(2), blocks = width.ceilDiv(kMaxColumnsTogether);
+    Size blockWidth = blocks == 1 ? width : width.ceilDiv(blocks).roundUp(kColumnUnit);
+    Tensors buffers{empty(input.shape(), input.dtype()),
+                    full({input.dim(0), width}, start(input.dtype()))};
+    return sequentially(buffers, [&](Buffers &own) {
+      const Buffer &out = own[0], &totals = own[1];
+      forEachOnThreads({input.dim(0), blocks}, [&](Scalars item) {
+        Scalar first = item[1] * blockWidth;
+        forEach(input.dim(1), [&](X step) {
+          forEachInLanes(clamp(width - first, 0, blockWidth).size(), [&](X offset) {
+            Scalars place{item[0], first + offset};
+            totals.set(place, advance(input, out, {place[0], step, place[1]}, totals.at(place)));
+          });
+        });
+      });
+    })[0];
+  }
+
+  Scalar identity;
+  Scalar (*combine)(X total, X element);
+  bool isExclusive = false, isReversed = false, isSum = false;
+};
+
+Tensor cumulative(Node &node, Scan scan) {
+  if (node[0].dtype() == DType::String || node[0].dtype().isBool())
+    refuse("expected numbers, but found {0}", node[0].dtype().isBool() ? "bools" : "strings");
+  scan.isExclusive = node.flag("exclusive");
+  scan.isReversed = node.flag("reverse");
+  return scan.apply(node[0], node[1].item());
+}
+
+} // namespace
+
+Tensor cumSum(Node &node) {
+  return cumulative(node,
+                    {.identity = 0, .combine = [](X a, X b) { return a + b; }, .isSum = true});
+}
+
+Tensor cumProd(Node &node) {
+  return cumulative(node, {1, [](X a, X b) { return a * b; }});
+}
+
+Tensor logCumSumExp(Node &node) {
+  auto add = [](X total, X x) {
+    // Equal infinities have no difference.
+    return max(total, x) + softplus(select(total == x, 0, -abs(total - x)));
+  };
+  return Scan{-HUGE_VAL, add}.apply(node[0].expectFloats("the input"), node.integer("axis", 0));
+}
+
+} // namespace stickle::onnx
