@@ -15,14 +15,20 @@ namespace {
 namespace fs = std::filesystem;
 
 /// The gates, with a threshold for each output that is to have one.
-Gates resolveThresholds(const Options &options, std::span<const stickle_tensor_info> outputs) {
+Gates resolveThresholds(const Options &options, std::span<const stickle_tensor_info> outputs,
+                        const std::set<std::string> &hiddenStates) {
   Gates gates = options.gates;
-  std::vector<std::string> names;
+  gates.hiddenStates = hiddenStates;
+  std::vector<std::string> names, states, scores;
   for (const stickle_tensor_info &output : outputs) {
     names.emplace_back(output.name);
-    if (options.defaultThreshold && findElementType(output.type)->isFloat())
-      gates.thresholds.try_emplace(output.name, *options.defaultThreshold);
+    if (findElementType(output.type)->isFloat())
+      (hiddenStates.contains(output.name) ? states : scores).emplace_back(output.name);
   }
+  // If all outputs seem to be hidden states, whoever gives a threshold knows better.
+  if (options.defaultThreshold)
+    for (const std::string &name : scores.empty() ? states : scores)
+      gates.thresholds.try_emplace(name, *options.defaultThreshold);
   if (options.defaultThreshold && gates.thresholds.empty())
     throw Failure("--threshold: the model has no floating-point output; name one, as OUTPUT=T");
   for (const auto &[name, threshold] : gates.thresholds)
@@ -45,7 +51,7 @@ void describeNodes(Report &report, const Evidence &evidence) {
   const PlacedGraph &graph = evidence.probed.graph;
   const CostEstimate &estimate = evidence.estimate;
   Placement placement = graph.placement();
-  std::vector<Time> times = estimate.timesOf(placement);
+  std::vector<Time> times = estimate.timesOf(graph, placement);
   bool isAccelerator = evidence.approximation.isAccelerator();
   std::vector<std::string> remedies =
       isAccelerator ? estimate.findRemedies() : std::vector<std::string>(graph.nodes.size());
@@ -62,14 +68,24 @@ void describeNodes(Report &report, const Evidence &evidence) {
   for (std::optional<size_t> lead : graph.leads)
     if (lead)
       report.order.push_back(*lead);
-  report.approximateShare = estimate.approximateShare(placement);
-  report.time = estimate.totalOf(placement);
-  report.timeOnCpuAlone = estimate.totalOf(Placement(placement.size()));
+  report.approximateShare = estimate.approximateShare(graph);
+  report.time = estimate.totalOf(graph, placement);
+  report.timeOnCpuAlone = estimate.totalOf(graph, Placement(placement.size()));
+}
+
+void describeVariants(Report &report, const Evidence &evidence) {
+  const nnpa::PlacementCosts &costs = evidence.probed.graph.costs;
+  report.estimates = evidence.estimate.estimateEachSample();
+  report.variantCount = std::max<size_t>(costs.variants.size(), 1);
+  for (size_t variant = 0; variant < costs.variants.size(); ++variant)
+    for (size_t unit = 0; unit < costs.units.size(); ++unit)
+      if (costs.variants[variant][unit] && !costs.units[unit].isApproximate)
+        report.uncheckedVariants.insert(variant);
 }
 
 } // namespace
 
-Report checkModel(const Options &options, const Compiler &compile, const Listener &listener) {
+Report checkModel(Options options, const Compiler &compile, const Listener &listener) {
   const Approximation &approximation = Approximation::of(options.build);
   Report report{.approximation = approximation,
                 .model = fs::path(options.modelPath).filename(),
@@ -82,7 +98,6 @@ Report checkModel(const Options &options, const Compiler &compile, const Listene
     std::string library = concat(folder.path, "/build", ++builds, ".so");
     listener.setActivity("compiling " + report.model);
     Compilation build = compile(wanted, library);
-    listener.setActivity("");
     if (wanted.instrument != Instrument::Nudges)
       std::ranges::for_each(build.warnings, listener.warn);
     if (wanted.nnpa == "off" && build.usesAccelerator)
@@ -92,11 +107,14 @@ Report checkModel(const Options &options, const Compiler &compile, const Listene
   };
 
   auto [reference, referenceGraph] = buildAndLoad(referenceFor(options.build, Instrument::NodeIds));
-  report.gates = resolveThresholds(options, reference->outputs);
+  report.gates = resolveThresholds(options, reference->outputs, referenceGraph.hiddenStates);
   listener.setActivity(concat("running ", approximation.whereExact));
-  std::vector<Sample> samples = readSamples(*reference, options.inputs, folder.path);
-  for (const Sample &sample : samples)
+  std::vector<Sample> samples = readSamples(*reference, options.inputs, folder.path, listener);
+  for (const Sample &sample : samples) {
     report.samples.push_back(sample.name);
+    options.build.calls.push_back(sample.rows.shapesOfCall);
+  }
+  report.calls = countCalls(samples);
   if (approximation.isAccelerator())
     reference.reset();
 
@@ -113,6 +131,7 @@ Report checkModel(const Options &options, const Compiler &compile, const Listene
     listener.setActivity(approximation.isAccelerator() ? "running on the simulator"
                                                        : "running in 16 bits");
     outcome = judge(checked, samples, gates);
+    findViolatingRow(outcome, checked, samples);
     if (reference && !outcome.stop)
       report.timing = timeSideBySide(checked, *reference, samples);
   }
@@ -126,12 +145,15 @@ Report checkModel(const Options &options, const Compiler &compile, const Listene
   ProbedModel probed(options, compile, folder.path + "/probed.so");
   probed.countsRangeViolations = outcome.stop.has_value();
   std::vector<NodeFigures> figures = probed.measure(probed.graph.placement(), samples);
+  listener.setActivity("estimating costs");
   CostEstimate estimate(options.build, compile, probed.graph, samples, figures);
   Evidence evidence{options, approximation, gates,   reference, samples,
                     outcome, probed,        figures, estimate,  report.timing};
   describeNodes(report, evidence);
+  describeVariants(report, evidence);
+  if (!outcome.passed())
+    listener.setActivity("finding the node at fault");
   report.fault = findFault(evidence);
-  listener.setActivity("");
 
   if (!options.placementPath.empty())
     report.repair = repair(evidence, compile, listener, folder.path);

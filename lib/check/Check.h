@@ -8,6 +8,6 @@
 namespace stickle::check {
 
 /// A model that fails its gates gives a report. A bad model, sample or option throws a Failure.
-Report checkModel(const Options &options, const Compiler &compile, const Listener &listener);
+Report checkModel(Options options, const Compiler &compile, const Listener &listener);
 
 } // namespace stickle::check

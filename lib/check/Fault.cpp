@@ -176,7 +176,7 @@ std::optional<Fault> findFault(const Evidence &evidence) {
     for (size_t node : graph.approximateLeads())
       if (figures[node].violatesRange)
         return explainViolation(node, figures[node]);
-    std::optional<size_t> named = findNamedNode(graph, graph.placement(), *outcome.stop);
+    std::optional<size_t> named = findNamedNode(graph, graph.placement(), outcome.stop->message);
     if (named && probed.judge(graph.placement(), worst, gates).passed())
       return Fault{*named, "overflow", "it overflows once it is merged with its neighbours"};
   }

@@ -24,6 +24,8 @@ struct Gates {
   std::optional<int64_t> maxFlips;
   /// By output name.
   std::map<std::string, double> thresholds;
+  /// The outputs that hold no decisions, unless they have a threshold.
+  std::set<std::string> hiddenStates;
   /// What passes whatever the limits are; see Noise.h.
   Movements excused;
 };
@@ -36,10 +38,10 @@ using Compiler = std::function<Compilation(const CompileOptions &, const std::st
 struct Listener {
   /// A warning of the compiler's, about a build that the user asked for.
   std::function<void(const std::string &)> warn;
-  /// What the check starts to do, or "" when it has stopped doing that.
+  /// What the check starts to do.
   std::function<void(const std::string &)> setActivity;
-  /// Each step of the search for a placement.
-  std::function<void(const std::string &)> reportSearchStep;
+  /// How far that has come through the samples and their rows, before each call.
+  std::function<void(const std::string &)> setPosition;
 };
 
 struct Options {

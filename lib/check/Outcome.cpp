@@ -1,5 +1,6 @@
 #include "lib/check/Outcome.h"
 
+#include "lib/check/Bisect.h"
 #include "lib/check/Distance.h"
 #include "lib/check/Wording.h"
 #include "lib/tensorio/ElementValues.h"
@@ -30,35 +31,44 @@ std::vector<int64_t> shapeOfScores(const Tensor &tensor) {
   return shape;
 }
 
+/// One output of one sample, over the calls so far.
+struct Tally {
+  OutputFigures figures;
+  Distance<> distance;
+};
+
 /// Compares one output of one call.
 template <typename Number> struct Comparison {
   const Tensor &tensor;
   std::span<const Number> expected, actual;
-  size_t sample;
-  OutputFigures &figures;
+  const Sample &sample;
+  int64_t firstRow;
+  Tally &tally;
+  OutputFigures &figures = tally.figures;
 
   void run(const Gates &gates) {
-    Distance distance;
-    distance.add(expected, actual);
-    figures.relativeError = distance.relativeError();
-    figures.absoluteError = distance.absoluteError();
-    figures.cosine = distance.cosine();
-    figures.misplaced = distance.misplaced;
-
+    tally.distance.add(expected, actual);
     if (auto threshold = gates.thresholds.find(tensor.name); threshold != gates.thresholds.end())
       decideEach([&](Number score) { return score >= static_cast<Number>(threshold->second); });
     else if (figures.holdsLabels)
       decideEach(std::identity());
-    rankClasses(/*decides=*/gates.thresholds.empty());
+    if (!gates.hiddenStates.contains(tensor.name))
+      rankClasses(/*decides=*/gates.thresholds.empty());
   }
 
   void flip(int64_t position, const std::vector<int64_t> &shape, double from, double to) {
-    if (figures.flips++ < OutputFigures::kMaxListedFlips)
-      figures.listedFlips.push_back({sample, delinearize(position, shape), from, to});
+    if (std::cmp_greater_equal(figures.flips++, OutputFigures::kMaxListedFlips))
+      return;
+    std::vector<int64_t> index = delinearize(position, shape);
+    if (std::optional<size_t> axis = sample.rows.findAxisOf(tensor); axis && *axis < index.size())
+      index[*axis] += firstRow;
+    figures.listedFlips.push_back({sample.position,
+                                   sample.rows.calls > 1 ? std::optional(firstRow) : std::nullopt,
+                                   std::move(index), from, to});
   }
 
   template <typename Decision> void decideEach(Decision decide) {
-    figures.decisions = std::ssize(expected);
+    figures.decisions += std::ssize(expected);
     for (size_t position = 0; position < expected.size(); ++position)
       if (decide(expected[position]) != decide(actual[position]))
         flip(position, tensor.shape, expected[position], actual[position]);
@@ -70,16 +80,16 @@ template <typename Number> struct Comparison {
       return;
     int64_t classes = rows.back();
     rows.pop_back();
-    for (figures.rows = 0; figures.rows * classes < std::ssize(expected); ++figures.rows) {
+    for (int64_t row = 0; row * classes < std::ssize(expected); ++row, ++figures.rows) {
       auto firstOf = [&](std::span<const Number> scores) {
-        scores = scores.subspan(figures.rows * classes, classes);
+        scores = scores.subspan(row * classes, classes);
         return std::ranges::max_element(scores) - scores.begin();
       };
       int64_t wanted = firstOf(expected), got = firstOf(actual);
       figures.agreeingRows += wanted == got;
       figures.decisions += decides;
       if (decides && wanted != got)
-        flip(figures.rows, rows, wanted, got);
+        flip(row, rows, wanted, got);
     }
   }
 };
@@ -104,27 +114,34 @@ std::array<std::vector<double>, 2> numberStrings(const Tensor &expected, const T
   return numbers;
 }
 
-OutputFigures compare(const Tensor &expected, const Tensor &actual, size_t sample,
-                      const Gates &gates) {
+void compare(const Tensor &expected, const Tensor &actual, const Sample &sample, int64_t firstRow,
+             const Gates &gates, Tally &tally) {
   stickle_type type = expected.type->code;
-  OutputFigures figures{.name = expected.name,
-                        .holdsLabels = type == STICKLE_BOOL || type == STICKLE_INT32 ||
-                                       type == STICKLE_INT64 || expected.holdsStrings()};
+  tally.figures.name = expected.name;
+  tally.figures.holdsLabels = type == STICKLE_BOOL || type == STICKLE_INT32 ||
+                              type == STICKLE_INT64 || expected.holdsStrings();
+  auto run = [&]<typename Number>(std::span<const Number> before, std::span<const Number> after) {
+    Comparison<Number>{expected, before, after, sample, firstRow, tally}.run(gates);
+  };
   if (expected.shape != actual.shape) {
-    figures.changesShape = true;
-    figures.relativeError = figures.absoluteError = INFINITY;
-    figures.cosine = 0;
-  } else if (expected.holdsStrings()) {
-    auto [before, after] = numberStrings(expected, actual);
-    Comparison<double>{expected, before, after, sample, figures}.run(gates);
+    tally.figures.changesShape = true;
   } else if (type == STICKLE_FLOAT32) {
-    Comparison<float>{expected, viewFloats(expected), viewFloats(actual), sample, figures}.run(
-        gates);
+    run(viewFloats(expected), viewFloats(actual));
   } else {
-    Comparison<double>{expected, toNumbers(expected), toNumbers(actual), sample, figures}.run(
-        gates);
+    const auto [before, after] = expected.holdsStrings()
+                                     ? numberStrings(expected, actual)
+                                     : std::array{toNumbers(expected), toNumbers(actual)};
+    run(std::span(before), std::span(after));
   }
-  return figures;
+}
+
+OutputFigures conclude(Tally tally) {
+  auto &[figures, distance] = tally;
+  figures.relativeError = figures.changesShape ? INFINITY : distance.relativeError();
+  figures.absoluteError = figures.changesShape ? INFINITY : distance.absoluteError();
+  figures.cosine = figures.changesShape ? 0 : distance.cosine();
+  figures.misplaced = distance.misplaced;
+  return std::move(figures);
 }
 
 void merge(OutputFigures &all, const OutputFigures &more) {
@@ -202,27 +219,47 @@ void applyGates(Outcome &outcome, const Gates &gates) {
     output.passed &= output.flips == 0;
 }
 
-/// The runtime goes on to guess at the cause of a range violation, which the report knows.
-std::string_view abridge(std::string_view message) {
-  constexpr std::string_view kViolation = "range violation on the accelerator";
-  size_t start = message.rfind(kViolation);
-  return start == message.npos ? message : message.substr(0, start + kViolation.size());
+constexpr std::string_view kViolation = "range violation on the accelerator";
+
+bool isViolation(std::string_view message) { return message.find(kViolation) != message.npos; }
+
+std::string describeStop(const Stop &stop, const Sample &sample) {
+  std::string sentence =
+      concat("the run on ", stop.row ? sample.describeRows(*stop.row, stop.rowCount) : sample.name,
+             " stops at ");
+  // The runtime goes on to guess at the cause of a range violation, which the report knows.
+  bool violates = isViolation(stop.message);
+  sentence += stop.message.substr(0, violates ? stop.message.rfind(kViolation) + kViolation.size()
+                                              : stop.message.npos);
+  if (stop.laterCalls)
+    sentence += concat(", and ", counted(stop.laterCalls, "later call"), " failed too");
+  return sentence + (violates ? "; with --nnpa-fallback, the CPU would repeat such a call" : "");
 }
 
-/// Has no gates applied.
+/// Has no gates applied, and no sentence for its stop.
 Outcome compareSample(const Runner &run, const Sample &sample, const Gates &gates) {
-  std::vector<Tensor> inputs = sample.inputs.load(), actual;
-  try {
-    actual = run(inputs);
-  } catch (const Failure &failure) {
-    return {.stop = toValidUtf8(failure.what()),
-            .failures = {concat("the run on ", sample.name, " stops at ", abridge(failure.what()))},
-            .damage = kMaxDamage};
-  }
   Outcome outcome;
-  for (const Tensor &expected : sample.expected.load())
-    outcome.outputs.push_back(
-        compare(expected, actual[outcome.outputs.size()], sample.position, gates));
+  std::vector<Tally> tallies;
+  sample.forEachCall([&](const Call &call) {
+    std::vector<Tensor> actual;
+    try {
+      actual = run(sample, call.inputs);
+    } catch (const Failure &failure) {
+      if (outcome.stop)
+        ++outcome.stop->laterCalls;
+      else
+        outcome.stop = {toValidUtf8(failure.what()), sample.position,
+                        sample.rows.calls > 1 ? std::optional(call.firstRow) : std::nullopt,
+                        sample.rows.perCall};
+      outcome.damage = kMaxDamage;
+      return;
+    }
+    tallies.resize(actual.size());
+    for (size_t index = 0; index < actual.size(); ++index)
+      compare(call.expected[index], actual[index], sample, call.firstRow, gates, tallies[index]);
+  });
+  for (Tally &tally : tallies)
+    outcome.outputs.push_back(conclude(std::move(tally)));
   return outcome;
 }
 
@@ -237,13 +274,16 @@ double Outcome::largestRelativeError() const {
 
 Outcome judge(const Runner &run, Samples samples, const Gates &gates) {
   Outcome all;
+  const Sample *stopped = nullptr;
   std::tuple<bool, bool, double> worst{false, false, -1};
   for (const Sample &sample : samples) {
     Outcome one = compareSample(run, sample, gates);
-    if (one.stop && !all.stop) {
+    if (one.stop && all.stop) {
+      all.stop->laterCalls += 1 + one.stop->laterCalls;
+    } else if (one.stop) {
       all.stop = one.stop;
-      all.failures = one.failures;
       all.damage = one.damage;
+      stopped = &sample;
     }
     if (all.outputs.empty())
       all.outputs = one.outputs;
@@ -257,13 +297,42 @@ Outcome judge(const Runner &run, Samples samples, const Gates &gates) {
       all.worstSample = sample.position;
     }
   }
+  if (stopped)
+    all.failures = {describeStop(*all.stop, *stopped)};
   applyGates(all, gates);
   return all;
 }
 
 Outcome judge(const Session &model, Samples samples, const Gates &gates) {
-  auto run = [&](const std::vector<Tensor> &inputs) { return model.run(inputs); };
+  auto run = [&](const Sample &, const std::vector<Tensor> &inputs) { return model.run(inputs); };
   return judge(run, samples, gates);
+}
+
+/// Each trial fills the batch with some of its rows, since a smaller one might take another
+/// variant.
+void findViolatingRow(Outcome &outcome, const Session &model, Samples samples) {
+  if (!outcome.stop || !isViolation(outcome.stop->message) || outcome.stop->rowCount == 1)
+    return;
+  Stop &stop = *outcome.stop;
+  const Sample &sample = samples[stop.sample];
+  std::vector<Tensor> inputs = sample.loadInputs();
+  auto findViolation = [&](int64_t first, int64_t end) -> std::optional<std::string> {
+    try {
+      model.run(sample.rows.take(inputs, first, end));
+    } catch (const Failure &failure) {
+      if (isViolation(failure.what()))
+        return toValidUtf8(failure.what());
+    }
+    return std::nullopt;
+  };
+  int64_t first = stop.row.value_or(0);
+  int64_t row = first + bisect(stop.rowCount - 1, [&](int64_t last) {
+                  return findViolation(first, first + last + 1).has_value();
+                });
+  if (std::optional<std::string> message = findViolation(row, row + 1)) {
+    stop = {*message, stop.sample, row, 1, stop.laterCalls};
+    outcome.failures.front() = describeStop(stop, sample);
+  }
 }
 
 Outcome rejudge(Outcome outcome, const Gates &gates) {

@@ -9,6 +9,8 @@ namespace stickle::check {
 /// A decision that changes.
 struct Flip {
   size_t sample;
+  /// If the sample takes several calls: the first row of this one. `index` counts the earlier rows.
+  std::optional<int64_t> row;
   std::vector<int64_t> index;
   /// Scores under a threshold, and otherwise labels or classes.
   double expected, actual;
@@ -30,11 +32,22 @@ struct OutputFigures {
   std::vector<Flip> listedFlips;
 };
 
+/// A call that failed.
+struct Stop {
+  std::string message;
+  size_t sample;
+  /// The rows at fault, as far as they are known: the first, and how many there are.
+  std::optional<int64_t> row;
+  int64_t rowCount = 1;
+  /// How many later calls failed too.
+  int64_t laterCalls = 0;
+};
+
 struct Outcome {
   /// Empty if no call finished.
   std::vector<OutputFigures> outputs;
-  /// The message of the first call that failed.
-  std::optional<std::string> stop;
+  /// The first call that failed.
+  std::optional<Stop> stop;
   /// A sentence for each gate that does not hold.
   std::vector<std::string> failures;
   /// All errors in one finite number, which is about 1 at the gates. For ranking placements.
@@ -45,11 +58,13 @@ struct Outcome {
   double largestRelativeError() const;
 };
 
-/// Gives the outputs for some inputs, or throws a Failure.
-using Runner = std::function<std::vector<Tensor>(const std::vector<Tensor> &)>;
+/// Gives the outputs for the inputs of one of a sample's calls, or throws a Failure.
+using Runner = std::function<std::vector<Tensor>(const Sample &, const std::vector<Tensor> &)>;
 
 Outcome judge(const Runner &run, Samples samples, const Gates &gates);
 Outcome judge(const Session &model, Samples samples, const Gates &gates);
+/// If a call of many rows had a range violation, finds the first row that has one by itself.
+void findViolatingRow(Outcome &outcome, const Session &model, Samples samples);
 /// The same figures, held against other limits.
 Outcome rejudge(Outcome outcome, const Gates &gates);
 

@@ -17,7 +17,8 @@ std::optional<size_t> findById(const std::vector<Node> &nodes, unsigned id) {
 
 } // namespace
 
-PlacedGraph::PlacedGraph(Compilation build) : costs(std::move(build.costs)) {
+PlacedGraph::PlacedGraph(Compilation build)
+    : costs(std::move(build.costs)), hiddenStates(std::move(build.hiddenStates)) {
   for (const nnpa::NodePlacement &node : build.nodes)
     nodes.push_back({node.id, node.name, node.op, node.reason, node.precision, node.precisionReason,
                      node.isOffloaded,
@@ -41,6 +42,25 @@ Placement PlacedGraph::placement() const {
   for (const Node &node : nodes)
     placement.push_back(node.isApproximate);
   return placement;
+}
+
+size_t PlacedGraph::variantOf(size_t sample) const {
+  return costs.variantOfCall.empty() ? 0 : costs.variantOfCall[sample];
+}
+
+bool PlacedGraph::mayApproximate(size_t sample, size_t unit) const {
+  return costs.variants.empty() || costs.variants[variantOf(sample)][unit];
+}
+
+Placement PlacedGraph::restrictTo(size_t sample, Placement placement) const {
+  for (size_t node = 0; node < nodes.size() && costs.variants.size() > 1; ++node)
+    if (nodes[node].unit && !mayApproximate(sample, *nodes[node].unit))
+      placement[node] = false;
+  return placement;
+}
+
+bool PlacedGraph::isAlwaysOffloaded(size_t unit) const {
+  return std::ranges::all_of(costs.variants, [&](const auto &variant) { return variant[unit]; });
 }
 
 std::vector<size_t> PlacedGraph::approximateLeads() const {

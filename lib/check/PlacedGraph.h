@@ -25,7 +25,16 @@ struct Node {
 struct PlacedGraph {
   explicit PlacedGraph(Compilation build);
 
+  /// Of all samples together.
   Placement placement() const;
+  /// The variant of the library that a sample takes, by their positions.
+  size_t variantOf(size_t sample) const;
+  /// False if that variant keeps `unit` on the CPU.
+  bool mayApproximate(size_t sample, size_t unit) const;
+  /// `placement` without what that variant keeps on the CPU.
+  Placement restrictTo(size_t sample, Placement placement) const;
+  /// Whether all variants offload `unit`.
+  bool isAlwaysOffloaded(size_t unit) const;
   /// The nodes that lead approximate units, in the order in which they run.
   std::vector<size_t> approximateLeads() const;
   /// The node that `other`, from another build of the same model, stands for.
@@ -33,6 +42,7 @@ struct PlacedGraph {
 
   std::vector<Node> nodes;
   nnpa::PlacementCosts costs;
+  std::set<std::string> hiddenStates;
   /// For each unit, the node that it goes by. Any others were merged into that one.
   std::vector<std::optional<size_t>> leads;
 };

@@ -39,8 +39,8 @@ struct Losses {
 /// Steers a call through a placement, and measures nothing.
 class PlacementObserver : public runtime::Observer {
 public:
-  PlacementObserver(const PlacedGraph &graph, const Placement &placement)
-      : graph(graph), placement(placement) {}
+  PlacementObserver(const PlacedGraph &graph, const Placement &placement, size_t sample)
+      : graph(graph), placement(placement), sample(sample) {}
   virtual ~PlacementObserver() = default;
 
   std::vector<Tensor> run(const Session &model, const std::vector<Tensor> &inputs) {
@@ -55,16 +55,21 @@ public:
   bool choose(int64_t unit, Floats, Floats) noexcept override {
     bool violates = std::exchange(rangeViolations, 0) > 0;
     std::optional<size_t> node = graph.leads[unit];
-    bool isApproximate = !node || placement[*node];
+    bool isApproximate = mayApproximate(unit) && (!node || placement[*node]);
     hasViolated |= isApproximate && violates;
     return isApproximate && !violates;
   }
 
   bool hasViolated = false;
 
+protected:
+  /// Whether the real build would, in the variant that the sample takes.
+  bool mayApproximate(int64_t unit) const { return graph.mayApproximate(sample, unit); }
+
 private:
   const PlacedGraph &graph;
   const Placement &placement;
+  size_t sample;
 };
 
 /// Weights are counted once, however often they are used.
@@ -73,13 +78,13 @@ using SeenConstants = std::set<std::pair<int64_t, const float *>>;
 /// Follows the exact results, so that whatever a node gets wrong is its own doing.
 class ExactRun final : public PlacementObserver {
 public:
-  ExactRun(const PlacedGraph &graph, const Placement &placement, std::vector<NodeFigures> &figures,
-           SeenConstants &seen)
-      : PlacementObserver(graph, placement), results(figures.size()), own(figures.size()),
+  ExactRun(const PlacedGraph &graph, const Placement &placement, size_t sample,
+           std::vector<NodeFigures> &figures, SeenConstants &seen)
+      : PlacementObserver(graph, placement, sample), results(figures.size()), own(figures.size()),
         figures(figures), seen(seen) {}
 
   void seeOperand(int64_t unit, bool isConstant, Floats operand) noexcept override {
-    if (isConstant && !seen.emplace(unit, operand.data()).second)
+    if (!mayApproximate(unit) || (isConstant && !seen.emplace(unit, operand.data()).second))
       return;
     Losses losses(operand);
     NodeFigures &node = figures[unit];
@@ -104,6 +109,9 @@ public:
 
   bool choose(int64_t unit, Floats exact, Floats approximate) noexcept override {
     seeResult(unit, exact);
+    bool violates = std::exchange(rangeViolations, 0) > 0;
+    if (!mayApproximate(unit))
+      return false;
     Losses losses(exact);
     NodeFigures &node = figures[unit];
     node.underflowed += losses.underflowed;
@@ -111,7 +119,7 @@ public:
         std::max(node.underflowedNorm, ratioOfNorms(losses.underflowedSquares, losses.squares));
     node.meetsNan |= losses.hasNan;
     node.givesInfinity |= losses.hasInfinity;
-    if (std::exchange(rangeViolations, 0) > 0)
+    if (violates)
       node.violatesRange = true;
     else
       own[unit].add(exact, approximate);
@@ -131,13 +139,13 @@ private:
 /// Follows a placement, and keeps each unit's results, as they are and if it were exact itself.
 class PlacedRun final : public PlacementObserver {
 public:
-  PlacedRun(const PlacedGraph &graph, const Placement &placement)
-      : PlacementObserver(graph, placement), results(graph.leads.size()),
+  PlacedRun(const PlacedGraph &graph, const Placement &placement, size_t sample)
+      : PlacementObserver(graph, placement, sample), results(graph.leads.size()),
         resultsIfExact(graph.leads.size()) {}
 
   void seeResult(int64_t unit, Floats result) noexcept override {
     results[unit].add(result);
-    resultsIfExact[unit] = results[unit];
+    resultsIfExact[unit].add(result);
   }
 
   bool choose(int64_t unit, Floats exact, Floats approximate) noexcept override {
@@ -162,8 +170,8 @@ ProbedModel::ProbedModel(const Options &options, const Compiler &compile,
     : graph(compile(withProbes(options.build), library)), model(loadAndRemove(library, options)) {}
 
 Outcome ProbedModel::judge(const Placement &placement, Samples samples, const Gates &gates) const {
-  auto run = [&](const std::vector<Tensor> &inputs) {
-    PlacementObserver observer(graph, placement);
+  auto run = [&](const Sample &sample, const std::vector<Tensor> &inputs) {
+    PlacementObserver observer(graph, placement, sample.position);
     std::vector<Tensor> outputs = observer.run(model, inputs);
     if (observer.hasViolated && countsRangeViolations)
       throw Failure("a range violation");
@@ -176,14 +184,15 @@ std::vector<NodeFigures> ProbedModel::measure(const Placement &placement, Sample
   std::vector<NodeFigures> byUnit(graph.leads.size());
   SeenConstants seen;
   for (const Sample &sample : samples) {
-    std::vector<Tensor> inputs = sample.inputs.load();
-    ExactRun exact(graph, placement, byUnit, seen);
-    exact.run(model, inputs);
-    PlacedRun placed(graph, placement);
-    try {
-      placed.run(model, inputs);
-    } catch (const Failure &) { // NOLINT(bugprone-empty-catch): the later errors stay unknown.
-    }
+    ExactRun exact(graph, placement, sample.position, byUnit, seen);
+    PlacedRun placed(graph, placement, sample.position);
+    sample.forEachCall([&](const Call &call) {
+      exact.run(model, call.inputs);
+      try {
+        placed.run(model, call.inputs);
+      } catch (const Failure &) { // NOLINT(bugprone-empty-catch): the later errors stay unknown.
+      }
+    });
     for (size_t unit = 0; unit < byUnit.size(); ++unit) {
       const std::optional<CountSketch> &expected = exact.results[unit];
       if (!expected)

@@ -62,19 +62,20 @@ std::string formatPlacementFile(const Evidence &evidence, const std::vector<Rule
 int countTrials(const Evidence &evidence) {
   const std::vector<double> &flops = evidence.estimate.flops;
   double each = std::reduce(flops.begin(), flops.end(), kFlopsOfNode * (flops.size() + 1));
-  return std::clamp(kSearchFlops / each / evidence.samples.size(), kMinTrials, kMaxTrials);
+  return std::clamp(kSearchFlops / each / countCalls(evidence.samples), kMinTrials, kMaxTrials);
 }
 
 /// The time that is lost, by the cost model. The user asked for the accelerator even where the CPU
 /// is faster, so a part of the work that moves always counts.
-PlacementSearch::Price estimatePrice(const Placement &start, const CostEstimate &estimate) {
-  return [&estimate, start, before = estimate.totalOf(start).totalNanoseconds(),
-          onCpu = estimate.timesOf(Placement(start.size()))](const Placement &placement) {
+PlacementSearch::Price estimatePrice(const Placement &start, const PlacedGraph &graph,
+                                     const CostEstimate &estimate) {
+  return [&estimate, &graph, start, before = estimate.totalOf(graph, start).totalNanoseconds(),
+          onCpu = estimate.timesOf(graph, Placement(start.size()))](const Placement &placement) {
     double least = 0;
     for (size_t node = 0; node < start.size(); ++node)
       if (start[node] && !placement[node])
         least += 1 + onCpu[node].cpuNanoseconds / 4;
-    return std::max(least, estimate.totalOf(placement).totalNanoseconds() - before);
+    return std::max(least, estimate.totalOf(graph, placement).totalNanoseconds() - before);
   };
 }
 
@@ -113,8 +114,9 @@ std::string explainMove(const Evidence &evidence, size_t node) {
                                       : "adds an error of " + spellError(figures.ownError);
 }
 
-Repair summarize(const Evidence &evidence, const std::vector<Rule> &rules,
-                 const Placement &placement, const Outcome &outcome) {
+Repair summarize(const Evidence &evidence, const std::vector<Rule> &rules, const PlacedGraph &built,
+                 const Outcome &outcome) {
+  Placement placement = built.placement();
   std::vector<size_t> moved = evidence.probed.graph.approximateLeads();
   std::erase_if(moved, [&](size_t node) { return placement[node]; });
   Gates given = evidence.gates;
@@ -123,16 +125,17 @@ Repair summarize(const Evidence &evidence, const std::vector<Rule> &rules,
           moved,
           rejudge(outcome, given),
           outcome.passed(),
-          evidence.estimate.approximateShare(placement),
-          evidence.estimate.totalOf(placement)};
+          evidence.estimate.approximateShare(built),
+          evidence.estimate.totalOf(built, placement)};
 }
 
 /// The cost model may want the neighbours of a moved node to follow it, as they did in `unpinned`.
+/// A rule holds at all sizes, so a node whose device depends on them is left to the cost model.
 void pinSoundNodes(const PlacedGraph &graph, const PlacedGraph &unpinned,
                    const Placement &placement, std::vector<Rule> &rules) {
   for (size_t unit = 0; unit < graph.leads.size(); ++unit)
     if (std::optional<size_t> node = graph.leads[unit]; node && placement[*node] &&
-                                                        graph.costs.units[unit].isApproximate &&
+                                                        graph.isAlwaysOffloaded(unit) &&
                                                         !unpinned.costs.units[unit].isApproximate)
       rules.push_back({*node, true, "is sound, and would otherwise follow its neighbours"});
 }
@@ -144,8 +147,8 @@ Repair verify(const Placement &placement, const Evidence &evidence, const Compil
   for (size_t node : graph.approximateLeads())
     if (!placement[node])
       rules.push_back({node, false, explainMove(evidence, node)});
-  listener.reportSearchStep(
-      concat("verifying a build with ", counted(rules.size(), "node"), " moved"));
+  listener.setActivity(
+      concat("searching: verifying a build with ", counted(rules.size(), "node"), " moved"));
   CompileOptions options = evidence.options.build;
   options.placement = folder + "/placement.json";
   writeFile(options.placement, formatPlacementFile(evidence, rules));
@@ -158,8 +161,8 @@ Repair verify(const Placement &placement, const Evidence &evidence, const Compil
   std::string library = folder + "/repaired.so";
   PlacedGraph built(compile(options, library));
   Session repaired = loadAndRemove(library, evidence.options);
-  Repair tried = summarize(evidence, rules, built.placement(),
-                           judge(repaired, evidence.samples, evidence.gates));
+  Repair tried =
+      summarize(evidence, rules, built, judge(repaired, evidence.samples, evidence.gates));
   if (tried.isFound && evidence.reference)
     tried.timing = timeSideBySide(repaired, *evidence.reference, evidence.samples);
   return tried;
@@ -170,7 +173,7 @@ Repair keepGates(Placement &placement, const Evidence &evidence, const Compiler 
                  const Listener &listener, const std::string &folder) {
   const PlacedGraph &graph = evidence.probed.graph;
   if (evidence.outcome.passed()) {
-    Repair unchanged = summarize(evidence, {}, placement, evidence.outcome);
+    Repair unchanged = summarize(evidence, {}, graph, evidence.outcome);
     unchanged.timing = evidence.timing;
     return unchanged;
   }
@@ -183,11 +186,11 @@ Repair keepGates(Placement &placement, const Evidence &evidence, const Compiler 
   }
   int budget = countTrials(evidence), trials = 0;
   auto trial = [&](const Placement &tried) {
-    listener.reportSearchStep(concat("trial ", ++trials, " of up to about ", budget));
+    listener.setActivity(concat("searching: trial ", ++trials, " of up to about ", budget));
     return evidence.probed.judge(tried, evidence.samples, evidence.gates);
   };
   PlacementSearch::Price price = evidence.approximation.isAccelerator()
-                                     ? estimatePrice(placement, evidence.estimate)
+                                     ? estimatePrice(placement, graph, evidence.estimate)
                                      : measurePrice(placement, evidence);
   PlacementSearch search(placement, suspects, trial, price, budget);
   placement = search.propose();
@@ -196,7 +199,7 @@ Repair keepGates(Placement &placement, const Evidence &evidence, const Compiler 
     if (tried.isFound)
       return tried;
     if (std::optional<size_t> named =
-            findNamedNode(graph, placement, tried.outcome.stop.value_or("")))
+            findNamedNode(graph, placement, tried.outcome.stop.value_or(Stop()).message))
       placement[*named] = false;
     else if (!search.widen(placement))
       return tried;

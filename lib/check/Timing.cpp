@@ -101,7 +101,8 @@ Timing timeSideBySide(const Session &checked, const Session &reference, Samples 
   size_t count = std::min(samples.size(), kMaxSamples);
   Timing timing;
   for (size_t pick = 0; pick < count; ++pick) {
-    std::vector<Tensor> inputs = samples[pick * samples.size() / count].inputs.load();
+    const Sample &sample = samples[pick * samples.size() / count];
+    std::vector<Tensor> inputs = sample.rows.take(sample.loadInputs(), 0, sample.rows.perCall);
     Stopwatch ofChecked(checked, inputs), ofReference(reference, inputs);
     int64_t deadlineNs = monotonicNs() + kBudgetNs / static_cast<int64_t>(count);
     for (size_t turn = 0; turn < (monotonicNs() < deadlineNs ? kMaxTurns : kMinTurns); ++turn) {

@@ -14,7 +14,7 @@ struct PlacementCosts {
   struct Unit {
     /// A node, and any that were merged into it.
     std::vector<unsigned> ids;
-    /// Whether it is offloaded or, without the accelerator, takes 16 bits.
+    /// Whether a variant offloads it or, without the accelerator, whether it takes 16 bits.
     bool isApproximate = false;
     /// If it cannot be offloaded, the change to the model that would let it.
     std::optional<std::string> remedy;
@@ -38,9 +38,24 @@ struct PlacementCosts {
     double nanoseconds;
   };
 
-  /// In the order in which they run.
+  /// How the choice of a variant changes as one of the inputs' sizes grows.
+  struct Crossover {
+    std::string size;
+    /// What the other dynamic sizes are meanwhile, if there are any.
+    std::optional<int64_t> otherSizes;
+    /// Each size at which the choice changes, starting with 1, and the variant from there on.
+    std::vector<std::pair<int64_t, size_t>> changes;
+  };
+
+  /// In the order in which they run. Their times count each dynamic size as 32.
   std::vector<Unit> units;
   std::vector<Transfer> transfers;
+  /// The placements that the library holds, as whether each unit is offloaded. The one that
+  /// offloads least comes first.
+  std::vector<std::vector<bool>> variants;
+  std::vector<Crossover> crossovers;
+  /// The variant that each of CompileOptions::calls takes.
+  std::vector<size_t> variantOfCall;
   /// What the placement file holds, as strict JSON; empty if there is none.
   std::string placementFile;
 };

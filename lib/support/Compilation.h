@@ -8,6 +8,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -24,6 +25,9 @@ enum class Instrument {
   Nudges,
 };
 
+/// By input name.
+using InputShapes = std::map<std::string, std::vector<int64_t>>;
+
 struct CompileOptions {
   std::string target = "native";
   /// "strict", "f32" or "16bit".
@@ -35,8 +39,8 @@ struct CompileOptions {
   bool nnpaQuantize = false;
   bool nnpaFallback = false;
   std::map<std::string, int64_t> dims;
-  /// By input name; -1 leaves a dimension as the model has it.
-  std::map<std::string, std::vector<int64_t>> shapes;
+  /// -1 leaves a dimension as the model has it.
+  InputShapes shapes;
   /// The cases of `--accept`.
   std::vector<std::string> accepted;
   /// The values of `--state`, such as "past.*=present.*".
@@ -46,6 +50,9 @@ struct CompileOptions {
   /// What onnx-mlir's `--tag` sets; empty for the output's name.
   std::string tag;
   Instrument instrument = Instrument::None;
+  /// The calls that `stickle check` will make. They do not change the library, but a node is then
+  /// reported as offloaded only if one of them offloads it.
+  std::vector<InputShapes> calls;
   /// MLIR's parsers can crash or hang on a damaged file, and only a program can limit its process.
   /// If this is set, it is given the file's path and size, and must call `parse`.
   void (*guardParser)(const std::string &path, size_t fileBytes,
@@ -64,6 +71,8 @@ struct Compilation {
   bool usesAccelerator = false;
   /// Without the accelerator it has no times, and has units only if 16 bits are being checked.
   nnpa::PlacementCosts costs;
+  /// With Instrument::NodeIds, the outputs that seem to be hidden states and not class scores.
+  std::set<std::string> hiddenStates;
   /// The name and the wall-clock seconds of each step that ran, in order, and then "rest" and
   /// "total".
   std::vector<std::pair<std::string, double>> times;

@@ -34,6 +34,7 @@ class CheckReport(dict[str, Any]):
             lines.append(noise["explanation"])
         if fault := self["fault"]:
             lines.append("First node at fault: {op} '{name}': {explanation}".format_map(fault))
+        lines += [f"warning: {warning}" for warning in self.get("warnings", [])]
         return "\n  ".join(lines)
 
 

@@ -108,6 +108,7 @@ public:
     result.nodes = listNodes(job);
     result.usesAccelerator = job.nnpaLevel.has_value();
     result.costs = std::move(job.costs);
+    result.hiddenStates = std::move(job.hiddenStates);
     return success();
   }
 

@@ -87,6 +87,35 @@ json::Array describeNodes(const Job &job) {
   return described;
 }
 
+/// Empty unless calls of different sizes are placed differently.
+json::Array describeVariants(const Job &job) {
+  json::Array described;
+  if (job.costs.variants.size() < 2)
+    return described;
+  for (const std::vector<bool> &variant : job.costs.variants) {
+    std::set<unsigned> ids;
+    for (auto [index, unit] : llvm::enumerate(job.costs.units))
+      for (unsigned id : unit.ids)
+        if (variant[index] && job.nodes.contains(id))
+          ids.insert(id);
+    described.push_back(json::Object{{"offloaded_nodes", json::Array(ids)}});
+  }
+  return described;
+}
+
+json::Array describeCrossovers(const Job &job) {
+  json::Array described;
+  for (const nnpa::PlacementCosts::Crossover &crossover : job.costs.crossovers) {
+    json::Array ranges;
+    for (auto [start, variant] : crossover.changes)
+      ranges.push_back(json::Object{{"from", start}, {"variant", variant}});
+    described.push_back(json::Object{{"size", text(crossover.size)},
+                                     {"other_sizes", crossover.otherSizes},
+                                     {"ranges", std::move(ranges)}});
+  }
+  return described;
+}
+
 /// A file goes by its name alone, so that a library's bytes do not depend on the build's folder.
 json::Object describeOptions(const CompileOptions &options, StringRef level) {
   json::Object dims, shapes;
@@ -152,7 +181,9 @@ std::string describeJob(const Job &job, StringRef modelBytes,
                                          {"constant_inputs", describeConstantInputs(job.module)},
                                          {"outputs", describePorts(builder, signature.outputs)},
                                          {"state", describeState(job.module)},
-                                         {"nodes", describeNodes(job)}};
+                                         {"nodes", describeNodes(job)},
+                                         {"variants", describeVariants(job)},
+                                         {"crossovers", describeCrossovers(job)}};
   if (metadata)
     description.getAsObject()->try_emplace("metadata", describeMetadata(*metadata));
   return llvm::formatv("{0}", description);

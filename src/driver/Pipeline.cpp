@@ -71,6 +71,8 @@ LogicalResult place(Job &job) {
     return failure();
   if (job.options.nnpaQuantize && asked != nnpa::Level::Z17)
     return emitError(UnknownLoc::get(job.module.getContext()), "--nnpa-quantize needs --nnpa z17");
+  if (job.options.instrument == Instrument::NodeIds)
+    job.hiddenStates = probe::findHiddenStates(job.module);
   if (job.options.instrument == Instrument::Nudges)
     probe::insertNudges(job.module);
   if (!asked)
@@ -78,8 +80,9 @@ LogicalResult place(Job &job) {
   if (failed(readRules(job)))
     return failure();
   bool probed = job.options.instrument == Instrument::Probes;
-  return nnpa::place(job.module, {*asked, *job.rules, job.options.nnpaQuantize, probed}, job.nodes,
-                     job.costs);
+  return nnpa::place(job.module,
+                     {*asked, *job.rules, job.options.nnpaQuantize, probed, job.options.calls},
+                     job.nodes, job.costs);
 }
 
 LogicalResult placeAndKeepFallback(Job &job) {

@@ -24,6 +24,7 @@ struct Job {
   /// What `--placement` asks for, once a step has needed it.
   std::optional<nnpa::Rules> rules;
   nnpa::PlacementCosts costs;
+  std::set<std::string> hiddenStates;
   /// The name of the step that ran last, if it succeeded.
   StringRef finishedStep;
 };

@@ -26,6 +26,11 @@ EntryBuilder::EntryBuilder(ModuleOp program, StringRef name)
   statusSpace = allocateOnStack(1);
 }
 
+Value EntryBuilder::callEntry(StringRef name) {
+  return func::CallOp::create(*this, name, function.getResultTypes(), function.getArguments())
+      .getResult(0);
+}
+
 Pointer EntryBuilder::null() { return Pointer(LLVM::ZeroOp::create(*this, pointerType(*this))); }
 
 Pointer EntryBuilder::text(StringRef contents) {

@@ -34,6 +34,8 @@ class EntryBuilder : public ImplicitLocOpBuilder {
 public:
   EntryBuilder(ModuleOp program, StringRef name);
 
+  /// Runs another entry of the program on this call, and gives its status.
+  Value callEntry(StringRef name);
   Value inputs() { return function.getArgument(1); }
   Pointer null();
   /// A constant C string.

@@ -1,6 +1,7 @@
 #include "emit/Library.h"
 
 #include "dialect/nn/Ops.h"
+#include "emit/Dispatch.h"
 #include "emit/Entry.h"
 #include "emit/Link.h"
 #include "emit/Program.h"
@@ -37,8 +38,22 @@ LogicalResult translate(ModuleOp module, Translation &translation, Timer timer) 
   OwningOpRef<ModuleOp> program = createProgramModule(module.getLoc());
   SymbolTable symbols(module);
   SetVector<Operation *> kernels;
-  for (auto [name, symbol] :
-       {std::pair(StringLiteral("main"), kEntrySymbol), {nn::kFallbackName, kFallbackSymbol}}) {
+  llvm::MapVector<StringRef, std::string> entries;
+  entries["main"] = kEntrySymbol;
+  entries[nn::kFallbackName] = kFallbackSymbol;
+  if (auto chooser = symbols.lookup<func::FuncOp>(nn::kChooserName);
+      chooser && chooser->hasAttr(nn::kVariantsAttr)) {
+    SmallVector<std::string> variants;
+    for (auto name : chooser->getAttrOfType<ArrayAttr>(nn::kVariantsAttr)
+                         .getAsValueRange<FlatSymbolRefAttr>()) {
+      if (name != nn::kFallbackName)
+        entries[name] = "stickle.variant_" + std::to_string(variants.size());
+      variants.push_back(entries[name]);
+    }
+    buildDispatch(chooser, *program, kEntrySymbol, variants);
+    symbols.erase(chooser);
+  }
+  for (const auto &[name, symbol] : entries) {
     auto entry = symbols.lookup<func::FuncOp>(name);
     if (!entry || !entry.isPublic())
       continue;

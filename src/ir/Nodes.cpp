@@ -4,6 +4,7 @@
 #include "ir/Attention.h"
 #include "ir/Constants.h"
 #include "ir/Dequantization.h"
+#include "ir/TripCount.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -92,13 +93,9 @@ std::string describeNode(Location loc) {
 
 Size countRuns(Operation *op) {
   Size runs = 1;
-  while ((op = op->getParentOp())) {
-    if (auto loop = dyn_cast<scf::ForOp>(op))
-      runs *= (Size::of(loop.getUpperBound()) - Size::of(loop.getLowerBound()))
-                  .ceilDiv(Size::of(loop.getStep()));
-    else if (isa<scf::WhileOp>(op))
-      runs *= Size::kAssumed;
-  }
+  while ((op = op->getParentOp()))
+    if (isa<scf::ForOp, scf::WhileOp>(op))
+      runs *= estimateTrips(op);
   return runs;
 }
 

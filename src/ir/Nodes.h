@@ -32,7 +32,7 @@ using NodeTable = std::map<unsigned, Node>;
 
 /// Arithmetic operations done by one op of the hub; a multiply-add counts as two.
 Size countFlopsOfOneRun(Operation *op);
-/// How often the loops around an op run it in one call. A `while` counts as an unknown size does.
+/// How often the loops around an op run it in one call, as ir/TripCount.h estimates it.
 Size countRuns(Operation *op);
 /// An estimate of an op's flops for a whole call.
 int64_t countFlops(Operation *op);

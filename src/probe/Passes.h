@@ -4,6 +4,8 @@
 #include "ir/Nodes.h"
 #include "lib/nnpa/PlacementCosts.h"
 
+#include <set>
+
 namespace stickle::probe {
 
 /// The ops of a node, which is approximated as a whole or not at all.
@@ -27,6 +29,9 @@ unsigned insertSixteenBitProbes(ModuleOp module, ArrayRef<Unit> units);
 
 /// Makes each call quantize a few activations the other way, as other last bits would.
 void insertNudges(ModuleOp module);
+
+/// The names of the outputs that seem to be hidden states or embeddings, and not class scores.
+std::set<std::string> findHiddenStates(ModuleOp module);
 
 /// Makes a profile name each kernel by the id of its first node, since names may repeat.
 void nameLaunchesByIds(ModuleOp module);

@@ -97,24 +97,22 @@ check::Options chooseOptions(const Arguments &arguments) {
 }
 
 check::Report runCheck(const Arguments &arguments) {
-  std::optional<Progress> progress;
-  auto setActivity = [&](const std::string &activity) {
-    progress.reset();
-    if (!activity.empty())
-      progress.emplace(activity);
+  Progress progress("starting", Progress::Logging::On);
+  auto warn = [&](const std::string &warning) {
+    progress.erase();
+    printWarning(warning);
   };
-  auto reportSearchStep = [](const std::string &step) { printProgress("searching: " + step); };
-
   auto compile = [&](const CompileOptions &options, const std::string &library) {
     Compilation result = callCompiler(arguments.model, library, options);
     if (!result.errors.empty()) {
-      progress.reset();
+      progress.erase();
       reportDiagnostics(result);
     }
     return result;
   };
   return check::checkModel(chooseOptions(arguments), compile,
-                           {printWarning, setActivity, reportSearchStep});
+                           {warn, std::bind_front(&Progress::setActivity, &progress),
+                            std::bind_front(&Progress::setPosition, &progress)});
 }
 
 void print(const check::Report &report, const Arguments &arguments) {

@@ -3,8 +3,10 @@
 #include "Terminal.h"
 #include "lib/support/Text.h"
 
+#include <algorithm>
 #include <iostream>
 #include <nlohmann/json.hpp>
+#include <set>
 
 namespace stickle::cli {
 namespace {
@@ -79,12 +81,59 @@ void printMetadata(const json &model) {
     std::cout << formatTable(rows, "ll") << '\n';
 }
 
+/// The ids of the nodes that each variant offloads. A library of the first release has no variants.
+std::vector<std::set<unsigned>> listVariants(const json &model) {
+  std::vector<std::set<unsigned>> variants;
+  for (const json &variant : model.value("variants", json::array()))
+    variants.push_back(variant.at("offloaded_nodes"));
+  return variants;
+}
+
+/// "variant 0 up to 3, variant 1 from 4"
+std::string describeRanges(const json &ranges) {
+  auto describeFrom = [](const json &range) {
+    return concat("variant ", text(range.at("variant")), " from ", text(range.at("from")));
+  };
+  std::string first = "variant " + text(ranges.at(0).at("variant"));
+  if (ranges.size() == 1)
+    return first + " throughout";
+  first += concat(" up to ", ranges[1].at("from").get<int64_t>() - 1, ", ");
+  constexpr size_t kMaxListed = 4;
+  if (ranges.size() > kMaxListed)
+    return concat(first, "then by turns, and ", describeFrom(ranges.back()));
+  return first + join(std::vector<json>(ranges.begin() + 1, ranges.end()), describeFrom);
+}
+
+void printVariants(const json &model) {
+  std::vector<std::set<unsigned>> variants = listVariants(model);
+  if (variants.empty())
+    return;
+  std::cout << "Each call takes the variant that the cost model finds fastest for its sizes.\n";
+  for (size_t position = 0; position < variants.size(); ++position) {
+    double flops = 0;
+    for (const json &node : model.at("nodes"))
+      flops += variants[position].contains(node.at("id")) ? node.at("flops").get<double>() : 0;
+    std::cout << "  variant " << position << " offloads "
+              << counted(variants[position].size(), "node") << ", "
+              << percent(flops, countFlops(model)) << " of flops\n";
+  }
+  for (const json &crossover : model.at("crossovers")) {
+    const json &others = crossover.at("other_sizes");
+    std::cout << printable(concat("  crossover in ", text(crossover.at("size")),
+                                  others.is_null() ? "" : ", with other sizes at " + text(others),
+                                  ": ", describeRanges(crossover.at("ranges"))))
+              << '\n';
+  }
+  std::cout << '\n';
+}
+
 void printNodes(const json &model) {
   double flops = countFlops(model);
   bool accelerated = text(model.at("nnpa")) != "off";
   bool isMixed = hasSixteenBits(model);
   std::vector<std::vector<std::string>> rows{{"id", "flops", isMixed ? "runs in" : "device", "op",
                                               "name", accelerated || isMixed ? "reason" : ""}};
+  std::vector<std::set<unsigned>> variants = listVariants(model);
   for (const json &node : model.at("nodes")) {
     std::string place = text(node.at("device")),
                 reason = accelerated ? text(node.at("reason")) : "";
@@ -93,6 +142,9 @@ void printNodes(const json &model) {
       std::string why = text(node.at("precision_reason"));
       reason += (reason.empty() || why.empty() ? "" : "; ") + why;
     }
+    auto offloads = [&](const auto &variant) { return variant.contains(node.at("id")); };
+    if (std::ranges::any_of(variants, offloads) && !std::ranges::all_of(variants, offloads))
+      place = "by size";
     rows.push_back({text(node.at("id")), percent(node.at("flops"), flops), place,
                     text(node.at("op")), text(node.at("name")), reason});
   }
@@ -117,9 +169,11 @@ std::string summarize(const std::string &description) {
   if (nnpa == "off")
     return target + ", CPU only" + narrowed;
   bool hasFallback = model.at("options").value("nnpa_fallback", false);
+  size_t variants = listVariants(model).size();
   return concat(target, " with ", model.at("simulated") == true ? "a simulated " : "a ", nnpa,
                 " NNPA, ", percent(countFlops(model, "device", "nnpa"), countFlops(model)),
-                " of flops offloaded", narrowed, hasFallback ? ", and a CPU fallback" : "");
+                " of flops offloaded", narrowed, hasFallback ? ", and a CPU fallback" : "",
+                variants ? concat("; each call takes one of ", variants, " variants") : "");
 }
 
 void inspectCommand(const Arguments &arguments) {
@@ -134,6 +188,7 @@ void inspectCommand(const Arguments &arguments) {
   printMetadata(model);
   printPorts(model);
   std::cout << '\n';
+  printVariants(model);
   printNodes(model);
 }
 

@@ -61,17 +61,6 @@ void printHint(const std::string &hint) {
     std::cerr << hint << '\n';
 }
 
-void printProgress(const std::string &line) {
-  if (messageDescriptor)
-    return prepareRecord("progress", line).write();
-  auto now = std::chrono::steady_clock::now();
-  static auto last = now;
-  if (now - last >= std::chrono::seconds(5)) {
-    last = now;
-    std::cerr << line << '\n';
-  }
-}
-
 std::string abbreviate(std::string_view text, size_t maxBytes) {
   size_t shown = std::min(text.size(), maxBytes);
   while (shown < text.size() && utf8::isContinuation(text[shown]))
@@ -79,17 +68,53 @@ std::string abbreviate(std::string_view text, size_t maxBytes) {
   return concat(text.substr(0, shown), shown < text.size() ? "..." : "");
 }
 
-Progress::Progress(const std::string &activity) {
-  if (!isTerminal())
+Progress::Progress(std::string activity, Logging logging) : activity(std::move(activity)) {
+  if (logging == Logging::Off && !isTerminal())
     return;
-  display =
-      std::async(std::launch::async, [label = printable(activity), end = finished.get_future()] {
-        int seconds = 0;
-        while (end.wait_for(std::chrono::seconds(1)) == std::future_status::timeout)
-          std::cerr << '\r' << label << ": " << ++seconds << " s";
-        if (seconds)
-          std::cerr << "\r\033[K";
-      });
+  display = std::async(std::launch::async, [this, end = finished.get_future()] {
+    for (int seconds = 1; end.wait_for(std::chrono::seconds(1)) == std::future_status::timeout;)
+      show(seconds++);
+  });
+}
+
+Progress::~Progress() {
+  finished.set_value();
+  if (display.valid())
+    display.wait();
+  erase();
+}
+
+void Progress::setActivity(std::string next) {
+  std::scoped_lock lock(mutex);
+  activity = std::move(next);
+  position.clear();
+  if (messageDescriptor)
+    prepareRecord("progress", printable(activity)).write();
+}
+
+void Progress::setPosition(std::string next) {
+  std::scoped_lock lock(mutex);
+  position = std::move(next);
+}
+
+void Progress::erase() {
+  std::scoped_lock lock(mutex);
+  if (std::exchange(isOnScreen, false))
+    std::cerr << "\r\033[K";
+}
+
+void Progress::show(int seconds) {
+  constexpr int kSecondsBetweenLoggedLines = 5;
+  std::scoped_lock lock(mutex);
+  std::string line = printable(position.empty() ? activity : activity + ", " + position);
+  if (messageDescriptor) {
+    prepareRecord("progress", line).write();
+  } else if (isTerminal()) {
+    std::cerr << concat('\r', line, ": ", seconds, " s\033[K");
+    isOnScreen = true;
+  } else if (seconds % kSecondsBetweenLoggedLines == 0) {
+    std::cerr << concat(line, ": ", seconds, " s\n");
+  }
 }
 
 } // namespace stickle::cli

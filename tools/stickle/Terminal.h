@@ -5,6 +5,7 @@
 #include "lib/support/Failure.h"
 
 #include <future>
+#include <mutex>
 #include <optional>
 
 namespace stickle::cli {
@@ -28,20 +29,31 @@ void printWarning(const std::string &message);
 /// A line that only a person at the command line has a use for.
 void printHint(const std::string &hint);
 
-/// Prints whole lines, so that a log shows them too, but few, and none for work that is short. A
-/// program gets every line.
-void printProgress(const std::string &line);
-
 /// The start of a text that may be too long for a table.
 std::string abbreviate(std::string_view text, size_t maxBytes = 40);
 
-/// While it lives, and only on a terminal, shows an activity and the seconds it has taken.
+/// While it lives, shows on a terminal what the command is doing, and the seconds it has taken.
 class Progress {
 public:
-  explicit Progress(const std::string &activity);
-  ~Progress() { finished.set_value(); }
+  /// Whether it also shows where there is no terminal. A log gets whole lines, but few, and none
+  /// for work that is short. A program gets each activity, and a line every second.
+  enum class Logging { Off, On };
+
+  explicit Progress(std::string activity, Logging logging = Logging::Off);
+  ~Progress();
+
+  void setActivity(std::string next);
+  /// How far the activity has come.
+  void setPosition(std::string next);
+  /// Makes room on a terminal for a message.
+  void erase();
 
 private:
+  void show(int seconds);
+
+  std::mutex mutex;
+  std::string activity, position;
+  bool isOnScreen = false;
   std::promise<void> finished;
   std::future<void> display;
 };

@@ -19,10 +19,14 @@ h1 b { color: var(--verdict); }
 p, ul { margin: .5rem 0; }
 .note { color: var(--faint); font-size: 13px; }
 table { border-collapse: collapse; font-size: 13px; font-variant-numeric: tabular-nums; }
-th, td { padding: .25rem .5rem; border-bottom: 1px solid var(--line); text-align: right;
+th, td { padding: .25rem .3rem; border-bottom: 1px solid var(--line); text-align: right;
   white-space: nowrap; vertical-align: top; }
 .text { text-align: left; }
-.long { text-align: left; white-space: normal; min-width: 12rem; }
+.long { text-align: left; white-space: normal; min-width: 7rem; }
+.op { min-width: 4rem; }
+#nodes { width: 100%; }
+#nodes, #nodes .note { font-size: 12px; }
+#outputs :is(th, td) { padding-inline: .5rem; }
 #nodes th { position: sticky; top: 0; background: var(--paper); }
 th button { all: unset; cursor: pointer; }
 th button:focus-visible { outline: 2px solid var(--nnpa); }

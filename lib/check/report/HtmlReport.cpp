@@ -108,6 +108,8 @@ void writeVerdict(std::ostream &page, const Report &report) {
        << escape(report.describeSubject()) << "</h1><ul>";
   for (const std::string &failure : report.outcome.failures)
     page << "<li>" << escape(failure);
+  for (const std::string &warning : report.listWarnings())
+    page << "<li><b>Warning:</b> " << escape(warning);
   page << "</ul>";
   if (report.fault) {
     const NodeReport &node = report.nodes[report.fault->node];
@@ -128,7 +130,7 @@ void writeOutputs(std::ostream &page, const Report &report) {
   for (const std::vector<std::string> &row : report.tabulateOutputs()) {
     page << (row.back() == "FAIL" ? "<tr class=fault>" : "<tr>");
     for (const std::string &cell : row)
-      page << '<' << tag << (&cell == row.data() ? " class=text>" : ">") << escape(cell);
+      page << '<' << tag << (&cell == row.data() ? " class=long>" : ">") << escape(cell);
     tag = "td";
   }
   page << "</table>";
@@ -183,6 +185,7 @@ void writeEstimatedTime(std::ostream &page, const Report &report) {
                   {"own", "conversions", report.time.conversionNanoseconds}});
   writeParagraph(page, report.describeTime());
   page << "Nothing was timed on IBM Z hardware.";
+  writeParagraph(page, report.describeVariants());
 }
 
 void writeMeasuredTime(std::ostream &page, const Report &report) {
@@ -242,7 +245,7 @@ void writeNode(std::ostream &page, const Report &report, size_t index) {
   bool isAtFault = report.fault && report.fault->node == index;
   page << "\n<tr id=node" << node.id << (isAtFault ? " class=fault>" : ">");
   writeNumber(page, node.id, spellWhole);
-  page << "<td class=long>" << escape(node.name) << "<td class=text>" << escape(node.op)
+  page << "<td class=long>" << escape(node.name) << "<td class='long op'>" << escape(node.op)
        << "<td class=text>" << report.describeWay(node);
   for (const Figure &figure : listFigures(report, node))
     writeNumber(page, figure.number, figure.spell);
@@ -266,7 +269,7 @@ void writeNodes(std::ostream &page, const Report &report) {
   };
   writeHeading("id", "");
   writeHeading("node", "long");
-  writeHeading("op", "text");
+  writeHeading("op", "long op");
   writeHeading(report.approximation.key, "text");
   for (const Figure &figure : listFigures(report, {}))
     writeHeading(figure.title, "");

@@ -53,6 +53,7 @@ Json describeOutputs(const Report &report, const Outcome &outcome) {
     Json flipped = Json::array();
     for (const Flip &flip : output.listedFlips)
       flipped.push_back({{"sample", flip.sample},
+                         {"row", orNull(flip.row)},
                          {"index", flip.index},
                          {"expected", number(flip.expected)},
                          {"actual", number(flip.actual)},
@@ -108,6 +109,20 @@ Json describeFault(const Report &report) {
           {"explanation", report.fault->explanation}};
 }
 
+Json describeStop(const std::optional<Stop> &stop) {
+  return stop ? Json{{"sample", stop->sample}, {"row", orNull(stop->row)}} : Json();
+}
+
+Json describeSamples(const Report &report) {
+  Json samples = Json::array();
+  for (const SampleEstimate &sample : report.estimates)
+    samples.push_back({{"variant", sample.variant},
+                       {"offloaded", sample.approximateShare},
+                       {"estimated_ms", describeEstimate(report, sample.time)},
+                       {"estimated_cpu_only_ms", sample.timeOnCpuAlone.totalNanoseconds() / 1e6}});
+  return ifAccelerator(report, samples);
+}
+
 Json describeNoise(const Report &report) {
   if (report.noise.empty())
     return {};
@@ -148,11 +163,16 @@ std::string formatJson(const Report &report) {
   Json all = {{"version", kFormatVersion},
               {"passed", report.outcome.passed()},
               {"failures", report.outcome.failures},
+              {"warnings", report.listWarnings()},
+              {"stop", describeStop(report.outcome.stop)},
               {"fault", describeFault(report)},
               {"noise", describeNoise(report)},
               {"nnpa", report.level},
               {"precision", report.precision},
               {"samples", report.samples},
+              {"calls", report.calls},
+              {"variant_count", report.variantCount},
+              {"by_sample", describeSamples(report)},
               {"outputs", describeOutputs(report, report.outcome)}};
   all.update(describeWork(report, report.approximateShare, report.time, report.timing));
   all["estimated_cpu_only_ms"] =

@@ -17,6 +17,14 @@ std::string spellTiming(const Timing::Pair &call) {
                 call.speedup(), " times as fast)");
 }
 
+/// The estimates of a library and of a sample take slightly different ways.
+constexpr double kMinLoss = 1.01;
+
+/// "a.npz and 2 more samples"
+std::string nameSome(const std::string &first, size_t count) {
+  return count == 1 ? first : concat(first, " and ", counted(count - 1, "more sample"));
+}
+
 } // namespace
 
 std::vector<std::string> Report::describeExactGroups() const {
@@ -47,7 +55,8 @@ std::vector<std::string> Report::describeExactGroups() const {
 
 std::string Report::describeSubject() const {
   return concat(model, approximation.isAccelerator() ? " on a simulated " + level : " in 16 bits",
-                ", with ", counted(samples.size(), "sample"));
+                ", with ", counted(samples.size(), "sample"),
+                calls > std::ssize(samples) ? concat(" in ", calls, " calls") : "");
 }
 
 std::string Report::describeFlip(const OutputFigures &output, const Flip &flip) const {
@@ -56,8 +65,50 @@ std::string Report::describeFlip(const OutputFigures &output, const Flip &flip) 
     return concat(isClass ? "class " : "",
                   std::setprecision(isClass || output.holdsLabels ? 16 : 5), value);
   };
-  return concat(samples[flip.sample], ": ", output.name, '[', join(flip.index), "] goes from ",
-                spell(flip.expected), " to ", spell(flip.actual));
+  return concat(samples[flip.sample], flip.row ? concat(", row ", *flip.row) : "", ": ",
+                output.name, '[', join(flip.index), "] goes from ", spell(flip.expected), " to ",
+                spell(flip.actual));
+}
+
+std::vector<std::string> Report::listWarnings() const {
+  if (!approximation.isAccelerator())
+    return {};
+  std::vector<std::string> warnings;
+  auto slowdown = [](const SampleEstimate &sample) {
+    return (1 + sample.time.totalNanoseconds()) / (1 + sample.timeOnCpuAlone.totalNanoseconds());
+  };
+  auto loses = [&](const SampleEstimate &sample) { return slowdown(sample) > kMinLoss; };
+  if (size_t losing = std::ranges::count_if(estimates, loses)) {
+    auto worst = std::ranges::max_element(estimates, {}, slowdown);
+    warnings.push_back(
+        concat("offloading loses time on ", nameSome(samples[worst - estimates.begin()], losing),
+               ": an estimated ", spellTime(worst->time.totalNanoseconds()), " a call, against ",
+               spellTime(worst->timeOnCpuAlone.totalNanoseconds()), " on the CPU alone"));
+  }
+  for (size_t variant : uncheckedVariants)
+    warnings.push_back(concat("no sample takes variant ", variant,
+                              ", so what it offloads is unchecked; `stickle inspect` gives the "
+                              "sizes that take it"));
+  return warnings;
+}
+
+std::vector<std::string> Report::describeVariants() const {
+  if (variantCount == 1)
+    return {};
+  std::vector<std::string> sentences{
+      concat("The library holds ", variantCount, " variants, and a call's sizes choose one.")};
+  for (size_t variant = 0; variant < variantCount; ++variant) {
+    auto first = std::ranges::find(estimates, variant, &SampleEstimate::variant);
+    if (first == estimates.end())
+      continue;
+    size_t count = std::ranges::count(estimates, variant, &SampleEstimate::variant);
+    sentences.push_back(concat("Variant ", variant, " serves ",
+                               nameSome(samples[first - estimates.begin()], count),
+                               count > 1 ? ". In the first, it offloads " : ". It offloads ",
+                               spellShare(first->approximateShare), " of flops, in an estimated ",
+                               spellTime(first->time.totalNanoseconds()), " a call."));
+  }
+  return sentences;
 }
 
 std::vector<std::string> Report::describeNoise() const {

@@ -19,6 +19,13 @@ struct Report {
   const Approximation &approximation;
   std::string model, level, precision;
   std::vector<std::string> samples;
+  /// Of all samples together.
+  int64_t calls = 0;
+  /// For each sample.
+  std::vector<SampleEstimate> estimates;
+  size_t variantCount = 1;
+  /// Those that offload a node which no sample has seen offloaded.
+  std::set<size_t> uncheckedVariants;
   Gates gates;
   /// Its failures include that of `--min-offload`.
   Outcome outcome;
@@ -50,6 +57,9 @@ struct Report {
   /// One for the nodes of each operator that are exact for one reason. The heaviest come
   /// first, down to a hundredth of the flops unless `--min-offload` fails.
   std::vector<std::string> describeExactGroups() const;
+  /// What is amiss although no gate fails for it.
+  std::vector<std::string> listWarnings() const;
+  std::vector<std::string> describeVariants() const;
   std::vector<std::string> describeNoise() const;
   std::vector<std::string> describeTime() const;
   std::vector<std::string> describeRepair() const;

@@ -127,6 +127,7 @@ void writeWork(std::ostream &out, const Report &report) {
                   groups.empty() ? "" : concat(" Still ", report.approximation.whereExact, ':')));
   writeFirst(out, groups, kMaxGroups, "kind");
   writeSentences(out, report.describeTime());
+  writeSentences(out, report.describeVariants());
 }
 
 } // namespace
@@ -134,6 +135,8 @@ void writeWork(std::ostream &out, const Report &report) {
 std::string formatText(const Report &report) {
   std::ostringstream out;
   writeVerdict(out, report);
+  for (const std::string &warning : report.listWarnings())
+    writeWrapped(out, "warning: " + warning);
   writeOutputs(out, report);
   writeNodes(out, report);
   writeWork(out, report);

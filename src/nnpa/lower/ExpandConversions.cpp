@@ -120,6 +120,15 @@ void countSaturated(const Expr &x, float largest, Value address) {
                             LLVM::AtomicOrdering::monotonic);
 }
 
+/// Asks the runtime for the address of the call's counter, at the start of `entry`.
+Value findCounter(func::FuncOp entry) {
+  auto builder = ImplicitLocOpBuilder::atBlockBegin(entry.getLoc(), &entry.front());
+  Value cell = nn::empty(builder, {}, builder.getI64Type());
+  STICKLE_RUNTIME(stickleZdnnFindCounter)
+      .call(builder, sizeof(int64_t), {nn::Output<int64_t>{cell}});
+  return tensor::ExtractOp::create(builder, cell, ValueRange());
+}
+
 /// Gives each function that counts the address of the call's counter.
 DenseMap<Operation *, Value> passCounter(ModuleOp module) {
   DenseSet<Operation *> counting;
@@ -131,19 +140,19 @@ DenseMap<Operation *, Value> passCounter(ModuleOp module) {
   if (counting.empty())
     return addresses;
 
-  func::FuncOp main = nn::mainOf(module);
-  auto builder = ImplicitLocOpBuilder::atBlockBegin(main.getLoc(), &main.front());
-  Value cell = nn::empty(builder, {}, builder.getI64Type());
-  STICKLE_RUNTIME(stickleZdnnFindCounter)
-      .call(builder, sizeof(int64_t), {nn::Output<int64_t>{cell}});
-  Value address = tensor::ExtractOp::create(builder, cell, ValueRange());
-
-  addresses[main] = address;
+  auto addressIn = [&](func::FuncOp entry) {
+    Value &address = addresses[entry];
+    return address ? address : address = findCounter(entry);
+  };
+  for (auto entry : module.getOps<func::FuncOp>())
+    if (entry.isPublic() && counting.contains(entry))
+      addressIn(entry);
   SymbolTable symbols(module);
-  main.walk([&](nn::LaunchOp launch) {
+  module.walk([&](nn::LaunchOp launch) {
     auto kernel = symbols.lookup<func::FuncOp>(launch.getKernel());
     if (!counting.contains(kernel))
       return;
+    Value address = addressIn(launch->getParentOfType<func::FuncOp>());
     launch.getInputsMutable().slice(0, 0).append(address);
     if (!addresses.contains(kernel) &&
         succeeded(kernel.insertArgument(0, address.getType(), {}, kernel.getLoc())))

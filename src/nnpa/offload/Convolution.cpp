@@ -83,9 +83,9 @@ std::optional<OffloadMatch> matchConvolution(const Product &product, Level level
   if (!fits({{height, width, perBlock * *channels, perBlock * *filters}}, level))
     return std::nullopt;
   Convolution convolution{product, *image, *groups, *channels, *filters, perBlock};
-  double each = productNanoseconds(1, product.extent(product.rows),
-                                   height * width * padToStick(perBlock * *channels),
-                                   perBlock * *filters, level);
+  Cost each = productNanoseconds(1, product.extent(product.rows),
+                                 height * width * padToStick(perBlock * *channels),
+                                 perBlock * *filters, level);
   return OffloadMatch{convolution, ceilDiv(*groups, perBlock) * each};
 }
 

@@ -18,9 +18,17 @@ struct Fit {
 constexpr Fit kZ16[] = {{2200, 38}, {12000, 11}, {38000, 730}, {3200, 1.25}};
 constexpr Fit kZ17[] = {{2100, 22}, {11000, 10}, {2000, 950}, {1800, 0.89}};
 
-double acceleratorNanoseconds(Work work, double units, Level level) {
+/// The time of as many units of work as the product of `counts`.
+Cost timeOf(ArrayRef<Size> counts, double picosecondsEach) {
+  Cost cost(picosecondsEach / 1e3);
+  for (const Size &count : counts)
+    cost *= count;
+  return cost;
+}
+
+Cost acceleratorNanoseconds(Work work, ArrayRef<Size> counts, Level level) {
   Fit fit = (level == Level::Z16 ? kZ16 : kZ17)[llvm::to_underlying(work)];
-  return fit.startNanoseconds + fit.picosecondsPerUnit * units / 1e3;
+  return fit.startNanoseconds + timeOf(counts, fit.picosecondsPerUnit);
 }
 
 // A core at 5.2 GHz has two vector units of four floats, so a multiply-add takes 24 ps at best.
@@ -29,16 +37,16 @@ constexpr double kCpuTranscendentalPicoseconds = 500, kCpuConversionPicoseconds 
 /// With few rows a product waits for its weights, which come from the second-level cache.
 constexpr double kCpuWeightPicoseconds = 60;
 
-double count(const Size &size) { return std::max<int64_t>(size.estimate(), 0); }
-double countRows(const Size &rows) { return count(rows.roundUp(2) + rows.roundUp(kSticksPerPage)); }
-double countColumns(const Size &columns) { return count(columns.roundUp(kStickElements)); }
+Size countRows(const Size &rows) { return rows.roundUp(2) + rows.roundUp(kSticksPerPage); }
+Size countColumns(const Size &columns) { return columns.roundUp(kStickElements); }
 
-/// The fits' unit of work, for a tensor taken as one matrix.
-double workOf(ArrayRef<Size> shape) {
+/// The factors of the fits' unit of work, for a tensor taken as one matrix.
+Shape workOf(ArrayRef<Size> shape) {
   while (!shape.empty() && shape.back() == 1)
     shape = shape.drop_back();
-  return shape.empty() ? countRows(1) * countColumns(1)
-                       : countRows(nn::product(shape.drop_back())) * countColumns(shape.back());
+  if (shape.empty())
+    return {countRows(1), countColumns(1)};
+  return {countRows(nn::product(shape.drop_back())), countColumns(shape.back())};
 }
 
 double stepPicoseconds(Operation &step) {
@@ -52,50 +60,69 @@ double stepPicoseconds(Operation &step) {
              : kCpuSimplePicoseconds;
 }
 
-double cpuPicoseconds(linalg::GenericOp op) {
-  double points = count(nn::product(nn::loopSizesOf(op)));
+Cost genericNanoseconds(linalg::GenericOp op) {
+  Shape points = nn::loopSizesOf(op);
   if (nn::matchMultiplyAdd(op)) {
-    double loaded = 0;
+    Cost cost = timeOf(points, kCpuMultiplyAddPicoseconds);
     for (Value input : op.getInputs())
-      loaded += isa<TensorType>(input.getType()) ? count(nn::product(nn::shapeOf(input))) : 0;
-    return points * kCpuMultiplyAddPicoseconds + loaded * kCpuWeightPicoseconds;
+      if (isa<TensorType>(input.getType()))
+        cost += timeOf(nn::shapeOf(input), kCpuWeightPicoseconds);
+    return cost;
   }
   double each = 0;
   for (Operation &step : op.getBody()->without_terminator())
     each += stepPicoseconds(step);
-  return points * each;
+  return timeOf(points, each);
 }
 
 } // namespace
 
-double passNanoseconds(Work work, ArrayRef<Size> shape, Level level) {
+Cost &Cost::operator+=(const Cost &other) {
+  llvm::append_range(terms, other.terms);
+  return *this;
+}
+
+Cost &Cost::operator*=(double factor) {
+  for (Term &term : terms)
+    term.nanoseconds *= factor;
+  return *this;
+}
+
+Cost &Cost::operator*=(const Size &factor) {
+  if (std::optional<int64_t> fixed = factor.constant())
+    return *this *= std::max<double>(*fixed, 0);
+  for (Term &term : terms)
+    term.factors.push_back(factor);
+  return *this;
+}
+
+Cost passNanoseconds(Work work, ArrayRef<Size> shape, Level level) {
   return acceleratorNanoseconds(work, workOf(shape), level);
 }
 
-double productNanoseconds(const Size &stack, const Size &rows, const Size &shared,
-                          const Size &columns, Level level) {
-  double units = count(stack) * countRows(rows) * countColumns(shared) * countColumns(columns);
-  return acceleratorNanoseconds(Work::Product, units, level);
+Cost productNanoseconds(const Size &stack, const Size &rows, const Size &shared,
+                        const Size &columns, Level level) {
+  return acceleratorNanoseconds(
+      Work::Product, {stack, countRows(rows), countColumns(shared), countColumns(columns)}, level);
 }
 
-double conversionNanoseconds(ArrayRef<Size> shape) {
-  return kCpuConversionPicoseconds * workOf(shape) / 2 / 1e3;
+Cost conversionNanoseconds(ArrayRef<Size> shape) {
+  return timeOf(workOf(shape), kCpuConversionPicoseconds / 2);
 }
 
-double cpuNanoseconds(Operation *op) {
+Cost cpuNanoseconds(Operation *op) {
   if (auto generic = dyn_cast<linalg::GenericOp>(op))
-    return cpuPicoseconds(generic) / 1e3;
+    return genericNanoseconds(generic);
   if (auto layer = dyn_cast<nn::RecurrentOp>(op)) {
     Shape x = nn::shapeOf(layer.getX()), hidden = nn::shapeOf(layer.getHiddenWeights());
-    double weights = count(hidden[0] * hidden[1] * (hidden[2] + x[2]));
-    double perSequence = weights * kCpuMultiplyAddPicoseconds +
-                         count(hidden[0] * hidden[1]) * kCpuTranscendentalPicoseconds;
-    return count(x[0]) *
-           (count(x[1]) * perSequence + count(nn::product(hidden)) * kCpuWeightPicoseconds) / 1e3;
+    Cost perSequence =
+        timeOf({hidden[0], hidden[1], hidden[2] + x[2]}, kCpuMultiplyAddPicoseconds) +
+        timeOf({hidden[0], hidden[1]}, kCpuTranscendentalPicoseconds);
+    return x[0] * (x[1] * perSequence + timeOf(hidden, kCpuWeightPicoseconds));
   }
   // Softmax: an exponential, and four simple steps.
-  return count(nn::product(nn::shapeOf(op->getResult(0)))) *
-         (kCpuTranscendentalPicoseconds + 4 * kCpuSimplePicoseconds) / 1e3;
+  return timeOf(nn::shapeOf(op->getResult(0)),
+                kCpuTranscendentalPicoseconds + 4 * kCpuSimplePicoseconds);
 }
 
 } // namespace stickle::nnpa

@@ -2,6 +2,7 @@
 // so every front end gains alike.
 #pragma once
 
+#include "nnpa/offload/Costs.h"
 #include "nnpa/offload/Offloader.h"
 
 #include "llvm/ADT/MapVector.h"
@@ -24,7 +25,7 @@ struct OffloadMatch {
   /// may have been replaced. Null if there is an obstacle.
   Build build;
   /// An estimate of the accelerator's time.
-  double nanoseconds = 0;
+  Cost nanoseconds;
   /// Why the op stays on the CPU, to follow "Conv 'stem' runs on the CPU because".
   std::string obstacle;
   /// The change to the model that would remove the obstacle, to follow "To move:".

@@ -143,7 +143,7 @@ Value Product::finish(Offloader &offloader, Value tensor) const {
   return offloader.toResultOf(op, tensor, join({stack, rows, columns}));
 }
 
-double Product::nanoseconds(Level level) const {
+Cost Product::nanoseconds(Level level) const {
   return productNanoseconds(extent(stack), extent(rows), extent(shared), extent(columns), level);
 }
 

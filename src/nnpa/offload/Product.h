@@ -21,7 +21,7 @@ struct Product {
   SmallVector<Loops> groupsOf(const nn::Factor &factor) const;
   /// The op's result from its stack, rows and columns.
   Value finish(Offloader &offloader, Value tensor) const;
-  double nanoseconds(Level level) const;
+  Cost nanoseconds(Level level) const;
 
   linalg::GenericOp op;
   Shape sizes;

@@ -96,11 +96,11 @@ OffloadMatch matchRecurrent(nn::RecurrentOp op, Level level) {
         "with sequence lengths, the accelerator cannot give the last cell state", kPadding);
 
   Size width = state[2].roundUp(kStickElements) * gates;
-  double step = productNanoseconds(1, x[1], state[2], width, level) +
-                passNanoseconds(Work::Elementwise, {x[1], width}, level);
-  double direction = productNanoseconds(x[0], x[1], x[2], width, level) + x[0].estimate() * step;
+  Cost step = productNanoseconds(1, x[1], state[2], width, level) +
+              passNanoseconds(Work::Elementwise, {x[1], width}, level);
+  Cost direction = productNanoseconds(x[0], x[1], x[2], width, level) + x[0] * step;
   return {.build = [=](Offloader &offloader) { return buildLayer(op, offloader); },
-          .nanoseconds = state[0].estimate() * direction,
+          .nanoseconds = state[0] * direction,
           .isHeavy = true};
 }
 

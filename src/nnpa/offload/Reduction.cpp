@@ -115,7 +115,7 @@ OffloadMatch matchReduction(linalg::GenericOp op, Level level) {
   std::optional<Kind> kind = matchKind(op);
   if (!kind || nn::loopsOf(op.getIndexingMapsArray().front()).size() != op.getNumLoops())
     return OffloadMatch::refuse("the accelerator has no such reduction");
-  double nanoseconds = passNanoseconds(Work::Reduction, nn::shapeOf(op.getInputs()[0]), level);
+  Cost nanoseconds = passNanoseconds(Work::Reduction, nn::shapeOf(op.getInputs()[0]), level);
   auto match = [&](auto &&build) -> OffloadMatch {
     return {[=](Offloader &offloader) mutable -> SmallVector<Value> { return {build(offloader)}; },
             nanoseconds};

@@ -29,7 +29,7 @@ OffloadMatch matchRows(Operation *reader, int64_t axis, StringRef activation, Le
     result = reshaped(offloader.builder, offloader.unstick(result), nn::shapeOf(rows));
     return {transposed(offloader.builder, result, invertPermutationVector(order))};
   };
-  double nanoseconds = passNanoseconds(Work::Softmax, shape, level);
+  Cost nanoseconds = passNanoseconds(Work::Softmax, shape, level);
   return {.build = build, .nanoseconds = nanoseconds, .isHeavy = true};
 }
 

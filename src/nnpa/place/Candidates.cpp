@@ -1,6 +1,7 @@
 #include "nnpa/place/Candidates.h"
 
 #include "ir/NodeGroups.h"
+#include "nnpa/place/DiscreteUses.h"
 #include "nnpa/place/RangeAnalysis.h"
 
 namespace stickle::nnpa {
@@ -28,6 +29,7 @@ const OffloadMatch *Candidate::findRefusal() const {
 std::vector<Candidate> findCandidates(ModuleOp module, const OffloadOptions &options) {
   nn::ConstantAnalysis constants;
   RangeAnalysis ranges(module, constants);
+  DenseSet<Operation *> indexArithmetic = findIndexArithmetic(module, constants);
   std::vector<Candidate> candidates;
   for (const nn::NodeGroup &group : nn::groupByNode(module, constants)) {
     Candidate &candidate = candidates.emplace_back(
@@ -40,6 +42,10 @@ std::vector<Candidate> findCandidates(ModuleOp module, const OffloadOptions &opt
       else if (match.build && ranges.hasWeightOutOfRange(op))
         match = {.obstacle = "it has a weight that DLFLOAT16 cannot hold",
                  .remedy = "weights within 8.6e9",
+                 .isHeavy = match.isHeavy};
+      else if (match.build && indexArithmetic.contains(op))
+        match = {.obstacle = "it computes indices, which need more than 10 significant bits",
+                 .remedy = "using its result for something other than indices",
                  .isHeavy = match.isHeavy};
   }
   return candidates;

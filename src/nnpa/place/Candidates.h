@@ -2,7 +2,6 @@
 // each. A group is placed as a whole.
 #pragma once
 
-#include "lib/nnpa/PlacementCosts.h"
 #include "nnpa/offload/OffloadMatch.h"
 #include "nnpa/place/Rules.h"
 
@@ -13,6 +12,7 @@ struct Candidate {
   SetVector<unsigned> ids;
   /// In the order in which they run.
   OffloadMatches ops;
+  /// Nothing if the cost model is to decide.
   std::optional<Device> device;
   std::string reason;
 
@@ -26,12 +26,9 @@ struct Candidate {
   }
 };
 
+/// For each candidate, whether it is offloaded.
+using Placement = std::vector<bool>;
+
 std::vector<Candidate> findCandidates(ModuleOp module, const OffloadOptions &options);
-
-/// Has a unit for each candidate, none of them offloaded yet.
-PlacementCosts estimateCosts(ModuleOp module, ArrayRef<Candidate> candidates);
-
-/// Gives a device to each candidate that has none, as the cost model prefers.
-void placeByCost(MutableArrayRef<Candidate> candidates, PlacementCosts &costs);
 
 } // namespace stickle::nnpa

@@ -10,13 +10,26 @@
 namespace stickle::nnpa {
 namespace {
 
-Operation *findAcceleratorOp(ModuleOp module) {
+Operation *findAcceleratorOp(Operation *root) {
   Operation *found = nullptr;
-  module.walk([&](Operation *op) {
+  root->walk([&](Operation *op) {
     if (!found && isa_and_nonnull<zhigh::ZHighDialect, zlow::ZLowDialect>(op->getDialect()))
       found = op;
   });
   return found;
+}
+
+/// Lets the fallback stand in for a variant that offloads nothing, which would be the first.
+void shareWithVariants(ModuleOp module) {
+  Operation *chooser = module.lookupSymbol(nn::kChooserName);
+  auto variants = chooser ? chooser->getAttrOfType<ArrayAttr>(nn::kVariantsAttr) : nullptr;
+  Operation *first = variants ? module.lookupSymbol(cast<SymbolRefAttr>(variants[0])) : nullptr;
+  if (!first || findAcceleratorOp(first))
+    return;
+  first->erase();
+  SmallVector<Attribute> names(variants.getValue());
+  names[0] = FlatSymbolRefAttr::get(module.getContext(), nn::kFallbackName);
+  chooser->setAttr(nn::kVariantsAttr, ArrayAttr::get(module.getContext(), names));
 }
 
 } // namespace
@@ -31,8 +44,10 @@ LogicalResult keepFallback(ModuleOp module, function_ref<LogicalResult()> offloa
   fallback->setName(nn::kFallbackName);
   if (failed(offload()))
     return failure();
-  if (findAcceleratorOp(module))
-    module.push_back(fallback.release());
+  if (!findAcceleratorOp(module))
+    return success();
+  module.push_back(fallback.release());
+  shareWithVariants(module);
   return success();
 }
 

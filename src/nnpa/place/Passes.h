@@ -3,7 +3,7 @@
 
 #include "ir/Nodes.h"
 #include "lib/nnpa/Limits.h"
-#include "lib/nnpa/PlacementCosts.h"
+#include "lib/support/Compilation.h"
 #include "nnpa/place/Rules.h"
 
 namespace stickle::nnpa {
@@ -19,9 +19,12 @@ struct PlacementOptions {
   bool quantize;
   /// Whether to insert the probes of probe/Probes.cpp.
   bool probed;
+  /// As CompileOptions has them.
+  ArrayRef<InputShapes> calls;
 };
 
-/// Chooses each node's device, and turns the accelerator's nodes into ZHigh.
+/// Chooses each node's device, and turns the accelerator's nodes into ZHigh. Where the choice
+/// depends on sizes, it adds variants of `@main` and the function that chooses among them.
 LogicalResult place(ModuleOp module, const PlacementOptions &options, nn::NodeTable &nodes,
                     PlacementCosts &costs);
 
