@@ -24,7 +24,8 @@ def library_of(name: str, today: str) -> str:
     """Where a function was before glibc 2.34 merged its libraries."""
     if name.startswith(("pthread_", "sem_")):
         return "pthread"
-    return "dl" if name in ("dladdr", "dlclose", "dlerror", "dlopen", "dlsym") else today
+    loading = ("dladdr", "dlclose", "dlerror", "dlinfo", "dlopen", "dlsym")
+    return "dl" if name in loading else today
 
 
 def main(architecture: str, compiler: str, tools: str) -> None:

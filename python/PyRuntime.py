@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import sys
 from collections.abc import Iterable
 from typing import Any
 
@@ -20,6 +22,8 @@ _IRREGULAR_TYPES = {
     "complex128": "complex<f64>",
     "object": "string",
 }
+# The reasons for falling back that hold for every call, and not just for one call's values.
+_LASTING_REASON = re.compile("^the model needs |^the machine has lost |ZDNN_UNAVAILABLE_FUNCTION")
 
 
 class OMExecutionSession:
@@ -37,11 +41,17 @@ class OMExecutionSession:
         self._path = os.fspath(shared_lib_path)
         self._tag = tag or os.path.splitext(os.path.basename(self._path))[0].lower()
         self._model = stickle.load(self._path, threads=1)
+        self._has_warned = False
 
     def run(self, inputs: NDArray[Any] | Iterable[NDArray[Any]]) -> list[NDArray[Any]]:
         """Takes the inputs in order, or a model's only input by itself."""
         if not isinstance(inputs, np.ndarray):
-            return list(self._model.run(list(inputs)))
+            outputs = self._model.run(list(inputs))
+            reason = outputs.fallback_reason
+            if reason and not self._has_warned and _LASTING_REASON.search(reason):
+                self._has_warned = True
+                print(f"warning: the model runs on the CPU alone: {reason}", file=sys.stderr)
+            return list(outputs)
         # onnx-mlir reads any array as a list of its rows, which some clients rely on.
         declared = self._model.inputs
         is_whole = len(declared) == 1 and inputs.ndim <= len(declared[0].shape)
@@ -67,7 +77,7 @@ class OMExecutionSession:
         return self._path
 
     def print_instrumentation(self) -> None:
-        """There is never any to print: `stickle bench --profile` takes its place."""
+        """Does nothing: under `--profile-ir`, each step is printed as soon as it ends."""
 
 
 def _name_type(dtype: np.dtype[Any]) -> str:

@@ -76,6 +76,8 @@ extern const Program stickleProgram;
 /// Likewise: "run_main_graph_TAG". The link gives each of kTaggedFunctions a second name that ends
 /// in the same "_TAG", by which onnx-mlir's loaders look for it.
 extern const char stickleTaggedEntryPoint[];
+/// Likewise: whether each call prints the times of its steps, as onnx-mlir's --profile-ir asks.
+extern const int64_t stickleReportsSteps;
 
 /// The size of a tensor that `node` is about to make. If there can be no such tensor, it sets the
 /// message and returns a negated status.

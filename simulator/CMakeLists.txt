@@ -11,8 +11,8 @@ function(add_simulator target)
   set(exports ${CMAKE_CURRENT_SOURCE_DIR}/zdnn.map)
   add_library(${target} SHARED
     Contraction.cpp Descriptors.cpp Elementwise.cpp Kernels.cpp Machine.cpp MatMul.cpp
-    Operation.cpp QuantizedMatMul.cpp Recurrent.cpp Reductions.cpp Status.cpp Sticks.cpp
-    Tensors.cpp Transforms.cpp UserData.cpp Windows.cpp)
+    Operation.cpp QuantizedMatMul.cpp Recurrent.cpp Reductions.cpp Release.cpp Status.cpp
+    Sticks.cpp Tensors.cpp Transforms.cpp UserData.cpp Windows.cpp)
   target_link_libraries(${target} PUBLIC ZdnnHeaders PRIVATE SimulatorOptions)
   target_link_options(${target} PRIVATE LINKER:--version-script=${exports})
   set_target_properties(${target} PROPERTIES OUTPUT_NAME zdnn-sim LINK_DEPENDS ${exports})

@@ -2,6 +2,7 @@
 #include "simulator/Descriptors.h"
 
 #include "simulator/Machine.h"
+#include "simulator/Release.h"
 #include "simulator/Status.h"
 #include "simulator/Sticks.h"
 
@@ -34,8 +35,9 @@ zdnn_tensor_desc describe(zdnn_data_layouts layout, zdnn_data_formats format, zd
 zdnn_data_types transformedType(zdnn_data_types user) {
   if (isFloatType(user))
     return ZDNN_DLFLOAT16;
-  require(user == INT8 || user == INT32, ZDNN_INVALID_TYPE);
-  return user == INT8 ? ZDNN_BINARY_INT8 : ZDNN_BINARY_INT32;
+  // INT8 needs the quantized form of the descriptor.
+  require(user == INT32 && !isBeforeRelease11(), ZDNN_INVALID_TYPE);
+  return ZDNN_BINARY_INT32;
 }
 
 } // namespace
@@ -57,6 +59,7 @@ bool stickle::sim::isQuantizable(zdnn_data_layouts layout) {
 void stickle::sim::requireWellFormed(const zdnn_tensor_desc &transformed) {
   zdnn_data_layouts layout = transformed.layout;
   zdnn_data_types type = transformed.type;
+  require(type == ZDNN_DLFLOAT16 || !isBeforeRelease11(), ZDNN_INVALID_TYPE);
   switch (transformed.format) {
   case ZDNN_FORMAT_4DFEATURE:
     require(layout == ZDNN_NHWC || gatesOf(layout) != 0, ZDNN_INVALID_LAYOUT);
@@ -111,6 +114,7 @@ zdnn_status zdnn_generate_transformed_desc_concatenated(const zdnn_tensor_desc *
                                                         zdnn_tensor_desc *transformed) {
   return statusOf([&] {
     require(user && transformed, ZDNN_INVALID_BUFFER);
+    require(isFloatType(user->type), ZDNN_INVALID_TYPE);
     uint32_t usage = CONCAT_USAGE(info);
     require(usage <= USAGE_HIDDEN_BIASES && CONCAT_PREV_LAYER(info) <= PREV_LAYER_BIDIR &&
                 CONCAT_RNN_TYPE(info) <= RNN_TYPE_GRU,
@@ -136,6 +140,7 @@ zdnn_status zdnn_generate_quantized_transformed_desc(const zdnn_tensor_desc *use
                                                      zdnn_tensor_desc *transformed) {
   return statusOf([&] {
     require(user && transformed, ZDNN_INVALID_BUFFER);
+    require(!isBeforeRelease11(), ZDNN_UNAVAILABLE_FUNCTION);
     require(isQuantizable(user->layout), ZDNN_INVALID_LAYOUT);
     require(kind <= QUANTIZED_WEIGHTS_INT8, ZDNN_INVALID_TRANSFORM_TYPE);
     *transformed = describe(

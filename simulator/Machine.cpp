@@ -2,6 +2,7 @@
 #include "simulator/Machine.h"
 
 #include "lib/nnpa/Ops.h"
+#include "simulator/Release.h"
 #include "zdnn_sim.h"
 
 #include <algorithm>
@@ -16,7 +17,9 @@ using namespace stickle::sim;
 
 namespace {
 
-std::optional<Level> levelFromEnvironment() {
+std::optional<Level> readEnvironment() {
+  if (!chooseRelease())
+    return std::nullopt;
   const char *text = std::getenv("STICKLE_SIM_MACHINE");
   std::string_view name = text ? text : "";
   if (name.empty())
@@ -28,8 +31,13 @@ std::optional<Level> levelFromEnvironment() {
   return std::nullopt;
 }
 
-std::atomic<std::optional<Level>> processLevel = levelFromEnvironment();
+std::atomic<std::optional<Level>> processLevel = readEnvironment();
 thread_local std::optional<Level> threadLevel;
+
+/// What the machine answers to a query, whichever release passes that on.
+std::optional<Level> installedLevel() {
+  return threadLevel ? std::min(threadLevel, processLevel.load()) : processLevel.load();
+}
 
 bool isInstalled(nnpa_function_code code, Level level) {
   // These are in no op of the compiler's.
@@ -42,15 +50,16 @@ bool isInstalled(nnpa_function_code code, Level level) {
 
 /// Whether all of `mask` is installed, given what each level brought.
 bool installsAll(uint32_t mask, uint32_t sinceZ16, uint32_t sinceZ17) {
-  uint32_t installed =
-      (machineHas(Level::Z16) ? sinceZ16 : 0) | (machineHas(Level::Z17) ? sinceZ17 : 0);
+  uint32_t installed = (installedLevel() >= Level::Z16 ? sinceZ16 : 0) |
+                       (installedLevel() >= Level::Z17 ? sinceZ17 : 0);
   return (mask & ~installed) == 0;
 }
 
 } // namespace
 
 std::optional<Level> stickle::sim::machineLevel() {
-  return threadLevel ? std::min(threadLevel, processLevel.load()) : processLevel.load();
+  return isBeforeRelease11() ? std::min(installedLevel(), std::optional(Level::Z16))
+                             : installedLevel();
 }
 
 uint32_t zdnn_sim_set_thread_level(uint32_t level) {
@@ -60,7 +69,7 @@ uint32_t zdnn_sim_set_thread_level(uint32_t level) {
   return previous;
 }
 
-void zdnn_init() { processLevel = levelFromEnvironment(); }
+void zdnn_init() { processLevel = readEnvironment(); }
 
 zdnn_status zdnn_refresh_nnpa_query_result() {
   zdnn_init();
@@ -70,7 +79,7 @@ zdnn_status zdnn_refresh_nnpa_query_result() {
 bool zdnn_is_nnpa_installed() { return machineHas(Level::Z16); }
 
 bool zdnn_is_nnpa_function_installed(int count, ...) {
-  std::optional<Level> level = machineLevel();
+  std::optional<Level> level = installedLevel();
   va_list functions;
   va_start(functions, count);
   bool all = true;
@@ -124,16 +133,9 @@ uint64_t zdnn_get_nnpa_max_tensor_size() { return zdnn_is_nnpa_installed() ? kMa
 
 uint32_t zdnn_get_max_runnable_version() {
   std::optional<Level> level = machineLevel();
-  return level ? maxRunnableVersion(*level) : 0;
+  return level ? std::min(maxRunnableVersion(*level), releaseVersion() | 0xFF) : 0;
 }
 
 bool zdnn_is_version_runnable(uint32_t version) {
-  return version >> 16 == ZDNN_VER_MAJOR && version <= zdnn_get_max_runnable_version();
-}
-
-uint32_t zdnn_get_library_version() { return ZDNN_VERNUM; }
-
-char *zdnn_get_library_version_str() {
-  static char version[] = ZDNN_VERSION;
-  return version;
+  return version >> 16 == releaseVersion() >> 16 && version <= zdnn_get_max_runnable_version();
 }

@@ -7,7 +7,8 @@
 
 namespace stickle::sim {
 
-/// The level that the calling thread sees; empty on a machine without the accelerator.
+/// The level that the calling thread can use, which an old release of zDNN keeps below the
+/// machine's own; empty on a machine without the accelerator.
 std::optional<nnpa::Level> machineLevel();
 
 inline bool machineHas(nnpa::Level needed) { return machineLevel() >= needed; }

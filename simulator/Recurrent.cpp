@@ -4,6 +4,7 @@
 #include "simulator/Kernels.h"
 #include "simulator/MatMul.h"
 #include "simulator/Operation.h"
+#include "simulator/Release.h"
 
 #include <cstring>
 #include <optional>
@@ -106,7 +107,15 @@ Sticks resultSlice(const State &state, int64_t direction, int64_t step) {
       .slice(step % steps * directions + direction);
 }
 
-void runDirection(const Layer &layer, int64_t direction, bool backward, WorkArea &work) {
+/// Before release 1.1, a GRU that returns only its last states keeps every second state of its
+/// backward half just past the end of the work area. Gives that place, or null.
+std::byte *findOverrun(const Layer &layer, void *workArea, int64_t bytes) {
+  bool overruns = isBeforeRelease11() && !layer.c && layer.h.result.shape.dim4 == 1;
+  return overruns && workArea ? static_cast<std::byte *>(workArea) + bytes : nullptr;
+}
+
+void runDirection(const Layer &layer, int64_t direction, bool backward, WorkArea &work,
+                  std::byte *overrun) {
   const auto [steps, one, batch, features] = layer.input.shape;
   const int64_t hidden = layer.h.initial.shape.dim1, width = layer.weights.shape.dim1;
 
@@ -142,6 +151,8 @@ void runDirection(const Layer &layer, int64_t direction, bool backward, WorkArea
       nextH.store(row, h.data());
     }
     requireInRange(nextH);
+    if (overrun && direction == 1 && done % 2 == 1 && done + 1 < steps)
+      std::memmove(overrun, nextH.buffer, nextH.layout().byteSize());
     lastH = nextH;
   }
 }
@@ -153,7 +164,8 @@ zdnn_status run(const Layer &layer, lstm_gru_direction direction, void *workArea
   const int64_t steps = layer.input.shape.dim4;
   // The input terms are a tensor too, and may be too large although every operand fits.
   require(fits({{steps, 1, batch, layer.weights.shape.dim1}}, Level::Z17), ZDNN_EXCEEDS_MTS);
-  WorkArea work(workArea, rnnWorkAreaBytes(layer.gates(), directions, steps, batch, hidden));
+  const int64_t workBytes = rnnWorkAreaBytes(layer.gates(), directions, steps, batch, hidden);
+  WorkArea work(workArea, workBytes);
 
   // The gap after each direction is inside the result's shape, and the next layer reads it.
   auto clear = [](const Sticks &result) {
@@ -166,7 +178,8 @@ zdnn_status run(const Layer &layer, lstm_gru_direction direction, void *workArea
   }
 
   for (int64_t index = 0; index < directions; ++index)
-    runDirection(layer, index, direction == BWD || index == 1, work);
+    runDirection(layer, index, direction == BWD || index == 1, work,
+                 findOverrun(layer, workArea, workBytes));
   if (layer.c)
     finish(layer.c->result, cOutput);
   return finish(layer.h.result, hOutput);

@@ -12,6 +12,7 @@ add_executable(stickle
   stickle/OnnxMlir.cpp
   stickle/OnnxMlirConfiguration.cpp
   stickle/OnnxMlirFlags.cpp
+  stickle/OnnxMlirNames.cpp
   stickle/Run.cpp
   stickle/Terminal.cpp
   ${PROJECT_SOURCE_DIR}/runtime/model/AvailableCores.cpp)

@@ -72,4 +72,9 @@ constexpr OpInfo kOpInfos[] = {
 constexpr OpInfo infoOf(OpKind kind) { return kOpInfos[static_cast<int64_t>(kind)]; }
 constexpr bool isAvailable(OpKind kind, Level level) { return infoOf(kind).since <= level; }
 
+/// A set of ops has one bit for each.
+using OpSet = int64_t;
+static_assert(std::size(kOpInfos) < 64);
+constexpr OpSet bitOf(OpKind kind) { return OpSet{1} << static_cast<int64_t>(kind); }
+
 } // namespace stickle::nnpa

@@ -49,6 +49,10 @@ struct CompileOptions {
   std::string emit;
   /// What onnx-mlir's `--tag` sets; empty for the output's name.
   std::string tag;
+  /// What onnx-mlir's `--profile-ir` sets: each call prints the times of its steps.
+  bool reportsSteps = false;
+  /// Whether depthwise convolutions stay on the CPU unless a rule moves them, as in onnx-mlir.
+  bool keepsDepthwiseOnCpu = false;
   Instrument instrument = Instrument::None;
   /// The calls that `stickle check` will make. They do not change the library, but a node is then
   /// reported as offloaded only if one of them offloads it.

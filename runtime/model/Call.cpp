@@ -3,6 +3,7 @@
 #include "runtime/model/Clock.h"
 #include "runtime/model/Message.h"
 #include "runtime/model/Signature.h"
+#include "runtime/model/StepReport.h"
 
 #include <utility>
 
@@ -62,7 +63,8 @@ stickle_status useCallersBuffer(Call *call, int64_t index, int64_t bytes) {
   return STICKLE_OK;
 }
 
-bool isProfiled(const Call *call) { return call->details && call->details->on_step; }
+bool hasListener(const Call *call) { return call->details && call->details->on_step; }
+bool isProfiled(const Call *call) { return stickleReportsSteps || hasListener(call); }
 
 } // namespace
 
@@ -207,7 +209,11 @@ void stickleEndStep(Call *call, const char *name, int64_t flops) {
   if (!isProfiled(call))
     return;
   stickle_step step{name ? name : "", call->stepStartNs, monotonicNs() - call->stepStartNs, flops};
-  call->details->on_step(call->details->user, &step);
+  if (hasListener(call))
+    return call->details->on_step(call->details->user, &step);
+  if (!call->firstStepStartNs)
+    call->firstStepStartNs = call->stepStartNs;
+  reportStep(step, call->firstStepStartNs);
 }
 
 } // namespace stickle::runtime

@@ -45,7 +45,7 @@ struct Call {
   int64_t saturated = 0;
   /// In a library with probes, range violations are counted here, and do not end the call.
   int64_t *rangeViolations = nullptr;
-  int64_t stepStartNs = 0;
+  int64_t stepStartNs = 0, firstStepStartNs = 0;
   const char *stepName = nullptr;
 };
 

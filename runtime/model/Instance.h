@@ -28,6 +28,8 @@ public:
 
   /// Starts the pool on first use, and again in a child of fork(). Null when memory has run out.
   ThreadPool *findPool();
+  /// Fails if the accelerator could not be opened, or is gone.
+  stickle_status confirmAccelerator(char *message) const;
 
   const Program &program;
   const int64_t threads;
@@ -44,7 +46,6 @@ private:
 
   stickle_status initialize(const stickle_load_options &options, char *message);
   stickle_status openAccelerator(const stickle_load_options &options, char *message);
-  stickle_status confirmAccelerator(char *message) const;
   PooledWorkspace *acquireWorkspace();
 
   const bool followsCores;

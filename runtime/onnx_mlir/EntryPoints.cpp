@@ -16,6 +16,7 @@ constexpr const char *kEntryPoints[] = {kEntryPoint, stickleTaggedEntryPoint, nu
 std::atomic<Instance *> sharedInstance;
 std::atomic<char *> inputSignature, outputSignature;
 std::atomic<int64_t> runningCalls;
+std::atomic<bool> hasWarned;
 
 /// Stores `fresh` unless another thread was quicker, and returns what is stored.
 template <typename T> T *publish(std::atomic<T *> &shared, T *fresh) {
@@ -116,6 +117,17 @@ OMTensorList *adoptOutputs(std::span<const stickle_tensor> outputs) {
   return list;
 }
 
+/// This interface has no other way to tell that every call now runs on the CPU. A call that falls
+/// back for its own values says nothing.
+void warnOfLastingFallback(const Instance &instance, char *reason) {
+  if (hasWarned)
+    return;
+  bool lasts = instance.confirmAccelerator(reason) != STICKLE_OK ||
+               strstr(reason, "ZDNN_UNAVAILABLE_FUNCTION");
+  if (lasts && !hasWarned.exchange(true))
+    dprintf(STDERR_FILENO, "warning: the model runs on the CPU alone: %s\n", reason);
+}
+
 stickle_status run(const OMTensorList *list, OMTensorList *&results, char *message) {
   Instance *instance = sharedInstance;
   if (!instance) {
@@ -131,9 +143,12 @@ stickle_status run(const OMTensorList *list, OMTensorList *&results, char *messa
   stickle_tensor *inputs = tensors.begin(), *outputs = inputs + inputCount;
   if (stickle_status status = viewInputs(list, inputs, message))
     return status;
+  stickle_run_details details{.size = sizeof details};
   if (stickle_status status =
-          instance->run(inputs, inputCount, outputs, outputCount, nullptr, message))
+          instance->run(inputs, inputCount, outputs, outputCount, &details, message))
     return status;
+  if (details.fell_back)
+    warnOfLastingFallback(*instance, message);
   results = adoptOutputs(std::span(outputs, outputCount));
   return results ? STICKLE_OK : failForMemory(message);
 }
@@ -189,4 +204,5 @@ const char *omOutputSignature(const char *entry_point) {
 
 const char *omCompilationInfo() { return stickleProgram.info.json; }
 
+// Each step is printed as soon as it ends.
 void omInstrumentPrint() {}

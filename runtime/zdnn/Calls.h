@@ -12,13 +12,16 @@
 namespace stickle::runtime {
 extern "C" {
 
+/// Defined by generated code: the ops that it may call, which are all that it asks of zDNN.
+extern const nnpa::OpSet stickleZdnnOps;
+
 /// Program::openAccelerator.
 int64_t stickleOpenAccelerator(Call *call, int64_t level, const char *simulator);
 
 /// Gives the address of the call's count of saturated values, for kernels to add to.
 int32_t stickleZdnnFindCounter(Call *call, const char *node, int64_t *address);
 
-/// `parameter` is the op's attribute, such as a slope or an epsilon, if it has one.
+/// `parameter` is the op's attribute, such as a slope or a clipping value, or else 0.
 int32_t stickleZdnnUnary(Call *call, const char *node, nnpa::OpKind op, int64_t dim4, int64_t dim3,
                          int64_t dim2, int64_t dim1, float parameter, const char *x, char *out);
 int32_t stickleZdnnBinary(Call *call, const char *node, nnpa::OpKind op, int64_t dim4, int64_t dim3,
@@ -46,11 +49,12 @@ int32_t stickleZdnnQuantizedMatMul(Call *call, const char *node, int64_t stack, 
 
 /// `numbers` holds the kernel's height and width, the two strides, and the output's height and
 /// width. Each run of `blockFilters` filters reads its own run of `blockChannels` channels.
+/// `clip` bounds a ReLU from above, unless it is 0.
 int32_t stickleZdnnConvolution(Call *call, const char *node, int64_t images, int64_t height,
                                int64_t width, int64_t channels, int64_t filters,
                                int64_t blockChannels, int64_t blockFilters, int64_t padding,
-                               int64_t activation, const int64_t *numbers, const char *x,
-                               const char *kernel, const char *bias, char *out);
+                               int64_t activation, float clip, const int64_t *numbers,
+                               const char *x, const char *kernel, const char *bias, char *out);
 int32_t stickleZdnnPool(Call *call, const char *node, nnpa::OpKind op, int64_t images,
                         int64_t height, int64_t width, int64_t channels, int64_t padding,
                         const int64_t *numbers, const char *x, char *out);

@@ -47,10 +47,16 @@ struct Layer {
         task, all, {{tile.origin[Directions]}, {tile.sizes[Directions], 1, rows, gatesWidth()}}};
   }
 
-  bool fit(const Sizes &tile, nnpa::Level level) const {
-    return fits(Sizes{tile[Steps], 1, tile[Sequences], features}, level) &&
-           fits(Sizes{tile[Steps], 1, tile[Sequences], gatesWidth()}, level) &&
-           (tile[Directions] == 1 || tile[Steps] == steps);
+  /// Before zDNN 1.1, a bidirectional GRU that returns only its last states writes past the end of
+  /// its work area. One direction at a time is right, and is the same work for the accelerator.
+  bool mayJoinDirections(const Task &task) const {
+    return cf || allSteps || task.version().number >= 0x010100;
+  }
+
+  bool fit(const Sizes &tile, const Task &task) const {
+    return fits(Sizes{tile[Steps], 1, tile[Sequences], features}, task.level()) &&
+           fits(Sizes{tile[Steps], 1, tile[Sequences], gatesWidth()}, task.level()) &&
+           (tile[Directions] == 1 || (tile[Steps] == steps && mayJoinDirections(task)));
   }
 
   /// `tile` counts steps in the order in which they are computed.
@@ -101,7 +107,7 @@ struct Layer {
       keepStates();
     forEachTile(
         task, {directions(), batch, steps, 1}, {1, 1, 1, 1},
-        [&](const Sizes &tile) { return fit(tile, task.level()); },
+        [&](const Sizes &tile) { return fit(tile, task); },
         [&](const Box &tile) { runTile(task, tile); });
     return task.status;
   }

@@ -7,19 +7,29 @@
 
 namespace stickle::runtime::zdnn {
 
+/// Three numbers of a byte each, as in 0x010102 for 1.1.2.
+struct Version {
+  uint32_t number;
+};
+
 struct Library {
+  /// Whose limits hold.
   nnpa::Level level;
+  Version version;
   /// Null in IBM's library.
   decltype(&zdnn_sim_set_thread_level) setThreadLevel;
   decltype(&zdnn_is_nnpa_installed) isNnpaInstalled;
-  decltype(&zdnn_is_version_runnable) isVersionRunnable;
+  decltype(&zdnn_get_library_version) getVersion;
+  decltype(&zdnn_is_nnpa_parmblk_fmt_installed) hasParameterFormats;
   decltype(&zdnn_get_status_message) getStatusMessage;
-  /// Each op's function goes by the op's name. It may be null if `level` lacks the op.
+  /// Each op's function goes by the op's name. It may be null unless the op is in stickleZdnnOps.
   // NOLINTNEXTLINE(*-macro-parentheses)
 #define STICKLE_ROW(name, family, function, ...) decltype(&function) name;
   STICKLE_NNPA_OPS(STICKLE_ROW, STICKLE_ROW)
 #undef STICKLE_ROW
 };
+
+const Library &libraryOf(Call *call);
 
 /// One op's calls into zDNN. It keeps the first failure, and calls nothing after that.
 class Task {
@@ -30,6 +40,8 @@ public:
 
   template <typename Function, typename... Arguments>
   void run(Function Library::*function, Arguments &&...arguments) {
+    if (!(library.*function))
+      fail(STICKLE_ERROR_ACCELERATOR, "internal error: the op's function was not asked of zDNN");
     if (status == STICKLE_OK)
       check((library.*function)(arguments...));
   }
@@ -49,6 +61,7 @@ public:
   void fail(int64_t failure, const char *format, const int64_t *values = nullptr);
   void check(zdnn_status outcome);
   nnpa::Level level() const { return library.level; }
+  Version version() const { return library.version; }
 
   int32_t status = STICKLE_OK;
 

@@ -21,7 +21,7 @@ int32_t forEachBox(Call *call, const char *node, const Sizes &sizes, int64_t col
   return task.status;
 }
 
-/// A unary function of zDNN may take a parameter, and a clipping value, which is left out.
+/// A unary function of zDNN may take a parameter. For a plain ReLU, that is the clipping value.
 template <typename Function>
 void runUnary(Task &task, Function Library::*function, Piece &x, float parameter, Piece &out) {
   if constexpr (std::is_invocable_v<Function, Piece &, Piece &>)
@@ -29,7 +29,7 @@ void runUnary(Task &task, Function Library::*function, Piece &x, float parameter
   else if constexpr (std::is_invocable_v<Function, Piece &, float, Piece &>)
     task.run(function, x, parameter, out);
   else if constexpr (std::is_invocable_v<Function, Piece &, const void *, Piece &>)
-    task.run(function, x, nullptr, out);
+    task.run(function, x, parameter == 0 ? nullptr : &parameter, out);
   else
     task.run(function, x, nullptr, parameter, out);
 }
@@ -63,9 +63,6 @@ void softmaxOnCpu(Task &task, const Tensor &x, bool logarithm, const Tensor &out
 extern "C" {
 int32_t stickleZdnnUnary(Call *call, const char *node, nnpa::OpKind op, int64_t dim4, int64_t dim3,
                          int64_t dim2, int64_t dim1, float parameter, const char *x, char *out) {
-  // Multiplying by a slope of zero would turn each negative number into -0.
-  if (op == nnpa::OpKind::LeakyRelu && parameter == 0)
-    op = nnpa::OpKind::Relu;
   Sizes sizes{dim4, dim3, dim2, dim1};
   return forEachBox(call, node, sizes, kColumnStep, [&](Task &task, const Box &box) {
     Piece input(task, {sizes, x}, box), output(task, {sizes, out}, box, Piece::Write);
@@ -99,7 +96,7 @@ int32_t stickleZdnnBatchNorm(Call *call, const char *node, int64_t dim4, int64_t
 int32_t stickleZdnnSoftmax(Call *call, const char *node, int64_t activation, int64_t dim4,
                            int64_t dim2, int64_t dim1, const char *x, char *workArea, char *out) {
   Sizes sizes{dim4, 1, dim2, dim1};
-  if (dim1 > nnpa::maxShape(static_cast<nnpa::Level>(stickleProgram.nnpaLevel)).dim1) {
+  if (dim1 > nnpa::maxShape(libraryOf(call).level).dim1) {
     Task task(call, node, countElements(sizes));
     softmaxOnCpu(task, {sizes, x}, activation == SOFTMAX_ACT_LOG, {sizes, out});
     return task.status;

@@ -76,8 +76,8 @@ extern "C" {
 int32_t stickleZdnnConvolution(Call *call, const char *node, int64_t images, int64_t height,
                                int64_t width, int64_t channels, int64_t filters,
                                int64_t blockChannels, int64_t blockFilters, int64_t padding,
-                               int64_t activation, const int64_t *numbers, const char *x,
-                               const char *kernel, const char *bias, char *out) {
+                               int64_t activation, float clip, const int64_t *numbers,
+                               const char *x, const char *kernel, const char *bias, char *out) {
   Window window{{{images, height, width, channels}, x},
                 numbers,
                 static_cast<zdnn_pool_padding>(padding),
@@ -100,7 +100,7 @@ int32_t stickleZdnnConvolution(Call *call, const char *node, int64_t images, int
     task.run(&Library::Conv2D, Piece(task, window.input, read), Piece(task, weights, taps),
              Piece(task, {{1, 1, 1, filters}, bias}, {first, {1, 1, 1, tile.sizes[3]}}),
              window.paddingOf(tile), window.stride(1), window.stride(2),
-             static_cast<zdnn_conv2d_act>(activation), nullptr,
+             static_cast<zdnn_conv2d_act>(activation), clip == 0 ? nullptr : &clip,
              Piece(task, output, tile, Piece::Write));
   });
   return task.status;

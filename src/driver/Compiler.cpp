@@ -150,6 +150,8 @@ private:
   /// Writes the library, or the text that `--emit` asks for.
   LogicalResult writeTo(raw_ostream &stream, StringRef tag) {
     Timer timer = timers.getRootTimer();
+    if (job.options.reportsSteps)
+      job.module->setAttr(emit::kReportsStepsAttr, UnitAttr::get(&context));
     if (job.options.emit.empty())
       return emit::writeLibrary(*module, job.target, result.description, stream, tag, timer);
     if (job.options.emit == kLlvmStage)

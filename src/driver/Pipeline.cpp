@@ -61,6 +61,8 @@ LogicalResult readRules(Job &job) {
   if (!job.rules)
     job.rules =
         nnpa::readRules(UnknownLoc::get(job.module.getContext()), job.options.placement, job.nodes);
+  if (job.rules)
+    job.rules->keepsDepthwiseOnCpu = job.options.keepsDepthwiseOnCpu;
   return success(job.rules.has_value());
 }
 
@@ -131,6 +133,11 @@ LogicalResult expandAttention(Job &job) {
   if (!needsParts && job.precision != Precision::SixteenBit)
     return success();
   return simplify::expandAttention(job.module, /*onlyPlain=*/!needsParts);
+}
+
+/// Only the accelerator needs a layer whole, so the CPU alone keeps a loop as it was written.
+LogicalResult raiseRecurrent(Job &job) {
+  return job.nnpaLevel ? simplify::raiseRecurrent(job.module) : success();
 }
 
 LogicalResult foldScales(Job &job) {
@@ -218,6 +225,9 @@ ArrayRef<Stage> pipeline() {
            {"raise-softmax", "Recognizes a softmax in the ops that spell it out.",
             plain<simplify::raiseSoftmax>},
            kCleanUp,
+           {"raise-recurrent",
+            "Recognizes an LSTM or GRU in a loop over its steps, if the accelerator is on.",
+            raiseRecurrent},
            {"choose-layouts", "Makes convolutions channels-last, and cancels transposes.",
             plain<simplify::chooseLayouts>},
            kCleanUp,

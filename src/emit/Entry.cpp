@@ -5,6 +5,7 @@
 #include "dialect/nn/Ops.h"
 #include "dialect/state/Ops.h"
 #include "emit/Allocator.h"
+#include "emit/Library.h"
 #include "ir/Accelerator.h"
 #include "ir/PureCalls.h"
 #include "ir/Storage.h"
@@ -22,15 +23,24 @@ namespace {
 /// The name of a kernel in the library's symbol table, which is what `perf` shows.
 std::string symbolOfKernel(StringRef kernel) { return ("kernel." + kernel).str(); }
 
-/// A profile's name for a launch: the user's nodes that it computes.
-std::string listNodes(Location loc) {
+/// A profile's name for a launch or a call of the accelerator: the user's nodes that it computes.
+/// In onnx-mlir's reports, an op's type comes first, and dashes join the names.
+std::string nameStep(Operation *step) {
   SetVector<StringRef> names;
-  loc->walk([&](Location part) {
-    if (auto node = dyn_cast<nn::NodeLocAttr>(LocationAttr(part)))
+  StringRef type;
+  step->getLoc()->walk([&](Location part) {
+    if (auto node = dyn_cast<nn::NodeLocAttr>(LocationAttr(part))) {
+      type = names.empty() ? node.getOp() : type;
       names.insert(node.getName());
+    }
     return WalkResult::advance();
   });
-  return llvm::join(names, ", ");
+  bool isOffloaded = isa<nn::CallOp>(step);
+  if (!step->getParentOfType<ModuleOp>()->hasAttr(kReportsStepsAttr))
+    return llvm::join(names, ", ") + (isOffloaded ? " (NNPA)" : "");
+  if (names.empty())
+    return "onnx.Identity, no-node-name";
+  return (isOffloaded ? "zhigh." : "onnx.") + type.str() + ", " + llvm::join(names, "-");
 }
 
 class EntryTranslator {
@@ -215,15 +225,12 @@ private:
         STICKLE_RUNTIME(stickleLaunch),
         {builder.addressOfKernel(symbolOfKernel(op.getKernel())), builder.storeArray(arguments),
          lookUp(op.getItems()), lookUp(op.getScratchBytes()), lookUp(op.getCost()), flops,
-         builder.text(listNodes(op.getLoc()))}));
+         builder.text(nameStep(op))}));
   }
 
   void translate(nn::CallOp op) {
-    if (op.getCallee().starts_with(nn::kZdnnCallPrefix))
-      builder.callRuntime(STICKLE_RUNTIME(stickleNameStep),
-                          {builder.text(listNodes(op.getLoc()) + " (NNPA)")});
-    else if (nn::isPureCall(op))
-      builder.callRuntime(STICKLE_RUNTIME(stickleNameStep), {builder.text(listNodes(op.getLoc()))});
+    if (op.getCallee().starts_with(nn::kZdnnCallPrefix) || nn::isPureCall(op))
+      builder.callRuntime(STICKLE_RUNTIME(stickleNameStep), {builder.text(nameStep(op))});
     SmallVector<Value> arguments{builder.describeNode()};
     llvm::append_range(arguments, lookUp(op->getOperands()));
     Type status = builder.getIntegerType(8 * sizeof(nn::CallStatus));

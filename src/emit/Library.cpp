@@ -88,8 +88,11 @@ LogicalResult writeLibrary(ModuleOp module, const Target &target, StringRef desc
                            raw_ostream &stream, StringRef tag, Timer timer) {
   std::string suffix = makeSymbolSuffix(tag);
   Translation translation(target);
-  auto accelerator = module->getAttrOfType<IntegerAttr>(nn::kAcceleratorAttr);
   auto identity = module->getAttrOfType<StringAttr>(nn::kStateIdentityAttr);
+  auto numberOf = [&](StringRef name) {
+    auto number = module->getAttrOfType<IntegerAttr>(name);
+    return number ? number.getInt() : 0;
+  };
   ProgramFacts facts{.signature = nn::signatureOf(nn::mainOf(module)),
                      .states = nn::statesOf(nn::mainOf(module)),
                      .stateIdentity = identity ? identity.strref() : "",
@@ -97,7 +100,9 @@ LogicalResult writeLibrary(ModuleOp module, const Target &target, StringRef desc
                      .target = target.name,
                      .symbolSuffix = suffix,
                      .cpuFeatures = translation.kernels.features(),
-                     .nnpaLevel = accelerator ? accelerator.getInt() : 0};
+                     .nnpaLevel = numberOf(nn::kAcceleratorAttr),
+                     .nnpaOps = numberOf(nn::kAcceleratorOpsAttr),
+                     .reportsSteps = module->hasAttr(kReportsStepsAttr)};
   if (failed(translate(module, translation, timer)))
     return failure();
   defineProgram(translation.entries.module(), facts);

@@ -8,6 +8,9 @@
 
 namespace stickle::emit {
 
+/// On the module, if the library is to print the time of each step as onnx-mlir's profiles do.
+constexpr StringLiteral kReportsStepsAttr = "nn.reports_steps";
+
 /// Reports whatever has no translation, would abort or allocate when run, or needs a library that
 /// models are not linked with.
 LogicalResult checkLowered(ModuleOp module);

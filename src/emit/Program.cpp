@@ -111,6 +111,10 @@ void defineProgram(llvm::Module &module, const ProgramFacts &facts) {
   showToRuntime(program, STICKLE_RUNTIME(stickleProgram).name);
   showToRuntime(constants.text(("run_main_graph" + facts.symbolSuffix).str()),
                 STICKLE_RUNTIME(stickleTaggedEntryPoint).name);
+  showToRuntime(constants.list(constants.number(facts.nnpaOps)),
+                STICKLE_RUNTIME(stickleZdnnOps).name);
+  showToRuntime(constants.list(constants.number(facts.reportsSteps)),
+                STICKLE_RUNTIME(stickleReportsSteps).name);
 }
 
 } // namespace stickle::emit

@@ -17,7 +17,8 @@ struct ProgramFacts {
   StringRef stateIdentity;
   StringRef description, target, symbolSuffix;
   std::string cpuFeatures;
-  int64_t nnpaLevel;
+  int64_t nnpaLevel, nnpaOps;
+  bool reportsSteps;
 };
 
 /// Defines `stickleProgram` in the module that holds the entries.

@@ -8,6 +8,9 @@ namespace stickle::nn {
 /// On the module: 16 or 17, if it calls zDNN.
 constexpr StringLiteral kAcceleratorAttr = "nn.accelerator";
 
+/// Beside it: the nnpa::OpSet of the ops that it calls.
+constexpr StringLiteral kAcceleratorOpsAttr = "nn.accelerator_ops";
+
 /// Begins the callee of each `nn.call` that runs on the accelerator.
 constexpr StringLiteral kZdnnCallPrefix = "stickleZdnn";
 

@@ -23,6 +23,9 @@ LogicalResult raiseActivations(ModuleOp module);
 /// Makes linalg.softmax of a maximum, a difference, an exponential, a sum and a quotient.
 LogicalResult raiseSoftmax(ModuleOp module);
 
+/// Makes an nn.recurrent of each loop whose steps are those of an LSTM or a GRU.
+LogicalResult raiseRecurrent(ModuleOp module);
+
 /// Makes convolutions channels-last, and moves transposes until they cancel or vanish into maps.
 LogicalResult chooseLayouts(ModuleOp module);
 

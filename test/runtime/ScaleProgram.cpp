@@ -50,5 +50,6 @@ constexpr stickle_tensor_info kOutput = {"y", STICKLE_FLOAT32, 2, kShape, kNames
 const Program stickleProgram = {
     .info = {2, kInputs, 1, &kOutput, "{}"}, .entry = entry, .target = "any", .cpuFeatures = ""};
 const char stickleTaggedEntryPoint[] = "run_main_graph_scale";
+const int64_t stickleReportsSteps = 0;
 
 } // namespace stickle::runtime

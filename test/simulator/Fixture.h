@@ -92,3 +92,19 @@ public:
 private:
   uint32_t previous;
 };
+
+/// Sets one of the simulator's environment variables for the object's lifetime.
+class Setting {
+public:
+  Setting(const char *name, const char *value) : name(name) {
+    setenv(name, value, /*overwrite=*/1);
+    zdnn_init();
+  }
+  ~Setting() {
+    unsetenv(name);
+    zdnn_init();
+  }
+
+private:
+  const char *name;
+};

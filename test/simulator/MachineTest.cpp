@@ -6,21 +6,9 @@
 
 namespace {
 
-/// Sets STICKLE_SIM_MACHINE for the object's lifetime.
-struct MachineVariable {
-  explicit MachineVariable(const char *value) {
-    setenv("STICKLE_SIM_MACHINE", value, /*overwrite=*/1);
-    zdnn_init();
-  }
-  ~MachineVariable() {
-    unsetenv("STICKLE_SIM_MACHINE");
-    zdnn_init();
-  }
-};
-
 TEST(Machine, AnswersQueriesForItsLevel) {
   for (bool z17 : {false, true}) {
-    MachineVariable variable(z17 ? "z17" : "z16");
+    Setting variable("STICKLE_SIM_MACHINE", z17 ? "z17" : "z16");
     EXPECT_TRUE(zdnn_is_nnpa_installed());
     EXPECT_EQ(zdnn_refresh_nnpa_query_result(), ZDNN_OK);
     EXPECT_TRUE(zdnn_is_nnpa_function_installed(2, NNPA_ADD, NNPA_MATMUL_OP_BCAST23));
@@ -52,7 +40,7 @@ TEST(Machine, AnswersQueriesForItsLevel) {
 
 TEST(Machine, MayLackTheAccelerator) {
   Tensor x(Array({1, 1, 1, 1}, 1.0));
-  MachineVariable variable("none");
+  Setting variable("STICKLE_SIM_MACHINE", "none");
   EXPECT_FALSE(zdnn_is_nnpa_installed());
   EXPECT_FALSE(zdnn_is_version_runnable(0x010001));
   EXPECT_EQ(zdnn_refresh_nnpa_query_result(), ZDNN_UNAVAILABLE_FUNCTION);
@@ -61,9 +49,40 @@ TEST(Machine, MayLackTheAccelerator) {
 
 TEST(Machine, NamesAnUnknownSetting) {
   testing::internal::CaptureStderr();
-  MachineVariable variable("z15");
+  Setting variable("STICKLE_SIM_MACHINE", "z15");
   EXPECT_EQ(testing::internal::GetCapturedStderr(),
             "error: STICKLE_SIM_MACHINE is 'z15', not z16, z17 or none\n");
+  EXPECT_FALSE(zdnn_is_nnpa_installed());
+}
+
+TEST(Release, AnswersForItself) {
+  for (auto [name, version, runnable] : {std::tuple("0.4.0", 0x000400, 0x0004FF),
+                                         {"1.0.1", 0x010001, 0x0100FF},
+                                         {"1.1.2", 0x010102, 0x0101FF}}) {
+    Setting release("STICKLE_SIM_ZDNN", name);
+    bool isNew = version >= 0x010100;
+    EXPECT_STREQ(zdnn_get_library_version_str(), name);
+    EXPECT_EQ(zdnn_get_library_version(), version);
+    EXPECT_EQ(zdnn_get_max_runnable_version(), runnable);
+    EXPECT_EQ(zdnn_is_version_runnable(0x010001), version >= 0x010000);
+    EXPECT_EQ(zdnn_is_version_runnable(0x010101), isNew);
+    // The machine is a z17 all the same.
+    EXPECT_TRUE(zdnn_is_nnpa_function_installed(1, NNPA_GELU));
+    EXPECT_TRUE(zdnn_sim_release_has("zdnn_relu"));
+    EXPECT_EQ(zdnn_sim_release_has("zdnn_gelu"), isNew);
+    EXPECT_EQ(zdnn_sim_release_has("zdnn_init_quantized_ztensor"), isNew);
+    Tensor x(Array({1, 1, 1, 1}, 1.0));
+    EXPECT_EQ(zdnn_gelu(x, x), isNew ? ZDNN_OK : ZDNN_UNAVAILABLE_FUNCTION);
+    zdnn_tensor_desc indices = describe(ZDNN_1D, INT32, {3}), out;
+    EXPECT_EQ(zdnn_generate_transformed_desc(&indices, &out), isNew ? ZDNN_OK : ZDNN_INVALID_TYPE);
+  }
+}
+
+TEST(Release, NamesAnUnknownSetting) {
+  testing::internal::CaptureStderr();
+  Setting release("STICKLE_SIM_ZDNN", "1.0");
+  EXPECT_EQ(testing::internal::GetCapturedStderr(),
+            "error: STICKLE_SIM_ZDNN is '1.0', not 0.4.0, 1.0.1, 1.1.2 or 1.2.0\n");
   EXPECT_FALSE(zdnn_is_nnpa_installed());
 }
 

@@ -122,6 +122,29 @@ TEST(Recurrent, EveryCellAndDirection) {
       }
 }
 
+TEST(Recurrent, OnlyOneFormOverrunsItsWorkAreaAndOnlyInRelease10) {
+  auto overruns = [](bool isLstm, lstm_gru_direction direction, int steps, bool allSteps) {
+    RandomLayer layer{isLstm, direction, 2, 3, 5};
+    // A state is one page, and two follow the documented size.
+    const int pages = layer.directions * (isLstm ? 4 * steps + 6 : 3 * steps + 5), codes = 2048;
+    Tensor area(Shape{pages + 2, 1, 2, 5}), hn = layer.result(allSteps ? steps : 1),
+                                            cf = layer.result(1);
+    uint16_t *end = area.codes() + pages * codes;
+    std::fill_n(end, 2 * codes, 0);
+    EXPECT_EQ(layer.run(Tensor(randomArray({steps, 1, 2, 3})), hn, cf, area->buffer), ZDNN_OK);
+    EXPECT_EQ(std::count(end + codes, end + 2 * codes, 0), codes);
+    return std::count(end, end + codes, 0) != codes;
+  };
+  EXPECT_FALSE(overruns(false, BIDIR, 3, false));
+  Setting release("STICKLE_SIM_ZDNN", "1.0.1");
+  EXPECT_FALSE(overruns(false, BIDIR, 2, false));
+  for (bool isLstm : {true, false})
+    for (lstm_gru_direction direction : {FWD, BWD, BIDIR})
+      for (bool allSteps : {true, false})
+        EXPECT_EQ(overruns(isLstm, direction, 3, allSteps),
+                  !isLstm && direction == BIDIR && !allSteps);
+}
+
 TEST(Recurrent, ABidirectionalResultFeedsTheNextLayerAsItIs) {
   RandomLayer first{true, BIDIR, 3, 4, 5}, second{false, FWD, 3, 10, 6};
   Tensor between = first.result(4), cf = first.result(1), y = second.result(4);

@@ -146,6 +146,13 @@ TEST(Descriptors, RefuseWhatCannotBeTransformed) {
   EXPECT_EQ(
       zdnn_generate_quantized_transformed_desc(&weights, zdnn_quantized_transform_types{3}, &out),
       ZDNN_INVALID_TRANSFORM_TYPE);
+  for (zdnn_data_types type : {INT8, INT32, ZDNN_DLFLOAT16}) {
+    zdnn_tensor_desc other = describe(ZDNN_3DS, type, {1, 7, 5});
+    EXPECT_EQ(zdnn_generate_transformed_desc(&other, &out),
+              type == INT32 ? ZDNN_OK : ZDNN_INVALID_TYPE);
+    EXPECT_EQ(zdnn_generate_transformed_desc_concatenated(&other, USAGE_WEIGHTS, &out),
+              ZDNN_INVALID_TYPE);
+  }
   zdnn_tensor_desc image = describe(ZDNN_NCHW, FP32, {1, 2, 3, 4});
   EXPECT_EQ(zdnn_generate_quantized_transformed_desc(&image, QUANTIZED_INT8, &out),
             ZDNN_INVALID_LAYOUT);

@@ -2,6 +2,7 @@
 #include "Compile.h"
 #include "OnnxMlirConfiguration.h"
 #include "OnnxMlirFlags.h"
+#include "OnnxMlirNames.h"
 #include "Terminal.h"
 #include "lib/support/InputFile.h"
 #include "lib/support/OutputFile.h"
@@ -57,6 +58,8 @@ CompileOptions chooseOptions(const OnnxMlirFlags &flags) {
     printWarning("--nnpa-quant-dynamic has no effect without -march=z17 --maccel=NNPA");
   if (flags.has("EmitZHighIR") || flags.has("EmitZLowIR"))
     options.emit = flags.has("EmitZHighIR") ? "place" : "zlow";
+  options.keepsDepthwiseOnCpu = true;
+  options.reportsSteps = flags.get("profile-ir", "None") != "None";
   options.tag = flags.get("tag") == "NONE" ? "" : flags.get("tag");
   return options;
 }
@@ -131,7 +134,8 @@ void compileAsAsked(const OnnxMlirFlags &flags, const Configuration &configurati
     readShapes(flags.get("shapeInformation"), model["inputs"], arguments.compile);
     if (places) {
       std::string path = folder.path + "/placement.json";
-      writeFile(path, translateRules(configuration.rules, model["nodes"], arguments.compile));
+      writeFile(path, translateRules(configuration.rules, model["nodes"],
+                                     readNodeNames(flags.model), arguments.compile));
       arguments.compile.placement = path;
     }
   }
@@ -144,7 +148,7 @@ void compileAsAsked(const OnnxMlirFlags &flags, const Configuration &configurati
     writeFile(flags.get("nnpa-save-device-placement-file"), formatDevicePlacement(nodes));
   if (flags.has("save-config-file"))
     writeFile(flags.get("save-config-file"), formatConfiguration(nodes, configuration.flags));
-  if (flags.has("opt-report"))
+  if (flags.get("opt-report") == "NNPAUnsupportedOps")
     printUnsupported(nodes);
   if (flags.has("onnx-op-stats"))
     printStatistics(nodes, flags.get("onnx-op-stats") == "JSON");

@@ -31,8 +31,7 @@ std::string readText(const json &object, const char *key, const char *absent) {
   return object.value(key, absent);
 }
 
-std::regex readPattern(const json &match, const char *key) {
-  std::string pattern = readText(match, key, ".*");
+std::regex compilePattern(const std::string &pattern, const char *key) {
   // Reading a pattern takes stack for each letter.
   constexpr size_t kMaxPatternLength = 4096;
   if (pattern.size() > kMaxPatternLength)
@@ -45,8 +44,15 @@ std::regex readPattern(const json &match, const char *key) {
 }
 
 Rule readRule(const json &match, const json &action) {
-  Rule rule{readPattern(match, "node_type"), readPattern(match, "onnx_node_name"),
-            readText(action, "device", "")};
+  std::string type = readText(match, "node_type", ".*"),
+              name = readText(match, "onnx_node_name", ".*");
+  // A saved file describes each node's tensors, which adds nothing to its name.
+  bool isPattern = name.find_first_of("*+?|[") != std::string::npos;
+  for (const char *key : {"inputs", "outputs"})
+    if (match.contains(key) && isPattern)
+      throw Failure("Stickle cannot honour \"", key, "\" except beside the name of one node");
+  Rule rule{compilePattern(toOnnxType(type), "node_type"), compilePattern(name, "onnx_node_name"),
+            name, readText(action, "device", "")};
   if (!rule.device.empty() && rule.device != "cpu" && rule.device != "nnpa")
     throw Failure("a rule has the device \"", rule.device, R"(", not "cpu" or "nnpa")");
   if (action.contains("quantize"))
@@ -56,10 +62,53 @@ Rule readRule(const json &match, const json &action) {
 
 std::string typeOf(const json &node) { return "onnx." + node["op"].get<std::string>(); }
 
-bool matches(const Rule &rule, const json &node) {
-  return std::regex_match(typeOf(node), rule.type) &&
-         std::regex_match(node["name"].get<std::string>(), rule.name);
-}
+/// Finds the nodes that rules are about.
+class RuleMatcher {
+public:
+  RuleMatcher(const json &nodes, const NodeNames &allNames) : nodes(nodes), allNames(allNames) {
+    for (size_t node = 0; node < nodes.size(); ++node) {
+      byName[nodes[node]["name"]].push_back(node);
+      this->allNames.insert(nodes[node]["name"].get<std::string>());
+    }
+  }
+
+  struct Picks {
+    /// Positions in `nodes`. The first are of the rule's type, and the second were merged into an
+    /// op of that type, or split into one.
+    std::vector<size_t> own, rewritten;
+    /// Whether it names a node that does no work, and whether it names any at all.
+    bool namesIdleNode = false;
+    bool isByName = false;
+  };
+
+  Picks pick(const Rule &rule) const {
+    Picks picks;
+    auto hasType = [&](size_t node) { return std::regex_match(typeOf(nodes[node]), rule.type); };
+    bool isOriginal = allNames.contains(rule.nameText);
+    // A saved file has a rule for each node, so trying each as a pattern would take quadratic time.
+    std::vector<std::string> names =
+        isOriginal ? std::vector{rule.nameText} : findOriginalNames(rule.nameText, allNames);
+    picks.isByName = !names.empty();
+    for (const std::string &name : names) {
+      auto named = byName.find(name);
+      picks.namesIdleNode |= named == byName.end();
+      for (size_t node : named == byName.end() ? std::vector<size_t>() : named->second)
+        if (hasType(node))
+          picks.own.push_back(node);
+        else if (!isOriginal)
+          picks.rewritten.push_back(node);
+    }
+    for (size_t node = 0; names.empty() && node < nodes.size(); ++node)
+      if (hasType(node) && std::regex_match(nodes[node]["name"].get<std::string>(), rule.name))
+        picks.own.push_back(node);
+    return picks;
+  }
+
+private:
+  const json &nodes;
+  NodeNames allNames;
+  std::map<std::string, std::vector<size_t>> byName;
+};
 
 json formatMatch(const json &node) {
   static const std::regex kSpecial(R"([\^$\\.*+?()[\]{}|])");
@@ -79,7 +128,7 @@ Configuration parseConfiguration(const std::string &file) try {
   for (const json &entry : readList(document, "nnpa_ops_config")) {
     requireKeysAmong(entry, {"pattern"});
     const json &match = entry.at("pattern").at("match"), &action = entry["pattern"].at("rewrite");
-    requireKeysAmong(match, {"node_type", "onnx_node_name"});
+    requireKeysAmong(match, {"node_type", "onnx_node_name", "inputs", "outputs"});
     requireKeysAmong(action, {"device", "quantize"});
     configuration.rules.push_back(readRule(match, action));
   }
@@ -95,24 +144,40 @@ Configuration parseConfiguration(const std::string &file) try {
 }
 
 std::string translateRules(const std::vector<Rule> &rules, const json &nodes,
-                           const CompileOptions &options) {
+                           const NodeNames &allNames, const CompileOptions &options) {
+  RuleMatcher matcher(nodes, allNames);
+  std::vector<RuleMatcher::Picks> picks;
+  // Of the ops that a node was split into, the one of its own type speaks for it.
+  std::set<size_t> namedWithOwnType;
+  for (const Rule &rule : rules)
+    if (const auto &last = picks.emplace_back(matcher.pick(rule)); last.isByName)
+      namedWithOwnType.insert(last.own.begin(), last.own.end());
+
   json translated = json::array();
-  std::vector<bool> used(rules.size());
-  for (const json &node : nodes) {
-    auto rule = std::ranges::find_if(rules, [&](const Rule &rule) { return matches(rule, node); });
-    if (rule == rules.end())
-      continue;
-    used[rule - rules.begin()] = true;
-    if (rule->device != "cpu" && rule->quantize == !options.nnpaQuantize)
-      throw Failure("Stickle cannot honour \"quantize\" for the node ", node["name"],
-                    ": --nnpa-quant-dynamic decides for all that are offloaded, and only "
-                    "\"device\": \"cpu\" exempts one");
-    if (!rule->device.empty())
-      translated.push_back({{"id", node["id"]}, {"device", rule->device}});
-  }
-  for (size_t index = 0; index < rules.size(); ++index)
-    if (!used[index])
+  std::set<size_t> decided;
+  for (size_t index = 0; index < rules.size(); ++index) {
+    const Rule &rule = rules[index];
+    std::vector<size_t> picked = picks[index].own;
+    bool isUsed = picks[index].namesIdleNode;
+    for (size_t node : picks[index].rewritten)
+      if (namedWithOwnType.contains(node))
+        isUsed = true;
+      else
+        picked.push_back(node);
+    for (size_t node : picked) {
+      if (!decided.insert(node).second)
+        continue;
+      isUsed = true;
+      if (rule.device != "cpu" && rule.quantize == !options.nnpaQuantize)
+        throw Failure("Stickle cannot honour \"quantize\" for the node ", nodes[node]["name"],
+                      ": --nnpa-quant-dynamic decides for all that are offloaded, and only "
+                      "\"device\": \"cpu\" exempts one");
+      if (!rule.device.empty())
+        translated.push_back({{"id", nodes[node]["id"]}, {"device", rule.device}});
+    }
+    if (!isUsed && (!rule.device.empty() || rule.quantize))
       printWarning(concat("placement rule ", index + 1, " decides no node"));
+  }
   return json{{"mode", options.placement}, {"rules", translated}}.dump();
 }
 

@@ -8,6 +8,8 @@ namespace stickle::cli {
 namespace {
 
 constexpr char kSwitch[] = "|true|1", kEitherWay[] = "|true|false|1|0", kText[] = ".+";
+/// A switch that is off by default, and that Stickle has no way to turn on.
+constexpr char kOff[] = "false|0";
 
 struct Flag {
   const char *name;
@@ -24,6 +26,7 @@ constexpr Flag kFlags[] = {
     {"EmitLib", kSwitch},
     {"EmitZHighIR", kSwitch},
     {"EmitZLowIR", kSwitch},
+    {"EmitZNONE", kSwitch},
     {"o", kText},
     {"O", "[0-3]"},
     {"march", kText},
@@ -37,18 +40,26 @@ constexpr Flag kFlags[] = {
     {"nnpa-load-device-placement-file", kText},
     {"nnpa-save-device-placement-file", kText},
     {"nnpa-placement-heuristic", "QualifyingOps|FasterOps|FasterOpsWSU|MuchFasterOpsWSU"},
-    {"nnpa-quant-dynamic", "|asymActivation,symWeight|symWeight,asymActivation"},
+    {"nnpa-quant-dynamic", "|(asymActivation|symWeight)(,(asymActivation|symWeight))*"},
+    {"nnpa-quant-op-types", "|MatMul"},
+    {"nnpa-epsilon", "1(\\.0*)?[eE]-0*5|0?\\.000010*"},
     {"onnx-op-stats", "TXT|JSON"},
-    {"opt-report", "NNPAUnsupportedOps"},
-    {"profile-ir", "None"},
+    {"opt-report", "NNPAUnsupportedOps|NoReport"},
+    {"profile-ir", "None|Onnx|ZHigh"},
+    {"instrument-stage", "Onnx"},
+    {"instrument-ops", "NONE"},
     {"verifyInputTensors", kEitherWay},
     {"store-constants-to-file", kEitherWay},
     {"enable-fast-math", kEitherWay},
     {"nnpa-disable-shape-restriction", kEitherWay},
+    {"disable-zhigh-to-onnx", kEitherWay},
+    {"disable-compiler-stick-unstick", kOff},
+    {"nnpa-disable-saturation", kOff},
+    {"preserveMLIR", kOff},
     {"j", "[0-9]+"},
     {"v", kEitherWay},
     {"dimParams", kText, "sizes keep the model's names, and need none to run fast"},
-    {"parallel", kSwitch, "run_main_graph uses one thread, while stickle.h and Python use many"},
+    {"parallel", kEitherWay, "run_main_graph uses one thread, while stickle.h and Python use many"},
 };
 
 const Flag *findFlag(const std::string &name) {
@@ -95,11 +106,12 @@ OnnxMlirFlags::OnnxMlirFlags(const std::vector<std::string> &words) {
           concat("\n  ", spelling, suggest(spelling.substr(0, spelling.find('=')), spellAll()));
       continue;
     }
-    if (value.empty() && !matches(value, *flag) && word + 1 != words.end())
+    bool takesValue = flag->values != kOff && !matches("", *flag);
+    if (value.empty() && takesValue && word + 1 != words.end())
       spelling += ' ' + (value = *++word);
     if (!matches(value, *flag))
       refused += concat("\n  ", spelling, "; its value must match ", flag->values);
-    if (flag->warning)
+    if (flag->warning && value != "false" && value != "0")
       warnings.push_back(concat("--", name, " has no effect: ", flag->warning));
     values[name] = value;
   }

@@ -24,14 +24,17 @@ def Pair : ConfinedAttr<I64ArrayAttr, [ArrayCount<2>]>;
 
 defvar Window = (ins Pair:$kernel_shape, Pair:$strides,
                      Word<["SAME_PADDING", "VALID_PADDING"]>:$padding_type);
+/// An extension: the upper bound of a ReLU, which zDNN calls its clipping value.
+defvar Clip = (ins OptionalAttr<F32Attr>:$clip);
 /// With `block = [c, k]`, an extension, each run of k filters reads its own run of c channels. The
 /// kernel then has c channels, and the last runs may be shorter.
 defvar Convolution = !con(Window, (ins Word<["ACT_NONE", "ACT_RELU"]>:$act_func,
-                                       OptionalAttr<Pair>:$block));
+                                       OptionalAttr<Pair>:$block), Clip);
 defvar SoftmaxActivation = (ins Word<["ACT_NONE", "ACT_LOG"]>:$act_func);
 defvar Transposes = (ins Flag<>:$transposeA, Flag<>:$transposeB);
 defvar Steps = (ins Word<["forward", "reverse", "bidirectional"]>:$direction,
                     Flag<-1>:$return_all_steps);
-defvar Saturation = (ins OptionalAttr<SI64Attr>:$saturation);
+/// The second is how onnx-mlir 0.5 says the opposite. With neither, a conversion does not saturate.
+defvar Saturation = (ins OptionalAttr<SI64Attr>:$saturation, OptionalAttr<SI64Attr>:$no_saturation);
 defvar Alpha = (ins DefaultValuedAttr<F32Attr, "0.01f">:$alpha);
 defvar Epsilon = (ins DefaultValuedAttr<F32Attr, "1e-5f">:$epsilon);

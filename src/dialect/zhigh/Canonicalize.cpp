@@ -2,6 +2,7 @@
 //
 //   Stick(Unstick(x))                →  x
 //   Stick(moves(Unstick(x), ...))    →  Pack(moves(Unpack(x), ...))     on 16-bit codes
+//   Min(Relu(x), c), Relu(Min(x, c)) →  Relu(x) {clip = c}
 //   Relu(Conv2D(...))                →  Conv2D {act_func = "ACT_RELU"}
 //   Log(Softmax(x))                  →  Softmax {act_func = "ACT_LOG"}
 //
@@ -120,9 +121,58 @@ LogicalResult fuseActivation(Operation *op, StringRef activation, PatternRewrite
     return rewriter.notifyMatchFailure(op, "no producer can apply it");
   rewriter.modifyOpInPlace(producer, [&] {
     producer.setActFunc(activation);
+    if (Attribute clip = op->getAttr("clip"))
+      producer->setAttr("clip", clip);
     producer->setLoc(rewriter.getFusedLoc({producer.getLoc(), op->getLoc()}));
   });
   rewriter.replaceOp(op, producer);
+  return success();
+}
+
+/// `min(x, bound)`, for a bound that zDNN can take as a clipping value.
+struct Bounded {
+  Value x;
+  FloatAttr bound;
+};
+
+std::optional<Bounded> matchBounded(Operation *op) {
+  if (!isa_and_nonnull<MinOp>(op))
+    return std::nullopt;
+  for (unsigned side : {0, 1})
+    if (auto number = op->getOperand(side).getDefiningOp<StickifiedConstantOfShapeOp>();
+        number && isClippingValue(number.getValueAttr().getValueAsDouble()))
+      return Bounded{op->getOperand(1 - side), number.getValueAttr()};
+  return std::nullopt;
+}
+
+/// Replaces `op` by a copy of `relu`, a Relu or a Conv2D with one, that clips `x` at `bound`.
+void replaceByClipping(Operation *op, Operation *merged, Operation *relu, Value x, FloatAttr bound,
+                       PatternRewriter &rewriter) {
+  Operation *clipping = rewriter.clone(*relu);
+  clipping->setOperand(0, x);
+  clipping->setAttr("clip", bound);
+  clipping->setLoc(rewriter.getFusedLoc({merged->getLoc(), op->getLoc()}));
+  rewriter.replaceOp(op, clipping);
+}
+
+LogicalResult clipAfterRelu(MinOp op, PatternRewriter &rewriter) {
+  std::optional<Bounded> bounded = matchBounded(op);
+  Operation *relu = bounded ? bounded->x.getDefiningOp() : nullptr;
+  auto conv = dyn_cast_or_null<Conv2DOp>(relu);
+  bool isRelu =
+      conv ? conv.getActFunc() == "ACT_RELU" && conv->hasOneUse() : isa_and_nonnull<ReluOp>(relu);
+  if (!isRelu || relu->hasAttr("clip") || bounded->x.getType() != op.getType())
+    return rewriter.notifyMatchFailure(op, "does not bound a ReLU by a number");
+  replaceByClipping(op, relu, relu, relu->getOperand(0), bounded->bound, rewriter);
+  return success();
+}
+
+LogicalResult clipBeforeRelu(ReluOp op, PatternRewriter &rewriter) {
+  Operation *minimum = op.getX().getDefiningOp();
+  std::optional<Bounded> bounded = matchBounded(minimum);
+  if (!bounded || op.getClip() || bounded->x.getType() != op.getX().getType())
+    return rewriter.notifyMatchFailure(op, "its input is not bounded by a number");
+  replaceByClipping(op, minimum, op, bounded->x, bounded->bound, rewriter);
   return success();
 }
 
@@ -137,7 +187,8 @@ LogicalResult fuseLog(LogOp op, PatternRewriter &rewriter) {
 } // namespace
 
 void ZHighDialect::getCanonicalizationPatterns(RewritePatternSet &patterns) const {
-  patterns.add(keepSixteenBits).add(dropRepacking).add(dropAbsentStick).add(fuseRelu).add(fuseLog);
+  patterns.add(keepSixteenBits).add(dropRepacking).add(dropAbsentStick);
+  patterns.add(clipAfterRelu).add(clipBeforeRelu).add(fuseRelu).add(fuseLog);
 }
 
 } // namespace stickle::zhigh

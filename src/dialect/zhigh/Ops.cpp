@@ -1,6 +1,7 @@
 #include "dialect/zhigh/Ops.h"
 
 #include "dialect/zhigh/Shapes.h"
+#include "lib/nnpa/DLFloat16.h"
 #include "size/SizeInterface.h"
 
 #include "mlir/IR/DialectImplementation.h"
@@ -101,6 +102,17 @@ Operation *build(ImplicitLocOpBuilder &builder, StringRef name, ValueRange opera
   for (OpResult result : op->getResults())
     result.setType(inferType(result));
   return builder.insert(op);
+}
+
+bool isClippingValue(double bound) {
+  return bound >= nnpa::kDLFloat16MinPositive && bound <= nnpa::kDLFloat16Max;
+}
+
+std::optional<nnpa::Layout> layoutAfter(ReshapeOp op) {
+  nnpa::Layout layout =
+      op.getLayout() ? *nnpa::parseLayout(*op.getLayout()) : layoutOf(op.getSource());
+  bool fits = nnpa::admitsRank(layout, op.getShape().getType().getDimSize(0));
+  return fits ? std::optional(layout) : std::nullopt;
 }
 
 NamedAttribute layoutAttribute(Builder &builder, nnpa::Layout layout) {

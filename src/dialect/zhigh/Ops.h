@@ -60,6 +60,15 @@ LogicalResult verifyOp(Operation *op);
 /// The rules for attributes that ZLow shares.
 LogicalResult verifyAttributes(Operation *op);
 
+/// Whether a conversion of either dialect saturates, in either spelling.
+bool saturates(auto conversion) {
+  return conversion.getSaturation().value_or(0) != 0 || conversion.getNoSaturation() == 0;
+}
+/// Whether zDNN can take `bound` as a clipping value. One that rounds to zero would mean none.
+bool isClippingValue(double bound);
+/// The layout of the result; nothing if that does not admit its rank.
+std::optional<nnpa::Layout> layoutAfter(ReshapeOp op);
+
 NamedAttribute layoutAttribute(Builder &builder, nnpa::Layout layout);
 NamedAttribute flagAttribute(Builder &builder, StringRef name, bool value = true);
 

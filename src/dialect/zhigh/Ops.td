@@ -81,6 +81,11 @@ def ZHigh_PackOp : ZHigh_Op<"Pack", "Rearranges DLFLOAT16 codes into sticks; an 
 def ZHigh_UnpackOp : ZHigh_Op<"Unpack", "The inverse of Pack; an extension",
     (ins Sticks<UserLayouts>:$In), (outs Codes:$Out)>;
 
+def ZHigh_ReshapeOp : ZHigh_Op<"Reshape",
+    "The same bytes under another shape, and by default the same layout; no element moves",
+    (ins AnySticks:$source, Plain<[I64]>:$shape, OptionalAttr<LayoutName>:$layout),
+    (outs AnySticks:$result)>;
+
 def ZHigh_StickForLSTMOp : ZHigh_Op<"StickForLSTM", "Four gates [D, H] or [D, F, H], side by side",
     (ins Floats:$f_gate, Floats:$i_gate, Floats:$c_gate, Floats:$o_gate),
     (outs Sticks<["FICO"]>:$out)>;
@@ -128,7 +133,7 @@ def ZHigh_MaxOp : ZHigh_BinaryOp<"Max", "max(x, y)", [Commutative]>;
 
 def ZHigh_LogOp : ZHigh_UnaryOp<"Log", "log(x)">;
 def ZHigh_ExpOp : ZHigh_UnaryOp<"Exp", "exp(x)">;
-def ZHigh_ReluOp : ZHigh_UnaryOp<"Relu", "max(x, 0)">;
+def ZHigh_ReluOp : ZHigh_UnaryOp<"Relu", "max(x, 0), and at most `clip`", Clip>;
 def ZHigh_TanhOp : ZHigh_UnaryOp<"Tanh", "tanh(x)">;
 def ZHigh_SigmoidOp : ZHigh_UnaryOp<"Sigmoid", "1 / (1 + exp(-x))">;
 def ZHigh_SqrtOp : ZHigh_UnaryOp<"Sqrt", "sqrt(x)">;

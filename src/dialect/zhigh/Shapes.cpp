@@ -81,8 +81,8 @@ SizeRule findSizeRule(OpResult result, unsigned axis) {
         return same.size() * (isLast() ? op->getNumOperands() : 1);
       },
       [](StickifiedConstantOp) { return SizeRule(); },
-      [&](StickifiedConstantOfShapeOp) {
-        std::optional<Size> size = knownElement(first, axis);
+      [&](AnyOf<StickifiedConstantOfShapeOp, ReshapeOp> auto sized) {
+        std::optional<Size> size = knownElement(sized.getShape(), axis);
         return size ? *size : SizeRule();
       },
       [&](FixGRUYhOp) { return Axis{first, axis + 1}; },
@@ -130,6 +130,9 @@ Form inferForm(OpResult result) {
       [&](AnyOf<StickifiedConstantOp, FixGRUYOp> auto) { return same; },
       [&](AnyOf<StickOp, PackOp, StickifiedConstantOfShapeOp> auto) {
         return sticks(rank, *nnpa::namedLayout(op, rank));
+      },
+      [&](ReshapeOp reshape) {
+        return sticks(reshape.getShape().getType().getDimSize(0), *layoutAfter(reshape));
       },
       [&](AnyOf<UnstickOp, DLF16ToF32Op> auto) { return Form{rank, builder.getF32Type()}; },
       [&](UnpackOp) { return Form{rank, builder.getI16Type()}; },
@@ -230,7 +233,7 @@ SmallVector<SizeConstraint> sizeConstraintsOf(Operation *op) {
   AllOps::visit(
       op, [](InFamily<Unary, Softmax, Reduce, Pool> auto) {},
       [](AnyOf<StickOp, UnstickOp, PackOp, UnpackOp, F32ToDLF16Op, DLF16ToF32Op, QuantizedStickOp,
-               StickifiedConstantOp, StickifiedConstantOfShapeOp> auto) {},
+               StickifiedConstantOp, StickifiedConstantOfShapeOp, ReshapeOp> auto) {},
       [&](InFamily<Binary> auto binary) { constraints.shape("Y", binary.getY(), first); },
       [&](AnyOf<StickForLSTMOp, StickForGRUOp> auto) {
         for (Value gate : op->getOperands())

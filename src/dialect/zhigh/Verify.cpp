@@ -38,6 +38,11 @@ void verifyNamedLayout(Rules &rules, Operation *op, int64_t rank) {
                     (name ? "the layout " + name.str() : "any layout"));
 }
 
+bool verifySizeList(Rules &rules, TensorType list) {
+  return rules.require(list.getRank() == 1 && list.hasStaticShape(),
+                       "needs a list of sizes whose length is known");
+}
+
 void verifyConstant(Rules &rules, StickifiedConstantOp op) {
   auto type = dyn_cast<RankedTensorType>(op.getType());
   if (!rules.require(type && type.hasStaticShape(), "needs a static shape") || !op.getValue())
@@ -104,10 +109,13 @@ LogicalResult verifyOperands(Operation *op) {
       },
       [&](StickifiedConstantOp constant) { verifyConstant(rules, constant); },
       [&](StickifiedConstantOfShapeOp constant) {
-        TensorType shape = constant.getShape().getType();
-        if (rules.require(shape.getRank() == 1 && shape.hasStaticShape(),
-                          "needs a list of sizes whose length is known"))
-          verifyNamedLayout(rules, op, shape.getDimSize(0));
+        if (verifySizeList(rules, constant.getShape().getType()))
+          verifyNamedLayout(rules, op, constant.getShape().getType().getDimSize(0));
+      },
+      [&](ReshapeOp reshape) {
+        if (verifySizeList(rules, reshape.getShape().getType()))
+          rules.require(layoutAfter(reshape).has_value(),
+                        "needs a layout that fits its number of sizes");
       },
       [&](AnyOf<StickForLSTMOp, StickForGRUOp> auto) {
         for (Value gate : op->getOperands())
@@ -187,8 +195,15 @@ LogicalResult verifyResult(OpResult result) {
 
 LogicalResult verifyAttributes(Operation *op) {
   Rules rules{op};
-  rules.require(!op->hasAttr("no_saturation"),
-                "does not take 'no_saturation'; it saturates only with 'saturation = -1 : si64'");
+  rules.require(!op->hasAttr("saturation") || !op->hasAttr("no_saturation"),
+                "takes 'saturation' or 'no_saturation', but not both");
+  if (defines(op, "clip")) {
+    rules.require(isClippingValue(op->getAttrOfType<FloatAttr>("clip").getValueAsDouble()),
+                  "needs a positive clip that DLFLOAT16 can hold");
+    rules.require(!defines(op, "kernel_shape") ||
+                      op->getAttr("act_func") == StringAttr::get(op->getContext(), "ACT_RELU"),
+                  "can clip only with ACT_RELU");
+  }
   if (auto alpha = op->getAttrOfType<FloatAttr>("alpha"))
     rules.require(alpha.getValueAsDouble() >= 0 && alpha.getValueAsDouble() <= 1,
                   "needs an alpha from 0 to 1");

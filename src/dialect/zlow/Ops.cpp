@@ -75,6 +75,7 @@ template <typename OpType> LogicalResult verifyOp(OpType op) {
   return llvm::makeVisitor(
       [](StickOp stick) { return verifyLayout(stick, rankOf(stick.getX())); },
       [](UnstickOp unstick) { return verifyLayout(unstick, rankOf(unstick.getOut())); },
+      [](ReshapeOp) { return success(); },
       [](QuantizedStickOp stick) {
         return success(succeeded(verifyLayout(stick, rankOf(stick.getX()))) &&
                        succeeded(verifyElement(stick, stick.getOut(), stick.getQType())));

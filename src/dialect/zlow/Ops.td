@@ -42,6 +42,8 @@ def ZLow_StickOp : ZLow_BufferOp<"stick", "Converts and rearranges; `X` has the 
     !con((ins FloatsIn:$X, Out:$Out, OptionalAttr<LayoutName>:$layout), Saturation)>;
 def ZLow_UnstickOp : ZLow_BufferOp<"unstick", "The inverse of stick",
     (ins In:$X, Writes<MemRefOf<[F16, F32]>>:$Out, OptionalAttr<LayoutName>:$layout)>;
+def ZLow_ReshapeOp : ZLow_BufferOp<"reshape", "Gives `Out` the bytes of `X`, whatever the layouts",
+    (ins In:$X, Out:$Out, OptionalAttr<LayoutName>:$x_layout, OptionalAttr<LayoutName>:$out_layout)>;
 def ZLow_StickForLSTMOp : ZLow_BufferOp<"stickForLSTM", "Sticks four gates side by side",
     !con((ins FloatsIn:$f_gate, FloatsIn:$i_gate, FloatsIn:$c_gate, FloatsIn:$o_gate, Out:$out),
          PreviousLayer)>;
@@ -93,7 +95,7 @@ def ZLow_MinOp : ZLow_BinaryOp<"min">;
 def ZLow_MaxOp : ZLow_BinaryOp<"max">;
 def ZLow_LogOp : ZLow_UnaryOp<"log">;
 def ZLow_ExpOp : ZLow_UnaryOp<"exp">;
-def ZLow_ReluOp : ZLow_UnaryOp<"relu">;
+def ZLow_ReluOp : ZLow_UnaryOp<"relu", Clip>;
 def ZLow_TanhOp : ZLow_UnaryOp<"tanh">;
 def ZLow_SigmoidOp : ZLow_UnaryOp<"sigmoid">;
 def ZLow_SqrtOp : ZLow_UnaryOp<"sqrt">;

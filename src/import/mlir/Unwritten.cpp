@@ -35,7 +35,7 @@ Value shapeOperandOf(Operation *op) {
   if (auto reshape = dyn_cast<tensor::ReshapeOp>(op))
     return reshape.getShape();
   auto shape = llvm::find_if(op->getOperands(), holdsSizes);
-  bool takesShape = isa<zlow::BuffersOp, zhigh::StickifiedConstantOfShapeOp>(op);
+  bool takesShape = isa<zlow::BuffersOp, zhigh::StickifiedConstantOfShapeOp, zhigh::ReshapeOp>(op);
   return takesShape && shape != op->operand_end() ? *shape : Value();
 }
 

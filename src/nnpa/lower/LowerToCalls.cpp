@@ -26,9 +26,10 @@ using enum OpFamily;
 /// Lowers one op. `memref` arguments are operands of that op.
 class Lowering {
 public:
-  Lowering(BuffersOp buffers, ImplicitLocOpBuilder &builder, StickBuilder &stickBuilder)
+  Lowering(BuffersOp buffers, ImplicitLocOpBuilder &builder, StickBuilder &stickBuilder,
+           OpSet &calledOps)
       : buffers(buffers), op(buffers.getBorrower()), builder(builder), stickBuilder(stickBuilder),
-        results(buffers.getOutputs()) {}
+        calledOps(calledOps), results(buffers.getOutputs()) {}
 
   SmallVector<Value> run() {
     AllOps::visit(op, [&]<typename OpType>(OpType known) {
@@ -81,7 +82,7 @@ private:
 
   void lower(StickOp stick) {
     Layout layout = layoutFor(stick.getX().getType().getRank());
-    store(stickBuilder.stick(tensorOf(stick.getX()), layout, stick.getSaturation().value_or(0)),
+    store(stickBuilder.stick(tensorOf(stick.getX()), layout, zhigh::saturates(stick)),
           stick.getOut());
   }
 
@@ -105,6 +106,13 @@ private:
                                       tensorOf(stick.getOffset()), *parseLayout(stick.getLayout()),
                                       *parseQuantization(stick.getQType())),
           stick.getOut());
+  }
+
+  void lower(ReshapeOp reshape) {
+    nn::checkSizes(builder, capacityOf(reshape.getOut()), arith::CmpIPredicate::eq,
+                   capacityOf(reshape.getX()),
+                   "with its padding the result has {} elements, but the source has {}");
+    store(tensorOf(reshape.getX()), reshape.getOut());
   }
 
   void lower(StickForLSTMOp stick) { stickGates(stick, ZDNN_FICO, ZDNN_BIDIR_FICO); }
@@ -141,8 +149,12 @@ private:
     return {zhigh::buildSizeTensor(builder, numbers)};
   }
 
+  /// `kinds` are the ops of zDNN that `function` may use for these arguments.
   template <typename Function>
-  void call(Function function, const typename Function::Arguments &arguments) {
+  void call(Function function, std::initializer_list<OpKind> kinds,
+            const typename Function::Arguments &arguments) {
+    for (OpKind kind : kinds)
+      calledOps |= bitOf(kind);
     function.call(builder, kPageBytes, arguments);
   }
 
@@ -153,28 +165,31 @@ private:
     for (StringRef name : OpType::getAttributeNames())
       if (auto number = op->getAttrOfType<FloatAttr>(name))
         parameter = number;
-    call(STICKLE_RUNTIME(stickleZdnnUnary),
-         {*kKindOf<OpType>, shape[0], shape[1], shape[2], shape[3], parameter,
-          input(unary.getX(), shape), output(unary.getOut(), shape)});
+    // Multiplying by a slope of zero would turn each negative number into -0.
+    OpKind kind =
+        isa<LeakyReluOp>(op) && parameter.getValue().isZero() ? OpKind::Relu : *kKindOf<OpType>;
+    call(STICKLE_RUNTIME(stickleZdnnUnary), {kind},
+         {kind, shape[0], shape[1], shape[2], shape[3], parameter, input(unary.getX(), shape),
+          output(unary.getOut(), shape)});
   }
 
   template <InFamily<Binary> OpType> void lower(OpType binary) {
     Shape shape = stickShapeOf(layoutFor(sizes.size()), sizes);
-    call(STICKLE_RUNTIME(stickleZdnnBinary),
+    call(STICKLE_RUNTIME(stickleZdnnBinary), {*kKindOf<OpType>},
          {*kKindOf<OpType>, shape[0], shape[1], shape[2], shape[3], input(binary.getX(), shape),
           input(binary.getY(), shape), output(binary.getOut(), shape)});
   }
 
   void lower(BatchNormOp affine) {
     Shape row{1, 1, 1, sizes[3]};
-    call(STICKLE_RUNTIME(stickleZdnnBatchNorm),
+    call(STICKLE_RUNTIME(stickleZdnnBatchNorm), {OpKind::BatchNorm},
          {sizes[0], sizes[1], sizes[2], sizes[3], input(affine.getInput(), sizes),
           input(affine.getA(), row), input(affine.getB(), row), output(affine.getOutput(), sizes)});
   }
 
   void lower(SoftmaxOp softmax) {
     Shape shape = stickShapeOf(ZDNN_3DS, sizes);
-    call(STICKLE_RUNTIME(stickleZdnnSoftmax),
+    call(STICKLE_RUNTIME(stickleZdnnSoftmax), {OpKind::Softmax},
          {softmax.getActFunc() == "ACT_LOG" ? SOFTMAX_ACT_LOG : SOFTMAX_ACT_NONE, sizes[0],
           sizes[1], sizes[2], input(softmax.getX(), shape),
           workArea(softmax.getWorkArea(), ZDNN_8K_SAVEAREA_SIZE), output(softmax.getOut(), shape)});
@@ -183,7 +198,7 @@ private:
   template <InFamily<Reduce> OpType> void lower(OpType reduction) {
     zdnn_reduce_ops operation = isa<ReduceMaxOp>(op) ? REDUCE_OP_MAXIMUM : REDUCE_OP_MINIMUM;
     Shape shape = stickShapeOf(layoutFor(sizes.size()), sizes);
-    call(STICKLE_RUNTIME(stickleZdnnReduce),
+    call(STICKLE_RUNTIME(stickleZdnnReduce), {*kKindOf<OpType>},
          {operation, shape[0], shape[1], shape[2], shape[3], input(reduction.getX(), shape),
           workArea(reduction.getWorkArea(), ZDNN_8K_SAVEAREA_SIZE),
           output(reduction.getOut(), {shape[0], shape[1], shape[2], 1})});
@@ -200,7 +215,12 @@ private:
       list.insert(list.begin(), 1);
     Size s = list[0], m = list[1], n = list[2], p = list[3];
     bool transposeX = product.getTransposeA(), transposeY = product.getTransposeB();
-    call(STICKLE_RUNTIME(stickleZdnnMatMul),
+    OpKind kind = transposeX || transposeY ? OpKind::MatMulTransposed
+                  : stackedX == stackedY   ? OpKind::MatMul
+                  : stackedX               ? OpKind::MatMulBroadcastY
+                                           : OpKind::MatMulBroadcastX;
+    // A stack of one needs no broadcast, and the pieces of a long product are added up.
+    call(STICKLE_RUNTIME(stickleZdnnMatMul), {kind, OpKind::MatMul, OpKind::Add},
          {s, m, n, p, stackedX, stackedY, transposeX, transposeY,
           input(product.getX(), {stackedX ? s : 1, 1, transposeX ? n : m, transposeX ? m : n}),
           input(product.getY(), {stackedY ? s : 1, 1, transposeY ? p : n, transposeY ? n : p}),
@@ -217,7 +237,7 @@ private:
     for (Value memref : op->getOperands())
       if (getElementTypeOrSelf(memref).isF32())
         scalars.push_back(tensor::ExtractOp::create(builder, tensorOf(memref), ValueRange()));
-    call(STICKLE_RUNTIME(stickleZdnnQuantizedMatMul),
+    call(STICKLE_RUNTIME(stickleZdnnQuantizedMatMul), {OpKind::QuantizedMatMul},
          {s, m, n, p, stackedY, holdsBytes(xType), product.getPreComputedBias() != 0,
           product.getDisableClipping() != 0, product.getDequantizeOutput() != 0,
           nn::Input<float>{tensor::FromElementsOp::create(builder, scalars)},
@@ -247,16 +267,17 @@ private:
     if (ArrayAttr given = conv.getBlockAttr())
       llvm::copy(extractFromIntegerArrayAttr<int64_t>(given), block.begin());
     Shape kernel = stickShapeOf(ZDNN_HWCK, {numbers[0], numbers[1], block[0], filters});
-    call(STICKLE_RUNTIME(stickleZdnnConvolution),
+    FloatAttr clip = conv.getClip() ? conv.getClipAttr() : builder.getF32FloatAttr(0);
+    call(STICKLE_RUNTIME(stickleZdnnConvolution), {OpKind::Conv2D},
          {image[0], image[1], image[2], image[3], filters, block[0], block[1], paddingOf(conv),
-          conv.getActFunc() == "ACT_RELU" ? CONV2D_ACT_RELU : CONV2D_ACT_NONE, list(numbers),
+          conv.getActFunc() == "ACT_RELU" ? CONV2D_ACT_RELU : CONV2D_ACT_NONE, clip, list(numbers),
           input(conv.getInput(), image), input(conv.getInputKernel(), kernel),
           input(conv.getInputBias(), {1, 1, 1, filters}),
           output(conv.getOutput(), {image[0], numbers[4], numbers[5], filters})});
   }
 
   void pool(OpKind kind, const Shape &image, const Size &padding, const Shape &numbers) {
-    call(STICKLE_RUNTIME(stickleZdnnPool),
+    call(STICKLE_RUNTIME(stickleZdnnPool), {kind},
          {kind, image[0], image[1], image[2], image[3], padding, list(numbers),
           input(op->getOperands().front(), image),
           output(op->getOperands().back(), {image[0], numbers[4], numbers[5], image[3]})});
@@ -295,12 +316,12 @@ private:
         workArea(layer.getWorkArea(), layerWorkAreaBytes(gates, directions, steps, batch, hidden));
     auto hn = output(layer.getHnOutput(), {(allSteps ? steps : 1) * directions, 1, batch, hidden});
     if constexpr (kIsLstm)
-      call(STICKLE_RUNTIME(stickleZdnnLstm),
+      call(STICKLE_RUNTIME(stickleZdnnLstm), {OpKind::LSTM},
            {direction, allSteps, steps, batch, features, hidden, x, h0, input(layer.getC0(), state),
             weights, bias, hiddenWeights, hiddenBias, area, hn,
             output(layer.getCfOutput(), state)});
     else
-      call(STICKLE_RUNTIME(stickleZdnnGru),
+      call(STICKLE_RUNTIME(stickleZdnnGru), {OpKind::GRU},
            {direction, allSteps, steps, batch, features, hidden, x, h0, weights, bias,
             hiddenWeights, hiddenBias, area, hn});
   }
@@ -309,6 +330,7 @@ private:
   Operation *op;
   ImplicitLocOpBuilder &builder;
   StickBuilder &stickBuilder;
+  OpSet &calledOps;
   SmallVector<Value> results;
   /// The contents of the `shape` operand.
   Shape sizes;
@@ -341,11 +363,12 @@ LogicalResult lowerToCalls(ModuleOp module, std::optional<Level> level) {
 
   ImplicitLocOpBuilder builder(module.getLoc(), module.getContext());
   StickBuilder stickBuilder(builder);
+  OpSet calledOps = 0;
   for (Operation *op : ops) {
     builder.setLoc(op->getLoc());
     builder.setInsertionPoint(op);
     auto buffers = dyn_cast<BuffersOp>(op);
-    SmallVector<Value> values = buffers ? Lowering(buffers, builder, stickBuilder).run()
+    SmallVector<Value> values = buffers ? Lowering(buffers, builder, stickBuilder, calledOps).run()
                                         : SmallVector<Value>{lowerConversion(builder, op)};
     for (auto [result, value] : llvm::zip_equal(op->getResults(), values))
       result.replaceAllUsesWith(nn::castTo(builder, value, result.getType()));
@@ -356,6 +379,8 @@ LogicalResult lowerToCalls(ModuleOp module, std::optional<Level> level) {
     if (level && call.getCallee().starts_with(nn::kZdnnCallPrefix))
       module->setAttr(nn::kAcceleratorAttr, builder.getI64IntegerAttr(llvm::to_underlying(*level)));
   });
+  if (calledOps)
+    module->setAttr(nn::kAcceleratorOpsAttr, builder.getI64IntegerAttr(calledOps));
   return success();
 }
 

@@ -128,7 +128,7 @@ private:
   //===--- What the CPU runs ---===//
 
   Values lowered(StickOp op) {
-    return {stickBuilder.stick(op.getIn(), plainLayoutOf(op), op.getSaturation().value_or(0))};
+    return {stickBuilder.stick(op.getIn(), plainLayoutOf(op), saturates(op))};
   }
   Values lowered(UnstickOp op) {
     return {stickBuilder.unstick(physical.at(op.getIn()), plainLayoutOf(op.getIn()), shapeOf(op))};
@@ -142,7 +142,7 @@ private:
     return {stickBuilder.unpack(physical.at(op.getIn()), layoutOf(op.getIn()), shapeOf(op))};
   }
   Values lowered(F32ToDLF16Op op) {
-    Value codes = stickBuilder.encode(op.getIn(), op.getSaturation().value_or(0));
+    Value codes = stickBuilder.encode(op.getIn(), saturates(op));
     return {bitcast(builder, codes, builder.getF16Type())};
   }
   Values lowered(DLF16ToF32Op op) {
@@ -174,7 +174,8 @@ private:
     return {readFinishedBuffer(builder, cast<ElementsAttr>(*op.getValue()), type)};
   }
 
-  Values lowered(StickifiedConstantOfShapeOp op) {
+  /// The sizes in the `shape` operand of `op`, checked.
+  Shape readWrittenShape(auto op) {
     Shape shape = readSizeTensor(builder, op.getShape());
     for (auto [size, declared] : llvm::zip_equal(shape, shapeOf(op))) {
       if (!size.isKnownNonNegative())
@@ -184,7 +185,25 @@ private:
         nn::checkSizes(builder, size, arith::CmpIPredicate::eq, declared,
                        "a size is {}, but the result's type says {}");
     }
-    writtenShapes[op] = shape;
+    return writtenShapes[op] = shape;
+  }
+
+  Values lowered(ReshapeOp op) {
+    Value source = physical.at(op.getSource());
+    Shape shape =
+        physicalShapeOf(nnpa::stickShapeOf(layoutOf(op.getResult()), readWrittenShape(op)));
+    nn::checkSizes(builder, nn::product(shape), arith::CmpIPredicate::eq,
+                   nn::product(shapeOf(source)),
+                   "with its padding the result has {} elements, but the source has {}");
+    // Where that check is sure to fail, the reshape would not be valid.
+    bool cannotFit =
+        (nn::product(shape) - nn::product(shapeOf(source))).constant().value_or(0) != 0;
+    return {cannotFit ? nn::empty(builder, shape, builder.getI16Type())
+                      : nn::reshaped(builder, source, shape)};
+  }
+
+  Values lowered(StickifiedConstantOfShapeOp op) {
+    Shape shape = readWrittenShape(op);
     Layout layout = layoutOf(op.getResult());
     if (gatesOf(layout)) {
       Value number = arith::ConstantOp::create(builder, op.getValueAttr());

@@ -86,7 +86,9 @@ std::optional<OffloadMatch> matchConvolution(const Product &product, Level level
   Cost each = productNanoseconds(1, product.extent(product.rows),
                                  height * width * padToStick(perBlock * *channels),
                                  perBlock * *filters, level);
-  return OffloadMatch{convolution, ceilDiv(*groups, perBlock) * each};
+  OffloadMatch match{convolution, ceilDiv(*groups, perBlock) * each};
+  match.isDepthwise = *groups > 1 && *channels == 1;
+  return match;
 }
 
 } // namespace stickle::nnpa

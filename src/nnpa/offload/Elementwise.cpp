@@ -81,6 +81,13 @@ std::optional<int> matchWholePower(Operation *op) {
   return isWhole ? std::optional<int>(*exponent) : std::nullopt;
 }
 
+/// Whether `op` bounds a ReLU from above by a number, which the accelerator does in the same step.
+bool clipsRelu(Operation *op) {
+  Operation *relu = op->getOperand(0).getDefiningOp();
+  return isa<arith::MinimumFOp>(op) && numberIn(op->getOperand(1)) > 0 &&
+         isa_and_nonnull<arith::MaximumFOp>(relu) && numberIn(relu->getOperand(1)) == 0;
+}
+
 /// Whether the body's `value` depends on an element for which `counts` holds.
 bool dependsOn(Value value, Block *body, function_ref<bool(BlockArgument)> counts) {
   SetVector<Value> reached(llvm::from_range, ArrayRef(value));
@@ -437,7 +444,8 @@ OffloadMatch matchElementwise(linalg::GenericOp op, Level level, nn::ConstantAna
       continue;
     if (std::optional<OffloadMatch> refusal = findRefusal(&step, level))
       return *refusal;
-    steps += isa<math::Log1pOp>(step) ? 6 : !isa<CastOpInterface, arith::CmpFOp>(step);
+    if (!clipsRelu(&step))
+      steps += isa<math::Log1pOp>(step) ? 6 : !isa<CastOpInterface, arith::CmpFOp>(step);
   }
   if (steps == 0)
     return {.obstacle = "it only converts between types", .isIncidental = true};

@@ -34,6 +34,8 @@ struct OffloadMatch {
   bool isHeavy = false;
   /// Whether the op only converts between types, and so does not hold its node back.
   bool isIncidental = false;
+  /// Whether the op is a convolution with one channel in each of several groups.
+  bool isDepthwise = false;
 };
 
 struct OffloadOptions {

@@ -82,8 +82,10 @@ OffloadMatch matchFloatProduct(const Product &product, const OffloadOptions &opt
     return {multiply(product, options.level, offloader)};
   };
   if (hasWindow && !product.stack.empty()) {
-    if (std::optional<OffloadMatch> grouped = matchConvolution(product, options.level))
-      return {build, grouped->nanoseconds};
+    if (std::optional<OffloadMatch> grouped = matchConvolution(product, options.level)) {
+      grouped->build = build;
+      return *grouped;
+    }
     // As a product, each group is padded to a stick, and its windows are copied for few filters.
     if (product.extent(product.columns).estimate() < kStickElements / 4)
       return OffloadMatch::refuse(

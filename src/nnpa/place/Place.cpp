@@ -68,6 +68,9 @@ void applyRules(Candidate &candidate, const Rules &rules, nn::ConstantAnalysis &
   }
   if (requested)
     candidate.choose(*requested, "the placement file puts it there");
+  if (rules.keepsDepthwiseOnCpu &&
+      llvm::any_of(candidate.ops, [](const auto &entry) { return entry.second.isDepthwise; }))
+    candidate.choose(Device::Cpu, "it is depthwise, and onnx-mlir keeps such convolutions there");
   if (rules.offloadsAll)
     candidate.choose(Device::Accelerator, "the placement is 'all'");
   if (llvm::any_of(llvm::make_first_range(candidate.ops), givesScores))

@@ -144,6 +144,8 @@ File parse(StringRef text) {
   const json::Object *top = parsed->getAsObject();
   if (!top)
     refuse(R"(it must be like {{"mode": "auto", "rules": [...]})");
+  if (top->get("device_placement") || top->get("nnpa_ops_config"))
+    refuse("it is in onnx-mlir's format, which 'stickle onnx-mlir --config-file' reads");
   expectKnownVersion(*top);
   expectOnlyKeys(*top, {"version", "mode", "rules"});
 

@@ -12,6 +12,8 @@ enum class Device { Cpu, Accelerator };
 struct Rules {
   /// Whether every op that can be is offloaded, whatever it costs.
   bool offloadsAll = false;
+  /// Whether a depthwise convolution is offloaded only if a rule asks for that.
+  bool keepsDepthwiseOnCpu = false;
   /// The file's choices, by node id.
   std::map<unsigned, Device> devices;
   /// The nodes that it holds at f32.

@@ -1,8 +1,26 @@
 // RUN: stickle-opt %s -split-input-file -verify-diagnostics
 
 func.func @main(%x: tensor<8x9xf32>) {
-  // expected-error @below {{does not take 'no_saturation'}}
-  %s = "zhigh.Stick"(%x) {no_saturation = -1 : si64} : (tensor<8x9xf32>) -> tensor<*xf16>
+  // expected-error @below {{takes 'saturation' or 'no_saturation', but not both}}
+  %s = "zhigh.Stick"(%x) {saturation = -1 : si64, no_saturation = -1 : si64}
+      : (tensor<8x9xf32>) -> tensor<*xf16>
+  return
+}
+
+// -----
+
+func.func @main(%x: tensor<*xf16>) {
+  // expected-error @below {{needs a positive clip that DLFLOAT16 can hold}}
+  %y = "zhigh.Relu"(%x) {clip = 1.0e-12 : f32} : (tensor<*xf16>) -> tensor<*xf16>
+  return
+}
+
+// -----
+
+func.func @main(%x: tensor<8x9xf16, #zhigh.layout<{dataLayout = "2D"}>>, %shape: tensor<3xi64>) {
+  // expected-error @below {{needs a layout that fits its number of sizes}}
+  %y = "zhigh.Reshape"(%x, %shape)
+      : (tensor<8x9xf16, #zhigh.layout<{dataLayout = "2D"}>>, tensor<3xi64>) -> tensor<*xf16>
   return
 }
 

@@ -4,6 +4,7 @@ import ctypes
 import errno
 import json
 import os
+import re
 import shutil
 from ctypes import POINTER, c_bool, c_char_p, c_int, c_int64, c_void_p
 from pathlib import Path
@@ -13,6 +14,7 @@ import onnx
 import pytest
 
 import stickle
+from emulated import run_emulated
 from oracle import assert_matches, parse
 from PyRuntime import OMExecutionSession
 
@@ -197,7 +199,8 @@ def test_shape_flags(scorer):
 
 
 def test_every_flag_that_cannot_be_honoured_is_named():
-    flags = ["--EmitJNI", "--profile-ir=ZHigh", "--mtriple=s390x-ibm-zos", "--macel=NNPA"]
+    flags = ["--EmitJNI", "--nnpa-disable-saturation", "--mtriple=s390x-ibm-zos", "--macel=NNPA"]
+    flags += ["--nnpa-quant-dynamic=symActivation", "--nnpa-quant-op-types=Conv"]
     message = fail("onnx-mlir", "-O3", *flags, "model.onnx", status=2)
     assert [line.split(";")[0].strip() for line in message.splitlines()[1:]] == flags
     assert "did you mean '--maccel'?" in message
@@ -312,3 +315,54 @@ def test_zhigh_text_is_written_beside_the_model(scorer):
     succeed("onnx-mlir", "--EmitZHighIR", *ZDLC_FLAGS[1:], "model.onnx")
     assert "zhigh.MatMul" in Path("model.onnx.mlir").read_text()
     assert not Path("model.so").exists()
+
+
+def test_flags_that_equal_the_defaults_change_nothing(scorer):
+    describe_result(scorer, *ZDLC_FLAGS, "--nnpa-quant-dynamic")
+    plain = Path("model.so").read_bytes()
+    defaults = """--nnpa-quant-dynamic=symWeight --nnpa-quant-op-types=MatMul --nnpa-epsilon=1e-5
+        --nnpa-disable-saturation=false --parallel=false --profile-ir=None --opt-report=NoReport
+        --disable-compiler-stick-unstick=0 --instrument-ops=NONE --EmitZNONE"""
+    _, result = describe_result(scorer, *ZDLC_FLAGS, *defaults.split())
+    assert (Path("model.so").read_bytes(), result.stderr) == (plain, "")
+    assert "REPORT" not in result.stdout
+
+
+def read_report(text):
+    """The type and the names of each step, for each call."""
+    line = r"==PERF-REPORT==, (\S+), (\S+), before, 0\.0{6}, \d+\.\d{6}\n"
+    line += r"==PERF-REPORT==, \1, \2, after, \d+\.\d{6}, \d+\.\d{6}\n"
+    before, *calls = text.split("==START-REPORT==\n")
+    assert before + "".join(re.sub(line, "", call) for call in calls) == ""
+    return [re.findall(line, call) for call in calls]
+
+
+def test_a_profiled_library_prints_each_steps_time(scorer, capfd, monkeypatch):
+    describe_result(scorer, "--profile-ir=Onnx")
+    inputs = scorer.inputs()
+    assert_matches(
+        run_like_triton(open_library("model.so"), inputs.values()), scorer.expected(inputs)
+    )
+    session = OMExecutionSession("model.so")
+    session.run(inputs.values())
+    first, second = read_report(capfd.readouterr().out)
+    names = {name for _, joined in first for name in joined.split("-")}
+    assert (first, names) == (second, {"dense", "clamp", "negate"})
+    assert ("onnx.Neg", "negate") in first
+
+    monkeypatch.setenv("ONNX_MLIR_INSTRUMENT_FILE", "times.log")
+    session.run(inputs.values())
+    monkeypatch.setenv("ONNX_MLIR_NO_INSTRUMENT", "1")
+    session.run(inputs.values())
+    assert (read_report(Path("times.log").read_text()), capfd.readouterr().out) == ([first], "")
+
+
+def test_a_profile_on_ibm_z(scorer, monkeypatch):
+    succeed("onnx-mlir", "-march=z15", "--profile-ir=ZHigh", scorer.onnx, "-o", "model")
+    monkeypatch.setenv("ONNX_MLIR_INSTRUMENT_FILE", "times.log")
+    inputs = scorer.inputs()
+    assert_matches(run_emulated("./model.so", "z15", inputs.values()), scorer.expected(inputs))
+    [steps] = read_report(Path("times.log").read_text())
+    assert ("onnx.Neg", "negate") in steps
+    describe_result(scorer, *ZDLC_FLAGS, "--profile-ir=ZHigh")
+    assert b"zhigh.MatMul, dense" in Path("model.so").read_bytes()

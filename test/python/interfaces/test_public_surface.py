@@ -31,7 +31,9 @@ FLAGS = {
         --nnpa-load-device-placement-file --nnpa-save-device-placement-file
         --nnpa-placement-heuristic --nnpa-quant-dynamic --nnpa-disable-shape-restriction
         --onnx-op-stats --opt-report --profile-ir --verifyInputTensors --store-constants-to-file
-        --enable-fast-math --parallel -j -v""",
+        --enable-fast-math --parallel -j -v --EmitZNONE --nnpa-quant-op-types --nnpa-epsilon
+        --nnpa-disable-saturation --disable-zhigh-to-onnx --disable-compiler-stick-unstick
+        --instrument-stage --instrument-ops --preserveMLIR""",
 }
 
 

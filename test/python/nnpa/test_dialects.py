@@ -366,3 +366,49 @@ def test_sizes_that_disagree_are_errors(tmp_path):
         low.compile(tmp_path, nnpa="z16")
     with pytest.raises(stickle.Error, match="2048 elements, but its shape and layout take 8192"):
         low.compile(tmp_path).run(low.inputs)
+
+
+def reshape_bytes(program, x, shape, layout):
+    sticks = program.stick(x, "3DS")
+    if isinstance(program, HighProgram):
+        sizes = program.line(
+            f"arith.constant dense<{list(shape)}> : tensor<{len(shape)}xi64>",
+            f"tensor<{len(shape)}xi64>",
+        )
+        named = f'layout = "{layout}"' * (layout != "3DS")
+        return program.op("zhigh.Reshape", [sticks, sizes], ["tensor<*xf16>"], named)
+    result = program.sticks(shape, layout)
+    program.op("zlow.reshape", [sticks, result], [], f'x_layout = "3DS", out_layout = "{layout}"')
+    return result
+
+
+@both_dialects
+def test_a_reshape_keeps_the_bytes(dialect, tmp_path):
+    program, x = dialect(), exact(2, 32, 192)
+    heads = x.reshape(2, 32, 3, 64).transpose(0, 2, 1, 3)
+    for expected, layout in (heads.reshape(6, 32, 64), "3DS"), (heads, "4D"):
+        sticks = reshape_bytes(program, x, expected.shape, layout)
+        program.expect_sticks(sticks, expected, layout)
+    program.check(tmp_path, 0)
+
+    for shape in (5, 32, 64), (7, 32, 64):
+        program = dialect()
+        program.expect_sticks(reshape_bytes(program, x, shape, "3DS"), np.zeros(shape), "3DS")
+        with pytest.raises(stickle.Error, match=r"has \d+ elements, but the source has 12288"):
+            program.compile(tmp_path)
+
+
+@both_dialects
+def test_both_spellings_of_saturation(dialect, tmp_path):
+    program, x = dialect(), np.float32([[1e12, -1e12, 3]])
+    spellings = {flag("saturation"): True, flag("saturation", False): False, "": False}
+    spellings |= {flag("no_saturation"): False, flag("no_saturation", False): True}
+    for spelling, saturates in spellings.items():
+        if dialect is HighProgram:
+            sticks = program.op("zhigh.Stick", [program.input(x)], ["tensor<*xf16>"], spelling)
+        else:
+            sticks = program.sticks(x.shape, "2D")
+            program.op("zlow.stick", [program.input(x), sticks], [], spelling)
+        beyond = LARGEST if saturates else np.nan
+        program.expect_sticks(sticks, np.float32([[beyond, -beyond, 3]]), "2D")
+    program.check(tmp_path, 0)

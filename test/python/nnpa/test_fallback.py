@@ -53,22 +53,8 @@ class Scorer:
 
 
 @pytest.fixture(scope="module")
-def scorer(tmp_path_factory):
+def scorer(tmp_path_factory, newer_zdnn):
     return Scorer(tmp_path_factory.mktemp("fallback"))
-
-
-@pytest.fixture
-def move_to():
-    """Changes the simulated machine under this process, as z/VM can."""
-    simulator = ctypes.CDLL(BUILD / "lib/libzdnn-sim.so")
-
-    def move(machine):
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setenv("STICKLE_SIM_MACHINE", machine)
-            simulator.zdnn_init()
-
-    yield move
-    move("z17")
 
 
 def sample(rows, scale=1.0):
@@ -110,22 +96,22 @@ def test_an_infinity_falls_back_but_a_pools_padding_does_not(real):
 
 
 @pytest.mark.parametrize("machine, complaint", [("none", "has none"), ("z16", "is older")])
-def test_loading_on_a_lesser_machine(scorer, move_to, machine, complaint):
-    move_to(machine)
+def test_loading_on_a_lesser_machine(scorer, simulate, machine, complaint):
+    simulate(machine=machine)
     assert complaint in scorer.run(scorer.load(), sample(3))
 
 
 @pytest.mark.parametrize(
     "machine, complaint", [("none", "lost its NNPA"), ("z16", "ZDNN_UNAVAILABLE_FUNCTION")]
 )
-def test_moving_to_a_lesser_machine_and_back(scorer, move_to, machine, complaint):
+def test_moving_to_a_lesser_machine_and_back(scorer, simulate, machine, complaint):
     compiled, unprepared = scorer.load(), stickle.compile(scorer.source, **OFFLOAD)
     assert scorer.run(compiled, sample(3)) is None
-    move_to(machine)
+    simulate(machine=machine)
     assert complaint in scorer.run(compiled, sample(3))
     with pytest.raises(stickle.Error, match=complaint):
         unprepared.run([sample(3)])
-    move_to("z17")
+    simulate(machine="z17")
     assert scorer.run(compiled, sample(3)) is None
 
 

@@ -1,7 +1,9 @@
 import numpy as np
+import onnx
 import pytest
 
 import stickle
+from interfaces.commands import succeed
 from oracle import check, compile_model, parse, random, run_onnxruntime
 
 
@@ -115,3 +117,38 @@ def test_scan_axes_and_directions():
     }"""
     inputs = [{"s": random(3), "x": random(3, t), "z": random(t, 3)} for t in (1, 6)]
     check(parse(graph), *inputs, oracle=run_onnxruntime)
+
+
+@pytest.mark.parametrize(
+    ("start", "stride", "test", "is_counted"),
+    [
+        (0, 1, "Less(real_next, real_bound)", True),
+        (3, 1, "Less(real_next, real_bound)", True),
+        (0, 1, "LessOrEqual(next, bound)", True),
+        (1, 1, "Greater(bound, t)", True),
+        (0, 1, "Less(real_next, fraction)", False),
+        (0, 2, "Less(next, bound)", False),
+        (0, 1, "Less(bound, next)", False),
+    ],
+)
+def test_a_loop_that_tests_a_counter(start, stride, test, is_counted, tmp_path):
+    model = parse(
+        f"""(float[N] x) => (end, total, seen) {{
+            shape = Shape(x)  size = Squeeze(shape)  bound = Cast<to=6>(size)
+            real_bound = Cast<to=1>(bound)
+            end, total, seen = Loop(most, yes, start, fraction) <body = step (
+                int64 i, bool going, int32 t, float sum) => (bool more, int32 next, float added,
+                int32 piece) {{
+                next = Add(t, stride)  real_next = Cast<to=1>(next)  more = {test}
+                added = Add(sum, real_next)  piece = Identity(t) }}> }}""",
+        most=7,
+        yes=True,
+        start=np.int32(start),
+        stride=np.int32(stride),
+        fraction=np.float32(2.5),
+    )
+    inputs = [{"x": random(size)} for size in (0, 1, 2, 5, 9)]
+    check(model, *inputs, oracle=run_onnxruntime)
+    onnx.save(model, tmp_path / "model.onnx")
+    text = succeed("compile", tmp_path / "model.onnx", "--emit", "import")
+    assert ("scf.while" not in text) == is_counted

@@ -1,5 +1,6 @@
 // If, Loop and Scan. TailDuplication.cpp takes an If whose branches give different ranks.
 #include "import/onnx/ops/OperatorTables.h"
+#include "import/onnx/values/TripCount.h"
 
 namespace stickle::onnx {
 namespace {
@@ -21,7 +22,8 @@ StepOf<GraphValues> splitStep(ArrayRef<GraphValue> outputs, size_t stateCount) {
 GraphValues loopNode(Node &node) {
   const GraphProto &body = node.graph("body");
   Scalar most = max(node.scalar(0, INT64_MAX).to(DType::Index), 0);
-  Size limit = select(node.scalar(1, truth(true)), most, 0).size();
+  Scalar starts = node.scalar(1, truth(true));
+  Size limit = (saysPositive(starts, most.size()) ? most : select(starts, most, 0)).size();
   return repeatOnValues(
       limit, node.valuesFrom(2), [&](const Size &position, const GraphValues &states) {
         Tensors counters{Tensor::scalar(Scalar::dimension(position)), Tensor::scalar(truth(true))};

@@ -1,6 +1,7 @@
 #include "import/onnx/values/ControlFlow.h"
 
 #include "import/onnx/values/ScratchBlock.h"
+#include "import/onnx/values/TripCount.h"
 #include "ir/Views.h"
 
 namespace stickle::onnx {
@@ -89,6 +90,51 @@ Tensor makeRoom(const Tensor &stack, const Tensor &piece, const Size &step) {
   return roomy.reshape(join({{roomy.dim(0)}, piece.shape()}));
 }
 
+/// What the attempts at a loop have shown of one state. It is taken to stay as it is, and then to
+/// count the steps, until a step shows otherwise. Exporters pass weights and counters through a
+/// loop as states, and this keeps the first constants and the second sizes.
+class State {
+public:
+  explicit State(const Tensor &first) : first(first) {}
+
+  /// Its value after some steps, unless it is carried.
+  Tensor after(const Size &steps) const {
+    if (!counts)
+      return first;
+    return Tensor::of(Scalar::dimension(first.item().size() + steps), first.dtype(), first.shape());
+  }
+
+  /// Takes in its value after the step at `position`, and says whether anything had to change.
+  bool admit(const Tensor &next, const Size &position) {
+    if (common)
+      return common->admit(next);
+    if (counts ? hasCounted(next, position + 1) : next.value() == first.value())
+      return false;
+    counts = !counts && hasCounted(next, 1);
+    if (!counts)
+      common.emplace(first).admit(next);
+    return true;
+  }
+
+  Tensor first;
+  /// Set if the loop has to carry it.
+  std::optional<Join> common;
+
+private:
+  bool hasCounted(const Tensor &next, const Size &steps) const {
+    bool isInteger = first.dtype() == DType::Int32 || first.dtype() == DType::Int64;
+    if (!isInteger || first.count() != 1 || !first.isKnown() || !next.isKnown() ||
+        next.dtype() != first.dtype() || next.shape() != first.shape())
+      return false;
+    std::optional<int64_t> start = first.item().integer();
+    Scalar reached = next.item();
+    return start && llvm::isUInt<16>(*start) && reached.expression() &&
+           *reached.expression() == steps + *start;
+  }
+
+  bool counts = false;
+};
+
 /// One attempt at a loop. Its block takes the step, and then the tensors that are carried.
 class LoopAttempt {
 public:
@@ -126,6 +172,16 @@ public:
     Tensor sofar = carry(common, initial);
     Tensor roomy = unknown.empty() ? sofar : makeRoom(sofar, piece, position());
     return roomy.with(0, position(), piece.unsqueeze(0));
+  }
+
+  /// The number of steps, if it is known before the loop starts.
+  std::optional<Size> count(const Size &limit, const Scalar &continues) {
+    scratch.buildOutside();
+    std::optional<Size> steps = countSteps(limit, continues, position(), [&](const Size &size) {
+      return !isComputedIn(scratch.block(), size);
+    });
+    scratch.buildInside();
+    return steps;
   }
 
   /// Builds the loop, and gives the number of steps it took and the last value of what it carries.
@@ -208,36 +264,34 @@ Tensors branch(const Scalar &condition, function_ref<Tensors()> ifTrue,
 }
 
 Tensors repeat(const Size &limit, const Tensors &initial, StepBuilder body) {
-  // A state is taken to stay as it is until a step shows otherwise. Exporters pass weights through
-  // a loop as states, and this keeps them constants.
-  std::vector<std::optional<Join>> changing(initial.size());
+  std::vector<State> known(initial.begin(), initial.end());
   while (true) {
     LoopAttempt loop;
     Tensors states;
-    for (auto [common, first] : llvm::zip_equal(changing, initial))
-      states.push_back(common ? loop.carry(*common, first) : first);
+    for (const State &state : known)
+      states.push_back(state.common ? loop.carry(*state.common, state.first)
+                                    : state.after(loop.position()));
     Step step = body(loop.position(), states);
 
     bool isSettled = true;
     Tensors next;
-    for (auto [common, first, state] : llvm::zip_equal(changing, initial, step.states)) {
-      if (!common && state.value() == first.value())
-        continue;
-      isSettled &= common.has_value();
-      isSettled &= !(common ? *common : common.emplace(first)).admit(state);
-      next.push_back(state);
+    for (auto [state, value] : llvm::zip_equal(known, step.states)) {
+      isSettled &= !state.admit(value, loop.position());
+      if (state.common)
+        next.push_back(value);
     }
     if (!isSettled)
       continue;
 
-    bool isCounted = step.continues.integer() == 1;
+    std::optional<Size> steps = loop.count(limit, step.continues);
     for (const Tensor &piece : step.pieces)
-      next.push_back(loop.stack(piece, isCounted ? std::optional(limit) : std::nullopt));
-    auto [count, last] = loop.finish(limit, step.continues, next);
+      next.push_back(loop.stack(piece, steps));
+    auto [count, last] =
+        loop.finish(steps.value_or(limit), steps ? truth(true) : step.continues, next);
     Tensors results;
     const Tensor *carried = last.begin();
-    for (auto [common, first] : llvm::zip_equal(changing, initial))
-      results.push_back(common ? *carried++ : first);
+    for (const State &state : known)
+      results.push_back(state.common ? *carried++ : state.after(count));
     for (; carried != last.end(); ++carried)
       results.push_back(carried->sliceAxis(0, 0, count));
     return results;
