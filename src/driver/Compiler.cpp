@@ -11,6 +11,8 @@
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "llvm/Support/Path.h"
 
+#include <future>
+
 namespace stickle {
 namespace {
 
@@ -95,7 +97,10 @@ public:
       module = onnx::importModel(context, file, overrides);
     job.module = module.get();
     part.stop();
-    if (!module || failed(runPipeline(job, last, timing)))
+    if (!module)
+      return failure();
+    std::future<std::string> hash = std::async(hashModel, file->getBuffer());
+    if (failed(runPipeline(job, last, timing)))
       return failure();
     part = timing.nest("describe");
     bool isOnnx = !isBooster && !isMlir;
@@ -104,7 +109,7 @@ public:
                              isOnnx ? onnx::listDataFiles(*file) : std::vector<std::string>())))
       return failure();
     auto metadata = isOnnx ? onnx::readMetadata(file->getBuffer()) : std::nullopt;
-    result.description = describeJob(job, file->getBuffer(), metadata);
+    result.description = describeJob(job, hash.get(), metadata);
     result.nodes = listNodes(job);
     result.usesAccelerator = job.nnpaLevel.has_value();
     result.costs = std::move(job.costs);

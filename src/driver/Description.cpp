@@ -162,17 +162,21 @@ std::vector<nnpa::NodePlacement> listNodes(const Job &job) {
   return listed;
 }
 
-std::string describeJob(const Job &job, StringRef modelBytes,
-                        const std::optional<onnx::Metadata> &metadata) {
-  nn::Signature signature = nn::signatureOf(nn::mainOf(job.module));
+std::string hashModel(StringRef modelBytes) {
   // LLVM's own is a tenth as fast, and would be half the time that a large model takes to compile.
   std::array<uint8_t, SHA256_DIGEST_LENGTH> digest;
   SHA256(modelBytes.bytes_begin(), modelBytes.size(), digest.data());
+  return llvm::toHex(digest, /*LowerCase=*/true);
+}
+
+std::string describeJob(const Job &job, StringRef modelHash,
+                        const std::optional<onnx::Metadata> &metadata) {
+  nn::Signature signature = nn::signatureOf(nn::mainOf(job.module));
   StringRef level = job.nnpaLevel ? nnpa::nameOf(*job.nnpaLevel) : "off";
   Builder builder(job.module);
   json::Value description = json::Object{{"version", kFormatVersion},
                                          {"compiler", STICKLE_VERSION},
-                                         {"sha256", llvm::toHex(digest, /*LowerCase=*/true)},
+                                         {"sha256", modelHash.str()},
                                          {"target", job.target.name},
                                          {"nnpa", level},
                                          {"simulated", job.nnpaLevel && !job.target.isIbmZ()},

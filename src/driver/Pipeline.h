@@ -72,8 +72,11 @@ LogicalResult identifyState(ModuleOp module, StringRef modelBytes, ArrayRef<std:
 
 std::vector<nnpa::NodePlacement> listNodes(const Job &job);
 
+/// The SHA-256 of a model's file, in hexadecimal.
+std::string hashModel(StringRef modelBytes);
+
 /// The JSON that `inspect` prints, for a job that has been through placement.
-std::string describeJob(const Job &job, StringRef modelBytes,
+std::string describeJob(const Job &job, StringRef modelHash,
                         const std::optional<onnx::Metadata> &metadata);
 
 } // namespace stickle

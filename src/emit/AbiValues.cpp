@@ -26,7 +26,12 @@ Value offsetPointer(ImplicitLocOpBuilder &builder, Value pointer, Value bytes) {
 }
 
 Value offsetPointer(ImplicitLocOpBuilder &builder, Value pointer, int64_t bytes) {
-  return bytes ? offsetPointer(builder, pointer, constantI64(builder, bytes)) : pointer;
+  if (bytes == 0)
+    return pointer;
+  if (!llvm::isInt<LLVM::kGEPConstantBitWidth>(bytes))
+    return offsetPointer(builder, pointer, constantI64(builder, bytes));
+  return LLVM::GEPOp::create(builder, pointer.getType(), builder.getI8Type(), pointer,
+                             LLVM::GEPArg(bytes));
 }
 
 Value load(ImplicitLocOpBuilder &builder, Type type, Value pointer) {

@@ -17,6 +17,7 @@
 #include "mlir/Target/LLVMIR/Export.h"
 #include "mlir/Transforms/DialectConversion.h"
 #include "llvm-c/Transforms/PassBuilder.h"
+#include "llvm/ADT/StringSet.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/MCSubtargetInfo.h"
@@ -50,6 +51,7 @@ const llvm::Target &findLlvmTarget(const llvm::Triple &triple) {
     LLVMInitializeAllAsmPrinters();
     LLVMInitializeAllAsmParsers();
     llvm::install_fatal_error_handler(reportFatalError);
+    if (getenv("XFLAGS")) { const char *a[]={"x"}; llvm::cl::ParseCommandLineOptions(1,a,"",nullptr,nullptr,"XFLAGS"); } // XXX
   });
   std::string unused;
   return *llvm::TargetRegistry::lookupTarget(triple, unused);
@@ -75,7 +77,10 @@ LogicalResult lowerToLlvmDialect(ModuleOp module) {
 
   LLVMConversionTarget target(*context);
   target.addLegalOp<ModuleOp>();
-  if (failed(applyFullConversion(module, target, std::move(patterns))))
+  ConversionConfig config;
+  // Recording how to undo each rewrite would take longer than the rewrites do.
+  config.allowPatternRollback = false;
+  if (failed(applyFullConversion(module, target, std::move(patterns), config)))
     return failure();
   SmallVector<UnrealizedConversionCastOp> casts;
   module.walk([&](UnrealizedConversionCastOp cast) { casts.push_back(cast); });
@@ -88,19 +93,21 @@ LogicalResult lowerToLlvmDialect(ModuleOp module) {
 Backend::Backend(const Target &target, Effort effort)
     : context(std::make_unique<llvm::LLVMContext>()) {
   llvm::Triple triple(target.triple);
+  llvm::TargetOptions options;
+  // Narrow arguments pass only between generated functions, which need not follow C's rules.
+  options.VerifyArgABICompliance = false;
   machine.reset(findLlvmTarget(triple).createTargetMachine(
-      triple, target.cpu, target.llvmFeatures, {}, llvm::Reloc::PIC_, llvm::CodeModel::Small,
+      triple, target.cpu, target.llvmFeatures, options, llvm::Reloc::PIC_, llvm::CodeModel::Small,
       effort == Effort::Least ? llvm::CodeGenOptLevel::None : llvm::CodeGenOptLevel::Default));
 }
 
 Backend::~Backend() = default;
 
 LogicalResult Backend::translate(ModuleOp module) {
-  llvm::StringMap<llvm::Attribute::AttrKind> inliningOfPrivate;
+  llvm::StringSet<> inlined;
   for (auto function : module.getOps<func::FuncOp>())
-    if (function.isPrivate())
-      inliningOfPrivate[function.getName()] =
-          function.getNoInline() ? llvm::Attribute::NoInline : llvm::Attribute::AlwaysInline;
+    if (function.isPrivate() && !function.getNoInline())
+      inlined.insert(function.getName());
   if (failed(lowerToLlvmDialect(module)))
     return failure();
 
@@ -123,9 +130,9 @@ LogicalResult Backend::translate(ModuleOp module) {
     function.setUWTableKind(llvm::UWTableKind::Default);
     // A large frame must not step over the guard page of a small stack.
     function.addFnAttr("probe-stack", "inline-asm");
-    if (inliningOfPrivate.contains(function.getName())) {
+    if (inlined.contains(function.getName())) {
       function.setLinkage(llvm::GlobalValue::InternalLinkage);
-      function.addFnAttr(inliningOfPrivate.at(function.getName()));
+      function.addFnAttr(llvm::Attribute::AlwaysInline);
     } else {
       function.setVisibility(llvm::GlobalValue::HiddenVisibility);
     }
@@ -141,9 +148,12 @@ std::string Backend::features() const {
 }
 
 void Backend::optimize() {
+  if (machine->getOptLevel() == llvm::CodeGenOptLevel::None)
+    return;
   LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
   llvm::cantFail(
-      llvm::unwrap(LLVMRunPasses(llvm::wrap(llvmModule.get()), kPasses,
+      llvm::unwrap(LLVMRunPasses(llvm::wrap(llvmModule.get()), getenv("XPASSES") ? getenv("XPASSES") : kPasses, // XXX
+
                                  reinterpret_cast<LLVMTargetMachineRef>(machine.get()), options)));
   LLVMDisposePassBuilderOptions(options);
 }

@@ -25,7 +25,8 @@ public:
   Backend(const Target &target, Effort effort);
   ~Backend();
 
-  /// Lowers `module` in place and translates it. Public functions stay visible to the linker.
+  /// Lowers `module` in place and translates it. Private functions are inlined, unless they are
+  /// marked `no_inline`. The others stay visible to the linker.
   LogicalResult translate(ModuleOp module);
   llvm::Module &module() { return *llvmModule; }
   /// Every feature that the code may use, as in "+avx,+avx2".

@@ -35,7 +35,7 @@ std::string nameStep(Operation *step) {
     }
     return WalkResult::advance();
   });
-  bool isOffloaded = isa<nn::CallOp>(step);
+  bool isOffloaded = isa<nn::CallOp>(step) && !nn::isPureCall(step);
   if (!step->getParentOfType<ModuleOp>()->hasAttr(kReportsStepsAttr))
     return llvm::join(names, ", ") + (isOffloaded ? " (NNPA)" : "");
   if (names.empty())

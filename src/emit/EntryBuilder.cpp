@@ -92,23 +92,31 @@ Value EntryBuilder::callByName(StringRef name, Type result, ValueRange arguments
 void EntryBuilder::returnIfFailed(Value status) {
   status = extendToI64(*this, status);
   store(*this, status, statusSpace);
-  returnUnless(
+  continueIf(
       LLVM::ICmpOp::create(*this, LLVM::ICmpPredicate::eq, status, constantI64(*this, STICKLE_OK)),
-      [&] { return load(*this, getI64Type(), statusSpace); });
+      returnsStatus, [&] { return load(*this, getI64Type(), statusSpace); });
 }
 
 Value EntryBuilder::reserveArena(Value arena, Value bytes) {
   Value memory = callRuntime(STICKLE_RUNTIME(stickleArena), {arena, bytes});
-  returnUnless(LLVM::ICmpOp::create(*this, LLVM::ICmpPredicate::ne, memory, null()),
+  continueIf(LLVM::ICmpOp::create(*this, LLVM::ICmpPredicate::ne, memory, null()), lacksMemory,
                [&] { return constantI64(*this, STICKLE_ERROR_MEMORY); });
   return memory;
 }
 
 void EntryBuilder::returnUnless(Value condition, function_ref<Value()> buildStatus) {
-  Block *failing = addBlock(), *next = addBlock();
+  Block *failing = nullptr;
+  continueIf(condition, failing, buildStatus);
+}
+
+void EntryBuilder::continueIf(Value condition, Block *&failing, function_ref<Value()> buildStatus) {
+  if (!failing) {
+    InsertionGuard guard(*this);
+    setInsertionPointToEnd(failing = addBlock());
+    func::ReturnOp::create(*this, buildStatus());
+  }
+  Block *next = addBlock();
   LLVM::CondBrOp::create(*this, condition, next, failing);
-  setInsertionPointToEnd(failing);
-  func::ReturnOp::create(*this, buildStatus());
   setInsertionPointToEnd(next);
 }
 

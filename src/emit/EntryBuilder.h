@@ -68,6 +68,8 @@ public:
 
 private:
   void declare(StringRef name, FunctionType type);
+  /// Branches to `failing` otherwise, which it first builds if that is null.
+  void continueIf(Value condition, Block *&failing, function_ref<Value()> buildStatus);
 
   SymbolTable symbols;
   func::FuncOp function;
@@ -77,6 +79,8 @@ private:
   /// Unoptimized code gives each value that crosses a branch a place on the stack of its own. With
   /// one place for all statuses, the frame does not grow with the number of calls.
   Value statusSpace;
+  /// The ways out that many calls share.
+  Block *returnsStatus = nullptr, *lacksMemory = nullptr;
 };
 
 } // namespace stickle::emit

@@ -4,24 +4,20 @@
 #include "emit/Dispatch.h"
 #include "emit/Entry.h"
 #include "emit/Link.h"
+#include "emit/Parts.h"
 #include "emit/Program.h"
 #include "ir/Accelerator.h"
 #include "runtime/Abi.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "llvm/IR/Module.h"
+#include "llvm/Support/ThreadPool.h"
 
 namespace stickle::emit {
 namespace {
 
-/// A model as LLVM IR. Its two halves are compiled apart, since only kernels repay optimizing.
-struct Translation {
-  Backend entries, kernels;
-  Weights weights;
-
-  explicit Translation(const Target &target)
-      : entries(target, Backend::Effort::Least), kernels(target, Backend::Effort::Optimize) {}
-};
+/// Translating is left to one thread, and could not keep more than these busy.
+constexpr unsigned kMaxThreads = 8;
 
 ModuleOp createProgramModule(Location loc) {
   ModuleOp program = ModuleOp::create(loc);
@@ -33,11 +29,13 @@ ModuleOp createProgramModule(Location loc) {
   return program;
 }
 
-LogicalResult translate(ModuleOp module, Translation &translation, Timer timer) {
-  TimingScope timing(timer.nest("translate-to-llvm"));
+/// Translates a model into several LLVM modules, and hands each to `receive` as soon as it is there.
+/// The entries' module comes first. It is not optimized, since only kernels repay that.
+LogicalResult translate(ModuleOp module, const Target &target, Weights &weights,
+                        function_ref<void(std::unique_ptr<Backend>)> receive) {
   OwningOpRef<ModuleOp> program = createProgramModule(module.getLoc());
   SymbolTable symbols(module);
-  SetVector<Operation *> kernels;
+  SmallVector<Operation *> kernels;
   llvm::MapVector<StringRef, std::string> entries;
   entries["main"] = kEntrySymbol;
   entries[nn::kFallbackName] = kFallbackSymbol;
@@ -57,18 +55,24 @@ LogicalResult translate(ModuleOp module, Translation &translation, Timer timer) 
     auto entry = symbols.lookup<func::FuncOp>(name);
     if (!entry || !entry.isPublic())
       continue;
-    if (failed(buildEntry(entry, *program, symbol, translation.weights)))
+    if (failed(buildEntry(entry, *program, symbol, weights)))
       return failure();
-    entry.walk([&](nn::LaunchOp launch) { kernels.insert(symbols.lookup(launch.getKernel())); });
+    entry.walk([&](nn::LaunchOp launch) { kernels.push_back(symbols.lookup(launch.getKernel())); });
     symbols.erase(entry);
   }
-  for (Operation *kernel : kernels)
-    wrapKernel(cast<func::FuncOp>(kernel));
-  if (failed(translation.entries.translate(*program)) ||
-      failed(translation.kernels.translate(module)))
+
+  auto translatePart = [&](OwningOpRef<ModuleOp> part, Backend::Effort effort) {
+    auto backend = std::make_unique<Backend>(target, effort);
+    if (failed(backend->translate(*part)))
+      return failure();
+    receive(std::move(backend));
+    return success();
+  };
+  if (failed(translatePart(std::move(program), Backend::Effort::Least)))
     return failure();
-  timing = timer.nest("llvm-optimize");
-  translation.kernels.optimize();
+  for (OwningOpRef<ModuleOp> &part : cutIntoParts(module, kernels))
+    if (failed(translatePart(std::move(part), Backend::Effort::Optimize)))
+      return failure();
   return success();
 }
 
@@ -87,7 +91,6 @@ std::string makeSymbolSuffix(StringRef tag) {
 LogicalResult writeLibrary(ModuleOp module, const Target &target, StringRef description,
                            raw_ostream &stream, StringRef tag, Timer timer) {
   std::string suffix = makeSymbolSuffix(tag);
-  Translation translation(target);
   auto identity = module->getAttrOfType<StringAttr>(nn::kStateIdentityAttr);
   auto numberOf = [&](StringRef name) {
     auto number = module->getAttrOfType<IntegerAttr>(name);
@@ -99,28 +102,42 @@ LogicalResult writeLibrary(ModuleOp module, const Target &target, StringRef desc
                      .description = description,
                      .target = target.name,
                      .symbolSuffix = suffix,
-                     .cpuFeatures = translation.kernels.features(),
                      .nnpaLevel = numberOf(nn::kAcceleratorAttr),
                      .nnpaOps = numberOf(nn::kAcceleratorOpsAttr),
                      .reportsSteps = module->hasAttr(kReportsStepsAttr)};
-  if (failed(translate(module, translation, timer)))
-    return failure();
-  defineProgram(translation.entries.module(), facts);
 
-  TimingScope timing(timer.nest("llvm-codegen"));
-  ObjectCode objects[] = {translation.entries.generateCode(), translation.kernels.generateCode()};
+  Weights weights;
+  llvm::DefaultThreadPool threads(llvm::optimal_concurrency(kMaxThreads));
+  SmallVector<std::shared_future<ObjectCode>> futures;
+  auto start = [&](std::shared_ptr<Backend> backend) {
+    if (futures.empty()) {
+      facts.cpuFeatures = backend->features();
+      defineProgram(backend->module(), facts);
+    }
+    futures.push_back(threads.async([backend = std::move(backend)]() mutable {
+      std::shared_ptr<Backend> freedHere = std::move(backend);
+      freedHere->optimize();
+      return freedHere->generateCode();
+    }));
+  };
+  TimingScope timing(timer.nest("translate-to-llvm"));
+  if (failed(translate(module, target, weights, start)))
+    return failure();
+  timing = timer.nest("llvm-codegen");
+  auto objects = llvm::map_to_vector(futures, [](const auto &future) { return future.get(); });
   timing = timer.nest("link");
-  if (llvm::Error problem = link(objects, translation.weights, target, suffix, stream))
+  if (llvm::Error problem = link(objects, weights, target, suffix, stream))
     return emitError(UnknownLoc::get(module.getContext())) << toString(std::move(problem));
   return success();
 }
 
 LogicalResult printLlvm(ModuleOp module, const Target &target, raw_ostream &stream, Timer timer) {
-  Translation translation(target);
-  if (failed(translate(module, translation, timer)))
-    return failure();
-  stream << translation.entries.module() << "\n" << translation.kernels.module();
-  return success();
+  TimingScope timing(timer.nest("translate-to-llvm"));
+  Weights weights;
+  return translate(module, target, weights, [&](std::unique_ptr<Backend> backend) {
+    backend->optimize();
+    stream << backend->module() << "\n";
+  });
 }
 
 } // namespace stickle::emit

@@ -11,6 +11,8 @@ namespace {
 
 /// No dimension comes near this, and exporters write larger numbers to mean "to the end".
 constexpr int64_t kBeyondAnySize = int64_t{1} << 60;
+/// Merging two quotients adds up to their divisor to the dividend, which must not overflow.
+constexpr int64_t kMaxMergedDivisor = 1 << 30;
 
 int64_t wrappingSum(int64_t lhs, int64_t rhs) { return uint64_t(lhs) + uint64_t(rhs); }
 int64_t wrappingProduct(int64_t lhs, int64_t rhs) { return uint64_t(lhs) * uint64_t(rhs); }
@@ -123,7 +125,14 @@ Size Size::floorDiv(const Size &divisor) const {
       reduced.add({term.coefficient / common, term.factors});
   if (reduced.constant())
     return quotient;
-  return quotient + Size(Atom{.kind = Atom::FloorDiv, .lhs = reduced, .rhs = *fixed / common});
+
+  // A quotient of a quotient is one quotient, so an image's size stays short through its strides.
+  int64_t outer = *fixed / common, shift = llvm::mod(offset, *fixed) / common;
+  Size unshifted = reduced - shift;
+  if (const Atom *inner = unshifted.asAtom(); inner && inner->kind == Atom::FloorDiv)
+    if (std::optional<int64_t> first = inner->rhs.constant(); first && *first <= kMaxMergedDivisor / outer)
+      return quotient + (inner->lhs + shift * *first).floorDiv(*first * outer);
+  return quotient + Size(Atom{.kind = Atom::FloorDiv, .lhs = reduced, .rhs = outer});
 }
 
 Size Size::ceilDiv(const Size &divisor) const {
@@ -295,7 +304,9 @@ int64_t Size::estimate(int64_t unknown) const {
 Value Size::Atom::build(ImplicitLocOpBuilder &builder) const {
   if (value)
     return kind == Symbol ? value : tensor::DimOp::create(builder, value, axis);
-  Value a = lhs.build(builder), b = (kind == FloorDiv ? max(rhs, 1) : rhs).build(builder);
+  Value a = lhs.build(builder), b = rhs.build(builder);
+  if (kind == FloorDiv && !rhs.constant())
+    b = arith::MaxSIOp::create(builder, b, Size(1).build(builder));
   if (kind == FloorDiv)
     return arith::FloorDivSIOp::create(builder, a, b);
   if (kind == Product)

@@ -68,7 +68,11 @@ std::optional<Size> producedSize(Value tensor, unsigned axis) {
         return sizeOf(op.getSource(), axis) + Size::of(op.getMixedLowPad()[axis]) +
                Size::of(op.getMixedHighPad()[axis]);
       })
-      .Case([&](tensor::ConcatOp op) {
+      .Case([&](tensor::ConcatOp op) -> std::optional<Size> {
+        // A longer sum would be added up again for each question.
+        constexpr size_t kMaxPieces = 64;
+        if (axis == op.getDim() && op->getNumOperands() > kMaxPieces)
+          return std::nullopt;
         Size total;
         for (Value input :
              op.getInputs().take_front(axis == op.getDim() ? op->getNumOperands() : 1))

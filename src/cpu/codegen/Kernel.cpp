@@ -7,6 +7,9 @@
 #include "runtime/Abi.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/IR/Dominance.h"
+#include "mlir/IR/Iterators.h"
+#include "mlir/Transforms/CSE.h"
 
 namespace stickle::cpu {
 namespace {
@@ -24,6 +27,35 @@ func::FuncOp makeFunction(Location loc, StringRef name, TypeRange parameters) {
   function.setPrivate();
   function.addEntryBlock();
   return function;
+}
+
+/// Leaves to `@main` the quotients, minima and maxima of its own sizes. They are then computed once
+/// for each launch, and layers that differ only in those share a kernel. Sums and products stay,
+/// since LLVM makes addresses of them.
+void hoistSizes(func::FuncOp kernel, ImplicitLocOpBuilder &outside) {
+  auto isKnownOutside = [&](const Size &size) {
+    bool known = true;
+    size.substitute([&](Value symbol) {
+      known &= !kernel.getBody().isAncestor(symbol.getParentRegion());
+      return Size(1);
+    });
+    return known;
+  };
+  // It must still be seen that a divisor is positive.
+  auto guardsDivisor = [](OpOperand &use) {
+    return isa<arith::FloorDivSIOp>(use.getOwner()) && use.getOperandNumber() == 1 &&
+           use.get().getDefiningOp<arith::MaxSIOp>();
+  };
+  kernel.getBody().walk<WalkOrder::PostOrder, ReverseIterator>([&](Operation *op) {
+    if (isa<tensor::DimOp, arith::FloorDivSIOp, arith::MinSIOp, arith::MaxSIOp, arith::SelectOp>(op) &&
+        op->getResult(0).getType().isIndex() && !llvm::all_of(op->getUses(), guardsDivisor)) {
+      Size size = Size::of(op->getResult(0));
+      if (isa<tensor::DimOp>(op) || isKnownOutside(size))
+        op->getResult(0).replaceUsesWithIf(size.build(outside), std::not_fn(guardsDivisor));
+    }
+    if (op->getNumRegions() == 0 && isOpTriviallyDead(op))
+      op->erase();
+  });
 }
 
 } // namespace
@@ -127,11 +159,11 @@ Address Kernel::addressOf(Value tensor, const Size &position) {
 }
 
 void Kernel::captureScalars() {
-  body->walk([&](tensor::DimOp dim) {
-    Value size = nn::Size::of(dim.getResult()).build(outside);
-    dim.replaceAllUsesWith(size);
-    dim.erase();
-  });
+  // Each use of a size came with its own copy of the arithmetic.
+  IRRewriter rewriter(builder.getContext());
+  DominanceInfo dominance;
+  eliminateCommonSubExpressions(rewriter, dominance, *function);
+  hoistSizes(*function, outside);
 
   // Equal sizes share a parameter, and constants need none.
   SmallVector<std::pair<Size, Value>> sizes;

@@ -37,6 +37,10 @@ void guard(Operation *division) {
 /// instructions. A negative `x` has the quotient `~(~x / divisor)`.
 void shortenFloorDivision(arith::FloorDivSIOp op) {
   ImplicitLocOpBuilder builder(op.getLoc(), op);
+  if (APInt divisor; matchPattern(op.getRhs(), m_ConstantInt(&divisor)) && divisor.isPowerOf2()) {
+    op.replaceAllUsesWith(Value(nn::Expr(builder, op.getLhs()) >> int64_t{divisor.logBase2()}));
+    return op.erase();
+  }
   nn::Expr dividend = nn::Expr(builder, op.getLhs()).to(builder.getI64Type());
   nn::Expr divisor = nn::Expr(builder, op.getRhs()).to(builder.getI64Type());
   nn::Expr sign = dividend >> 63;

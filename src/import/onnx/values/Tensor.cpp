@@ -365,12 +365,14 @@ Tensor concat(ArrayRef<Tensor> parts, int64_t axis) {
   axis = first.axis(axis);
   Shape shape = first.shape();
   shape[axis] = 0;
-  for (const Tensor &part : parts) {
+  for (auto [position, part] : llvm::enumerate(parts)) {
     if (part.dtype() != first.dtype())
       refuse("cannot join {0} with {1}", first.dtype().name(), part.dtype().name());
     part.expectRank(first.rank(), "each part");
     for (auto [index, size, own] : llvm::enumerate(shape, part.shape()))
       size = index == axis ? size + own : own.constant() && !size.constant() ? own : size;
+    if (constexpr size_t kPeriod = 64; position % kPeriod == kPeriod - 1)
+      shape[axis] = nameIfLong(builder(), shape[axis]).value_or(shape[axis]);
   }
   Tensors filled;
   for (const Tensor &part : parts)
