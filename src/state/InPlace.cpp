@@ -54,10 +54,11 @@ Write describeWrite(ImplicitLocOpBuilder &builder, const InPlaceUpdate &update) 
 Value readState(ImplicitLocOpBuilder &builder, unsigned index, Value like,
                 std::optional<unsigned> growingAxis) {
   Shape shape = nn::shapeOf(like);
-  RankedTensorType::Builder type(nn::tensorType(shape, getElementTypeOrSelf(like)));
+  RankedTensorType type = nn::tensorType(shape, getElementTypeOrSelf(like));
+  SmallVector<int64_t> sizes(type.getShape());
   if (growingAxis)
-    type.setDim(*growingAxis, ShapedType::kDynamic);
-  Value buffer = BufferOp::create(builder, RankedTensorType(type), index);
+    sizes[*growingAxis] = ShapedType::kDynamic;
+  Value buffer = BufferOp::create(builder, type.clone(sizes), index);
   if (!growingAxis)
     return nn::reshapeLike(builder, buffer, like);
   Shape room = shape;

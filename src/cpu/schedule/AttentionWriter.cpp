@@ -66,7 +66,7 @@ Expr AttentionWriter::constant(double value, Type type) {
 Expr AttentionWriter::spread(const Expr &scalar, Type type) {
   if (type == scalar.type())
     return scalar;
-  return {builder, vector::BroadcastOp::create(builder, type ? type : vector, Value(scalar))};
+  return {builder, vector::BroadcastOp::create(builder, type ? type : Type(vector), Value(scalar))};
 }
 
 Expr AttentionWriter::reduceLanes(Expr all,

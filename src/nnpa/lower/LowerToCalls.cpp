@@ -3,6 +3,7 @@
 #include "nnpa/lower/Passes.h"
 
 #include "dialect/nn/Ops.h"
+#include "dialect/zhigh/Ops.h"
 #include "dialect/zhigh/Shapes.h"
 #include "dialect/zlow/Buffers.h"
 #include "dialect/zlow/Ops.h"

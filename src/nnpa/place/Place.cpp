@@ -125,7 +125,8 @@ Placement unite(ArrayRef<Placement> variants, ArrayRef<size_t> calls) {
   Placement united(variants.front().size());
   for (auto [index, variant] : llvm::enumerate(variants))
     if (calls.empty() || llvm::is_contained(calls, index))
-      std::ranges::transform(united, variant, united.begin(), std::logical_or());
+      for (size_t candidate : llvm::seq(united.size()))
+        united[candidate] = united[candidate] || variant[candidate];
   return united;
 }
 
