@@ -23,10 +23,10 @@ MEGABYTE = 1e6
 LAYER_COUNTS = 100, 1000
 
 
-def measure_compile(model: Path, library: Path) -> tuple[float, float]:
+def measure_compile(model: Path, library: Path, *flags: str) -> tuple[float, float]:
     """The seconds that it takes, and its peak of resident bytes."""
     start = time.perf_counter()
-    command = [STICKLE, "compile", model, "-o", library]
+    command = [STICKLE, "compile", model, "-o", library, *flags]
     _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
     if status:
         sys.exit(f"error: {model} did not compile")
