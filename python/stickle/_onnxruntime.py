@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -83,14 +84,17 @@ class InferenceSession:
             raise TypeError(f"output names come in a list: [{output_names!r}]")
         runner = self._variants or self._model
         assert runner
-        outputs = self._advance(input_feed) if self._has_state else runner.run(input_feed)
+        if self._has_state:
+            # Afterwards, the state would have moved on.
+            _check_names(output_names or (), self._output_names)
+            outputs = self._advance(input_feed)
+        else:
+            outputs = runner.run(input_feed)
         labels = getattr(outputs, "_labels", {})
         if not output_names and not labels:
             return list(outputs)
         names = output_names or outputs.names
-        for name in names:
-            if name not in outputs.names:
-                raise Error(describe_unknown("output", name, outputs.names))
+        _check_names(names, outputs.names)
         return [
             _zip(outputs[name], labels[name]) if name in labels else outputs[name] for name in names
         ]
@@ -98,6 +102,10 @@ class InferenceSession:
     def reset_state(self) -> None:
         """Makes the next call start from a new state."""
         self._session = None
+
+    @cached_property
+    def _output_names(self) -> list[str]:
+        return [output.name for output in self.get_outputs()]
 
     def _advance(self, feed: Mapping[str, Any]) -> Outputs:
         if not self._variants:
@@ -140,6 +148,12 @@ class InferenceSession:
 
     def set_providers(self, providers: object = None, provider_options: object = None) -> None:
         pass
+
+
+def _check_names(names: Iterable[str], known: Sequence[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise Error(describe_unknown("output", name, known))
 
 
 def _hide_state(interface: Interface, state: Mapping[str, str]) -> Interface:

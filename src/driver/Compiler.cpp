@@ -104,12 +104,13 @@ public:
       return failure();
     part = timing.nest("describe");
     bool isOnnx = !isBooster && !isMlir;
+    std::string modelHash = hash.get();
     if (!options.state.empty() &&
-        failed(identifyState(*module, file->getBuffer(),
+        failed(identifyState(*module, modelHash,
                              isOnnx ? onnx::listDataFiles(*file) : std::vector<std::string>())))
       return failure();
     auto metadata = isOnnx ? onnx::readMetadata(file->getBuffer()) : std::nullopt;
-    result.description = describeJob(job, hash.get(), metadata);
+    result.description = describeJob(job, modelHash, metadata);
     result.nodes = listNodes(job);
     result.usesAccelerator = job.nnpaLevel.has_value();
     result.costs = std::move(job.costs);

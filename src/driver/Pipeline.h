@@ -66,7 +66,7 @@ void loadWorkingDialects(MLIRContext &context);
 // StateIdentity.cpp
 
 /// Sets nn::kStateIdentityAttr. `dataFiles` hold the weights that the model's own file lacks.
-LogicalResult identifyState(ModuleOp module, StringRef modelBytes, ArrayRef<std::string> dataFiles);
+LogicalResult identifyState(ModuleOp module, StringRef modelHash, ArrayRef<std::string> dataFiles);
 
 // Description.cpp
 

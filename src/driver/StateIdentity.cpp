@@ -1,6 +1,6 @@
 // The digest by which a saved session is known as a model's own. It covers the model's files and
 // its pairs, and nothing of how they were compiled, so a session can move to another target or
-// precision. Saved sessions hold it, so the recipe never changes.
+// precision. Saved sessions hold it, so the recipe, which docs/sessions.md gives, never changes.
 #include "driver/Pipeline.h"
 
 #include "ir/State.h"
@@ -41,16 +41,18 @@ private:
 
 } // namespace
 
-LogicalResult identifyState(ModuleOp module, StringRef modelBytes,
-                            ArrayRef<std::string> dataFiles) {
-  Sha256 hash;
-  hash.add(modelBytes);
-  for (const std::string &path : dataFiles)
-    if (!hash.addFile(path))
+LogicalResult identifyState(ModuleOp module, StringRef modelHash, ArrayRef<std::string> dataFiles) {
+  Sha256 whole;
+  whole.add(modelHash);
+  for (const std::string &path : dataFiles) {
+    Sha256 data;
+    if (!data.addFile(path))
       return emitError(UnknownLoc::get(module.getContext())) << "cannot read '" << path << "'";
+    whole.add(data.finish());
+  }
   for (const nn::State &state : nn::statesOf(nn::mainOf(module)))
-    hash.add(state.port.name + '\0' + state.output + '\0');
-  module->setAttr(nn::kStateIdentityAttr, StringAttr::get(module.getContext(), hash.finish()));
+    whole.add(state.port.name + '\0' + state.output + '\0');
+  module->setAttr(nn::kStateIdentityAttr, StringAttr::get(module.getContext(), whole.finish()));
   return success();
 }
 

@@ -73,7 +73,8 @@ std::set<std::string> findHiddenStates(ModuleOp module) {
   nn::ConstantAnalysis constants;
   std::set<std::string> names;
   std::vector<nn::Port> ports = nn::signatureOf(main).outputs;
-  for (auto [port, output] : llvm::zip_equal(ports, main.front().getTerminator()->getOperands())) {
+  // The results that follow these belong to a session.
+  for (auto [port, output] : llvm::zip_first(ports, main.front().getTerminator()->getOperands())) {
     auto isInName = [name = StringRef(port.name)](StringRef word) {
       return name.contains_insensitive(word);
     };

@@ -241,13 +241,4 @@ OwningOpRef<ModuleOp> importModel(MLIRContext &context,
   return nullptr;
 }
 
-std::vector<std::string> listDataFiles(const llvm::MemoryBuffer &file) {
-  std::set<std::string> paths;
-  ModelProto proto = read(file);
-  for (const TensorProto &initializer : proto.graph.initializers)
-    if (initializer.isExternal)
-      paths.emplace(pathBeside(file.getBufferIdentifier(), initializer.location).str());
-  return {paths.begin(), paths.end()};
-}
-
 } // namespace stickle::onnx

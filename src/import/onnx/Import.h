@@ -13,8 +13,8 @@ OwningOpRef<ModuleOp> importModel(MLIRContext &context,
                                   const std::shared_ptr<llvm::MemoryBuffer> &file,
                                   const nn::ShapeOverrides &overrides);
 
-/// The paths of the files that hold the initializers of a model that was imported, in a fixed
-/// order.
+/// The paths of the files that hold the external tensors of a model that was imported, in the byte
+/// order of their locations. Saved sessions depend on this list, so it must never change.
 std::vector<std::string> listDataFiles(const llvm::MemoryBuffer &file);
 
 /// The supported operators, as the table in docs/onnx-operators.md.

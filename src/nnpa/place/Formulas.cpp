@@ -1,6 +1,7 @@
 #include "nnpa/place/Formulas.h"
 
 #include "ir/Accelerator.h"
+#include "ir/State.h"
 #include "ir/TripCount.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -45,10 +46,11 @@ double Formula::evaluate(ArrayRef<double> factors) const {
   return sum;
 }
 
-Formulas::Formulas(func::FuncOp main) : main(main), inputs(main.getNumArguments()) {
+Formulas::Formulas(func::FuncOp main) : main(main), inputs(nn::signatureOf(main).inputs) {
+  for (const nn::State &state : nn::statesOf(main))
+    inputs.push_back(state.port);
   // What `stickle-opt` reads may have no signature.
-  if (!inputs.empty() && main.getArgAttr(0, nn::kPortAttr))
-    inputs = nn::signatureOf(main).inputs;
+  inputs.resize(main.getNumArguments());
 }
 
 Size Formulas::resolve(const Size &size) {
@@ -133,11 +135,21 @@ std::map<std::string, SmallVector<nn::InputAxis>> Formulas::findVariables() cons
 }
 
 CallSizes Formulas::sizesOf(const InputShapes &call) const {
+  std::vector<nn::State> states = nn::statesOf(main);
+  size_t fedCount = inputs.size() - states.size();
   CallSizes sizes;
-  for (auto [position, axis] : variables)
-    if (auto shape = call.find(inputs[position].name);
-        shape != call.end() && axis < shape->second.size())
-      sizes[{position, axis}] = shape->second[axis];
+  for (nn::InputAxis variable : variables) {
+    // The call is the first of its session.
+    nn::StartSize source = variable.first < fedCount
+                               ? variable
+                               : states[variable.first - fedCount].startShape[variable.second];
+    const auto *fed = std::get_if<nn::InputAxis>(&source);
+    if (!fed)
+      sizes[variable] = std::get<int64_t>(source);
+    else if (auto shape = call.find(inputs[fed->first].name);
+             shape != call.end() && fed->second < shape->second.size())
+      sizes[variable] = shape->second[fed->second];
+  }
   return sizes;
 }
 
