@@ -156,6 +156,8 @@ def test_an_inference_session_keeps_its_state(is_compiled):
         follow(Positional(session), oracle, [tokens(3, batch)])
         with pytest.raises(stickle.Error, match="index 8"):
             session.run(None, tokens(1, batch, pick=8))
+        with pytest.raises(stickle.Error, match=r"no output 'present\.k'"):
+            session.run(["y", "present.k"], tokens(1, batch))
         follow(Positional(session), oracle, [tokens(1, batch)])
         session.reset_state()
 

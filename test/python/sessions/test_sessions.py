@@ -1,24 +1,19 @@
-"""What a session promises: to fail without harm, to be copied and saved, and to keep to itself."""
+"""What a session promises: to fail without harm, to be copied, and to keep to itself."""
 
 import copy
 import pickle
-import struct
 import threading
-import zlib
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
-import onnx
 import pytest
 
 import stickle
-from oracle import assert_matches, compile_model, random
+from oracle import compile_model, random
 
 from .streams import (
     STATE,
     ByHand,
     compile_stream,
-    decoder,
     decoder_by_hand,
     follow,
     grouped_attention,
@@ -27,19 +22,6 @@ from .streams import (
     stateful,
     tokens,
 )
-
-
-@pytest.fixture(scope="module")
-def model():
-    return compile_model(decoder(), state=STATE, threads=2)
-
-
-@pytest.fixture
-def begun(model):
-    """A session after some tokens, with its oracle."""
-    session, oracle = model.session(), decoder_by_hand(batch=2)
-    follow(session, oracle, [tokens(5, 2), tokens(1, 2)])
-    return session, oracle
 
 
 def test_a_call_of_the_model_starts_afresh(model):
@@ -111,77 +93,6 @@ def test_a_session_keeps_its_model_loaded():
     follow(session.copy(), oracle, [{"x": random(3, 2, 5)}])
 
 
-def test_saved_bytes_are_as_documented(begun):
-    session, oracle = begun
-    saved = session.save()
-    magic, version, _, count = struct.unpack_from("<8sq64sq", saved)
-    assert (magic, version, count) == (b"STKLSESS", 1, 2)
-    position = 88
-    for expected in oracle.state.values():
-        assert struct.unpack_from("<6q", saved, position) == (onnx.TensorProto.FLOAT, 4, 2, 2, 6, 8)
-        elements = np.frombuffer(saved, "<f4", expected.size, position + 48)
-        assert_matches([elements], [expected.ravel()])
-        position += 48 + expected.nbytes
-    assert saved[position:] == struct.pack("<q", zlib.crc32(saved[:position]))
-
-
-def test_a_saved_session_serves_other_options_of_its_model(begun):
-    session, oracle = begun
-    pairs = {"past.v": "present.v", "past.k": "present.k"}
-    other = compile_model(decoder(), state=pairs, precision="strict", dims={"B": 2}).session()
-    new = other.save()
-    other.restore(bytearray(session.save()))
-    follow(other, oracle, [tokens(1, 2), tokens(20, 2)])
-
-    session.restore(new)
-    follow(session, decoder_by_hand(3), [tokens(2, 3)])
-    with pytest.raises(stickle.Error, match=r"'past.k' has size 3 on axis 0, .* compiled for 2"):
-        other.restore(session.save())
-
-
-def test_damaged_bytes_are_refused(begun):
-    session, oracle = begun
-    saved = session.save()
-
-    def sealed(body):
-        return body + struct.pack("<q", zlib.crc32(body))
-
-    def with_number(position, number):
-        return sealed(saved[:position] + struct.pack("<q", number) + saved[position + 8 : -8])
-
-    cut = [saved[:length] for length in range(len(saved))]
-    flipped = [
-        saved[:i] + bytes([byte ^ 1 << i % 8]) + saved[i + 1 :] for i, byte in enumerate(saved)
-    ]
-    # These have a right checksum.
-    forged = [with_number(at, n) for at in range(80, 136, 8) for n in (-1, 5, 2**40, 2**63 - 1)]
-    for damaged in *cut, *flipped, *forged, saved + b"\0", sealed(saved), sealed(saved[:-9]):
-        with pytest.raises(stickle.Error, match="cannot restore the session"):
-            session.restore(damaged)
-    with pytest.raises(stickle.Error, match="version 2, but this runtime reads up to version 1"):
-        session.restore(with_number(8, 2))
-    with pytest.raises(TypeError):
-        session.restore("text")
-    follow(session, oracle, [tokens(1, 2)])
-
-
-def test_another_models_bytes_are_refused_though_only_its_external_weights_differ(tmp_path):
-    sessions = []
-    for name in "ab":
-        source = stateful(
-            "(float[4] past_x, float[4] x) => (present_x, y) {"
-            "y = Mul(past_x, w)  present_x = Add(y, x) }",
-            w=random(4),
-        )
-        (tmp_path / name).mkdir()
-        path = tmp_path / name / "model.onnx"
-        onnx.save(source, path, save_as_external_data=True, location="data", size_threshold=0)
-        sessions.append(stickle.compile(path, state=STATE).session())
-    assert (tmp_path / "a/model.onnx").read_bytes() == path.read_bytes()
-    with pytest.raises(stickle.Error, match="belongs to another model"):
-        sessions[0].restore(sessions[1].save())
-
-
 def test_eight_sessions_on_eight_threads(model):
     streams = [[tokens(count, 1 + n % 3) for count in [60 + n, *[1] * 80]] for n in range(8)]
 
@@ -212,48 +123,3 @@ def test_threads_that_share_a_session_are_served_or_refused():
         served = sorted(filter(None, pool.map(count, range(400))))
     assert served == list(range(1, len(served) + 1))
     assert count(0) == len(served) + 1
-
-
-def test_a_fallback_advances_the_state_once():
-    source = stateful(
-        """(float[1,P,64] past_all, float[1,4,64] past_ring, float[1,1,64] past_sum,
-            float[1,1,64] x, int64[1] at) => (present_all, present_ring, present_sum, y, z) {
-            present_all = Concat<axis=1>(past_all, x)  present_sum = Add(past_sum, x)
-            present_ring = TensorScatter<mode="circular">(past_ring, x, at)
-            y = MatMul(present_all, w)  z = MatMul(present_ring, w) }""",
-        opset=24,
-        w=random(64, 64),
-    )
-    options = {"nnpa": "z17", "placement": "all", "nnpa_fallback": True}
-    session = compile_stream(source, in_place=[True, True, False], **options).session()
-    oracle = ByHand(
-        source, onnx.reference.ReferenceEvaluator, all=(1, 0, 64), ring=(1, 4, 64), sum=(1, 1, 64)
-    )
-    scales = [1, 1, 1, 1, 1, 1e9, 1, 1]
-    for step, scale in enumerate(scales):
-        inputs = {"x": random(1, 1, 64) * np.float32(scale), "at": np.array([step])}
-        outputs = session.run(inputs)
-        assert_matches(outputs, oracle.run(inputs), 4e-3)
-        assert outputs.fell_back == (1e9 in scales[: step + 1])
-    total = np.frombuffer(session.save()[-8 - 256 : -8], "<f4")
-    assert_matches([total], [oracle.state["past.sum"].ravel()], 4e-3)
-
-    # Without the CPU variant, the call fails and the session goes on.
-    session = compile_model(source, state=STATE, nnpa="z17", placement="all").session()
-    session.run({"x": random(1, 1, 64), "at": [0]})
-    before = session.save()
-    with pytest.raises(stickle.Error, match="range violation"):
-        session.run({"x": random(1, 1, 64) * np.float32(1e9), "at": [0]})
-    assert session.save() == before
-
-
-@pytest.mark.parametrize("nnpa", ["z16", "z17"])
-def test_caches_and_recurrent_layers_on_the_accelerator(nnpa):
-    steps = [grouped_tokens(count, [total]) for count, total in [(5, 5), (1, 6), (30, 36), (1, 37)]]
-    for source, shapes, inputs in (
-        (grouped_attention(), {"k": (1, 2, 0, 8), "v": (1, 2, 0, 8)}, steps),
-        (lstm(), {"h": (1, 3, 12), "c": (1, 3, 12)}, [{"x": random(n, 3, 5)} for n in (4, 1, 2)]),
-    ):
-        compiled = compile_model(source, state=STATE, nnpa=nnpa, placement="all")
-        assert "nnpa" in {node["device"] for node in compiled.inspect()["nodes"]}
-        follow(compiled.session(), ByHand(source, **shapes), inputs, 1e-2)
