@@ -25,7 +25,6 @@ test-all: test .venv/requirements-models.txt
 	$(PYTHON) bench/make_architectures.py
 	ninja -C build -j $(shell nproc) onnx-importer-fuzzer booster-fuzzer
 	$(PYTEST) -m slow
-	STICKLE_SIM_ZDNN=1.0.1 $(PYTEST) test/python/nnpa
 
 MINUTES ?= 30
 fuzz: build

@@ -101,20 +101,47 @@ std::optional<Size> countWhile(scf::WhileOp loop, Value condition, int depth = 0
     std::optional<Size> rhs = countWhile(loop, both.getRhs(), depth + 1);
     return lhs && rhs ? Size::min(*lhs, *rhs) : lhs ? lhs : rhs;
   }
-  auto comparison = condition.getDefiningOp<arith::CmpIOp>();
-  if (!comparison)
-    return std::nullopt;
-  using enum arith::CmpIPredicate;
-  arith::CmpIPredicate predicate = comparison.getPredicate();
-  Size margin = readInteger(comparison.getRhs()) - readInteger(comparison.getLhs());
-  if (llvm::is_contained({sgt, sge, ugt, uge}, predicate))
-    margin *= -1;
-  if (llvm::is_contained({sle, sge, ule, uge}, predicate))
-    margin += 1;
-  return predicate == eq ? std::nullopt : countDown(loop, margin);
+  std::optional<Bound> bound =
+      readBound(condition, [](Value number) { return std::optional(readInteger(number)); });
+  return bound ? countDown(loop, bound->high - bound->low) : std::nullopt;
+}
+
+/// Reads a float that is a whole constant or a converted integer.
+std::optional<Size> readFloat(Value value, function_ref<std::optional<Size>(Value)> readNumber) {
+  if (APFloat real(0.0); matchPattern(value, m_ConstantFloat(&real))) {
+    double number = real.convertToDouble();
+    bool isWhole = real.isInteger() && std::abs(number) <= kExactFloats;
+    return isWhole ? std::optional<Size>(static_cast<int64_t>(number)) : std::nullopt;
+  }
+  auto conversion = value.getDefiningOp<arith::SIToFPOp>();
+  return conversion ? readNumber(conversion.getIn()) : std::nullopt;
 }
 
 } // namespace
+
+std::optional<Bound> readBound(Value condition,
+                               function_ref<std::optional<Size>(Value)> readNumber) {
+  Operation *op = condition.getDefiningOp();
+  auto ofIntegers = dyn_cast_or_null<arith::CmpIOp>(op);
+  auto ofFloats = dyn_cast_or_null<arith::CmpFOp>(op);
+  if (!ofIntegers && !(ofFloats && ofFloats.getLhs().getType().isF32()))
+    return std::nullopt;
+  // Both ops spell a predicate alike, after a letter for signed or ordered.
+  StringRef relation = ofFloats ? stringifyEnum(ofFloats.getPredicate())
+                                : stringifyEnum(ofIntegers.getPredicate());
+  if (!relation.consume_front(ofFloats ? "o" : "s") ||
+      !llvm::is_contained({"lt", "le", "gt", "ge"}, relation))
+    return std::nullopt;
+
+  auto read = [&](unsigned side) {
+    return ofFloats ? readFloat(op->getOperand(side), readNumber) : readNumber(op->getOperand(side));
+  };
+  bool isReversed = relation.starts_with("g");
+  std::optional<Size> low = read(isReversed), high = read(!isReversed);
+  if (!low || !high)
+    return std::nullopt;
+  return Bound{*low, *high + relation.ends_with("e"), bool(ofFloats)};
+}
 
 Size estimateTrips(Operation *loop) {
   if (auto counted = dyn_cast<scf::ForOp>(loop))

@@ -53,7 +53,7 @@ class Scorer:
 
 
 @pytest.fixture(scope="module")
-def scorer(tmp_path_factory, newer_zdnn):
+def scorer(tmp_path_factory):
     return Scorer(tmp_path_factory.mktemp("fallback"))
 
 

@@ -1,6 +1,6 @@
 // If, Loop and Scan. TailDuplication.cpp takes an If whose branches give different ranks.
 #include "import/onnx/ops/OperatorTables.h"
-#include "import/onnx/values/TripCount.h"
+#include "import/onnx/values/CountedLoops.h"
 
 namespace stickle::onnx {
 namespace {

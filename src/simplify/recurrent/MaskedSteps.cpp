@@ -1,4 +1,4 @@
-#include "simplify/MaskedSteps.h"
+#include "simplify/recurrent/MaskedSteps.h"
 
 #include "ir/Expr.h"
 #include "ir/Tensors.h"

@@ -2,7 +2,7 @@
 //
 //   LSTM   c' = σ(f) c + σ(i) tanh(g)       GRU   n  = tanh(x · W + b + σ(r) (h · R + b'))
 //          h' = σ(o) tanh(c')                     h' = σ(z) h + (1 - σ(z)) n
-#include "simplify/LoopedLayer.h"
+#include "simplify/recurrent/LoopedLayer.h"
 
 namespace stickle::simplify {
 namespace {

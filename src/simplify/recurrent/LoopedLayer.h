@@ -2,7 +2,7 @@
 #pragma once
 
 #include "dialect/nn/Ops.h"
-#include "simplify/StepFormula.h"
+#include "simplify/recurrent/StepFormula.h"
 
 namespace stickle::simplify {
 

@@ -10,8 +10,8 @@
 #include "ir/Expr.h"
 #include "ir/Tensors.h"
 #include "ir/Views.h"
-#include "simplify/LoopedLayer.h"
-#include "simplify/MaskedSteps.h"
+#include "simplify/recurrent/LoopedLayer.h"
+#include "simplify/recurrent/MaskedSteps.h"
 
 #include "mlir/IR/IRMapping.h"
 

@@ -1,4 +1,4 @@
-#include "simplify/StepFormula.h"
+#include "simplify/recurrent/StepFormula.h"
 
 #include "dialect/nn/Ops.h"
 #include "ir/Generics.h"
