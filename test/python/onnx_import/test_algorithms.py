@@ -185,6 +185,83 @@ def test_updates_of_one_place_come_in_order(threads):
         assert_matches(model.run(guarded(**inputs)), scattered(**inputs), 0)
 
 
+def folded(columns, image, block, strides, dilations, pads):
+    """Col2Im, by adding each tap of all blocks to a padded image."""
+    low, high = np.reshape(pads, (2, -1))
+    padded = low + image + high
+    counts = (padded - np.multiply(dilations, np.subtract(block, 1)) - 1) // strides + 1
+    terms = columns.reshape(len(columns), -1, *block, *counts)
+    sums = np.zeros((*terms.shape[:2], *padded), columns.dtype)
+    for tap in np.ndindex(*block):
+        starts = np.multiply(tap, dilations)
+        sums[..., *map(slice, starts, starts + counts * strides, strides)] += terms[:, :, *tap]
+    return sums[..., *map(slice, low, low + image)]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "strides", "dilations", "pads"),
+    [
+        ("float32", [1, 1], [1, 1], [1, 2, 0, 3]),
+        ("float32", [3, 4], [2, 1], [7, 0, 1, 9]),
+        ("float16", [5], [1], [0, 0]),
+        ("int32", [2, 1, 1], [1, 1, 2], [0, 1, 4, 1, 0, 0]),
+    ],
+)
+def test_blocks_fold_into_an_image(dtype, strides, dilations, pads):
+    rank = len(strides)
+    graph = f"""({name_of(dtype)}[N,K,L] x, int64[{rank}] image, int64[{rank}] block) => (y) {{
+        y = Col2Im<strides={strides}, dilations={dilations}, pads={pads}>(x, image, block)
+    }}"""
+    model = compile_model(parse(graph), threads=2)
+    for image, block in ([1, 1, 1], [1, 1, 1]), ([4, 5, 6], [2, 3, 2]), ([3, 30, 43], [3, 2, 7]):
+        image, block = np.array(image[-rank:]), np.array(block[-rank:])
+        padded = image + np.reshape(pads, (2, -1)).sum(0)
+        count = np.prod((padded - (block - 1) * dilations - 1) // strides + 1)
+        x = random(2, 3 * block.prod(), count, dtype=np.int8).astype(dtype)
+        expected = folded(x, image, block, strides, dilations, pads)
+        assert_matches(model.run(guarded(x=x, image=image, block=block)), [expected], 0)
+
+
+def regions(channels, height, width, dtype="float32"):
+    """Boxes that are tiny, large, partly outside the image or wholly so."""
+    corners = np.random.uniform(-0.5, 1.2, (40, 2)) * [width, height]
+    sides = np.exp(np.random.uniform(-4, 1.5, (40, 2))) * [width, height]
+    return {
+        "x": random(2, channels, height, width, dtype=dtype),
+        "boxes": np.concatenate([corners, corners + sides], 1).astype(dtype),
+        "owners": np.random.randint(0, 2, 40),
+    }
+
+
+REGIONS = """({0}[B,C,H,W] x, {0}[N,4] boxes, int64[N] owners) => (a, b, c, d) {{
+    a = RoiAlign<output_height=3, output_width=2>(x, boxes, owners)
+    b = RoiAlign<output_height=2, output_width=5, sampling_ratio=2>(x, boxes, owners)
+    c = RoiAlign<mode="max", output_width=3, spatial_scale=0.5>(x, boxes, owners)
+    d = RoiAlign<mode="max", sampling_ratio=3, coordinate_transformation_mode="output_half_pixel">(
+        x, boxes, owners)
+}}"""
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_regions(dtype):
+    shapes = (1, 1, 1), (3, 50, 7), (8, 2, 60), (45, 13, 11)
+    inputs = [guarded(**regions(*shape, dtype)) for shape in shapes]
+    check(parse(REGIONS.format(name_of(dtype))), *inputs, oracle=run_onnxruntime, threads=2)
+
+
+def test_a_region_costs_no_more_than_the_image():
+    graph = """(float[1,1,4,4] x, float[N,4] boxes, int64[N] owners) => (y) {
+        y = RoiAlign(x, boxes, owners)
+    }"""
+    ends = [2.0**20, 1e9, 1e30, np.inf, np.nan]
+    boxes = np.float32([[-end, -end, end, end] for end in ends])
+    inputs = guarded(x=np.ones((1, 1, 4, 4), np.float32), boxes=boxes, owners=[0] * len(ends))
+    (y,) = compile_model(parse(graph)).run(inputs)
+    # Of the first region's samples, six by six are inside, counting those on the margin.
+    assert y[0].item() == 36 / 2.0**42
+    assert (y < 1e-12).all()
+
+
 TRANSFORMS = """({0}[R,N,1] real, {0}[R,N,2] pairs, int64 n) => (a, b, c, d, e, f) {{
     a = DFT(pairs, n)
     b = DFT<inverse=1>(pairs, n)
@@ -288,6 +365,8 @@ def test_other_targets(target, tmp_path):
     assert_matches(
         run_for_target(model, target, inputs, tmp_path), run_onnxruntime(model, inputs), 1e-4
     )
+    model, inputs = parse(REGIONS.format("float")), regions(19, 9, 30)
+    assert_matches(run_for_target(model, target, inputs, tmp_path), run_onnxruntime(model, inputs))
     inputs = scatter_inputs(5, 70, 9)
     assert_matches(
         run_for_target(parse(SCATTERS), target, inputs, tmp_path), scattered(**inputs), 0

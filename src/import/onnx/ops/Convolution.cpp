@@ -4,6 +4,7 @@
 #include "import/onnx/ops/Axes.h"
 #include "import/onnx/ops/OperatorTables.h"
 #include "import/onnx/ops/Quantization.h"
+#include "import/onnx/values/Loops.h"
 
 namespace stickle::onnx {
 namespace {
@@ -76,30 +77,55 @@ Tensor convTranspose(Node &node) {
   return addPerChannel(whole.pad(low, high, 0), node.optional(2)).to(input.dtype());
 }
 
+/// Adds one tap of each block to a plane of the image, for the blocks in which it is no padding.
+void addTap(const Tensor &terms, const Window &window, const Shape &image, X plane,
+            const Scalars &tap, const Buffer &out) {
+  Shape offsets, firsts, counts;
+  for (auto [axis, stride, dilation] : llvm::enumerate(window.strides, window.dilations)) {
+    Size reach = tap[axis].size() * dilation, first = 0, end = window.output[axis];
+    offsets.push_back(reach - window.low[axis]);
+    if (window.low[axis] != 0)
+      first = Size::max((window.low[axis] - reach).ceilDiv(stride), 0);
+    if (window.high[axis] != 0)
+      end = Size::min((image[axis] - offsets.back()).ceilDiv(stride), end);
+    firsts.push_back(first);
+    counts.push_back(Size::max(end - first, 0));
+  }
+  auto add = [&](const Scalars &steps) {
+    Scalars source = join<Scalars>({{plane}, tap}), place{plane};
+    for (auto [axis, stride] : llvm::enumerate(window.strides)) {
+      source.push_back(firsts[axis] + steps[axis]);
+      place.push_back(source.back() * stride + offsets[axis]);
+    }
+    out.set(place, out.at(place) + terms.at(source));
+  };
+  forEachIndex(ArrayRef(counts).drop_back(), [&](const Scalars &row) {
+    auto *visit = window.strides.back() == 1 ? forEachInLanes : forEach;
+    visit(counts.back(), [&](X step) { add(join<Scalars>({row, {step}})); });
+  });
+}
+
 Tensor col2Im(Node &node) {
   Shape image = checkedShape(node[1].elements());
   Window window(node, checkedShape(node[2].elements()));
   if (window.rank() != image.size())
     refuse("the image has {0} axes, but a block has {1}", image.size(), window.rank());
+  if (image.empty())
+    refuse("the image has no axes");
   window.slideOver(image);
   Tensor columns =
       node[0].expectRank(3, "the input").expectDim(2, nn::product(window.output), "the input");
   Size taps = nn::product(window.kernel);
   Size channels = divideExactly(columns.dim(1), taps, "{} rows do not divide into blocks of {}");
-  auto term = [&](Scalars at, Scalars tap) {
-    Scalar row = at[1], column = 0, exists = truth(true);
-    for (auto [axis, stride, dilation] : llvm::enumerate(window.strides, window.dilations)) {
-      Size offset = (at[2 + axis] + window.low[axis] - tap[axis] * dilation).size();
-      Scalar block = clamp(offset.floorDiv(stride), 0, window.output[axis] - 1);
-      exists = exists && block * stride == offset;
-      row = row * window.kernel[axis] + tap[axis];
-      column = column * window.output[axis] + block;
-    }
-    return select(exists, columns.at({at[0], row, column}), 0);
-  };
-  return generateSum(join({{columns.dim(0), channels}, image}), window.kernel, columns.dtype(),
-                     term)
-      .to(columns.dtype());
+  Size planes = columns.dim(0) * channels;
+  Tensor terms = columns.reshape(join({{planes}, window.kernel, window.output}));
+  Tensor blank = zeros(join({{planes}, image}), columns.dtype().promoted());
+  Tensor sums = update(blank, [&](const Buffer &out) {
+    forEachOnThreads(planes, [&](Scalars plane) {
+      forEachIndex(window.kernel, [&](const Scalars &tap) { addTap(terms, window, image, plane[0], tap, out); });
+    });
+  });
+  return sums.to(columns.dtype()).reshape(join({{columns.dim(0), channels}, image}));
 }
 
 Tensors causalConvWithState(Node &node) {

@@ -1,4 +1,5 @@
 // Operators that read an image at coordinates that are data.
+#include "import/NumberType.h"
 #include "import/onnx/ops/Axes.h"
 #include "import/onnx/ops/Convolution.h"
 #include "import/onnx/ops/Indexing.h"
@@ -6,6 +7,7 @@
 #include "import/onnx/ops/OperatorTables.h"
 #include "import/onnx/ops/Products.h"
 #include "import/onnx/values/Loops.h"
+#include "import/onnx/values/RuntimeTensors.h"
 
 namespace stickle::onnx {
 namespace {
@@ -126,39 +128,26 @@ Tensor roiAlign(Node &node) {
   shifts &= node.choice("coordinate_transformation_mode", {"half_pixel", "output_half_pixel"}) ==
             "half_pixel";
   Shape bins{node.positive("output_height", 1), node.positive("output_width", 1)};
-  int64_t ratio = node.integer("sampling_ratio", 0);
+  int64_t ratio = std::max<int64_t>(node.integer("sampling_ratio", 0), 0);
+  if (!llvm::isUInt<16>(ratio))
+    refuse("attribute 'sampling_ratio' cannot be {0}", ratio);
   double scale = node.real("spatial_scale", 1);
 
-  return generate(join({{boxes.dim(0), image.dim(1)}, bins}), [&](Scalars at) {
-    Scalars starts, steps;
-    Shape samples;
-    for (int64_t axis : llvm::seq(2)) {
-      auto edge = [&](int64_t column) { return boxes.at({at[0], column}) * scale - 0.5 * shifts; };
-      Scalar first = edge(1 - axis), length = edge(3 - axis) - first;
-      Scalar bin = (shifts ? length : max(length, 1)) / bins[axis];
-      samples.push_back(ratio > 0 ? ratio : Size::max(toIndex(ceil(bin)).size(), 0));
-      starts.push_back(first + at[2 + axis] * bin);
-      steps.push_back(bin / samples.back());
-    }
-    Size count = nn::product(samples);
-    Scalars leading{toPosition(owners.at(at[0]), image.dim(0)), at[1]};
-    Scalar result = accumulate(
-        count, {Scalar(0).to(image.dtype().promoted())}, [&](X step, const Scalars &sofar) {
-          Scalar inside = truth(true);
-          SmallVector<Taps> axes;
-          for (auto [axis, index] : llvm::enumerate(nn::delinearize(step.size(), samples))) {
-            Scalar x = starts[axis] + (Scalar(index) + 0.5) * steps[axis];
-            inside = inside && x >= -1 && x <= image.dim(2 + axis);
-            axes.push_back(tapsAround(clamp(x, 0, image.dim(2 + axis) - 1), {}));
-          }
-          Scalars terms = weigh(image, leading, axes);
-          if (averages)
-            return Scalars{sofar[0] + select(inside, total(terms), 0)};
-          Scalar top = select(inside, max(max(terms[0], terms[1]), max(terms[2], terms[3])), 0);
-          return Scalars{select(step == 0, top, max(sofar[0], top))};
-        })[0];
-    return (averages ? result / Size::max(count, 1) : result).to(image.dtype());
+  Tensor pixels = image.expectFloats("the input").promoted();
+  Tensor extents = generate(boxes.shape(), [&](Scalars at) {
+    auto edge = [&](X column) {
+      return boxes.at({at[0], column}).to(pixels.dtype()) * scale - 0.5 * shifts;
+    };
+    Scalar first = edge(at[1] % 2), length = edge(at[1] % 2 + 2) - first;
+    return select(at[1] < 2, first, shifts ? length : max(length, 1));
   });
+  Result<void> pooled(join({{boxes.dim(0), image.dim(1)}, bins}), pixels.dtype());
+  STICKLE_RUNTIME(stickleComputeRoiAlign)
+      .call(builder(), kAnyAlignment,
+            {numberTypeOf(pixels.value()), !averages, ratio, boxes.dim(0), image.dim(1),
+             image.dim(2), image.dim(3), bins[0], bins[1], in<void>(pixels), in<void>(extents),
+             in(owners.to(DType::Int64)), pooled});
+  return pooled.tensor().to(image.dtype());
 }
 
 Tensor maxRoiPool(Node &node) {
