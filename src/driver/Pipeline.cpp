@@ -264,6 +264,8 @@ ArrayRef<Stage> pipeline() {
            {"raise-attention",
             "Recognizes attention in the products and softmax that spell it out.",
             plain<simplify::raiseAttention>},
+           {"share-heads", "Has attention read once what the model repeats for several heads.",
+            plain<simplify::shareHeads>},
            {"find-spans", "Finds which keys each query's masks hide, so that they can be skipped.",
             plain<simplify::findSpans>},
            {"select-microkernels",

@@ -13,6 +13,9 @@ constexpr StringLiteral kRecomputeAttr = "nn.recompute";
 /// The axes of the scores, and of each term.
 enum ScoreAxis : uint8_t { kBatchAxis, kHeadAxis, kQueryAxis, kKeyAxis };
 
+/// Up to so many queries each read the keys and values where they lie. More repay packing them.
+constexpr int64_t kFewQueries = 4;
+
 struct AttentionOperands {
   Value queries, keys, values;
   SmallVector<Value> terms;

@@ -1,4 +1,4 @@
-// The schedule of an nn.attention, which is AttentionDecode.cpp's for one query and otherwise
+// The schedule of an nn.attention, which is AttentionDecode.cpp's for a few queries and otherwise
 // AttentionPrefill.cpp's. If the number of queries is not fixed, the kernel holds both.
 #include "cpu/schedule/Schedules.h"
 
@@ -49,24 +49,24 @@ public:
     return all;
   }
   Size flops() override { return nn::countFlopsOfOneRun(op); }
-  /// With one query, the work is in a launch of its own.
+  /// With few queries, the work is in a launch of its own.
   Size eighthsOfCycles() override { return (flops() * hasMany()).floorDiv(4); }
 
   Size write(Kernel &kernel, const KernelPlan &plan) override {
     const FusedGroup &group = *plan.groups.front();
     if (queries.constant())
-      return (queries == 1 ? writeDecode : writePrefill)(kernel, op, group, 1);
+      return (hasMany() == 0 ? writeDecode : writePrefill)(kernel, op, group, 1);
     ImplicitLocOpBuilder &builder = kernel.builder;
     auto branch =
-        scf::IfOp::create(builder, exprOf(builder, queries) == 1, /*withElseRegion=*/true);
+        scf::IfOp::create(builder, exprOf(builder, hasMany()) == 0, /*withElseRegion=*/true);
     builder.setInsertionPointToStart(branch.thenBlock());
-    Size items = writeDecode(kernel, op, group, Size::max(Size::min(queries, 2 - queries), 0));
+    Size items = writeDecode(kernel, op, group, 1 - hasMany());
     builder.setInsertionPointToStart(branch.elseBlock());
     return items + writePrefill(kernel, op, group, hasMany());
   }
 
 private:
-  Size hasMany() const { return Size::min(Size::max(queries - 1, 0), 1); }
+  Size hasMany() const { return Size::min(Size::max(queries - nn::kFewQueries, 0), 1); }
 
   nn::AttentionOp op;
   Size queries;

@@ -1,11 +1,11 @@
-// Attention for one query, as in a decoder's step. It takes as long as reading the keys and values
-// does, so they are read once, where they lie, for all the heads that share them.
+// Attention for a few queries, as in a decoder's step. It takes as long as reading the keys and
+// values does, so they are read once, where they lie, for all the heads that share them.
 //
-// A model may have fewer heads of keys than there are threads. So the keys are cut into *parts* of
-// a fixed length, whatever the threads, and there are two launches:
+// A model may have fewer heads of keys than there are threads. So the keys are cut into equal
+// *parts*, whatever the threads, and there are two launches:
 //
-//   for each head of keys, and each part    attend to that part alone, and keep a record of it
-//   for each head of queries                add up its records, each by its share of the softmax
+//   for each head of keys, part and query    attend to that part alone, and keep a record of it
+//   for each head of queries, and query      add up its records, each by its share of the softmax
 #include "cpu/schedule/AttentionWriter.h"
 
 #include "cpu/codegen/Blocking.h"
@@ -22,16 +22,19 @@ namespace stickle::cpu {
 namespace {
 
 /// Enough for a part's record to be about a hundredth of what it sums up.
-constexpr int64_t kPartKeys = 128;
+int64_t knob(const char *name, int64_t usual) { return getenv(name) ? atoi(getenv(name)) : usual; }
+const int64_t kPartKeys = knob("K_PART", 128);
 
 class DecodeWriter : AttentionWriter {
 public:
-  using AttentionWriter::AttentionWriter;
+  DecodeWriter(Kernel &kernel, nn::AttentionOp op)
+      : AttentionWriter(kernel, op),
+        parts(Blocking::cut(kernel.outside, keyCount, kPartKeys, lanes)) {}
 
   /// Writes and launches the first kernel, and gives the records.
   Value launchParts(const Size &isChosen) {
-    Shape grid{batches, keyHeads, materialize(kernel.outside, partCount())};
-    Size items = batches * keyHeads * partCount() * isChosen;
+    Shape grid{batches, keyHeads, parts.count, queryCount};
+    Size items = nn::product(grid) * isChosen;
     records = nn::empty(kernel.outside, items * groupSize * recordLength(), number);
     kernel.addOutput(records);
     queries = kernel.allocateScratch(number, groupSize * rowStride);
@@ -40,7 +43,9 @@ public:
       batch = place[0];
       keyHead = place[1];
       part = place[2];
-      seen = visibleKeys().within(builder, {part * kPartKeys, (part + 1) * kPartKeys});
+      position = place[3];
+      visible = visibleKeys();
+      seen = visible.within(builder, {part * parts.length, (part + 1) * parts.length});
       OpBuilder::InsertionGuard guard(builder);
       builder.setInsertionPointToStart(
           scf::IfOp::create(builder, exprOf(builder, seen.length()) > 0).thenBlock());
@@ -48,20 +53,21 @@ public:
     });
     // A number takes about half a cycle to arrive from memory, and a product an eighth.
     Size numbers = batches * keyHeads * keyCount * (depth + features) * isChosen;
-    return kernel.launch("attention_parts", items, (numbers * (groupSize + 4)).floorDiv(8))
-        ->getResult(0);
+    Size cycles = (numbers * (groupSize * queryCount + 4)).floorDiv(8);
+    return kernel.launch("attention_parts", items, cycles)->getResult(0);
   }
 
   /// Writes the second kernel.
   Size addUp(const FusedGroup &group, Value written) {
     records = written;
-    Shape grid{batches, keyHeads * groupSize};
-    Value shares = kernel.allocateScratch(number, partCount());
+    Shape grid{batches, keyHeads * groupSize, queryCount};
+    Value shares = kernel.allocateScratch(number, parts.count);
     forEachItem(kernel, grid, [&](ArrayRef<Size> place) {
       batch = place[0];
+      position = place[2];
       Span all = visibleKeys();
-      Size first = materialize(builder, all.begin.floorDiv(kPartKeys));
-      Size end = materialize(builder, first + (all.end.ceilDiv(kPartKeys) - first) *
+      Size first = materialize(builder, all.begin.floorDiv(parts.length));
+      Size end = materialize(builder, first + (all.end.ceilDiv(parts.length) - first) *
                                                   Size::min(all.length(), 1));
       auto fold = [&](const Expr &start, function_ref<Expr(const Expr &, Value record)> step) {
         Values last =
@@ -80,7 +86,7 @@ public:
         store(builder, own, at(shares, part));
         return soFar + own;
       });
-      finish(group, {batch, place[1], 0}, total, [&](const VectorContext &along) {
+      finish(group, {batch, place[1], position}, total, [&](const VectorContext &along) {
         Expr zeros(builder, along.broadcast(builder, constant(0)));
         return fold(zeros, [&](const Expr &soFar, Value record) {
           Expr weight = spread(share(loadNumber(shares, part), total), zeros.type());
@@ -93,12 +99,11 @@ public:
   }
 
 private:
-  Size partCount() const { return keyCount.ceilDiv(kPartKeys); }
   int64_t scoreStride() const { return kPartKeys + lanes; }
   /// A record is the part's mixture of values, and then its Softmax.
   Size recordLength() const { return features + 2; }
   Value recordOf(const Size &head) {
-    Size record = (batch * keyHeads * groupSize + head) * partCount() + part;
+    Size record = ((batch * keyHeads * groupSize + head) * queryCount + position) * parts.count + part;
     return pointerTo(builder, kernel.addressOf(records, record * recordLength()));
   }
   Softmax softmaxIn(Value record) {
@@ -106,121 +111,174 @@ private:
   }
 
   /// Testing a limit would take as long as attending to the hidden keys does.
-  Span visibleKeys() { return op.getLimits() ? Span{0, keyCount} : spanOf(batch, 0); }
+  Span visibleKeys() { return op.getLimits() ? Span{0, keyCount} : spanOf(batch, position); }
 
   void attendToPart() {
     buildLoop(builder, 0, groupSize, [&](const Size &member) {
-      copyRow(op.getQueries(), batch, keyHead * groupSize + member, 0,
+      copyRow(op.getQueries(), batch, keyHead * groupSize + member, position,
               at(queries, member * rowStride));
     });
     Size count = materialize(builder, seen.length());
-    Size whole = materialize(builder, count - count.mod(lanes));
-    buildLoop(builder, 0, whole, lanes, [&](Value first) { multiply(Size::symbol(first), lanes); });
-    buildLoop(builder, whole, count, [&](const Size &key) { multiply(key, 1); });
+    int64_t together = headsTogether(knob("K_TOG", 4));
+    int64_t keys = std::min<int64_t>(llvm::bit_floor<uint64_t>(accumulators() / together), lanes);
+    Size whole = materialize(builder, count - count.mod(keys));
+    buildLoop(builder, 0, whole, keys,
+              [&](Value first) { multiply(Size::symbol(first), keys, together); });
+    buildLoop(builder, whole, count, [&](const Size &key) { multiply(key, 1, together); });
 
     buildLoop(builder, 0, groupSize, [&](const Size &member) {
       Size head = keyHead * groupSize + member;
       Value row = at(scores, member * scoreStride()), record = recordOf(head);
-      Expr greatest = score(row, {batch, head, 0}, seen),
+      Expr greatest = score(row, {batch, head, position}, seen),
            total = exponentiate(row, count, greatest);
       normalize(row, count, total);
       store(builder, greatest, at(record, features));
       store(builder, total, at(record, features + 1));
     });
 
-    int64_t together = kernel.tuning().tileRows;
-    while (groupSize.mod(together) != 0)
-      --together;
-    buildLoop(builder, 0, groupSize, together,
-              [&](Value first) { mix(Size::symbol(first), together, count); });
+    mix(count);
   }
 
-  /// Multiplies the group's queries by one key of the part, or by as many as a vector has lanes.
-  void multiply(const Size &first, int64_t count) {
+  /// The most heads of a group that can share each load, if they are to be `limit` at most.
+  int64_t headsTogether(int64_t limit) const {
+    while (groupSize.mod(limit) != 0)
+      --limit;
+    return limit;
+  }
+  /// The registers that a tile may fill with sums.
+  int64_t accumulators() const { return kernel.tuning().tileRows * kernel.tuning().tileVectors; }
+
+  /// Multiplies the group's queries by `count` keys of the part.
+  void multiply(const Size &first, int64_t count, int64_t together) {
+    if (knob("K_PV", 1))
     buildLoop(builder, first, first + count,
-              [&](const Size &key) { prefetch(op.getValues(), seen.begin + key); });
-    buildLoop(builder, 0, groupSize, [&](const Size &member) {
+              [&](const Size &key) { prefetch(op.getValues(), keyHead, seen.begin + key); });
+    if (int ahead = knob("K_NEAR", 0))
+    buildLoop(builder, first, first + count,
+              [&](const Size &key) { prefetch(op.getKeys(), keyHead, seen.begin + key + ahead); });
+    buildLoop(builder, 0, groupSize, together, [&](Value counter) {
+      Size firstMember = Size::symbol(counter);
       auto step = [&](const VectorContext &along, ValueRange sums) {
-        Expr query = loadVector(queries, member * rowStride + along.index());
-        Values next;
-        for (auto [key, sum] : llvm::enumerate(sums)) {
-          Shape indices{batch, keyHead, seen.begin + first + key, along.index()};
-          next.push_back(multiplyAdd(builder, query, read(op.getKeys(), indices, along), sum));
+        Values next = sums;
+        for (int64_t key : llvm::seq(count)) {
+          Expr numbers =
+              read(op.getKeys(), {batch, keyHead, seen.begin + first + key, along.index()}, along);
+          for (int64_t member : llvm::seq(together)) {
+            Expr query = loadVector(queries, (firstMember + member) * rowStride + along.index());
+            Value &sum = next[member * count + key];
+            sum = multiplyAdd(builder, query, numbers, sum);
+          }
         }
         return next;
       };
-      Values sums =
-          buildVectorLoop(builder, 0, depth, lanes, Values(count, zeroOf(builder, vector)), step);
-      Value products = count == 1 ? reduceLanes({builder, sums[0]}, std::plus()) : sumEach(sums);
-      store(builder, products, at(scores, member * scoreStride() + first));
+      Values zeros(together * count, zeroOf(builder, vector));
+      Values sums = buildVectorLoop(builder, 0, depth, lanes, zeros, step);
+      for (int64_t member : llvm::seq(together))
+        store(builder, sumEach(Values(ArrayRef(sums).slice(member * count, count))),
+              at(scores, (firstMember + member) * scoreStride() + first));
     });
   }
 
-  /// Lane `i` of the result is the sum of the lanes of vector `i`. Each round folds two vectors in
-  /// half, into one.
+  /// Lane `i` of the result is the sum of the lanes of vector `i`. Each round adds neighbouring
+  /// lanes within runs of four, which most CPUs shuffle fastest, and makes one vector of two.
   Value sumEach(Values vectors) {
-    for (int64_t half = lanes / 2; half > 0; half /= 2) {
-      for (int64_t which : llvm::seq(half)) {
-        auto pick = [&](int64_t shift) {
-          auto source = [&](int64_t i) { return (i & half ? lanes + i - half : i) + shift; };
-          return Expr(builder,
-                      vector::ShuffleOp::create(builder, vectors[which], vectors[which + half],
-                                                llvm::map_to_vector(llvm::seq(lanes), source)));
-        };
-        Expr low = pick(0);
-        vectors[which] = low + pick(half);
-      }
-    }
-    return vectors[0];
+    constexpr int64_t kRun = 4;
+    int64_t count = vectors.size(), run = std::min(kRun, lanes);
+    auto addHalves = [&](Value first, Value second, int64_t width, int64_t distance,
+                         function_ref<int64_t(int64_t)> source) -> Value {
+      auto pick = [&](int64_t shift) {
+        auto sources =
+            llvm::map_to_vector(llvm::seq(width), [&](int64_t i) { return source(i) + shift; });
+        return Expr(builder, vector::ShuffleOp::create(builder, first, second, sources));
+      };
+      Expr low = pick(0);
+      return low + pick(distance);
+    };
+    auto round = [&](int64_t distance, function_ref<int64_t(int64_t)> source) {
+      Values next;
+      for (size_t i = 0; i < vectors.size(); i += 2)
+        next.push_back(addHalves(vectors[i], vectors[std::min(i + 1, vectors.size() - 1)], lanes,
+                                 distance, source));
+      vectors = next;
+    };
+    for (int64_t done = 1; done < run; done *= 2)
+      round(1, [&](int64_t i) {
+        return i / run * run + 2 * i % run + (2 * (i % run) >= run ? lanes : 0);
+      });
+    for (int64_t done = run; done < lanes; done *= 2)
+      round(run, [&](int64_t i) { return i / run * 2 * run + i % run; });
+    return vector::ShuffleOp::create(builder, vectors[0], vectors[0],
+                                     llvm::to_vector(llvm::seq(count)));
   }
 
-  /// Mixes the part's values for several heads of the group at once.
-  void mix(const Size &first, int64_t together, const Size &count) {
-    const Tuning &tuning = kernel.tuning();
-    int64_t width = chooseWidth(features, lanes,
-                                std::max(tuning.tileVectors, tuning.busyAccumulators / together));
-    buildVectorMap(builder, 0, features, width, [&](const VectorContext &along) {
-      auto step = [&](Value counter, ValueRange sums) {
-        Size key = Size::symbol(counter);
-        prefetch(op.getKeys(), Size::min(seen.end + key, keyCount - 1));
-        Expr value = read(op.getValues(), {batch, keyHead, seen.begin + key, along.index()}, along);
-        Values next;
-        for (auto [member, sum] : llvm::enumerate(sums)) {
-          Expr weight = loadNumber(scores, (first + member) * scoreStride() + key);
-          next.push_back(multiplyAdd(builder, spread(weight, value.type()), value, sum));
-        }
-        return next;
-      };
-      Values zeros(together, along.broadcast(builder, constant(0)));
-      Values sums = buildLoop(builder, 0, count, 1, zeros, step);
-      for (auto [member, sum] : llvm::enumerate(sums))
-        along.store(builder, sum,
-                    {recordOf(keyHead * groupSize + first + member), number, along.index()});
+  /// Mixes the part's values in several passes, each for some heads and some features.
+  void mix(const Size &count) {
+    constexpr int64_t kRunKeys = 8;
+    int64_t together = headsTogether(kernel.tuning().tileRows);
+    int64_t width = chooseWidth(features, lanes, knob("K_ACC", accumulators()) / together);
+    Size slices = features.ceilDiv(width), runs = materialize(builder, count.ceilDiv(kRunKeys));
+    // The passes share the prefetching of the keys that come next, in this head or the one after.
+    Size keysPerRun =
+        materialize(kernel.outside, Size(kRunKeys).ceilDiv(slices * groupSize.floorDiv(together)));
+    Size goesOn = materialize(builder, Size::min(visible.end - seen.end, 1));
+    Size nextHead = materialize(builder, Size::min(keyHead + 1 - goesOn, keyHeads - 1));
+    Size nextKey = materialize(builder, visible.begin + (seen.end - visible.begin) * goesOn);
+
+    buildLoop(builder, 0, groupSize, together, [&](Value counter) {
+      Size first = Size::symbol(counter);
+      buildVectorMap(builder, 0, features, width, [&](const VectorContext &along) {
+        auto step = [&](Value index, ValueRange sums) {
+          Size key = Size::symbol(index);
+          Expr value =
+              read(op.getValues(), {batch, keyHead, seen.begin + key, along.index()}, along);
+          Values next;
+          for (auto [member, sum] : llvm::enumerate(sums)) {
+            Expr weight = loadNumber(scores, (first + member) * scoreStride() + key);
+            next.push_back(multiplyAdd(builder, spread(weight, value.type()), value, sum));
+          }
+          return next;
+        };
+        Size pass = first.floorDiv(together) * slices + along.index().ceilDiv(width);
+        Values zeros(together, along.broadcast(builder, constant(0)));
+        Values sums = buildLoop(builder, 0, runs, 1, zeros, [&](Value index, ValueRange soFar) {
+          Size run = Size::symbol(index), ahead = nextKey + (pass * runs + run) * keysPerRun;
+          if (knob("K_PK", 1))
+          buildLoop(builder, ahead, ahead + keysPerRun, [&](const Size &key) {
+            prefetch(op.getKeys(), nextHead, materialize(builder, Size::min(key, keyCount - 1)));
+          });
+          return buildLoop(builder, run * kRunKeys, Size::min((run + 1) * kRunKeys, count), 1,
+                           soFar, step);
+        });
+        for (auto [member, sum] : llvm::enumerate(sums))
+          along.store(builder, sum,
+                      {recordOf(keyHead * groupSize + first + member), number, along.index()});
+      });
     });
   }
 
   /// Asks for the memory behind a key or a value. Each is asked for while the other is in use, so
   /// that the stream never pauses.
-  void prefetch(Value heads, const Size &key) {
+  void prefetch(Value heads, const Size &head, const Size &key) {
     constexpr uint32_t kForReading = 0, kIntoSecondLevel = 2, kData = 1;
     int64_t perLine =
         kernel.tuning().cacheLineBytes / nn::storageBytes(getElementTypeOrSelf(heads));
     buildLoop(builder, 0, nn::sizeOf(heads, 3), perLine, [&](Value column) {
       Trace trace;
-      ElementEmitter(kernel, &trace).at(heads, {batch, keyHead, key, Size::symbol(column)});
+      ElementEmitter(kernel, &trace).at(heads, {batch, head, key, Size::symbol(column)});
       for (const Trace::Load &source : trace.loads)
         if (source.position.dependsOn(column))
           LLVM::Prefetch::create(
               builder, pointerTo(builder, kernel.addressOf(source.tensor, source.position)),
-              kForReading, kIntoSecondLevel, kData);
+              kForReading, knob("K_LEVEL", kIntoSecondLevel), kData);
     });
   }
 
+  const Blocking parts;
   /// A tensor, and scratch with a row for each head of a group.
   Value records, queries, scores;
-  /// The current item, and its keys.
-  Size batch, keyHead, part;
-  Span seen;
+  /// The current item, the keys that its query sees, and those of them that are in its part.
+  Size batch, keyHead, part, position;
+  Span visible, seen;
 };
 
 } // namespace

@@ -134,8 +134,22 @@ private:
     setSpan(rows.length, seen);
     packKeys(seen);
     packValues(seen);
-    if (!op.getLimits())
-      return;
+    if (op.getLimits())
+      measureKeys();
+  }
+
+  /// Leaves zero where no query has keys to skip, which makes its limit irrelevant.
+  void measureKeys() {
+    Size tableRows = Size::min(nn::sizeOf(op.getLimits(), 1), queryCount);
+    Values shortest = buildLoop(
+        builder, 0, tableRows, 1, keyCount.build(builder), [&](Value position, ValueRange soFar) {
+          Size length = spanOf(batch, Size::symbol(position)).length();
+          return Values{atMost(Expr(builder, soFar[0]), exprOf(builder, length))};
+        });
+    store(builder, constant(0), largestKey);
+    Expr skipsKeys = exprOf(builder, keyCount - Size::symbol(shortest[0])) > 0;
+    OpBuilder::InsertionGuard guard(builder);
+    builder.setInsertionPointToStart(scf::IfOp::create(builder, skipsKeys).thenBlock());
     // Even with a weight of zero, a value that is not finite makes the result NaN.
     Expr key = largestIn(keyPanels.pointer, keyCount.roundUp(keyTile.width()) * depth);
     store(builder, select(largestIn(valuePanels, keyCount * sumStride) < HUGE_VAL, key, HUGE_VAL),

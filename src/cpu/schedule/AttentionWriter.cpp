@@ -4,6 +4,7 @@
 #include "cpu/fuse/AccessAnalysis.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/IRMapping.h"
 
@@ -98,11 +99,36 @@ Softmax AttentionWriter::startSoftmax(const Size &head) {
 }
 
 Expr AttentionWriter::score(Value row, const Query &query, const Span &keys) {
+  auto termsAt = [&](const Size &key, const VectorContext &along) {
+    return llvm::map_to_vector(op.getTerms(), [&](Value term) -> Value {
+      return readRepeated(term, {query.batch, query.head, query.position, key}, along);
+    });
+  };
+  auto ownTerms = [&](const VectorContext &along) {
+    return termsAt(keys.begin + along.index(), along);
+  };
+  if (!op.getFlat())
+    return applyBody(row, keys.length(), ownTerms);
+
+  Span inside = keys.within(builder, spanOf(query.batch, query.position));
+  Expr isFlat = readRepeated(op.getFlat(), {query.batch, query.position});
+  isFlat = isFlat & (exprOf(builder, inside.length() - Size::max(keys.length(), 1)) == 0);
+  auto branch = scf::IfOp::create(builder, number, isFlat, /*withElseRegion=*/true);
+  OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointToStart(branch.thenBlock());
+  Values shared = termsAt(keys.begin, {});
+  scf::YieldOp::create(
+      builder, Value(applyBody(row, keys.length(), [&](const VectorContext &) { return shared; })));
+  builder.setInsertionPointToStart(branch.elseBlock());
+  scf::YieldOp::create(builder, Value(applyBody(row, keys.length(), ownTerms)));
+  return {builder, branch.getResult(0)};
+}
+
+Expr AttentionWriter::applyBody(Value row, const Size &count,
+                                function_ref<Values(const VectorContext &)> terms) {
   auto step = [&](const VectorContext &along, ValueRange greatest) {
     Values arguments{loadVector(row, along.index())};
-    for (Value term : op.getTerms())
-      arguments.push_back(readRepeated(
-          term, {query.batch, query.head, query.position, keys.begin + along.index()}, along));
+    llvm::append_range(arguments, terms(along));
     IRMapping copies;
     copies.map(op.getBody()->getArguments(), arguments);
     auto copyOf = [&](Value value) { return copies.lookupOrDefault(value); };
@@ -120,7 +146,7 @@ Expr AttentionWriter::score(Value row, const Query &query, const Span &keys) {
     return Values{atLeast(Expr(builder, greatest[0]), scores)};
   };
   Value start = constant(-HUGE_VAL, vector);
-  return reduceLanes({builder, buildVectorLoop(builder, 0, keys.length(), lanes, start, step)[0]},
+  return reduceLanes({builder, buildVectorLoop(builder, 0, count, lanes, start, step)[0]},
                      nn::atLeast);
 }
 

@@ -74,6 +74,7 @@ protected:
   const Size rowStride;
 
 private:
+  Expr applyBody(Value row, const Size &count, function_ref<Values(const VectorContext &)> terms);
   Expr power(const Expr &scores, const Expr &greatest);
 };
 
@@ -83,7 +84,7 @@ private:
 /// For many queries. An item is a block of them.
 Size writePrefill(Kernel &kernel, nn::AttentionOp op, const FusedGroup &group,
                   const Size &isChosen);
-/// For one query. An item is a head, whose parts an earlier launch has attended to.
+/// For a few queries. An item is one in one head, whose parts an earlier launch has attended to.
 Size writeDecode(Kernel &kernel, nn::AttentionOp op, const FusedGroup &group, const Size &isChosen);
 
 } // namespace stickle::cpu

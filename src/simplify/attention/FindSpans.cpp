@@ -1,11 +1,11 @@
 // Gives an nn.attention the spans that its masks imply, however the model computes those:
 //
-//   nn.attention terms(%mask)   →   %begins, %ends, %limits = a reduction over the scores of zero
-//                                   nn.attention terms(%mask) begins %begins ends %ends limits
-//                                   %limits
+//   nn.attention terms(%mask)   →   %begins, %ends, ... = a survey of the scores of zero products
+//                                   nn.attention terms(%mask) begins %begins ends %ends limits ...
 //
-// The layers of a model share one mask, and so one reduction. A finite mask hides a key only while
-// the products are small beside it, which the limits say and the kernel tests.
+// The layers of a model share one mask, and so one survey. A finite mask hides a key only while the
+// products are small beside it, which the limits say and the kernel tests. Most masks are also flat
+// within a span, so that the kernel need not compute them for each key.
 #include "simplify/attention/Passes.h"
 
 #include "ir/Attention.h"
@@ -68,6 +68,11 @@ std::optional<Sensitivity> sensitivityOf(Block &body) {
   return slope > 0 ? std::optional(Sensitivity{slope, greatestProduct}) : std::nullopt;
 }
 
+bool hasFewQueries(nn::AttentionOp op) {
+  return nn::sizeOf(op.getQueries(), nn::kQueryAxis).constant().value_or(INT64_MAX) <=
+         nn::kFewQueries;
+}
+
 /// The shape that the terms broadcast to.
 Shape shapeOfTerms(nn::AttentionOp op) {
   Shape shape = nn::shapeOfScores(op);
@@ -77,21 +82,38 @@ Shape shapeOfTerms(nn::AttentionOp op) {
   return shape;
 }
 
-/// For each query, the first key that is not hidden and the one after the last, the best score, and
-/// the best of a hidden key. All products count as zero.
-ValueRange surveyMasks(ImplicitLocOpBuilder &builder, nn::AttentionOp op, const Shape &shape) {
-  Type number = op.getType().getElementType(), position = builder.getI32Type();
+/// What a reduction over the keys finds for each query, if all products are zero.
+struct Survey {
+  /// The first key that is not hidden, and the one after the last.
+  Value begins, ends;
+  /// The best score, and the best of a hidden key.
+  Value best, bestHidden;
+  /// How many keys are not hidden, and then the least and the greatest bits that each term has at
+  /// those. Empty if flatness was not asked for.
+  SmallVector<Value> spread;
+};
+
+Survey surveyMasks(ImplicitLocOpBuilder &builder, nn::AttentionOp op, const Shape &shape,
+                   bool findsFlatness) {
+  Type number = op.getType().getElementType(), word = builder.getI32Type();
   SmallVector<AffineExpr> indices{builder.getAffineDimExpr(0), builder.getAffineConstantExpr(0),
                                   builder.getAffineDimExpr(1), builder.getAffineDimExpr(2)};
   SmallVector<AffineMap> maps;
   for (Value term : op.getTerms())
     maps.push_back(nn::repeatingMap(term, 3, indices));
-  TypedAttr lowest = builder.getFloatAttr(number, -HUGE_VAL);
+  TypedAttr lowest = builder.getFloatAttr(number, -HUGE_VAL), zero = builder.getZeroAttr(word),
+            least = builder.getI32IntegerAttr(INT32_MIN),
+            most = builder.getI32IntegerAttr(INT32_MAX);
+  SmallVector<TypedAttr> neutrals{most, zero, lowest, lowest};
+  if (findsFlatness) {
+    neutrals.push_back(zero);
+    for (size_t count = op.getTerms().size(); count > 0; --count)
+      neutrals.append({most, least});
+  }
   SmallVector<Value> starts;
-  for (TypedAttr start : std::array<TypedAttr, 4>{builder.getI32IntegerAttr(INT32_MAX),
-                                                  builder.getI32IntegerAttr(0), lowest, lowest}) {
+  for (TypedAttr neutral : neutrals) {
     starts.push_back(nn::fill(builder, {shape[nn::kBatchAxis], shape[nn::kQueryAxis]},
-                              arith::ConstantOp::create(builder, start)));
+                              arith::ConstantOp::create(builder, neutral)));
     maps.push_back(builder.getMultiDimIdentityMap(3).dropResult(2));
   }
 
@@ -101,25 +123,53 @@ ValueRange surveyMasks(ImplicitLocOpBuilder &builder, nn::AttentionOp op, const 
   llvm::append_range(arguments, survey.getRegionInputArgs());
   Expr score(inner, nn::applyBody(inner, *op.getBody(), arguments));
   Expr isHidden = score <= kMildestMask;
-  Expr key = Expr(inner, linalg::IndexOp::create(inner, 2)).to(position);
-  auto total = [&](size_t which) { return Expr(inner, survey.getRegionOutputArgs()[which]); };
-  linalg::YieldOp::create(
-      inner, ValueRange{total(0).apply<arith::MinSIOp>(select(isHidden, INT32_MAX, key)),
-                        total(1).apply<arith::MaxSIOp>(select(isHidden, 0, key + 1)),
-                        total(2).apply<arith::MaxNumFOp>(score),
-                        total(3).apply<arith::MaxNumFOp>(select(isHidden, score, -HUGE_VAL))});
-  return survey.getResults();
+  Expr key = Expr(inner, linalg::IndexOp::create(inner, 2)).to(word);
+  SmallVector<Value> totals;
+  auto soFar = [&] { return Expr(inner, survey.getRegionOutputArgs()[totals.size()]); };
+  totals.push_back(soFar().apply<arith::MinSIOp>(select(isHidden, INT32_MAX, key)));
+  totals.push_back(soFar().apply<arith::MaxSIOp>(select(isHidden, 0, key + 1)));
+  totals.push_back(soFar().apply<arith::MaxNumFOp>(score));
+  totals.push_back(soFar().apply<arith::MaxNumFOp>(select(isHidden, score, -HUGE_VAL)));
+  if (findsFlatness) {
+    totals.push_back(soFar() + select(isHidden, key.like(0), 1));
+    for (Value element : survey.getRegionInputArgs()) {
+      Expr term(inner, element), bits = (term.isFloat() ? term.bits() : term).toUnsigned(word);
+      totals.push_back(soFar().apply<arith::MinSIOp>(select(isHidden, INT32_MAX, bits)));
+      totals.push_back(soFar().apply<arith::MaxSIOp>(select(isHidden, INT32_MIN, bits)));
+    }
+  }
+  linalg::YieldOp::create(inner, totals);
+  ValueRange found = survey.getResults();
+  return {found[0], found[1], found[2], found[3], found.drop_front(4)};
+}
+
+Value findFlatRows(ImplicitLocOpBuilder &builder, const Survey &survey) {
+  SmallVector<Value> inputs{survey.begins, survey.ends};
+  llvm::append_range(inputs, survey.spread);
+  return nn::map(builder, inputs, builder.getI1Type(),
+                 [&](ImplicitLocOpBuilder &inner, ValueRange x) {
+                   auto input = [&](size_t which) { return Expr(inner, x[which]); };
+                   Expr isFlat = input(1) - input(0) == input(2);
+                   for (size_t least = 3; least < inputs.size(); least += 2)
+                     isFlat = isFlat & (input(least) == input(least + 1));
+                   return isFlat;
+                 });
 }
 
 void addSpans(nn::AttentionOp op) {
   Shape shape = shapeOfTerms(op);
   std::optional<Sensitivity> sensitivity = sensitivityOf(*op.getBody());
-  // A single query would have to read the hidden keys to test its limit.
+  // A few queries would have to read the hidden keys to test their limits.
   if (op.getBegins() || op.getEnds() || !sensitivity || shape[nn::kHeadAxis] != 1 ||
-      shape[nn::kKeyAxis] == 1 || nn::sizeOf(op.getQueries(), 2) == 1)
+      shape[nn::kKeyAxis] == 1 || hasFewQueries(op))
     return;
   ImplicitLocOpBuilder builder(op.getLoc(), op);
-  ValueRange survey = surveyMasks(builder, op, shape);
+  // A term that all queries share is small, and is read from memory.
+  bool findsFlatness = shape[nn::kQueryAxis] != 1 && llvm::all_of(op.getTerms(), [](Value term) {
+                         Type element = getElementTypeOrSelf(term);
+                         return element.isIntOrFloat() && element.getIntOrFloatBitWidth() <= 32;
+                       });
+  Survey survey = surveyMasks(builder, op, shape, findsFlatness);
   Value isCountable = Expr(builder, shape[nn::kKeyAxis].build(builder)) < INT32_MAX;
   // The best score may fall and a hidden one rise, and rounding may double either. A query whose
   // keys are all hidden has no gap, so that no product is within its limit.
@@ -129,9 +179,11 @@ void addSpans(nn::AttentionOp op) {
                   atMost(gap / (4 * sensitivity->slope), sensitivity->greatestProduct), -1);
   };
   op.getLimitsMutable().assign(
-      nn::map(builder, survey.take_back(2), op.getType().getElementType(), limit));
-  op.getBeginsMutable().assign(survey[0]);
-  op.getEndsMutable().assign(survey[1]);
+      nn::map(builder, {survey.best, survey.bestHidden}, op.getType().getElementType(), limit));
+  op.getBeginsMutable().assign(survey.begins);
+  op.getEndsMutable().assign(survey.ends);
+  if (findsFlatness)
+    op.getFlatMutable().assign(findFlatRows(builder, survey));
 }
 
 /// Whether each element takes a few quick steps, all of which work on vectors.
@@ -149,7 +201,7 @@ void keepOutOfMemory(nn::AttentionOp op) {
   // Unknown sizes count as large beside fixed ones, such as the heads.
   constexpr int64_t kLong = 1 << 10;
   Shape scores = nn::shapeOfScores(op);
-  if (scores[nn::kQueryAxis] == 1)
+  if (hasFewQueries(op))
     return;
   int64_t square = (scores[nn::kQueryAxis] * scores[nn::kKeyAxis]).estimate(kLong);
   SetVector<Value> reached(llvm::from_range, op.getTerms());

@@ -11,6 +11,9 @@ LogicalResult expandAttention(ModuleOp module, bool onlyPlain);
 /// Makes nn.attention of a product, a softmax and a second product.
 LogicalResult raiseAttention(ModuleOp module);
 
+/// Takes once the keys, values and masks that are repeated for several heads of an nn.attention.
+LogicalResult shareHeads(ModuleOp module);
+
 /// Lets each nn.attention skip the keys that its masks hide, and keeps the masks out of memory.
 LogicalResult findSpans(ModuleOp module);
 
