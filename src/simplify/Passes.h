@@ -11,7 +11,7 @@ LogicalResult cleanUp(ModuleOp module);
 /// Makes an nn.dequantize of a generic that widens bytes and subtracts their zero point.
 LogicalResult raiseDequantize(ModuleOp module);
 
-/// Makes lookups in a large dequantized constant read its narrow form.
+/// Makes lookups in a large dequantized or widened table read its narrow form.
 LogicalResult dequantizeLookups(ModuleOp module);
 
 /// Reduces the hub to the few forms that later stages know; see docs/architecture.md.

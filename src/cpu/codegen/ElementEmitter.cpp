@@ -40,6 +40,26 @@ void ElementEmitter::unrollRows(Value counter, int64_t rows,
     body(inner, Size::symbol(counter) + block.current);
 }
 
+void ElementEmitter::unrollPhases(int64_t count,
+                                  function_ref<void(ElementEmitter &, int64_t)> body) const {
+  ElementEmitter inner = *this;
+  SmallVector<HeldStore, 4> held;
+  inner.heldStores = &held;
+  for (int64_t phase : llvm::seq(count))
+    body(inner, phase);
+
+  const HeldStore &first = held.front();
+  bool areNeighbours = std::ssize(held) == count && lanes.strideOf(first.position) == Size(count) &&
+                       llvm::all_of(llvm::seq(count), [&](int64_t phase) {
+                         return held[phase].position == first.position + phase;
+                       });
+  if (areNeighbours)
+    return lanes.storeInterleaved(builder, llvm::map_to_vector(held, std::mem_fn(&HeldStore::value)),
+                                  kernel.addressOf(first.tensor, first.position));
+  for (const auto &[value, tensor, position] : held)
+    lanes.store(builder, value, kernel.addressOf(tensor, position));
+}
+
 void ElementEmitter::defineSum(DestinationStyleOpInterface op, Value sum, ArrayRef<Size> indices) {
   Value initial = lanes.broadcast(builder, at(op.getDpsInits().front(), indices));
   if (!getElementTypeOrSelf(sum).isFloat())
@@ -140,6 +160,8 @@ void ElementEmitter::store(Value value, Value tensor, ArrayRef<Size> indices) {
   Size position = kernel.positionOf(tensor, indices);
   if (trace)
     trace->indices.push_back(position);
+  if (heldStores)
+    return heldStores->push_back({value, tensor, position});
   lanes.store(builder, value, kernel.addressOf(tensor, position));
 }
 
@@ -211,6 +233,10 @@ Size ElementEmitter::indexIn(Iteration &iteration, Value index) {
 Value ElementEmitter::gather(Iteration &iteration, tensor::ExtractOp op) {
   Shape indices;
   for (auto [axis, value] : llvm::enumerate(op.getIndices())) {
+    if (auto usual = indexAwayFromBorder(iteration, value, nn::sizeOf(op.getTensor(), axis))) {
+      indices.push_back(*usual);
+      continue;
+    }
     Size index = indexIn(iteration, value), written = Size::of(value);
     // An index that comes from data may be anything, also in a lane that is not in use.
     if (llvm::any_of(llvm::make_first_range(iteration.namedIndices),

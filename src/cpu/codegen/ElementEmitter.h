@@ -12,6 +12,10 @@
 
 namespace stickle::cpu {
 
+/// On a reduction whose last loop counts parts of another: that loop, and the iterations in a part.
+/// Such an op exists only while its kernel is written.
+constexpr StringLiteral kPartsAttr = "cpu.parts";
+
 /// What computing an element involves; see AccessAnalysis.
 struct Trace {
   struct Load {
@@ -25,6 +29,10 @@ struct Trace {
   SmallVector<Load, 4> loads;
   /// Indices that are used as numbers.
   SmallVector<Size, 2> indices;
+  /// The tests for a border. Away from it, none of these is negative.
+  SmallVector<Size, 2> margins;
+  /// How many iterations a reduction has in its part, if it is cut into parts.
+  Size partLength;
   bool vectorizable = true;
   bool reduces = false;
 };
@@ -41,6 +49,11 @@ public:
   /// those, and not along the lanes, is loaded once for all of them and transposed in registers.
   void unrollRows(Value counter, int64_t rows,
                   function_ref<void(ElementEmitter &, const Size &)> body) const;
+  /// Runs `body` for the phases 0 to `count`. Where their results are neighbours in memory, they are
+  /// interleaved in registers and stored together.
+  void unrollPhases(int64_t count, function_ref<void(ElementEmitter &, int64_t)> body) const;
+  /// Leaves out the tests of these margins, which the caller knows not to be negative.
+  void assumeInside(SmallVector<Size, 2> margins) { keptMargins = std::move(margins); }
   /// Keeps reductions from running lanes of their own.
   void forbidVectors() { mayVectorize = false; }
   /// Makes `value` the answer for every element of `tensor`.
@@ -80,10 +93,18 @@ private:
     SmallVector<Loaded, 1> loaded;
   };
 
+  struct HeldStore {
+    Value value, tensor;
+    Size position;
+  };
+
+  /// Whether the margins need no test.
+  bool isInside(ArrayRef<Size> margins);
+  std::optional<Size> indexAwayFromBorder(Iteration &iteration, Value index, const Size &size);
   std::pair<Value, Shape> lookThroughViews(Value tensor, ArrayRef<Size> indices) const;
   Value load(Value tensor, ArrayRef<Size> indices);
   Value number(const Size &index);
-  Value loadFromEitherRow(tensor::PadOp op, ArrayRef<Size> indices, Value isInside);
+  Value loadFromEitherRow(tensor::PadOp op, ArrayRef<Size> indices, Value inside);
   Value padded(tensor::PadOp op, ArrayRef<Size> indices);
 
   Value valueIn(Iteration &iteration, Value value);
@@ -108,10 +129,18 @@ private:
   /// The counter of the innermost reduction loop around this point.
   Value reductionCounter;
   UnrolledRows *unrolled = nullptr;
+  SmallVector<HeldStore, 4> *heldStores = nullptr;
+  SmallVector<Size, 2> keptMargins;
   DenseMap<Value, Value> defined;
   DenseMap<Value, SmallVector<Known, 1>> known;
 };
 
+/// For each result of a reduction, the op that folds an element into it; empty if the order of
+/// elements matters. It does in a product of floats, where one lane may reach zero and another
+/// infinity.
+SmallVector<Operation *> findCombiners(linalg::GenericOp op);
+/// The loops that a reduction walks, from the outside in.
+SmallVector<unsigned> reducedLoopsOf(linalg::GenericOp op);
 /// The loop indices at which a generic writes these indices of its first result; reductions get 0.
 Shape loopsAt(linalg::GenericOp op, ArrayRef<Size> indices);
 /// The indices in the whole tensor of an element of a slice.

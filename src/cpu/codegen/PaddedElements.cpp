@@ -1,5 +1,6 @@
 // Elements of padded tensors. A test that differs between lanes becomes a mask. One that holds for
 // all of them chooses between the source's row and a row of padding, or else becomes a branch.
+// Where the schedule keeps the interior apart from the borders, the interior has no test.
 #include "cpu/codegen/ElementEmitter.h"
 
 #include "cpu/codegen/Memory.h"
@@ -8,9 +9,45 @@
 
 namespace stickle::cpu {
 
+bool ElementEmitter::isInside(ArrayRef<Size> margins) {
+  if (trace)
+    llvm::append_range(trace->margins, margins);
+  return llvm::all_of(margins,
+                      [&](const Size &margin) { return llvm::is_contained(keptMargins, margin); });
+}
+
+/// A padding that repeats the source reads at `select(0 <= i && i < size, i, ...)`. This gives `i`.
+std::optional<Size> ElementEmitter::indexAwayFromBorder(Iteration &iteration, Value index,
+                                                        const Size &size) {
+  auto choice = index.getDefiningOp<arith::SelectOp>();
+  if (!choice || (!trace && keptMargins.empty()))
+    return std::nullopt;
+  SmallVector<Size> margins;
+  for (Values tests{choice.getCondition()}; !tests.empty();) {
+    Operation *test = tests.pop_back_val().getDefiningOp();
+    if (isa_and_present<arith::AndIOp>(test)) {
+      llvm::append_range(tests, test->getOperands());
+      continue;
+    }
+    auto order = dyn_cast_if_present<arith::CmpIOp>(test);
+    if (!order || !order.getLhs().getType().isIndex())
+      return std::nullopt;
+    using enum arith::CmpIPredicate;
+    arith::CmpIPredicate predicate = order.getPredicate();
+    if (!llvm::is_contained({slt, sle, sgt, sge}, predicate))
+      return std::nullopt;
+    Size gap = indexIn(iteration, order.getRhs()) - indexIn(iteration, order.getLhs());
+    margins.push_back((predicate == slt || predicate == sle ? gap : 0 - gap) -
+                      (predicate == slt || predicate == sgt));
+  }
+  Size usual = indexIn(iteration, choice.getTrueValue());
+  margins.append({usual, size - 1 - usual});
+  return isInside(margins) ? std::optional(usual) : std::nullopt;
+}
+
 /// A row is what lies inside the innermost padded axis, such as a pixel's channels. The choice is
 /// the same all along it, so LLVM moves that out of the inner loops. Null if there is no such row.
-Value ElementEmitter::loadFromEitherRow(tensor::PadOp op, ArrayRef<Size> indices, Value isInside) {
+Value ElementEmitter::loadFromEitherRow(tensor::PadOp op, ArrayRef<Size> indices, Value inside) {
   constexpr int64_t kMaxRowLength = 4096;
   SmallVector<OpFoldResult> lows = op.getMixedLowPad(), highs = op.getMixedHighPad();
   size_t rowAxes = 0;
@@ -34,7 +71,7 @@ Value ElementEmitter::loadFromEitherRow(tensor::PadOp op, ArrayRef<Size> indices
   if (lanes.varies(address->offset))
     return {};
   Value source = pointerTo(builder, *address);
-  Value start = arith::SelectOp::create(builder, isInside, source,
+  Value start = arith::SelectOp::create(builder, inside, source,
                                         kernel.rowOf(op.getConstantPaddingValue(), *length));
   return lanes.load(builder, {start, address->element, within});
 }
@@ -46,6 +83,8 @@ Value ElementEmitter::padded(tensor::PadOp op, ArrayRef<Size> position) {
     if (isZeroInteger(low) && isZeroInteger(high))
       continue;
     indices[axis] = indices[axis] - Size::of(low);
+    if (isInside({indices[axis], nn::sizeOf(op.getSource(), axis) - 1 - indices[axis]}))
+      continue;
     Value index = number(indices[axis]), size = nn::sizeOf(op.getSource(), axis).build(builder);
     bool varies = lanes.varies(indices[axis]);
     Value inside = arith::CmpIOp::create(builder, arith::CmpIPredicate::ult, index,

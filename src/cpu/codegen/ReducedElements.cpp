@@ -3,10 +3,13 @@
 // lanes' totals are combined at the end.
 #include "cpu/codegen/ElementEmitter.h"
 
+#include "cpu/codegen/Blocking.h"
 #include "ir/Constants.h"
 #include "ir/Generics.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+#include <numeric>
 
 namespace stickle::cpu {
 namespace {
@@ -15,21 +18,6 @@ namespace {
 constexpr int64_t kChains = 4;
 /// Windows of up to this many elements are unrolled.
 constexpr int64_t kMaxUnrolledSteps = 9;
-
-/// For each result, the op that folds an element into it; empty if the order of elements matters.
-/// It does in a product of floats, where one lane may reach zero and another infinity.
-SmallVector<Operation *> findCombiners(linalg::GenericOp op) {
-  SmallVector<Operation *> combiners;
-  for (auto [accumulator, next] :
-       llvm::zip_equal(op.getRegionOutputArgs(), op.getBody()->getTerminator()->getOperands())) {
-    Operation *last = next.getDefiningOp();
-    if (!accumulator.hasOneUse() || *accumulator.user_begin() != last || !next.hasOneUse() ||
-        !arith::getNeutralElement(last) || isa<arith::MulFOp>(last))
-      return {};
-    combiners.push_back(last);
-  }
-  return combiners;
-}
 
 /// Whether the combiners only add, and some of them floats.
 bool addFloats(ArrayRef<Operation *> combiners) {
@@ -72,10 +60,34 @@ void allowFusedMultiplyAdd(Value total) {
 
 } // namespace
 
+SmallVector<Operation *> findCombiners(linalg::GenericOp op) {
+  SmallVector<Operation *> combiners;
+  for (auto [accumulator, next] :
+       llvm::zip_equal(op.getRegionOutputArgs(), op.getBody()->getTerminator()->getOperands())) {
+    Operation *last = next.getDefiningOp();
+    if (!accumulator.hasOneUse() || *accumulator.user_begin() != last || !next.hasOneUse() ||
+        !arith::getNeutralElement(last) || isa<arith::MulFOp>(last))
+      return {};
+    combiners.push_back(last);
+  }
+  return combiners;
+}
+
+SmallVector<unsigned> reducedLoopsOf(linalg::GenericOp op) {
+  return nn::dropUnitLoops(nn::reductionLoopsOf(nn::resultMapOf(op), mainInputMap(op)),
+                           nn::loopSizesOf(op));
+}
+
 Values ElementEmitter::reduce(linalg::GenericOp op, Shape loops) {
   Shape sizes = nn::loopSizesOf(op);
-  SmallVector<unsigned> reduced =
-      nn::dropUnitLoops(nn::reductionLoopsOf(nn::resultMapOf(op), mainInputMap(op)), sizes);
+  SmallVector<unsigned> reduced = reducedLoopsOf(op);
+  if (auto parts = op->getAttrOfType<DenseI64ArrayAttr>(kPartsAttr)) {
+    Size &size = sizes[parts[0]], begin = loops.back() * parts[1];
+    if (trace)
+      trace->partLength = Size::min(size - begin, parts[1]);
+    int64_t unit = std::gcd(parts[1], kChains * kernel.lanes());
+    size = size.mod(parts[1]) == 0 ? parts[1] : countFrom(builder, begin, size, parts[1], unit);
+  }
   if (trace && !reduced.empty())
     trace->reduces = true;
 
@@ -125,7 +137,10 @@ Values ElementEmitter::reduce(linalg::GenericOp op, Shape loops) {
 
 Values ElementEmitter::addIteration(linalg::GenericOp op, ArrayRef<Size> loops,
                                     ValueRange accumulators) {
-  Values next = yielded(op, loops, accumulators);
+  Shape whole(loops);
+  if (auto parts = op->getAttrOfType<DenseI64ArrayAttr>(kPartsAttr))
+    whole[parts[0]] += loops.back() * parts[1];
+  Values next = yielded(op, whole, accumulators);
   for (auto [value, accumulator] : llvm::zip_equal(next, accumulators)) {
     allowFusedMultiplyAdd(value);
     if (isa<VectorType>(accumulator.getType()))

@@ -121,8 +121,9 @@ Value VectorContext::load(ImplicitLocOpBuilder &builder, const Address &address)
                      vectorOf(element), mask);
 
   Value first = pointerTo(builder, address);
-  if (stride == Size(2))
-    return loadEveryOther(builder, first, element);
+  if (std::optional<int64_t> step = stride->constant();
+      step >= -kMaxShuffledStride && step <= kMaxShuffledStride)
+    return loadSpaced(builder, first, element, *step);
   // Evenly spaced elements come faster one by one than through a gather.
   Values elements;
   for (int64_t lane : llvm::seq(width))
@@ -131,13 +132,21 @@ Value VectorContext::load(ImplicitLocOpBuilder &builder, const Address &address)
   return vector::FromElementsOp::create(builder, vectorOf(element), elements);
 }
 
-Value VectorContext::loadEveryOther(ImplicitLocOpBuilder &builder, Value first,
-                                    Type element) const {
-  // The second half starts one early, so that nothing past the last element is read.
-  Value low = cpu::load(builder, first, vectorOf(element));
-  Value high = cpu::load(builder, advance(builder, first, element, width - 1), vectorOf(element));
-  return shuffle(builder, low, high, width,
-                 [&](int64_t lane) { return 2 * lane + (2 * lane >= width); });
+Value VectorContext::loadSpaced(ImplicitLocOpBuilder &builder, Value first, Type element,
+                                int64_t stride) const {
+  int64_t lowest = std::min<int64_t>(stride * (width - 1), 0);
+  int64_t last = std::max<int64_t>(stride * (width - 1), 0) - (width - 1);
+  Value picked;
+  for (int64_t part : llvm::seq(std::abs(stride))) {
+    // The last part starts early, so that nothing past the last element is read.
+    int64_t start = std::min(lowest + part * width, last);
+    Value loaded = cpu::load(builder, advance(builder, first, element, start), vectorOf(element));
+    picked = shuffle(builder, picked ? picked : loaded, loaded, width, [&](int64_t lane) {
+      int64_t within = lane * stride - start;
+      return within >= 0 && within < width ? width + within : lane;
+    });
+  }
+  return picked;
 }
 
 bool VectorContext::canLoadTransposed(const Size &offset, int64_t rows) const {
@@ -178,11 +187,38 @@ Values VectorContext::loadTransposed(ImplicitLocOpBuilder &builder, const Addres
 
 void VectorContext::store(ImplicitLocOpBuilder &builder, Value value,
                           const Address &address) const {
-  bool contiguous = width == 1 || strideOf(address.offset) == Size(1);
+  std::optional<Size> stride = strideOf(address.offset);
+  bool contiguous = width == 1 || stride == Size(1);
+  if (!contiguous && stride && !mask) {
+    // Evenly spaced elements go faster one by one than through a scatter.
+    Value first = pointerTo(builder, address), all = broadcast(builder, value);
+    for (int64_t lane : llvm::seq(width))
+      cpu::store(builder, vector::ExtractOp::create(builder, all, lane),
+                 advance(builder, first, address.element, *stride * lane));
+    return;
+  }
   Value offset = contiguous ? address.offset.build(builder)
                             : broadcast(builder, build(builder, address.offset));
   cpu::store(builder, broadcast(builder, value),
              advance(builder, address.pointer, address.element, offset), mask);
+}
+
+void VectorContext::storeInterleaved(ImplicitLocOpBuilder &builder, ValueRange values,
+                                     const Address &address) const {
+  int64_t count = values.size();
+  for (int64_t part : llvm::seq(count)) {
+    auto laneAt = [&](int64_t place) { return (part * width + place) / count; };
+    Value mixed = broadcast(builder, values.front());
+    for (int64_t next : llvm::seq<int64_t>(1, count))
+      mixed = shuffle(builder, mixed, broadcast(builder, values[next]), width, [&](int64_t place) {
+        if ((part * width + place) % count == next)
+          return width + laneAt(place);
+        return next == 1 ? laneAt(place) : place;
+      });
+    cpu::store(builder, mixed,
+               advance(builder, address.pointer, address.element, address.offset + part * width),
+               mask ? shuffle(builder, mask, mask, width, laneAt) : nullptr);
+  }
 }
 
 Values buildLoop(ImplicitLocOpBuilder &builder, const Size &begin, const Size &end,

@@ -28,6 +28,9 @@ Value pointerTo(ImplicitLocOpBuilder &builder, const Address &address);
 
 class VectorContext {
 public:
+  /// Elements up to this far apart are moved as whole vectors, and shuffled.
+  static constexpr int64_t kMaxShuffledStride = 4;
+
   /// Scalar code.
   VectorContext() = default;
   /// Lane `i` stands for iteration `counter + i`, if `mask` is null or includes it.
@@ -49,6 +52,11 @@ public:
 
   Value load(ImplicitLocOpBuilder &builder, const Address &address) const;
   void store(ImplicitLocOpBuilder &builder, Value value, const Address &address) const;
+  /// Stores `values[i]` `i` elements after `address`, where the lanes lie `values.size()` apart.
+  void storeInterleaved(ImplicitLocOpBuilder &builder, ValueRange values,
+                        const Address &address) const;
+  /// How far apart the lanes' values of `size` lie, if evenly.
+  std::optional<Size> strideOf(const Size &size) const;
   /// Whether lanes lie evenly but far apart, in whole groups of `rows`.
   bool canLoadTransposed(const Size &offset, int64_t rows) const;
   /// What load() gives at `rows` consecutive offsets, from one vector load per lane.
@@ -56,8 +64,7 @@ public:
 
 private:
   VectorType vectorOf(Type element) const { return VectorType::get(width, element); }
-  std::optional<Size> strideOf(const Size &size) const;
-  Value loadEveryOther(ImplicitLocOpBuilder &builder, Value first, Type element) const;
+  Value loadSpaced(ImplicitLocOpBuilder &builder, Value first, Type element, int64_t stride) const;
 
   Value counter;
   int64_t width = 1;

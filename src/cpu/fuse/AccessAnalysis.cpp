@@ -1,6 +1,7 @@
 #include "cpu/fuse/AccessAnalysis.h"
 
 #include "cpu/codegen/Memory.h"
+#include "ir/Storage.h"
 
 #include "mlir/Dialect/UB/IR/UBOps.h"
 
@@ -27,6 +28,9 @@ bool AccessAnalysis::prefersLanesInReduction() const {
   if (innermost == indices.rend())
     return trace.reduces;
   Value counter = counters[indices.rend() - innermost - 1];
+  // Lanes cannot have loops of different lengths.
+  if (trace.partLength.dependsOn(counter))
+    return true;
   return llvm::any_of(trace.loads, [&](const Trace::Load &load) {
     std::optional<Size> stride = load.position.strideAlong(counter);
     // A window that only steps over a few elements is better off with lanes along the result.
@@ -42,7 +46,7 @@ bool AccessAnalysis::canMerge(unsigned outer, unsigned inner, const Size &innerS
     return step && !step->dependsOn(counters[outer]) &&
            index.strideAlong(counters[outer]) == *step * innerSize;
   };
-  return llvm::all_of(trace.indices, continues) &&
+  return continues(trace.partLength) && llvm::all_of(trace.indices, continues) &&
          llvm::all_of(trace.loads,
                       [&](const Trace::Load &load) { return continues(load.position); });
 }
@@ -52,6 +56,60 @@ bool AccessAnalysis::readsTransposed(unsigned outer, unsigned inner) const {
     return !load.indirect && load.position.strideAlong(counters[outer]) == Size(1) &&
            load.position.dependsOn(counters[inner]);
   });
+}
+
+bool AccessAnalysis::reducesAcross(int64_t bytes) const {
+  return llvm::any_of(trace.loads, [&](const Trace::Load &load) {
+    std::optional<Size> stride =
+        load.reductionCounter ? load.position.strideAlong(load.reductionCounter) : std::nullopt;
+    return stride && !load.indirect &&
+           stride->estimate() * nn::storageBytes(getElementTypeOrSelf(load.tensor)) >= bytes;
+  });
+}
+
+bool AccessAnalysis::isEvenAlong(unsigned axis) const {
+  return llvm::all_of(trace.loads, [&](const Trace::Load &load) {
+    bool isComputed = false;
+    load.position.substitute([&](Value symbol) {
+      isComputed |= isOwn(symbol) && !llvm::is_contained(counters, symbol);
+      return Size(1);
+    });
+    return !isComputed && load.position.strideAlong(counters[axis]);
+  });
+}
+
+int64_t AccessAnalysis::periodAlong(unsigned axis) const {
+  constexpr int64_t kMaxPeriod = 8;
+  Value counter = counters[axis];
+  for (int64_t period = 1; period <= kMaxPeriod; ++period) {
+    auto stretch = [&](Value symbol) {
+      return Size::symbol(symbol) * (symbol == counter ? period : 1);
+    };
+    if (llvm::all_of(trace.loads, [&](const Trace::Load &load) {
+          return load.position.substitute(stretch).strideAlong(counter).has_value();
+        }))
+      return period;
+  }
+  return 1;
+}
+
+bool AccessAnalysis::isOwn(Value symbol) const {
+  return counters.front().getParentRegion()->isAncestor(symbol.getParentRegion());
+}
+
+SmallVector<Size, 2> AccessAnalysis::marginsAlong(unsigned axis, const Size &index) const {
+  SmallVector<Size, 2> margins;
+  for (const Size &margin : trace.margins) {
+    std::optional<Size> slope = margin.strideAlong(counters[axis]);
+    bool isUsable = slope == Size(1) || slope == Size(-1);
+    Size moved = margin.substitute([&](Value symbol) {
+      isUsable &= symbol == counters[axis] || !isOwn(symbol);
+      return symbol == counters[axis] ? index : Size::symbol(symbol);
+    });
+    if (isUsable)
+      margins.push_back(moved);
+  }
+  return margins;
 }
 
 bool AccessAnalysis::readsOwnRow(Value tensor, ArrayRef<unsigned> rowAxes,

@@ -20,6 +20,16 @@ public:
   bool canMerge(unsigned outer, unsigned inner, const Size &innerSize) const;
   /// Whether some load is contiguous along `outer`, and far apart along `inner`.
   bool readsTransposed(unsigned outer, unsigned inner) const;
+  /// Whether the reduction steps over whole rows of a tensor, which lie at least `bytes` apart.
+  bool reducesAcross(int64_t bytes) const;
+  /// Whether every load has an even stride along `axis`, as far as the trace shows.
+  bool isEvenAlong(unsigned axis) const;
+  /// A few steps along `axis` after which loads that repeat elements, as in an enlarged image, have
+  /// moved on evenly. It is 1 if there are no such loads.
+  int64_t periodAlong(unsigned axis) const;
+  /// The margins that depend on `axis` alone, with `index` as the position along it. Each rises or
+  /// falls by 1 at a step.
+  SmallVector<Size, 2> marginsAlong(unsigned axis, const Size &index) const;
   /// Whether, at each position along `rowAxes`, the group reads only that row of `tensor`.
   bool readsOwnRow(Value tensor, ArrayRef<unsigned> rowAxes, const Size &rowLength) const;
   auto tensorsRead() const {
@@ -27,6 +37,9 @@ public:
   }
 
 private:
+  /// Whether the value was made for the trace, as counters and data are.
+  bool isOwn(Value symbol) const;
+
   Kernel kernel;
   Shape domain, indices;
   Values counters;

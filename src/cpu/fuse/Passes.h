@@ -1,4 +1,4 @@
-// The step that prepares for fusion.
+// The steps that prepare for fusion.
 #pragma once
 
 #include "Mlir.h"
@@ -7,5 +7,8 @@ namespace stickle::cpu {
 
 /// Spells out softmax and concatenation in the ops that kernels are formed from.
 LogicalResult decompose(ModuleOp module);
+
+/// Makes two quicker reductions of a search for an index, and of a pool over a large window.
+LogicalResult splitReductions(ModuleOp module);
 
 } // namespace stickle::cpu

@@ -16,10 +16,10 @@ namespace {
 
 using Replacement = SmallVector<Value, 2>;
 
-/// A function of the Math dialect that has its C name, and so goes to libm in f64.
+/// A function of the Math dialect that has its C name, and so can go to libm in f64.
 struct Function {
   StringLiteral name;
-  std::variant<Expr (*)(Expr), Expr (*)(Expr, FastMathFlags), Expr (*)(Expr, Expr)> ofF32;
+  std::variant<Expr (*)(Expr), Expr (*)(Expr, FastMathFlags), Expr (*)(Expr, Expr)> ofLanes;
 };
 
 constexpr Function kFunctions[] = {
@@ -29,6 +29,10 @@ constexpr Function kFunctions[] = {
     {"log", log},     {"log10", log10}, {"log1p", log1p}, {"log2", log2},   {"sin", sin},
     {"sinh", sinh},   {"tan", tan},     {"tanh", tanh},
 };
+
+/// Those that take f64 lanes too.
+constexpr StringLiteral kFunctionsOfF64[] = {"cos",  "exp", "expm1", "log", "log1p",
+                                             "log2", "sin", "tan",   "tanh"};
 
 FastMathFlags flagsOf(Operation *op) {
   auto flagged = dyn_cast<arith::ArithFastMathInterface>(op);
@@ -42,13 +46,13 @@ std::optional<Expr> expandFunction(Operation *op, ArrayRef<Expr> operands) {
                         [](const Function &row) -> StringRef { return row.name; });
   if (function == std::end(kFunctions))
     return std::nullopt;
-  if (operands[0].element().isF64())
+  if (operands[0].element().isF64() && !llvm::is_contained(kFunctionsOfF64, function->name))
     return callLibm(function->name, operands);
   return std::visit(
       llvm::makeVisitor([&](Expr (*f)(Expr)) { return f(operands[0]); },
                         [&](Expr (*f)(Expr, FastMathFlags)) { return f(operands[0], flagsOf(op)); },
                         [&](Expr (*f)(Expr, Expr)) { return f(operands[0], operands[1]); }),
-      function->ofF32);
+      function->ofLanes);
 }
 
 /// The ops that are the same formula on every target.
@@ -158,6 +162,9 @@ private:
     // A ReLU is a comparison and a mask, where x86's general maximum takes three slower steps.
     if (isa<arith::MaximumFOp>(op) && matchPattern(op->getOperand(1), m_PosZeroFloat()))
       return {select(x <= 0, 0, x)};
+    if (isa<arith::RemFOp>(op) && isa<VectorType>(x.type()) &&
+        (result.isF32() || target.has(Features::FusedMultiplyAdd)))
+      return {fmod(x, operands[1])};
     if (!isa<math::MathDialect, nn::NNDialect>(op->getDialect()))
       return {};
     std::optional<Expr> expanded =

@@ -14,15 +14,20 @@ using namespace std::numbers;
 
 /// ln 2 in two parts. The first has so few bits that its product with n is exact.
 constexpr double kLn2High = 0x1.63p-1, kLn2Low = ln2 - kLn2High;
+constexpr double kLongLn2High = 0x1.62e42feep-1, kLongLn2Low = 0x1.a39ef35793c76p-33;
 /// The arguments at which n reaches the exponents of zero and of infinity.
 constexpr double kExpUnderflow = -88, kExpOverflow = 89;
+/// Beyond these, e^x is zero or infinity in f64.
+constexpr double kLongExpUnderflow = -746, kLongExpOverflow = 710;
+/// Below this, e^x - 1 is -1 even in f64.
+constexpr double kExpNegligible = -40;
 
 /// An integer n, held in the low bits of a float so that one shift makes 2^n of it.
 class Exponent {
 public:
   /// The integer nearest to `x * factor`.
   Exponent(const Expr &x, double factor)
-      : zero(roundingShift(x) + (x.element().isF64() ? 1023 : 127)),
+      : bias(x.element().isF64() ? 1023 : 127), zero(roundingShift(x) + bias),
         shifted(factor == 1 ? x + zero : mulAdd(x, factor, zero)) {}
 
   Expr value() const { return shifted - zero; }
@@ -30,7 +35,7 @@ public:
   Expr power() const { return powerOf(shifted); }
   /// Passes `compute` a finite 2^n, and doubles its answer if that had to be 2^127 for 2^128.
   Expr withFinitePower(function_ref<Expr(const Expr &)> compute) const {
-    Expr capped = atMost(shifted, zero + 127);
+    Expr capped = atMost(shifted, zero + bias);
     Expr answer = compute(powerOf(capped));
     return mulAdd(answer, shifted - capped, answer);
   }
@@ -38,7 +43,7 @@ public:
 private:
   static Expr powerOf(const Expr &n) { return (n.bits() << fractionBits(n)).as(n.element()); }
 
-  double zero;
+  double bias, zero;
   Expr shifted;
 };
 
@@ -46,14 +51,21 @@ private:
 struct Exponential {
   explicit Exponential(const Expr &x) : n(x, log2e), r(remainder(x, n.value())) {}
 
-  Expr fraction() const { return mulAdd(mulAdd(polynomial(r, kExp), r, 1), r, 1); }
+  Expr fraction() const { return mulAdd(mulAdd(curvature(), r, 1), r, 1); }
   /// `power` e^r - 1, without cancellation.
   Expr minusOne(const Expr &power) const {
-    return mulAdd(mulAdd(polynomial(r, kExp), r * r, r), power, power - 1);
+    return mulAdd(mulAdd(curvature(), r * r, r), power, power - 1);
   }
   Expr minusOne() const { return minusOne(n.power()); }
 
+  /// (e^r - 1 - r) / r².
+  Expr curvature() const {
+    return r.element().isF64() ? polynomial(r, inverseFactorials(2, 1, 12)) : polynomial(r, kExp);
+  }
+
   static Expr remainder(const Expr &x, const Expr &n) {
+    if (x.element().isF64())
+      return mulAdd(n, -kLongLn2Low, mulAdd(n, -kLongLn2High, x));
     return mulAdd(n, -kLn2Low, mulAdd(n, -kLn2High, x));
   }
 
@@ -97,13 +109,19 @@ Expr tanhGeluExponent(const Expr &x) {
 } // namespace
 
 Expr exp(Expr x, FastMathFlags flags) {
+  if (x.element().isF64()) {
+    // In two factors, 2^n reaches both the denormal numbers and infinity.
+    Exponential e(clamp(x, kLongExpUnderflow, kLongExpOverflow));
+    Exponent half(e.n.value(), 0.5);
+    return e.fraction() * half.power() * Exponent(e.n.value() - half.value(), 1).power();
+  }
   Exponential e(clamp(x, kExpUnderflow, kExpOverflow));
   Expr usual = e.n.withFinitePower([&](const Expr &power) { return e.fraction() * power; });
   return withDenormals(usual, x, log2e, flags);
 }
 
 Expr expm1(Expr x) {
-  Exponential e(clamp(x, kExpUnderflow, kExpOverflow));
+  Exponential e(clamp(x, kExpNegligible, x.element().isF64() ? kLongExpOverflow : kExpOverflow));
   return copySign(e.n.withFinitePower([&](const Expr &power) { return e.minusOne(power); }), x);
 }
 
@@ -132,7 +150,7 @@ Expr cosh(Expr x) {
 }
 
 Expr tanh(Expr x) {
-  Expr grown = Exponential(atMost(abs(x), 10) * 2).minusOne();
+  Expr grown = Exponential(atMost(abs(x), x.element().isF64() ? 20 : 10) * 2).minusOne();
   return copySign(grown / (grown + 2), x);
 }
 

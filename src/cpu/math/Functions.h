@@ -1,7 +1,8 @@
 // The elementary functions of f32 lanes, each within 4 ulps with or without fused multiply-adds.
 //
 // Those that networks spend time in work in f32. The rest are their textbook formulas in f64, whose
-// spare digits and range make up for cancellation and overflow.
+// spare digits and range make up for cancellation and overflow. The commonest also take f64 lanes,
+// as ExpandMath.cpp lists.
 #pragma once
 
 #include "ir/Expr.h"
@@ -23,6 +24,8 @@ constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 /// `a * b + c`, in one rounding where that is no slower than two.
 Expr mulAdd(const Expr &a, const Expr &b, const Expr &c);
 Expr polynomial(const Expr &x, ArrayRef<double> coefficients);
+/// The coefficients `sign^k / (first + step k)!` of a Taylor series, for k below `count`.
+SmallVector<double> inverseFactorials(int first, int step, int count, double sign = 1);
 Expr copySign(const Expr &magnitude, const Expr &sign);
 Expr sqrt(const Expr &x);
 Expr widen(const Expr &x);
@@ -42,6 +45,8 @@ Expr round(Expr x);
 Expr floor(Expr x);
 Expr ceil(Expr x);
 Expr trunc(Expr x);
+/// Exact, as in C.
+Expr fmod(const Expr &x, const Expr &y);
 
 // Exponentials.cpp
 

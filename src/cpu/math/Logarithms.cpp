@@ -31,7 +31,14 @@ Split split(const Expr &x) {
 
 Expr logNearOne(const Expr &mantissa) {
   Expr f = mantissa - 1;
-  return mulAdd(polynomial(f, kLog), f * f, f);
+  if (!f.element().isF64())
+    return mulAdd(polynomial(f, kLog), f * f, f);
+  // The series of 2 atanh(s), whose first term 2s is f - sf.
+  SmallVector<double> series;
+  for (int power = 3; power <= 23; power += 2)
+    series.push_back(2.0 / power);
+  Expr s = f / (mantissa + 1), square = s * s;
+  return mulAdd(s, mulAdd(polynomial(square, series), square, -f), f);
 }
 
 /// `logarithm` if `x` is positive and finite, else what C gives.
@@ -44,12 +51,12 @@ Expr withSpecialCases(const Expr &x, const Expr &logarithm) {
 Expr logarithm(const Expr &x, FastMathFlags flags,
                function_ref<Expr(const Expr &, const Expr &)> combine) {
   Split parts = split(x);
-  Expr unusual = x < 0x1p-126;
+  Expr unusual = x < (x.element().isF64() ? 0x1p-1022 : 0x1p-126);
   if (!bitEnumContainsAll(flags, FastMathFlags::nnan | FastMathFlags::ninf))
     unusual = unusual | ~(x < kInfinity);
   return withRareCase(combine(parts.exponent, logNearOne(parts.mantissa)), unusual, [&] {
-    Split scaled = split(x * 0x1p23);
-    return withSpecialCases(x, combine(scaled.exponent - 23, logNearOne(scaled.mantissa)));
+    Split scaled = split(x * std::ldexp(1, fractionBits(x)));
+    return withSpecialCases(x, combine(scaled.exponent - fractionBits(x), logNearOne(scaled.mantissa)));
   });
 }
 
@@ -111,7 +118,15 @@ Expr log2(Expr x, FastMathFlags flags) {
 }
 
 Expr log10(Expr x) { return narrow(wideLog2(widen(x)) * (ln2 / ln10)); }
-Expr log1p(Expr x) { return logUnlessTiny(x, 1 + widen(x)); }
+
+Expr log1p(Expr x) {
+  if (!x.element().isF64())
+    return logUnlessTiny(x, 1 + widen(x));
+  // What the sum rounds away, times the logarithm's slope.
+  Expr sum = 1 + x, lost = select((sum > 0) & (sum < kInfinity), (x - (sum - 1)) / sum, 0);
+  return select(sum == 1, x, log(sum, FastMathFlags::none) + lost);
+}
+
 Expr atanh(Expr x) { return logUnlessTiny(x, (1 + widen(x)) / (1 - widen(x)), 0.5); }
 
 Expr asinh(Expr x) {

@@ -23,6 +23,15 @@ Expr polynomial(const Expr &x, ArrayRef<double> coefficients) {
   return sum;
 }
 
+SmallVector<double> inverseFactorials(int first, int step, int count, double sign) {
+  SmallVector<double> coefficients;
+  double factorial = 1;
+  for (int n = 1; std::ssize(coefficients) < count; factorial *= ++n)
+    if (n >= first && (n - first) % step == 0)
+      coefficients.push_back((coefficients.size() % 2 ? sign : 1) / factorial);
+  return coefficients;
+}
+
 Expr copySign(const Expr &magnitude, const Expr &sign) {
   return magnitude.apply<math::CopySignOp>(sign);
 }
@@ -90,6 +99,16 @@ Expr trunc(Expr x) { return copySign(floor(abs(x)), x); }
 Expr round(Expr x) {
   Expr a = abs(x), below = floor(a);
   return copySign(select(a - below >= 0.5, below + 1, below), x);
+}
+
+/// While the quotient has a bit for each unit, it is at most one too large, and a fused
+/// multiply-add gives what it leaves without rounding.
+Expr fmod(const Expr &x, const Expr &y) {
+  Expr a = abs(x), b = abs(y), quotient = (a / b).apply<math::FloorOp>();
+  Expr rest = (-quotient).apply<math::FmaOp>(b, a);
+  Expr isUsual = (quotient < std::ldexp(1, fractionBits(x))) & (b < kInfinity);
+  return withRareCase(copySign(select(rest < 0, rest + b, rest), x), ~isUsual,
+                      [&] { return callLibm("fmod", {widen(x), widen(y)}).to(x.element()); });
 }
 
 } // namespace stickle::cpu

@@ -15,6 +15,8 @@ using std::numbers::pi;
 constexpr double kLargestReducedAngle = 0x1p17;
 /// pi / 2 as a sum of three f32, each the nearest to what the others leave.
 constexpr double kHalfPiParts[] = {0x1.921fb6p0, -0x1.777a5cp-25, -0x1.ee59dap-50};
+/// For f64. The first two have so few bits that their products with a quadrant are exact.
+constexpr double kLongHalfPiParts[] = {0x1.921fb544p0, 0x1.0b4611a6p-34, 0x1.3198a2e037073p-69};
 
 Expr oddSeries(const Expr &x, const Expr &square, ArrayRef<double> coefficients) {
   return mulAdd(polynomial(square, coefficients), square * x, x);
@@ -22,7 +24,7 @@ Expr oddSeries(const Expr &x, const Expr &square, ArrayRef<double> coefficients)
 
 /// `x`, negated where `sign` has its top bit set.
 Expr flipSign(const Expr &x, const Expr &sign) {
-  return (x.bits() ^ (sign & INT32_MIN)).as(x.element());
+  return (x.bits() ^ (sign & x.like(-0.0).bits())).as(x.element());
 }
 
 /// |x| as so many quarter turns, and the sine and cosine of what is left.
@@ -30,13 +32,20 @@ struct Angle {
   Expr quarters, sine, cosine;
 
   Expr sineAfter(const Expr &turns) const {
-    return flipSign(select((turns & 1) == 0, sine, cosine), turns << 30);
+    return flipSign(select((turns & 1) == 0, sine, cosine), turns << (turns.bitWidth() - 2));
   }
 };
 
 Angle reduce(const Expr &x) {
   Expr a = abs(x), shifted = mulAdd(a, 2 / pi, roundingShift(a));
   Expr n = shifted - roundingShift(a), r = a;
+  if (x.element().isF64()) {
+    for (double part : kLongHalfPiParts)
+      r = mulAdd(n, -part, r);
+    Expr square = r * r;
+    return {shifted.bits(), mulAdd(polynomial(square, inverseFactorials(3, 2, 8, -1)), -square * r, r),
+            mulAdd(polynomial(square, inverseFactorials(2, 2, 8, -1)), -square, 1)};
+  }
   // These products must not be rounded, which mulAdd would allow.
   for (double part : kHalfPiParts)
     r = n.apply<math::FmaOp>(Expr(-part), r);
@@ -49,7 +58,7 @@ Expr withHugeAngles(StringRef function, const Expr &x, const Expr &usual, FastMa
   if (bitEnumContainsAll(flags, FastMathFlags::afn))
     return usual;
   return withRareCase(usual, abs(x) > kLargestReducedAngle,
-                      [&] { return narrow(callLibm(function, widen(x))); });
+                      [&] { return callLibm(function, widen(x)).to(x.element()); });
 }
 
 /// asin |x| where `small`, and elsewhere half of acos |x|.

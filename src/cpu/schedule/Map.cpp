@@ -1,5 +1,6 @@
 // Loops for groups without a schedule. Axes that every access walks contiguously become one
-// loop, and lanes run along the innermost.
+// loop, and lanes run along the innermost. If that is short, or repeats its elements, it is unrolled
+// into *phases*, and lanes run along what is left. Borders get a loop of their own.
 #include "cpu/schedule/Schedules.h"
 
 #include "cpu/codegen/Blocking.h"
@@ -9,6 +10,8 @@ namespace {
 
 /// A transposing group is unrolled over a square of this side, unless it is long.
 constexpr int64_t kTransposedSide = 8, kMaxUnrolledMembers = 6;
+/// Borders up to this long are computed an element at a time.
+constexpr int64_t kMaxBorder = 64;
 
 struct Loop {
   /// The innermost of the axes that the loop covers; the others stay at 0.
@@ -20,8 +23,8 @@ struct Loop {
 class LoopNest {
 public:
   LoopNest(Kernel &kernel, const FusedGroup &group, unsigned firstAxis)
-      : kernel(kernel), group(group), elements(kernel) {
-    AccessAnalysis accesses(group, kernel.inlined, kernel.library);
+      : kernel(kernel), group(group), accesses(group, kernel.inlined, kernel.library),
+        elements(kernel) {
     Shape domain = group.domain();
     indices.resize(domain.size());
     for (unsigned axis : llvm::reverse(llvm::seq<unsigned>(firstAxis, domain.size()))) {
@@ -33,15 +36,55 @@ public:
         loops.insert(loops.begin(), {axis, domain[axis]});
     }
 
+    bool isMap = accesses.isVectorizable() && !accesses.reduces() && !loops.empty();
+    if (isMap && group.members.size() <= kMaxUnrolledMembers)
+      choosePhases();
+
     if (!accesses.isVectorizable())
       elements.forbidVectors();
     else if (!loops.empty() && !accesses.prefersLanesInReduction())
-      width = chooseWidth(loops.back().size, kernel.lanes(), accesses.reduces() ? 4 : 2);
+      width = chooseWidth(loops.back().size, kernel.lanes(), accesses.reduces() ? 4 : phases > 1 ? 1 : 2);
+    if (phases > 1)
+      return;
 
     if (loops.size() > 1 && width >= kTransposedSide && !accesses.reduces() &&
         group.members.size() <= kMaxUnrolledMembers &&
         accesses.readsTransposed(loops[loops.size() - 2].axis, loops.back().axis))
       width = unrolledRows = kTransposedSide;
+    else if (isMap && width > 1)
+      findInterior();
+  }
+
+  void choosePhases() {
+    Loop &innermost = loops.back();
+    phaseAxis = innermost.axis;
+    if (int64_t length = innermost.size.constant().value_or(0);
+        length > 1 && length <= VectorContext::kMaxShuffledStride && loops.size() > 1 &&
+        loops[loops.size() - 2].size.estimate() >= kernel.lanes() &&
+        accesses.isEvenAlong(loops[loops.size() - 2].axis)) {
+      phases = length;
+      loops.pop_back();
+    } else if (int64_t period = accesses.periodAlong(innermost.axis);
+               innermost.size.mod(period) == 0) {
+      phases = period;
+      innermost.size = innermost.size.floorDiv(period);
+    }
+  }
+
+  /// The range of the innermost loop in which no margin is negative, if that is most of it.
+  void findInterior() {
+    const auto &[axis, size] = loops.back();
+    Size first = 0, end = size;
+    for (auto [atZero, atOne] :
+         llvm::zip_equal(accesses.marginsAlong(axis, 0), accesses.marginsAlong(axis, 1))) {
+      if (atOne - atZero == 1)
+        first = Size::max(first, 0 - atZero);
+      else
+        end = Size::min(end, atZero + 1);
+    }
+    int64_t border = (size - end + first).estimate();
+    if (border > 0 && (accesses.isEvenAlong(axis) ? 4 : 1) * border <= kMaxBorder)
+      interior = {first, end};
   }
 
   /// Writes the loops from `depth` on, the first of them over `count` indices from `begin`.
@@ -58,10 +101,41 @@ public:
         indices[loops[depth].axis] = index;
         write(depth + 1, 0, loops[depth + 1].size);
       });
+    if (interior)
+      return writeWithBorders(begin, count);
     buildVectorMap(kernel.builder, begin, count, width, [&](const VectorContext &lanes) {
       if (!loops.empty())
         indices[loops[depth].axis] = lanes.index();
       ElementEmitter inner = elements.across(lanes);
+      if (phases == 1)
+        return group.write(inner, indices);
+      Size first = phaseAxis == loops[depth].axis ? lanes.index() * phases : 0;
+      inner.unrollPhases(phases, [&](ElementEmitter &own, int64_t phase) {
+        indices[phaseAxis] = first + phase;
+        group.write(own, indices);
+      });
+    });
+  }
+
+  void writeWithBorders(const Size &begin, const Size &count) {
+    ImplicitLocOpBuilder &builder = kernel.builder;
+    unsigned axis = loops.back().axis;
+    auto within = [&](const Size &index, const Size &least) {
+      return materialize(builder, Size::min(Size::max(index, least), begin + count));
+    };
+    Size first = within(interior->first, begin), end = within(interior->second, first);
+    buildVectorMap(builder, first, end - first, width, [&](const VectorContext &lanes) {
+      indices[axis] = lanes.index();
+      ElementEmitter inner = elements.across(lanes);
+      inner.assumeInside(accesses.marginsAlong(axis, lanes.index()));
+      group.write(inner, indices);
+    });
+    // One loop for both borders, so that their code is written once.
+    buildLoop(builder, begin, begin + count - (end - first), [&](const Size &step) {
+      Expr index = exprOf(builder, step);
+      indices[axis] = Size::symbol(
+          select(index < exprOf(builder, first), index, exprOf(builder, step + end - first)));
+      ElementEmitter inner = elements;
       group.write(inner, indices);
     });
   }
@@ -85,10 +159,13 @@ public:
 
   Kernel &kernel;
   const FusedGroup &group;
+  AccessAnalysis accesses;
   ElementEmitter elements;
   Shape indices;
   SmallVector<Loop> loops;
-  int64_t width = 1, unrolledRows = 1;
+  int64_t width = 1, unrolledRows = 1, phases = 1;
+  unsigned phaseAxis = 0;
+  std::optional<std::pair<Size, Size>> interior;
 };
 
 } // namespace
@@ -102,7 +179,7 @@ Size writeMap(Kernel &kernel, const FusedGroup &group) {
 
   // Inner loops that are known to be short go into an item whole. The next one is cut into blocks.
   int64_t points = std::max<int64_t>(nn::product(group.domain()).estimate(), 1);
-  double cyclesPerPoint = std::max(double(group.cycles().estimate()) / points, 0.5);
+  double cyclesPerPoint = std::max(double(group.cycles().estimate()) / points, 0.5) * nest.phases;
   int64_t block = std::ceil(kernel.tuning().cyclesPerItem / cyclesPerPoint);
   unsigned cut = nest.loops.size() - 1;
   if (nest.unrolledRows > 1)

@@ -54,15 +54,24 @@ void sinkAliases(Value tensor, Operation *position) {
 void outline(const KernelPlan &plan, const OpSet &inlined, KernelLibrary &library) {
   const FusedGroup &last = *plan.groups.back();
   Location loc = locationOf(plan);
-  Kernel kernel(library, inlined, last.root, loc);
-  last.addOutputsTo(kernel);
-  for (const FusedGroup *group : plan.exported)
-    group->addOutputsTo(kernel);
-  Size items = writeBody(kernel, plan), cycles, flops;
+  Size cycles, flops;
   for (const FusedGroup *group : plan.groups) {
     cycles += group->cycles();
     flops += group->flops();
   }
+  if (auto parts = plan.groups.size() == 1 ? splitOffParts(last, inlined, library) : std::nullopt) {
+    Kernel kernel(library, inlined, parts->root, loc);
+    parts->addOutputsTo(kernel);
+    kernel.launch(nameKernel(loc), writeMap(kernel, *parts), cycles,
+                  std::exchange(flops, 0).build(kernel.outside));
+    cycles = FusedGroup{last.root, {last.anchor}}.cycles();
+  }
+
+  Kernel kernel(library, inlined, last.root, loc);
+  last.addOutputsTo(kernel);
+  for (const FusedGroup *group : plan.exported)
+    group->addOutputsTo(kernel);
+  Size items = writeBody(kernel, plan);
   Operation *launch = kernel.launch(nameKernel(loc), items, cycles, flops.build(kernel.outside));
   // What the plan exports now comes from later in the block than it did.
   for (Value result : launch->getResults().take_back(plan.exported.size()))

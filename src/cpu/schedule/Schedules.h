@@ -23,6 +23,11 @@ inline std::unique_ptr<Schedule> makeSchedule(Operation *op) {
       .Default(nullptr);
 }
 
+/// If that pays, gives a new group that reduces each part of `group`'s long reduction, and leaves
+/// `group` to combine those.
+std::optional<FusedGroup> splitOffParts(const FusedGroup &group, const OpSet &inlined,
+                                        KernelLibrary &library);
+
 // Each `write` function fills in a kernel's body, and gives its number of work items.
 
 /// The plan of attention if `mix` ends one, and otherwise of `mix` alone.

@@ -154,10 +154,14 @@ Tensor pad(Node &node) {
   for (auto [size, padded] : llvm::zip_equal(input.shape(), shape))
     require(Scalar(size) > 0 || Scalar(padded) == 0, "an empty axis has nothing to repeat");
   return generate(shape, [&](Scalars indices) {
-    for (auto [axis, index] : llvm::enumerate(indices))
-      if (low[axis] != 0 || high[axis] != 0)
-        index = foldBack(mode, index.size() - low[axis], input.dim(axis),
-                         Size::max(low[axis], high[axis]));
+    for (auto [index, size, before, after] : llvm::zip_equal(indices, input.shape(), low, high)) {
+      if (before == 0 && after == 0)
+        continue;
+      // The test shows the back end where the input is only copied.
+      Scalar position = index.size() - before;
+      index = select(position >= 0 && position < size, position,
+                     foldBack(mode, position.size(), size, Size::max(before, after)));
+    }
     return input.at(indices);
   });
 }

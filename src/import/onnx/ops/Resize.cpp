@@ -71,14 +71,21 @@ Scalar nearestIndex(StringRef rounding, X x, X scale) {
   return toIndex(rounding == "floor" ? floor(x) : ceil(x));
 }
 
+/// Whether a whole scale only repeats each element, so that no table is needed.
+bool repeatsEvenly(const Method &method) {
+  if (method.coordinates == "asymmetric")
+    return method.rounding == "floor" || method.rounding == "by_scale";
+  return method.coordinates.ends_with("half_pixel") && method.rounding.starts_with("round");
+}
+
 Tensor pickNearest(const Tensor &input, ArrayRef<Stretch> axes, const Method &method) {
   Shape shape;
   Tensors tables;
   for (const Stretch &axis : axes) {
     shape.push_back(axis.to);
     double scale = axis.scale.value().real().value_or(0.5);
-    bool repeats = scale == std::floor(scale) && method.coordinates == "asymmetric" &&
-                   (method.rounding == "floor" || method.rounding == "by_scale");
+    bool repeats = scale == std::floor(scale) && axis.to == axis.from * int64_t(scale) &&
+                   repeatsEvenly(method);
     Line source = axis.source(method.coordinates);
     tables.push_back(axis.isIdentity() || repeats ? Tensor() : generate(axis.to, [&](Scalars i) {
       return clamp(nearestIndex(method.rounding, source.at(i[0]), axis.scale.value()), 0,
@@ -201,7 +208,9 @@ SmallVector<Stretch, 0> stretchToSizes(const Tensor &input, const Axes &axes, co
   std::optional<std::pair<Size, Size>> common;
   for (auto [position, from, to] : llvm::enumerate(
            input.shape(), checkedShape(axes.spread(sizes, dimensionsOf(input), "sizes")))) {
-    result.push_back({from, to, from == to ? Fraction(1) : Fraction(to, from)});
+    Size factor = from == to ? 1 : from == 0 ? 0 : to.floorDiv(from);
+    bool isWhole = factor.constant() > 0 && from * factor == to;
+    result.push_back({from, to, isWhole ? Fraction(factor) : Fraction(to, from)});
     if (policy == "stretch" || axes.contains(position).integer() != 1)
       continue;
     auto [p, q] = common.value_or(std::pair(to, from));
