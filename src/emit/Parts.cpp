@@ -47,7 +47,7 @@ SmallVector<OwningOpRef<ModuleOp>> cutIntoParts(ModuleOp module, ArrayRef<Operat
     if (launched.contains(function) || isCalledWhereItLies(function))
       functions.emplace_back(countOps(function), function);
   // The largest come first, so that no core is left with one of them at the end.
-  std::ranges::stable_sort(functions, std::greater(), [](const auto &pair) { return pair.first; });
+  llvm::stable_sort(functions, [](const auto &a, const auto &b) { return a.first > b.first; });
 
   SmallVector<OwningOpRef<ModuleOp>> parts;
   int64_t room = 0;
