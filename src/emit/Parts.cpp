@@ -2,6 +2,8 @@
 
 #include "emit/Entry.h"
 
+#include <map>
+
 namespace stickle::emit {
 namespace {
 
@@ -42,12 +44,11 @@ void complete(ModuleOp part, const SymbolTable &all) {
 SmallVector<OwningOpRef<ModuleOp>> cutIntoParts(ModuleOp module, ArrayRef<Operation *> kernels) {
   SymbolTable all(module);
   DenseSet<Operation *> launched(llvm::from_range, kernels);
-  SmallVector<std::pair<int64_t, func::FuncOp>> functions;
+  // The largest come first, so that no core is left with one of them at the end.
+  std::multimap<int64_t, func::FuncOp, std::greater<>> functions;
   for (auto function : module.getOps<func::FuncOp>())
     if (launched.contains(function) || isCalledWhereItLies(function))
-      functions.emplace_back(countOps(function), function);
-  // The largest come first, so that no core is left with one of them at the end.
-  llvm::stable_sort(functions, [](const auto &a, const auto &b) { return a.first > b.first; });
+      functions.emplace(countOps(function), function);
 
   SmallVector<OwningOpRef<ModuleOp>> parts;
   int64_t room = 0;

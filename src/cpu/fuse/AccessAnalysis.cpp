@@ -94,7 +94,7 @@ int64_t AccessAnalysis::periodAlong(unsigned axis) const {
 }
 
 bool AccessAnalysis::isOwn(Value symbol) const {
-  return counters.front().getParentRegion()->isAncestor(symbol.getParentRegion());
+  return Value(counters.front()).getParentRegion()->isAncestor(symbol.getParentRegion());
 }
 
 SmallVector<Size, 2> AccessAnalysis::marginsAlong(unsigned axis, const Size &index) const {
