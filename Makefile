@@ -39,6 +39,8 @@ bench: build .venv/requirements-models.txt
 	$(PYTHON) bench/run.py $(RACE) --aside fraud_mlp minilm_int8
 	$(PYTHON) bench/run.py build/zoo/architectures $(RACE) $(ONE_EXPORT_EACH)
 	$(PYTHON) bench/forests.py
+	$(PYTHON) bench/make_decoders.py
+	$(PYTHON) bench/decoders.py
 	$(PYTHON) bench/costs.py
 	$(PYTHON) bench/mlir_models.py
 

@@ -120,3 +120,30 @@ func.func @negative_size(%x: tensor<4x8xf32>, %w: tensor<1x8x16xf32>, %y: tensor
       {indexing_maps = #maps, microkernel = #f32, packed_from = array<i64: -8, 16>}
   return
 }
+
+#nibbles = #cpu.fields<bits = 4, offset = 8, block = 32, real = f32>
+
+func.func @no_scales(%x: tensor<4x64xf32>, %w: tensor<128xi32>, %y: tensor<4x16xf32>) -> tensor<4x16xf32> {
+  // expected-error @below {{needs packed weights, fields and scales together}}
+  %p = cpu.gemm ins(%x, %w : tensor<4x64xf32>, tensor<128xi32>) outs(%y : tensor<4x16xf32>)
+      batch = [] rows = [0] column = 1 depth = [2]
+      {indexing_maps = #maps, microkernel = #f32, packed_from = array<i64: 64, 16>, fields = #nibbles}
+  return %p : tensor<4x16xf32>
+}
+
+func.func @few_scales(%x: tensor<4x64xf32>, %w: tensor<128xi32>, %s: tensor<16xf32>, %y: tensor<4x16xf32>)
+    -> tensor<4x16xf32> {
+  // expected-error @below {{needs a parameter for each block}}
+  %p = cpu.gemm ins(%x, %w : tensor<4x64xf32>, tensor<128xi32>) outs(%y : tensor<4x16xf32>)
+      batch = [] rows = [0] column = 1 depth = [2] scales(%s : tensor<16xf32>)
+      {indexing_maps = #maps, microkernel = #f32, packed_from = array<i64: 64, 16>, fields = #nibbles}
+  return %p : tensor<4x16xf32>
+}
+
+func.func @few_halves(%x: tensor<4x64xf32>, %w: tensor<512xf16>, %y: tensor<4x16xf32>) -> tensor<4x16xf32> {
+  // expected-error @below {{has narrow panels of the wrong size}}
+  %p = cpu.gemm ins(%x, %w : tensor<4x64xf32>, tensor<512xf16>) outs(%y : tensor<4x16xf32>)
+      batch = [] rows = [0] column = 1 depth = [2]
+      {indexing_maps = #maps, microkernel = #f32, packed_from = array<i64: 64, 16>}
+  return %p : tensor<4x16xf32>
+}

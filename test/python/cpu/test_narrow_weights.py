@@ -5,8 +5,12 @@ Up to three rows are multiplied as the weights arrive, and more rows by a widene
 
 import ml_dtypes
 import numpy as np
+import onnx
 import pytest
+from onnx import numpy_helper
+from onnxruntime import quantization
 
+import stickle
 from emulated import run_for_target
 from guard_pages import against_guard_page
 from oracle import (
@@ -131,7 +135,7 @@ def test_every_target(target, level, tmp_path):
 
 @pytest.mark.parametrize(
     ("level", "precision", "expected"),
-    [(0, "f32", "f32"), (2, "f32", "f32"), (4, "f32", "16bit"), (4, "strict", "f32")]
+    [(0, "f32", "f32"), (2, "f32", "f32"), (4, "f32", "16bit"), (4, "strict", "strict")]
     + [(0, "16bit", "16bit")],
 )
 def test_integers_need_the_model_or_the_user_to_allow_them(level, precision, expected):
@@ -139,7 +143,7 @@ def test_integers_need_the_model_or_the_user_to_allow_them(level, precision, exp
     compiled = compile_model(stored.product(level), precision=precision, target="x86-64-v3")
     assert set(precisions(compiled).values()) == {expected}
     error = relative_error(compiled.run([x])[0], x @ stored.weights())
-    assert (error < 1e-6) == (expected == "f32")
+    assert (error < 1e-6) == (expected != "16bit")
 
 
 def test_integers_are_closer_than_onnx_runtimes():
@@ -163,8 +167,9 @@ def test_no_sum_of_extreme_weights_overflows(bits, zeros):
     stored.numbers[0, 0, 0], stored.numbers[1, 1], stored.scales[1, 0] = 0, 1, 1e30
     compiled = compile_model(stored.product(level=4))
     x = np.stack([np.ones(4096), -np.ones(4096), np.eye(4096)[0], np.zeros(4096)]).astype(f32)
+    # Equal elements all round the same way, so their errors reach the worst case.
     for rows in x, x[:3]:
-        assert_is_product(compiled.run([rows])[0], rows, stored.weights())
+        assert_is_product(compiled.run([rows])[0], rows, stored.weights(), steps=np.sqrt(4096))
 
 
 @pytest.mark.parametrize("level", [0, 4])
@@ -278,6 +283,29 @@ def test_a_convolution_with_quantized_filters(tmp_path):
     for side in 1, 9:
         inputs = {"x": random(2, 96, side, side)}
         assert_matches(compiled.run(inputs), run_onnxruntime(model, inputs))
+
+
+@pytest.mark.parametrize("per_channel", [False, True])
+def test_a_dynamically_quantized_lstm_runs_on_integers(per_channel, tmp_path):
+    def layer(w, r):
+        graph = '(float[T,N,192] x) => (y) { y = LSTM<hidden_size=256>(x, w, r) }'
+        return parse(graph, w=w, r=r)
+
+    path = tmp_path / "quantized.onnx"
+    original = layer(random(1, 1024, 192) / 14, random(1, 1024, 256) / 16)
+    quantization.quantize_dynamic(original, path, per_channel=per_channel, reduce_range=True)
+    stored = {each.name: numpy_helper.to_array(each) for each in onnx.load(path).graph.initializer}
+    reals = [
+        (stored[f"{name}_quantized"][0] * stored[f"{name}_scale"].ravel()).T[None] for name in "wr"
+    ]
+    compiled = stickle.compile(path, output=tmp_path / "model.so")
+    assert set(precisions(compiled).values()) == {"16bit"}
+    assert (tmp_path / "model.so").stat().st_size < 1.5 * path.stat().st_size
+    for batch in 1, 7:
+        inputs = {"x": random(6, batch, 192)}
+        exact = run_onnxruntime(layer(*reals), inputs)[0]
+        ours, theirs = compiled.run(inputs)[0], run_onnxruntime(path, inputs)[0]
+        assert relative_error(ours, exact) < min(relative_error(theirs, exact), 1e-3)
 
 
 @pytest.mark.parametrize(("level", "zeros"), [(0, None), (4, None), (4, "integer")])
