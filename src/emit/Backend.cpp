@@ -12,6 +12,7 @@
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/Transforms/LoweringPatterns.h"
 #include "mlir/Dialect/Vector/Transforms/VectorRewritePatterns.h"
 #include "mlir/Target/LLVMIR/Export.h"
@@ -57,7 +58,19 @@ const llvm::Target &findLlvmTarget(const llvm::Triple &triple) {
   return *llvm::TargetRegistry::lookupTarget(triple, unused);
 }
 
+/// Without rollback, MLIR 22 frees a loop's arguments before it rewrites the branch that passes them
+/// on. So none is yielded as it is. The casts do not reach LLVM, and an index gets one anyway.
+void castYieldedArguments(scf::ForOp loop) {
+  Operation *yield = loop.getBody()->getTerminator();
+  OpBuilder builder(yield);
+  for (OpOperand &yielded : yield->getOpOperands())
+    if (Value value = yielded.get(); llvm::is_contained(loop.getRegionIterArgs(), value) &&
+                                     LLVM::isCompatibleType(value.getType()))
+      yielded.set(LLVM::BitcastOp::create(builder, loop.getLoc(), value.getType(), value));
+}
+
 LogicalResult lowerToLlvmDialect(ModuleOp module) {
+  module.walk(castYieldedArguments);
   MLIRContext *context = module.getContext();
   LLVMTypeConverter types(context);
   SymbolTableCollection symbols;

@@ -18,9 +18,8 @@ enum { Units, Scales, ZeroPoints, Begin, End, FirstOwn };
 /// Writes the loops that walk down a panel.
 class PanelReader {
 public:
-  /// Gets a step, its place in its unit, and the vectors of its weights.
-  using StepBody = function_ref<void(const Size &step, int64_t field, ArrayRef<Value> weights,
-                                     MutableArrayRef<Value> carried)>;
+  using StepBody =
+      function_ref<void(const Size &step, ArrayRef<Value> weights, MutableArrayRef<Value> carried)>;
 
   PanelReader(ImplicitLocOpBuilder &builder, const Tuning &tuning, const Tile &tile,
               const NarrowFormat &format, ValueRange in)
@@ -43,8 +42,6 @@ public:
                                           Size::min(last, (index + 1) * block), carried, body);
                      });
   }
-
-  const int64_t stepsPerUnit;
 
 private:
   int64_t unitsAhead() const {
@@ -90,7 +87,7 @@ private:
         Values weights;
         for (auto [position, unit] : llvm::enumerate(units))
           weights.push_back(widen({builder, unit}, field, position));
-        body(Size::symbol(counter) * stepsPerUnit + field, field, weights, next);
+        body(Size::symbol(counter) * stepsPerUnit + field, weights, next);
       }
       return next;
     });
@@ -116,6 +113,7 @@ private:
                                      pmulhrsw(builder, numbers << (15 - fractionBits), scale));
   }
 
+  int64_t stepsPerUnit;
   ImplicitLocOpBuilder &builder;
   const Tuning &tuning;
   const Tile &tile;
@@ -163,8 +161,7 @@ func::FuncOp widenFunction(KernelLibrary &library, const Tile &tile, const Narro
       {pointer, pointer, pointer, index, index, pointer},
       [&](ImplicitLocOpBuilder &builder, ValueRange in) {
         Size begin = Size::symbol(in[Begin]);
-        auto storeLine = [&](const Size &step, int64_t, ArrayRef<Value> weights,
-                             MutableArrayRef<Value>) {
+        auto storeLine = [&](const Size &step, ArrayRef<Value> weights, MutableArrayRef<Value>) {
           for (auto [position, vector] : llvm::enumerate(weights))
             store(builder, vector,
                   advance(builder, in[FirstOwn], tile.accumulator,
@@ -190,10 +187,10 @@ func::FuncOp streamFunction(KernelLibrary &library, const Tile &tile, const Narr
     // As in a low tile, alternate steps have accumulators of their own, and slabs start from zero.
     int64_t perSet = rows * tile.vectors;
     int64_t sets = std::clamp<int64_t>(tuning.busyAccumulators / perSet, 1, 2);
-    auto multiply = [&](const Size &step, int64_t field, ArrayRef<Value> weights,
-                        MutableArrayRef<Value> sums) {
+    auto multiply = [&](const Size &step, ArrayRef<Value> weights, MutableArrayRef<Value> sums) {
       operands.weights = weights;
-      tile.kernel->multiply(builder, operands, step, sums.slice(field % sets * perSet, perSet));
+      tile.kernel->multiply(builder, operands, step, sums.take_front(perSet));
+      std::rotate(sums.begin(), sums.begin() + perSet, sums.end());
     };
     Value zero = zeroOf(builder, tile.vector());
     auto addSlab = [&](Value counter, ValueRange before) {

@@ -188,6 +188,7 @@ def test_a_scale_that_is_not_finite_stays_in_its_column(level):
     stored.scales[3, 6], stored.scales[9, 0] = np.nan, np.inf
     result = compile_model(stored.product(level)).run([x])[0]
     assert not np.isfinite(result[:, [3, 9]]).any()
+    stored.scales[[3, 9]] = 0
     rest = np.delete(stored.weights(), [3, 9], 1)
     assert_is_product(np.delete(result, [3, 9], 1), x, rest)
 
@@ -259,15 +260,15 @@ def test_weights_round_to_the_type_of_their_scales():
 @pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])
 def test_sixteen_bit_floats(dtype):
     w = random(1031, 77, dtype=dtype)
-    w[0, :3] = 6e-8, 65504, -0.0
+    w[-1, :3] = 6e-8, 65504, -0.0
     compiled = compile_model(
         parse("(float[N,1031] x) => (y) { f = Cast<to=1>(w)  y = MatMul(x, f) }", w=w)
     )
     for rows in ROWS:
         x = random(rows, 1031)
         assert_is_exact_product(compiled.run([x])[0], x, w)
-    first = np.eye(1, 1031, dtype=f32)
-    np.testing.assert_array_equal(compiled.run([first])[0], w[:1].astype(f32))
+    last = np.eye(1, 1031, k=1030, dtype=f32)
+    np.testing.assert_array_equal(compiled.run([last])[0], w[-1:].astype(f32))
 
 
 def test_a_convolution_with_quantized_filters(tmp_path):
