@@ -9,8 +9,8 @@
 namespace stickle::cpu {
 namespace {
 
-/// What arrives from memory in about the time that one line takes to.
-const int64_t kPrefetchBytes = getenv("PF") ? atoi(getenv("PF")) : 4096;
+/// How far ahead weights are requested. A line arrives in about the time that so many bytes take.
+constexpr int64_t kPrefetchBytes = 2048;
 
 /// The parameters that both functions start with.
 enum { Units, Scales, ZeroPoints, Begin, End, FirstOwn };
@@ -50,8 +50,7 @@ private:
 
   /// One element of each column, after a request for those that lie `ahead` lines further on.
   Values loadLine(Value table, Type element, const Size &line, int64_t ahead) {
-    constexpr uint32_t kForReading = 0, kData = 1;
-    const uint32_t kIntoFirstLevel = getenv("PL") ? atoi(getenv("PL")) : 3;
+    constexpr uint32_t kForReading = 0, kIntoFirstLevel = 3, kData = 1;
     Value start = advance(builder, table, element, line * tile.width());
     int64_t perCacheLine = tuning.cacheLineBytes / nn::storageBytes(element);
     for (int64_t column = 0; ahead > 0 && column < tile.width(); column += perCacheLine)

@@ -1,6 +1,6 @@
-// Panels whose weights are narrower than a micro-kernel's operands: 16-bit floats, or integers of 2,
-// 4 or 8 bits with a scale for each block. The code here widens them in registers, and then either
-// multiplies them at once or stores them for the ordinary tiles.
+// Panels whose weights are narrower than a micro-kernel's operands: 16-bit floats, or integers of
+// 2, 4 or 8 bits with a scale for each block. The code here widens them in registers, and then
+// either multiplies them at once or stores them for the ordinary tiles.
 #pragma once
 
 #include "cpu/codegen/Kernel.h"

@@ -16,8 +16,8 @@ Value packFields(ImplicitLocOpBuilder &builder, Value numbers, FieldsAttr fields
   Type word = builder.getI32Type();
   auto addField = [&](ImplicitLocOpBuilder &inner, ValueRange x) -> Value {
     nn::Size place = nn::Size::symbol(linalg::IndexOp::create(inner, shape.size()));
-    nn::Expr field = (nn::Expr(inner, x[0]).to(word) - fields.getOffset()) &
-                     llvm::maxUIntN(fields.getBits());
+    nn::Expr field =
+        (nn::Expr(inner, x[0]).to(word) - fields.getOffset()) & llvm::maxUIntN(fields.getBits());
     return nn::Expr(inner, x[1]) |
            field << nn::Expr(inner, fields.shiftOf(place).build(inner)).to(word);
   };
@@ -45,7 +45,8 @@ PackedWeights packNarrow(ImplicitLocOpBuilder &builder, const Contraction &produ
   FieldsAttr fields = weights.fields;
   if (!fields)
     return {precompute(layOut(weights.stored, 1))};
-  return {.panels = precompute(packFields(builder, layOut(weights.stored, fields.perWord()), fields)),
+  return {.panels =
+              precompute(packFields(builder, layOut(weights.stored, fields.perWord()), fields)),
           .fields = fields,
           .scales = precompute(layOut(weights.scales, 1)),
           .zeroPoints = weights.zeroPoints ? precompute(layOut(weights.zeroPoints, 1)) : Value()};

@@ -31,9 +31,9 @@ Value layOutPanels(ImplicitLocOpBuilder &builder, const Contraction &product, Ty
   if (padding != none)
     matrices = nn::pad(builder, matrices, none, padding,
                        arith::ConstantOp::create(builder, builder.getZeroAttr(element)));
-  return nn::transpose(
-      builder, nn::reshape(builder, matrices, {batches, steps, parts, panels, width}),
-      {0, 3, 1, 4, 2});
+  return nn::transpose(builder,
+                       nn::reshape(builder, matrices, {batches, steps, parts, panels, width}),
+                       {0, 3, 1, 4, 2});
 }
 
 std::optional<PackedWeights> packPanels(ImplicitLocOpBuilder &builder, const Weights &weights,

@@ -6,7 +6,8 @@
 // A slab of one panel stays in the first-level cache while rows stream past it, and the tiles
 // prefetch the slab that comes next, so that weights arrive from memory while this one is in use.
 // Each slab is summed from zero and then added to the result, so that a long sum does not drift.
-// A slab of narrow weights is first widened into scratch, unless the rows are too few to repay that.
+// A slab of narrow weights is first widened into scratch, unless the rows are too few to repay
+// that.
 #include "cpu/microkernel/TileLoops.h"
 
 #include "cpu/codegen/Memory.h"
@@ -126,7 +127,8 @@ private:
                           .ceilDiv(stepBytes / storedStepBytes)
                           .build(builder);
     auto slabAt = [&](const Size &panel, const Size &start) {
-      return advance(builder, panels, builder.getI8Type(), (panel * depth + start) * storedStepBytes);
+      return advance(builder, panels, builder.getI8Type(),
+                     (panel * depth + start) * storedStepBytes);
     };
 
     // Even without depth there is one slab, which writes the zeros.

@@ -30,11 +30,10 @@ GemmWriter::GemmWriter(Kernel &kernel, const FusedGroup &group)
       tile(*Tile::read(op.getMicrokernel(), kernel.library.target)), isPacked(op.getPackedFrom()),
       batches(product.countOf(product.batch)), rowCount(product.countOf(product.rows)),
       depth(product.countOf(product.depth)), columns(product.columns()), kernel(kernel),
-      builder(kernel.builder), group(group), elements(kernel),
-      narrow(NarrowFormat::of(op)),
+      builder(kernel.builder), group(group), elements(kernel), narrow(NarrowFormat::of(op)),
       depthUnit(narrow ? narrow->depthPerUnit() : tile.kernel->depthPerStep),
-      steps(depth.ceilDiv(depthUnit) * (depthUnit / tile.kernel->depthPerStep)), loops(builder, product),
-      leftStride(findLeftStride()),
+      steps(depth.ceilDiv(depthUnit) * (depthUnit / tile.kernel->depthPerStep)),
+      loops(builder, product), leftStride(findLeftStride()),
       isVectorizable(AccessAnalysis(group, kernel.inlined, kernel.library).isVectorizable()) {}
 
 void GemmWriter::prepare(const Blocking &rowBlocks, int64_t maxColumns, bool holdAllPanels) {
@@ -160,8 +159,7 @@ std::optional<Size> GemmWriter::findLeftStride() {
   loops.set(product.rows, row);
   loops.set(product.depth, step);
   std::optional<Address> address = addressOf(product.left);
-  bool isAsStored =
-      address && address->element == tile.left && depth.mod(depthUnit) == 0;
+  bool isAsStored = address && address->element == tile.left && depth.mod(depthUnit) == 0;
   if (!isAsStored || (depth != 1 && address->offset.strideAlong(step.build(builder)) != Size(1)))
     return std::nullopt;
   std::optional<Size> stride = address->offset.strideAlong(row.build(builder));

@@ -103,8 +103,8 @@ private:
       return nn::extract(builder, panels, *indicesInResult(panels.getDefiningOp(), indices));
     Size above = 32 - fields.getBits() - fields.shiftOf(indices.pop_back_val());
     nn::Expr word(builder, nn::extract(builder, panels, indices));
-    nn::Expr field =
-        word << nn::Expr(builder, above.build(builder)).to(word.element()) >> (32 - fields.getBits());
+    nn::Expr field = word << nn::Expr(builder, above.build(builder)).to(word.element()) >>
+                     (32 - fields.getBits());
     return (field + fields.getOffset()).to(getElementTypeOrSelf(table));
   }
 

@@ -22,7 +22,8 @@ std::optional<int64_t> constantZeroPoint(const nn::Dequantization &match) {
 /// Whether the zero points are floats, or numbers of the same kind as the weights.
 bool hasUsualZeroPoints(const nn::Dequantization &match) {
   if (std::optional<int64_t> number = constantZeroPoint(match))
-    return match.isUnsigned ? llvm::isUIntN(match.bits, *number) : llvm::isIntN(match.bits, *number);
+    return match.isUnsigned ? llvm::isUIntN(match.bits, *number)
+                            : llvm::isIntN(match.bits, *number);
   const nn::Dequantization::Parameter &zero = match.zeroPoint;
   Type type = getElementTypeOrSelf(zero.operand ? zero.operand->get() : zero.scalar);
   return type.isFloat() || type == getElementTypeOrSelf(match.stored->get());
@@ -56,7 +57,8 @@ std::optional<NarrowFactor> matchNarrowFactor(ImplicitLocOpBuilder &builder,
     return NarrowFactor{weights->buildStored(builder)};
 
   const nn::Dequantization &match = *weights->dequantization;
-  if (!hasUsualZeroPoints(match) || getElementTypeOrSelf(match.stored->get()) != builder.getI8Type())
+  if (!hasUsualZeroPoints(match) ||
+      getElementTypeOrSelf(match.stored->get()) != builder.getI8Type())
     return remarks.missed("narrow weights", "they or their zero points are of an unusual type");
   SmallVector<unsigned> axes;
   for (unsigned loop : nn::dropUnitLoops(gemm.depth, gemm.loopSizes))

@@ -122,8 +122,8 @@ LogicalResult MicroKernelAttr::verify(function_ref<InFlightDiagnostic()> emitErr
   return success();
 }
 
-LogicalResult FieldsAttr::verify(function_ref<InFlightDiagnostic()> emitError, int64_t bits, int64_t,
-                                 int64_t block, Type real) {
+LogicalResult FieldsAttr::verify(function_ref<InFlightDiagnostic()> emitError, int64_t bits,
+                                 int64_t, int64_t block, Type real) {
   if ((bits != 2 && bits != 4 && bits != 8) || block < 0 || block % (32 / bits) != 0 ||
       !real.isFloat())
     return emitError() << "fields need 2, 4 or 8 bits, blocks of whole words, and a type of floats";

@@ -289,7 +289,7 @@ def test_a_convolution_with_quantized_filters(tmp_path):
 @pytest.mark.parametrize("per_channel", [False, True])
 def test_a_dynamically_quantized_lstm_runs_on_integers(per_channel, tmp_path):
     def layer(w, r):
-        graph = '(float[T,N,192] x) => (y) { y = LSTM<hidden_size=256>(x, w, r) }'
+        graph = "(float[T,N,192] x) => (y) { y = LSTM<hidden_size=256>(x, w, r) }"
         return parse(graph, w=w, r=r)
 
     path = tmp_path / "quantized.onnx"

@@ -160,9 +160,10 @@ Tensor Weights::loadDense(const TensorProto &proto) {
       elements.push_back(llvm::support::endian::read64le(bytes.contents.data() + 8 * position));
     return Tensor::of(elements, dtype);
   }
-  Value constant =
-      nn::constantFromBytes(builder(), nn::tensorType(isPacked ? Shape{Size(bytes.contents.size())} : shape, dtype.type()),
-                            {bytes.contents.data(), bytes.contents.size()}, bytes.owner);
+  Value constant = nn::constantFromBytes(
+      builder(),
+      nn::tensorType(isPacked ? Shape{Size(bytes.contents.size())} : shape, dtype.type()),
+      {bytes.contents.data(), bytes.contents.size()}, bytes.owner);
   loaded[&proto] = constant.getDefiningOp<arith::ConstantOp>().getValue();
   return tensorOf(constant);
 }

@@ -187,7 +187,8 @@ Tensor gatherBlockQuantized(Node &node) {
 
   if (isPacked) {
     data = unpackRows(data, bits, shape, data.dim(-1));
-    zeroPoints = zeroPoints ? unpackRows(zeroPoints, bits, scales.shape(), blocks.back()) : Tensor();
+    zeroPoints =
+        zeroPoints ? unpackRows(zeroPoints, bits, scales.shape(), blocks.back()) : Tensor();
   }
   return gatherWith(shape, node[1], data.axis(node.integer("gather_axis", 0)), [&](Scalars at) {
     Scalar number = data.at(at);
@@ -227,7 +228,8 @@ constexpr StringRef kInFloats = "computed in floats";
 const OperatorTable kMicrosoftQuantizedOperators = {
     {"com.microsoft.DequantizeLinear", 1,
      [](Node &node) { return importAs("DequantizeLinear", node); }},
-    {"com.microsoft.DynamicQuantizeLSTM", 1, dynamicQuantizeLstm, "rounds the data to 16 bits, not 8"},
+    {"com.microsoft.DynamicQuantizeLSTM", 1, dynamicQuantizeLstm,
+     "rounds the data to 16 bits, not 8"},
     {"com.microsoft.DynamicQuantizeMatMul", 1, dynamicQuantizeMatMul},
     {"com.microsoft.GatherBlockQuantized", 1, gatherBlockQuantized},
     {"com.microsoft.MatMulBnb4", 1, matMulBnb4, kInFloats},
