@@ -9,11 +9,11 @@ import onnx
 STICKLE = Path(__file__).parents[2] / "build/bin/stickle"
 
 
-def emit(model, folder, stage=None, target="native", precision="f32"):
+def emit(model, folder, stage=None, target="native", precision="f32", flags=()):
     """The path of the MLIR after a stage, or of the library."""
     source, output = folder / "model.onnx", folder / (f"{stage}.mlir" if stage else "model.so")
     onnx.save(model, source)
-    options = ["--target", target, "--precision", precision, "-o", output]
+    options = ["--target", target, "--precision", precision, "-o", output, *flags]
     options += ["--emit", stage] if stage else []
     subprocess.run([STICKLE, "compile", source, *options], check=True)
     return output

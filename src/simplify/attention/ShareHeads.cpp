@@ -56,9 +56,20 @@ bool areSame(Value tensor, const Shape &first, const Shape &second, int &stepsLe
   if (!generic || generic.getNumResults() != 1 || !nn::resultMapOf(generic).isPermutation())
     return false;
   AffineMap loops = inversePermutation(nn::resultMapOf(generic));
+  auto indexAt = [&](Value index, const Shape &at) {
+    auto loop = index.getDefiningOp<linalg::IndexOp>();
+    return loop ? nn::evaluate(loops.getResult(loop.getDim()), at) : Size::symbol(index);
+  };
+  auto readsTheSame = [&](Operation *user) {
+    auto read = dyn_cast<tensor::ExtractOp>(user);
+    return read && areSameIn(read.getTensor(), [&](const Shape &at) -> Shape {
+             return llvm::map_to_vector<4>(read.getIndices(),
+                                           [&](Value index) { return indexAt(index, at); });
+           });
+  };
   WalkResult search = generic.walk([&](linalg::IndexOp index) {
-    AffineExpr loop = loops.getResult(index.getDim());
-    return WalkResult(success(nn::evaluate(loop, first) == nn::evaluate(loop, second)));
+    return WalkResult(success(indexAt(index, first) == indexAt(index, second) ||
+                              llvm::all_of(index->getUsers(), readsTheSame)));
   });
   return !search.wasInterrupted() && llvm::all_of(op->getOpOperands(), [&](OpOperand &operand) {
     AffineMap map = generic.getMatchingIndexingMap(&operand).compose(loops);

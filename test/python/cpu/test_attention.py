@@ -6,6 +6,7 @@ import re
 import numpy as np
 import pytest
 
+import stickle
 from emulated import run_for_target
 from guard_pages import against_guard_page
 from oracle import compile_model, parse, random, run_onnxruntime, run_reference
@@ -204,9 +205,48 @@ def test_a_mask_keeps_its_meaning(masking, hidden, is_guarded):
 def test_neither_masks_nor_repeated_heads_reach_memory(tmp_path):
     kernels = emit(spelled_out("added", LOWEST), tmp_path, "kernels").read_text()
     buffers = re.findall(r"tensor\.empty.* : tensor<(.*)>", kernels)
-    # Only the result, a decoder's records and a few numbers for each query.
-    assert set(buffers) <= {"?x4x?x16xf32", "?xf32", "?x?xf32", "?x?xi32"}
+    # Only the result in both orders, a decoder's records and a few numbers for each query.
+    assert set(buffers) <= {"?x?x4x16xf32", "?x4x?x16xf32", "?xf32", "?x?xf32", "?x?xi32", "?x?xi1"}
     assert buffers.count("?x4x?x16xf32") == 1
+
+
+def tiled_bias(operator, heads):
+    """Two layers with caches of their own, and a mask that is tiled or expanded over the heads."""
+    layers = {
+        "MultiHeadAttention": """y{i} = com.microsoft.MultiHeadAttention<num_heads=4>
+            (x, k{i}, k{i}, "", "", bias)""",
+        "spelled out": """p{i} = Einsum<equation="bhqd,bhkd->bhqk">(q, k{i})  s{i} = Add(p{i}, bias)
+            w{i} = Softmax(s{i})  y{i} = MatMul(w{i}, k{i})""",
+    }[operator]
+    return parse(
+        f"""(float[1,Q,64] x, float[1,4,K,16] k0, float[1,4,L,16] k1, float[1,{heads},Q,T] mask)
+            => (y0, y1) {{
+          split = Reshape(x, sizes)  q = Transpose<perm=[0,2,1,3]>(split)  bias = Tile(mask, times)
+          {layers.format(i=0)}  {layers.format(i=1)} }}""",
+        sizes=np.array([1, -1, 4, 16]),
+        times=np.array([1, 4 // heads, 1, 1]),
+    )
+
+
+@pytest.mark.parametrize("operator", ["MultiHeadAttention", "spelled out"])
+@pytest.mark.parametrize("heads", [1, 2])
+def test_a_mask_that_all_heads_share_gives_spans(operator, heads, tmp_path):
+    model = tiled_bias(operator, heads)
+    layout = emit(model, tmp_path, "layout").read_text()
+    limits = re.findall(r" limits (%\w+)", layout)
+    assert len(limits) == (2 if heads == 1 else 0)
+    if operator == "MultiHeadAttention":
+        assert len(set(limits)) <= 1
+
+    compiled = compile_model(model)
+    for queries, keys in [(1, 200), (50, 290)]:
+        bands = [band(queries, keys, window) for window in (140, 3)[:heads]]
+        inputs = {name: random(1, 4, keys, 16) for name in ("k0", "k1")}
+        inputs |= {"x": random(1, queries, 64), "mask": np.float32(np.where([bands], 0, -65504))}
+        for ours, theirs in zip(compiled.run(inputs), run_onnxruntime(model, inputs), strict=True):
+            assert_close(ours, theirs)
+    with pytest.raises(stickle.Error, match=r"290.*291"):
+        compiled.run(inputs | {"k1": random(1, 4, 291, 16)})
 
 
 def test_the_accelerator_s_build_gives_the_cpu_the_same_attention(tmp_path):

@@ -1,6 +1,7 @@
 """Each way in which a model updates its state, step by step beside an oracle."""
 
 import ctypes
+import re
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from onnx.reference import ReferenceEvaluator
 
 import stickle
 from oracle import assert_matches, compile_model, random, run_onnxruntime
+from stages import emit
 
 from .streams import (
     STATE,
@@ -165,6 +167,46 @@ def test_the_shared_buffer_of_multi_head_attention():
         powers = np.exp(heads[:, :, start:] @ heads.swapaxes(2, 3) / 2)
         expected = (powers / powers.sum(3, keepdims=True) @ heads).swapaxes(1, 2).reshape(2, -1, 8)
         assert_matches(session.run([seen[:, start:end], np.int32([start])]), [expected])
+
+
+@pytest.mark.parametrize(("kind", "tolerance"), [("float", 2e-5), ("float16", 2e-3)])
+def test_a_cache_whose_heads_are_repeated_is_read_where_it_lies(kind, tolerance, tmp_path):
+    """Without GroupQueryAttention, an exporter expands the heads and merges them again."""
+    caches = "".join(
+        f"""new_{n} = Reshape({n}, split)  heads_{n} = Transpose<perm=[0,2,1,3]>(new_{n})
+            present_{n} = Concat<axis=2>(past_{n}, heads_{n})  one_{n} = Unsqueeze(present_{n}, two)
+            wide_{n} = Expand(one_{n}, thrice)  all_{n} = Reshape(wide_{n}, joined)
+            rows_{n} = Transpose<perm=[0,2,1,3]>(all_{n})  flat_{n} = Reshape(rows_{n}, merged)
+        """
+        for n in "kv"
+    )
+    model = stateful(
+        f"""({kind}[B,S,96] q, {kind}[B,S,32] k, {kind}[B,S,32] v, {kind}[B,1,S,T] mask,
+             {kind}[B,2,P,D] past_k, {kind}[B,2,P,D] past_v) => (y, present_k, present_v) {{
+            {caches}  bias = Tile(mask, times)
+            y = com.microsoft.MultiHeadAttention<num_heads=6>(q, flat_k, flat_v, , , bias) }}""",
+        split=[0, 0, 2, 16],
+        two=[2],
+        thrice=[1, 1, 3, 1, 1],
+        joined=[0, 6, -1, 16],
+        merged=[0, 0, 96],
+        times=[1, 6, 1, 1],
+    )
+    compiled = compile_stream(model, in_place=BOTH)
+    dtype = np.dtype({"float": "float32"}.get(kind, kind))
+    session, total = compiled.session(), 0
+    oracle = ByHand(model, dtype=dtype, k=(2, 2, 0, 16), v=(2, 2, 0, 16))
+    for count in 150, 1, 1, 3, 140, 1:
+        total += count
+        mask = np.triu(np.full((2, 1, count, total), -65504, dtype), total - count + 1)
+        mask[1, ..., 1:4] = -65504
+        inputs = {n: random(2, count, 96 if n == "q" else 32, dtype=dtype) for n in "qkv"}
+        follow(session, oracle, [inputs | {"mask": mask}], tolerance)
+
+    # Nothing that is as long as the cache is written, but for attention's own records.
+    kernels = emit(model, tmp_path, "kernels", flags=["--state=past.*=present.*"]).read_text()
+    assert not re.search(r"tensor\.empty.* : tensor<\?x(6x|2x3x|\?x\?x|\?x6x16xf16)", kernels)
+    assert len(re.findall(r"tensor\.empty.* : tensor<\?x2x\?x16x", kernels)) == 2
 
 
 def test_mlir_has_state_too(tmp_path):

@@ -8,7 +8,7 @@ def NN_Zeroed : I32EnumAttr<"Zeroed", "rows whose weights are zero in place of N
 }
 
 def NN_AttentionOp : NN_Op<"attention", [Pure, AttrSizedOperandSegments, SingleBlock,
-    DestinationStyleOpInterface, AllTypesMatch<["output", "result"]>]> {
+    DestinationStyleOpInterface]> {
   let summary = "Mixes values by the softmax of the scores that queries give their keys";
   let description = [{
     `queries` is [B, H, Q, D], `keys` [B, S, K, D] and `values` [B, S, K, F], where each run of

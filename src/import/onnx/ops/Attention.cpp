@@ -231,6 +231,19 @@ void Attention::add(const Tensor &bias) {
   biases.push_back(term.dtype().isInteger() ? term.to(dtype) : term);
 }
 
+void Attention::addToEachKey(const Tensor &bias, StringRef name) {
+  // Each layer's cache has a length of its own. If all go by the length of the bias that they
+  // share, whatever is found out about that bias serves them all.
+  if (bias.rank() > 0 && !bias.dim(-1).constant() && !keys.dim(2).constant()) {
+    Size columns = bias.dim(-1);
+    require(Scalar(columns) == keys.dim(2), name.str() + " covers {} keys, not {}",
+            {columns, keys.dim(2)});
+    keys = keys.sliceAxis(2, 0, columns);
+    values = values.sliceAxis(2, 0, columns);
+  }
+  add(bias);
+}
+
 Tensor Attention::build(const Shape &result, function_ref<Value(nn::AttentionOp)> pick) const {
   if (nn::product(shape()) == 0 || nn::product(result) == 0)
     return zeros(result, dtype);

@@ -24,6 +24,8 @@ public:
   Shape shape() const { return join({queries.dims(0, 3), {keys.dim(2)}}); }
   /// Adds numbers to the scores, or -inf where bools are false.
   void add(const Tensor &bias);
+  /// The same, for a bias that has a column for each key unless it has the fixed size 1.
+  void addToEachKey(const Tensor &bias, StringRef name);
 
   /// [batch, queries, heads, size]
   Tensor output() const;

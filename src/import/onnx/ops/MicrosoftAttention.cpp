@@ -122,7 +122,7 @@ Tensors attend(Node &node, const Tensor &queries, const Cache &keys, const Cache
                const Tensor &mask, const Tensor &bias) {
   Attention attention(queries, keys.entries, values.entries, scaleOf(node));
   if (bias)
-    attention.add(bias);
+    attention.addToEachKey(bias, "attention_bias");
   hideKeys(node, attention, mask, keys.earlier);
   return {attention.output().mergeAxes(2, 2).to(queries.dtype()),
           node.wants(3) ? attention.scores().to(queries.dtype()) : Tensor()};
