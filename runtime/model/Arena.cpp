@@ -7,8 +7,14 @@
 
 namespace stickle::runtime {
 
-/// Activations are read with large strides, which ordinary pages pay for in TLB misses.
-constexpr int64_t kHugePageBytes = 2 << 20;
+char *allocateTensors(int64_t bytes) {
+  constexpr int64_t kHugePageBytes = 2 << 20;
+  bool huge = bytes >= kHugePageBytes;
+  void *memory = allocateAligned(bytes, huge ? kHugePageBytes : kArenaAlignment);
+  if (memory && huge)
+    madvise(memory, bytes / kHugePageBytes * kHugePageBytes, MADV_HUGEPAGE);
+  return static_cast<char *>(memory);
+}
 
 char *Arena::grow(int64_t bytes) {
   if (bytes < 0 || bytes > kMaxAllocationBytes)
@@ -17,12 +23,8 @@ char *Arena::grow(int64_t bytes) {
 
   // Pages that are never touched cost nothing, and the headroom serves slowly rising sizes.
   int64_t wanted = bytes + 1 + bytes / 8;
-  bool huge = wanted >= kHugePageBytes;
-  memory = static_cast<char *>(
-      allocateAligned(wanted + kArenaSlackBytes, huge ? kHugePageBytes : kArenaAlignment));
+  memory = allocateTensors(wanted + kArenaSlackBytes);
   capacity = memory ? wanted : 0;
-  if (memory && huge)
-    madvise(memory, capacity / kHugePageBytes * kHugePageBytes, MADV_HUGEPAGE);
   return memory;
 }
 

@@ -110,7 +110,8 @@ AttentionOp buildAttention(ImplicitLocOpBuilder &builder, const AttentionOperand
       zeros(builder, {queries[0], queries[2], queries[1], sizeOf(operands.values, 3)}, number);
   auto op = AttentionOp::create(builder, output.getType(), operands.queries, operands.keys,
                                 operands.values, operands.terms, operands.begins, operands.ends,
-                                /*limits=*/Value(), /*flat=*/Value(), operands.sinks, output, operands.zeroed);
+                                /*limits=*/Value(), /*flat=*/Value(), operands.sinks, output,
+                                operands.zeroed);
   Block &body = op.getRegion().emplaceBlock();
   body.addArgument(number, op.getLoc());
   for (Value term : operands.terms)

@@ -21,9 +21,9 @@
 namespace stickle::cpu {
 namespace {
 
-/// Enough for a part's record to be about a hundredth of what it sums up.
-int64_t knob(const char *name, int64_t usual) { return getenv(name) ? atoi(getenv(name)) : usual; }
-const int64_t kPartKeys = knob("K_PART", 128);
+/// A part is fetched while the one before it is in use, so a call waits only for its first. Shorter
+/// parts would spend that gain on their records.
+constexpr int64_t kPartKeys = 64;
 
 class DecodeWriter : AttentionWriter {
 public:
@@ -103,7 +103,8 @@ private:
   /// A record is the part's mixture of values, and then its Softmax.
   Size recordLength() const { return features + 2; }
   Value recordOf(const Size &head) {
-    Size record = ((batch * keyHeads * groupSize + head) * queryCount + position) * parts.count + part;
+    Size record =
+        ((batch * keyHeads * groupSize + head) * queryCount + position) * parts.count + part;
     return pointerTo(builder, kernel.addressOf(records, record * recordLength()));
   }
   Softmax softmaxIn(Value record) {
@@ -114,12 +115,13 @@ private:
   Span visibleKeys() { return op.getLimits() ? Span{0, keyCount} : spanOf(batch, position); }
 
   void attendToPart() {
+    constexpr int64_t kHeadsTogether = 4;
     buildLoop(builder, 0, groupSize, [&](const Size &member) {
       copyRow(op.getQueries(), batch, keyHead * groupSize + member, position,
               at(queries, member * rowStride));
     });
     Size count = materialize(builder, seen.length());
-    int64_t together = headsTogether(knob("K_TOG", 4));
+    int64_t together = headsTogether(kHeadsTogether);
     int64_t keys = std::min<int64_t>(llvm::bit_floor<uint64_t>(accumulators() / together), lanes);
     Size whole = materialize(builder, count - count.mod(keys));
     buildLoop(builder, 0, whole, keys,
@@ -150,12 +152,7 @@ private:
 
   /// Multiplies the group's queries by `count` keys of the part.
   void multiply(const Size &first, int64_t count, int64_t together) {
-    if (knob("K_PV", 1))
-    buildLoop(builder, first, first + count,
-              [&](const Size &key) { prefetch(op.getValues(), keyHead, seen.begin + key); });
-    if (int ahead = knob("K_NEAR", 0))
-    buildLoop(builder, first, first + count,
-              [&](const Size &key) { prefetch(op.getKeys(), keyHead, seen.begin + key + ahead); });
+    prefetchNextPart(first.floorDiv(4), (first + count).floorDiv(4));
     buildLoop(builder, 0, groupSize, together, [&](Value counter) {
       Size firstMember = Size::symbol(counter);
       auto step = [&](const VectorContext &along, ValueRange sums) {
@@ -215,14 +212,12 @@ private:
   void mix(const Size &count) {
     constexpr int64_t kRunKeys = 8;
     int64_t together = headsTogether(kernel.tuning().tileRows);
-    int64_t width = chooseWidth(features, lanes, knob("K_ACC", accumulators()) / together);
+    int64_t width = chooseWidth(features, lanes, accumulators() / together);
     Size slices = features.ceilDiv(width), runs = materialize(builder, count.ceilDiv(kRunKeys));
-    // The passes share the prefetching of the keys that come next, in this head or the one after.
-    Size keysPerRun =
-        materialize(kernel.outside, Size(kRunKeys).ceilDiv(slices * groupSize.floorDiv(together)));
-    Size goesOn = materialize(builder, Size::min(visible.end - seen.end, 1));
-    Size nextHead = materialize(builder, Size::min(keyHead + 1 - goesOn, keyHeads - 1));
-    Size nextKey = materialize(builder, visible.begin + (seen.end - visible.begin) * goesOn);
+    Size passes = slices * groupSize.floorDiv(together);
+    auto pairsBefore = [&](const Size &step) {
+      return materialize(builder, count.floorDiv(4) + (step * (kRunKeys / 4)).floorDiv(passes));
+    };
 
     buildLoop(builder, 0, groupSize, together, [&](Value counter) {
       Size first = Size::symbol(counter);
@@ -241,11 +236,8 @@ private:
         Size pass = first.floorDiv(together) * slices + along.index().ceilDiv(width);
         Values zeros(together, along.broadcast(builder, constant(0)));
         Values sums = buildLoop(builder, 0, runs, 1, zeros, [&](Value index, ValueRange soFar) {
-          Size run = Size::symbol(index), ahead = nextKey + (pass * runs + run) * keysPerRun;
-          if (knob("K_PK", 1))
-          buildLoop(builder, ahead, ahead + keysPerRun, [&](const Size &key) {
-            prefetch(op.getKeys(), nextHead, materialize(builder, Size::min(key, keyCount - 1)));
-          });
+          Size run = Size::symbol(index), firstPair = pairsBefore(pass * runs + run);
+          prefetchNextPart(firstPair, pairsBefore(pass * runs + run + 1));
           return buildLoop(builder, run * kRunKeys, Size::min((run + 1) * kRunKeys, count), 1,
                            soFar, step);
         });
@@ -256,8 +248,23 @@ private:
     });
   }
 
-  /// Asks for the memory behind a key or a value. Each is asked for while the other is in use, so
-  /// that the stream never pauses.
+  /// Asks for some pairs of the keys and values that lie one part ahead, in this head or the next.
+  /// The products and the mixing each ask for half of the pairs, so that memory never idles. A pair
+  /// has a key from each half of the part, since a core reads four streams faster than two.
+  void prefetchNextPart(const Size &firstPair, const Size &endPair) {
+    Size half = materialize(builder, seen.length().ceilDiv(2));
+    buildLoop(builder, firstPair, endPair, [&](const Size &pair) {
+      for (const Size &offset : {pair, pair + half}) {
+        Size ahead = materialize(builder, seen.begin + parts.length + offset);
+        Size isPast = materialize(builder, Size::min(Size::max(ahead + 1 - visible.end, 0), 1));
+        Size head = materialize(builder, Size::min(keyHead + isPast, keyHeads - 1));
+        Size key = materialize(builder, Size::min(ahead - isPast * visible.length(), keyCount - 1));
+        prefetch(op.getKeys(), head, key);
+        prefetch(op.getValues(), head, key);
+      }
+    });
+  }
+
   void prefetch(Value heads, const Size &head, const Size &key) {
     constexpr uint32_t kForReading = 0, kIntoSecondLevel = 2, kData = 1;
     int64_t perLine =
@@ -269,7 +276,7 @@ private:
         if (source.position.dependsOn(column))
           LLVM::Prefetch::create(
               builder, pointerTo(builder, kernel.addressOf(source.tensor, source.position)),
-              kForReading, knob("K_LEVEL", kIntoSecondLevel), kData);
+              kForReading, kIntoSecondLevel, kData);
     });
   }
 

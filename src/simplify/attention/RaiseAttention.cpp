@@ -350,7 +350,6 @@ private:
 } // namespace
 
 LogicalResult raiseAttention(ModuleOp module) {
-  if (getenv("K_OLD")) return success();
   // Replaced ops stay until the clean-up, so that the analysis never meets a reused address.
   nn::ConstantAnalysis constants;
   bool hasRaised = false;

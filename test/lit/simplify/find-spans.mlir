@@ -8,8 +8,8 @@
 
 // CHECK-LABEL: @mask
 // CHECK: linalg.generic {{.*}}nn.recompute
-// CHECK: %[[SURVEY:.*]]:4 = linalg.generic
-// CHECK: nn.attention {{.*}} begins %[[SURVEY]]#0 ends %[[SURVEY]]#1 limits
+// CHECK: %[[SURVEY:.*]]:7 = linalg.generic
+// CHECK: nn.attention {{.*}} begins %[[SURVEY]]#0 ends %[[SURVEY]]#1 limits {{.*}} flat
 func.func @mask(%q: !q, %k: !k, %start: !y) -> !y {
   %empty = tensor.empty() : !mask
   %mask = linalg.generic {indexing_maps = [affine_map<(b, h, q, k) -> (b, h, q, k)>],

@@ -2,7 +2,7 @@
 
 // The fed input comes first, and only the state that is replaced keeps its result.
 // CHECK-LABEL: @main(
-// CHECK-SAME: %[[X:\w+]]: tensor<2x1xf32> {nn.port
+// CHECK-SAME: %[[X:[a-z0-9]+]]: tensor<2x1xf32> {nn.port
 // CHECK-SAME: tensor<2x?xf32> {nn.state = {output = "present_k", {{.*}} start_shape = [2, 0]}}
 // CHECK-SAME: {nn.state = {output = "present_h", {{.*}} result = 1
 // CHECK: nn.call "stickleWriteState" ins({{.*}}%[[X]]

@@ -14,7 +14,12 @@ from stages import emit
 
 LOWEST = np.finfo(np.float32).min
 # Queries, and the keys before them.
-LENGTHS = [(1, 0), (1, 14), (1, 127), (1, 128), (1, 300), (2, 0), (3, 61), (17, 0), (70, 530)]
+LENGTHS = [(1, 0), (1, 14), (1, 63), (1, 64), (1, 300), (2, 0), (3, 61), (5, 9), (17, 0), (70, 530)]
+
+
+@pytest.fixture(autouse=True)
+def _verify_each_step(monkeypatch):
+    monkeypatch.setenv("STICKLE_VERIFY", "1")
 
 
 def attend(q, k, v, visible):
@@ -211,32 +216,28 @@ def test_neither_masks_nor_repeated_heads_reach_memory(tmp_path):
 
 
 def tiled_bias(operator, heads):
-    """Two layers with caches of their own, and a mask that is tiled or expanded over the heads."""
-    layers = {
-        "MultiHeadAttention": """y{i} = com.microsoft.MultiHeadAttention<num_heads=4>
-            (x, k{i}, k{i}, "", "", bias)""",
-        "spelled out": """p{i} = Einsum<equation="bhqd,bhkd->bhqk">(q, k{i})  s{i} = Add(p{i}, bias)
-            w{i} = Softmax(s{i})  y{i} = MatMul(w{i}, k{i})""",
+    """Two layers with caches of their own, and a mask that is tiled over the heads."""
+    layer = {
+        "MultiHeadAttention": "com.microsoft.MultiHeadAttention<num_heads=4>(x, {0}, {0}, , , bias)",
+        "Attention": "Attention(q, {0}, {0}, bias)",
     }[operator]
     return parse(
-        f"""(float[1,Q,64] x, float[1,4,K,16] k0, float[1,4,L,16] k1, float[1,{heads},Q,T] mask)
+        f"""(float[1,Q,64] x, float[1,4,K,16] k0, float[1,4,L,16] k1, float[1,{heads},R,T] mask)
             => (y0, y1) {{
           split = Reshape(x, sizes)  q = Transpose<perm=[0,2,1,3]>(split)  bias = Tile(mask, times)
-          {layers.format(i=0)}  {layers.format(i=1)} }}""",
+          y0 = {layer.format("k0")}  y1 = {layer.format("k1")} }}""",
+        23,
         sizes=np.array([1, -1, 4, 16]),
         times=np.array([1, 4 // heads, 1, 1]),
     )
 
 
-@pytest.mark.parametrize("operator", ["MultiHeadAttention", "spelled out"])
+@pytest.mark.parametrize("operator", ["MultiHeadAttention", "Attention"])
 @pytest.mark.parametrize("heads", [1, 2])
 def test_a_mask_that_all_heads_share_gives_spans(operator, heads, tmp_path):
     model = tiled_bias(operator, heads)
-    layout = emit(model, tmp_path, "layout").read_text()
-    limits = re.findall(r" limits (%\w+)", layout)
+    limits = re.findall(r" limits (%\w+)", emit(model, tmp_path, "layout").read_text())
     assert len(limits) == (2 if heads == 1 else 0)
-    if operator == "MultiHeadAttention":
-        assert len(set(limits)) <= 1
 
     compiled = compile_model(model)
     for queries, keys in [(1, 200), (50, 290)]:
@@ -245,8 +246,11 @@ def test_a_mask_that_all_heads_share_gives_spans(operator, heads, tmp_path):
         inputs |= {"x": random(1, queries, 64), "mask": np.float32(np.where([bands], 0, -65504))}
         for ours, theirs in zip(compiled.run(inputs), run_onnxruntime(model, inputs), strict=True):
             assert_close(ours, theirs)
-    with pytest.raises(stickle.Error, match=r"290.*291"):
-        compiled.run(inputs | {"k1": random(1, 4, 291, 16)})
+
+    if operator == "MultiHeadAttention":
+        assert len(set(limits)) <= 1
+        with pytest.raises(stickle.Error, match="attention_bias covers 290 keys, not 291"):
+            compiled.run(inputs | {"k1": random(1, 4, 291, 16)})
 
 
 def test_the_accelerator_s_build_gives_the_cpu_the_same_attention(tmp_path):

@@ -110,7 +110,8 @@ def test_grouped_attention(past, size, attributes):
     # Dropping tokens, as a speculative decoder does, needs only a smaller total.
     alone = [(6, 6), (1, 7), (4, 11), (1, 9), (1, 10), (50, 60), (1, 20), (1, 25), (1, 26)]
     steps = [grouped_tokens(count, [total]) for count, total in alone]
-    oracle = ByHand(model, k=(1, 2, length, 8), v=(1, 2, length, 8))
+    # ONNX Runtime drops tokens only from a cache of fixed size.
+    oracle = ByHand(grouped_attention(90, size, attributes), k=(1, 2, 90, 8), v=(1, 2, 90, 8))
     follow(compiled.session(), oracle, steps)
 
     # The prompts are padded, and what the padding gives has no meaning.

@@ -55,7 +55,7 @@ def test_a_bad_pair_gets_a_message(pair, message):
 def test_strings_are_no_state_but_may_stand_beside_one():
     source = stateful("""(string[N] words, float[1] past_n, string[N] past_s)
         => (present_n, echo, present_s, y) {
-        one = Constant<value_float=1>()  present_n = Add(past_n, one)  y = Neg(present_n)
+        one = Constant<value_float=1.0>()  present_n = Add(past_n, one)  y = Neg(present_n)
         echo = Identity(words)  present_s = Identity(past_s) }""")
     with pytest.raises(stickle.Error, match="a state must be a tensor of numbers"):
         compile_model(source, state=STATE)
@@ -182,18 +182,19 @@ def test_onnx_mlirs_entry_point_starts_afresh():
 
 
 @pytest.mark.parametrize("target", ["z15", "aarch64"])
-def test_a_session_moves_between_architectures(target):
+def test_a_session_moves_between_architectures(target, tmp_path):
     session, oracle = compile_model(decoder(), state=STATE).session(), decoder_by_hand(2)
     follow(session, oracle, [tokens(3, 2)])
-    compile_model(decoder(), state=STATE, target=target, output="other.so")
+    library = tmp_path / "other.so"
+    compile_model(decoder(), state=STATE, target=target, output=library)
     inputs = tokens(2, 2)
-    outputs, saved = run_session_emulated("other.so", target, list(inputs.values()), session.save())
+    outputs, saved = run_session_emulated(library, target, list(inputs.values()), session.save())
     assert_matches(outputs, oracle.run(inputs))
     session.restore(saved)
     follow(session, oracle, [tokens(1, 2)])
 
     # This is all of the descriptor that the loader of release 0.1.0 knows.
-    outputs = run_emulated("other.so", target, list(inputs.values()))
+    outputs = run_emulated(library, target, list(inputs.values()))
     assert_matches(outputs, decoder_by_hand(2).run(inputs))
 
 

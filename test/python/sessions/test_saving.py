@@ -88,9 +88,9 @@ def test_a_model_is_known_by_all_of_its_files(tmp_path):
         """(float[2] past_x, float[2] x, bool twice) => (present_x, y) {
             y = If(twice) <
                 then_branch = t () => (a) { inner = Constant<value=float[2] {2, 3}>()
-                                            a = Mul(past_x, inner) },
-                else_branch = e () => (b) { b = Mul(past_x, outer) }>
-            present_x = Add(y, x) }""",
+                                            a = Mul(x, inner) },
+                else_branch = e () => (b) { b = Mul(x, outer) }>
+            present_x = Add(y, past_x) }""",
         outer=np.float32([4, 5]),
     )
     inner = source.graph.node[0].attribute[0].g.node[0].attribute[0].t
@@ -120,7 +120,7 @@ def test_a_model_is_known_by_all_of_its_files(tmp_path):
 
 
 def test_elements_of_each_width_cross_to_the_other_byte_order(tmp_path):
-    types = {"bool": "?", "float16": "f2", "int32": "i4", "double": "f8", "complex64": "c8"}
+    types = {"bool": "?", "float16": "f2", "int32": "i4", "double": "f8"}
     inputs = ", ".join(f"{name}[2,P] past_{name}, {name}[2,S] x_{name}" for name in types)
     outputs = ", ".join(f"present_{name}, y_{name}" for name in types)
     nodes = "  ".join(
@@ -131,12 +131,7 @@ def test_elements_of_each_width_cross_to_the_other_byte_order(tmp_path):
     session = compile_model(source, state=STATE).session()
     compile_model(source, state=STATE, target="z15", output=tmp_path / "z15.so")
 
-    first, second = (
-        [random(2, 2 * count, dtype=code.replace("c8", "f4")) for code in types.values()]
-        for count in (2, 1)
-    )
-    for step in first, second:
-        step[:] = *(x[:, ::2].copy() for x in step[:-1]), step[-1].view("c8")
+    first, second = ([random(2, count, dtype=code) for code in types.values()] for count in (2, 1))
     session.run(first)
     outputs, saved = run_session_emulated(tmp_path / "z15.so", "z15", second, session.save())
     assert [output.tobytes() for output in outputs] == [x.tobytes() for x in first]

@@ -108,7 +108,7 @@ def test_eight_sessions_on_eight_threads(model):
 
 def test_threads_that_share_a_session_are_served_or_refused():
     source = stateful("""(float[100000] past_n) => (present_n, y) {
-        one = Constant<value_float=1>()  present_n = Add(past_n, one)
+        one = Constant<value_float=1.0>()  present_n = Add(past_n, one)
         y = ReduceMin(present_n) }""")
     session = compile_stream(source, in_place=[False]).session()
 

@@ -37,8 +37,7 @@ LogicalResult AttentionOp::verifyRegions() {
       !fits("the begins", getBegins(), {batch, length}, true) ||
       !fits("the ends", getEnds(), {batch, length}, true) ||
       !fits("the limits", getLimits(), {batch, length}, true) ||
-      !fits("the flags", getFlat(), {batch, length}, true) ||
-      !llvm::all_of(getTerms(), termFits))
+      !fits("the flags", getFlat(), {batch, length}, true) || !llvm::all_of(getTerms(), termFits))
     return failure();
 
   SmallVector<Type> arguments{getType().getElementType()};
