@@ -8,7 +8,7 @@ namespace stickle::runtime {
 
 /// Memory for free(), or null. Much of it comes in huge pages, since kernels would otherwise wait
 /// for the TLB.
-char *allocateTensors(int64_t bytes);
+char *allocateTensors(int64_t bytes, int64_t alignment);
 
 /// No machine has this much. Staying below it keeps sums and small multiples of sizes in range.
 inline constexpr int64_t kMaxAllocationBytes = int64_t{1} << 48;

@@ -93,9 +93,9 @@ bool StateChange::extend(int64_t index, int64_t axis, int64_t length) {
   State larger = state;
   larger.buffer.shape[axis] = addHeadroom(length) + kFirstEntries;
   larger.buffer.bytes = countBytes(larger.buffer, larger.buffer.shape);
-  larger.buffer.data = larger.buffer.bytes < 0
-                           ? nullptr
-                           : allocateTensors(std::max<int64_t>(larger.buffer.bytes, 1));
+  if (larger.buffer.bytes < 0)
+    return false;
+  larger.buffer.data = allocateTensors(std::max<int64_t>(larger.buffer.bytes, 1), kCacheLineBytes);
   if (!larger.buffer.data)
     return false;
   Runs(state, axis).copy(larger.buffer.data, Runs(larger, axis).strideBytes, state.buffer.data);

@@ -6,7 +6,9 @@
 #include "state/Passes.h"
 
 #include "ir/Checks.h"
+#include "ir/RuntimeCall.h"
 #include "ir/State.h"
+#include "runtime/text/Calls.h"
 #include "state/InPlace.h"
 #include "state/Pairs.h"
 
@@ -43,6 +45,7 @@ public:
         writeInPlace(*update, index);
     moveResults(updates);
     moveArguments();
+    renumberBundles();
   }
 
 private:
@@ -146,6 +149,18 @@ private:
       body.eraseArgument(input);
     main.setType(builder.getFunctionType(body.getArgumentTypes(), main.getResultTypes()));
     main.setAllArgAttrs(attributes);
+  }
+
+  /// The runtime finds an input's strings or tensors by that input's position.
+  void renumberBundles() {
+    main.walk([&](nn::CallOp call) {
+      if (call.getCallee() != STICKLE_RUNTIME(stickleReadStrings).name &&
+          call.getCallee() != STICKLE_RUNTIME(stickleLocateTensors).name)
+        return;
+      ImplicitLocOpBuilder builder(call.getLoc(), call);
+      unsigned old = *nn::Size::of(call->getOperand(0)).constant();
+      call->setOperand(0, nn::Size(llvm::find(fedInputs, old) - fedInputs.begin()).build(builder));
+    });
   }
 
   func::FuncOp main;

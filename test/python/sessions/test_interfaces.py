@@ -65,6 +65,15 @@ def test_strings_are_no_state_but_may_stand_beside_one():
         assert [output.tolist() for output in outputs] == [["é", "b"], ["c", "d"], [-count]]
 
 
+def test_a_sequence_may_follow_a_state():
+    source = stateful("""(float[2] past_x, seq(float[2]) rows) => (present_x, y) {
+        all = ConcatFromSequence<axis=0, new_axis=1>(rows)  zero = Constant<value_ints=[0]>()
+        more = ReduceSum<keepdims=0>(all, zero)  present_x = Add(past_x, more)
+        y = Identity(present_x) }""")
+    session, rows = compile_model(source, state=STATE).session(), list(np.float32([[1, 2], [3, 5]]))
+    assert [session.run([rows])[0].tolist() for _ in range(2)] == [[4, 7], [8, 14]]
+
+
 def test_a_start_that_is_unlikely_to_be_meant_gets_a_warning():
     graph = (
         "(float[{}] past_x, float[S] x) => (present_x, y) {{ present_x = {}  y = Neg(present_x) }}"
