@@ -77,7 +77,9 @@ def bind_ort(path: Path, threads: int, shape: tuple[int, ...], calls: list[Input
     return run
 
 
-def measure(name: str, new: int, total: int, folder: Path, threads: int, seconds: float) -> list[str]:
+def measure(
+    name: str, new: int, total: int, folder: Path, threads: int, seconds: float
+) -> list[str]:
     _, shared, size = HEADS[name]
     layer_bytes = 2 * shared * total * size * 4
     layers = -(-CACHE_BYTES // layer_bytes) if new == 1 else 1

@@ -218,7 +218,7 @@ def test_neither_masks_nor_repeated_heads_reach_memory(tmp_path):
 def tiled_bias(operator, heads):
     """Two layers with caches of their own, and a mask that is tiled over the heads."""
     layer = {
-        "MultiHeadAttention": "com.microsoft.MultiHeadAttention<num_heads=4>(x, {0}, {0}, , , bias)",
+        "MultiHeadAttention": "com.microsoft.MultiHeadAttention<num_heads=4>(x, {0}, {0},,, bias)",
         "Attention": "Attention(q, {0}, {0}, bias)",
     }[operator]
     return parse(
