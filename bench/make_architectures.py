@@ -199,6 +199,11 @@ class Detector(nn.Module):
             scores.append(classes(level).flatten(2))
         return torch.cat(boxes, 2).transpose(1, 2), torch.cat(scores, 2).sigmoid()
 
+    def fit(self, image: Tensor) -> None:
+        """Keeps the scores from saturating, and lets a few hundred pass, as training would."""
+        self.train().propose(image)
+        self.least_score = self.eval().propose(image)[1].quantile(0.997).item()
+
     def forward(self, x: Tensor) -> Tensor:
         boxes, scores = self.propose(x)
         limits = map(torch.tensor, ([self.MOST_PER_CLASS], [0.45], [self.least_score]))
@@ -334,12 +339,7 @@ def vocos() -> Case:
 
 def yolo() -> Case:
     """Detection: a feature pyramid, 80 classes for each of 2,100 boxes, and suppression."""
-    model, image = Detector(), torch.randn(1, 3, 320, 320)
-    with torch.no_grad():
-        model.train().propose(image)
-        # As in a trained detector, a few hundred scores pass.
-        model.least_score = model.eval().propose(image)[1].quantile(0.997).item()
-    return Case(model, {"image": image})
+    return Case(Detector(), {"image": torch.randn(1, 3, 320, 320)})
 
 
 def t5() -> Case:
@@ -392,6 +392,8 @@ def write(build: Callable[[], Case], dynamo: bool, folder: Path) -> None:
         for parameter in case.model.parameters():
             if parameter.dim() == 1:
                 parameter += 0.1 * torch.randn_like(parameter)
+        if isinstance(case.model, Detector):
+            case.model.fit(**case.inputs)
     case.export(folder, dynamo)
 
 

@@ -1,6 +1,6 @@
 // What generated code calls for the algorithms that are the same for every model: selecting,
-// sorting, running sums, Fourier transforms and the sampling of regions. Each is the callee of an nn.call, and is pure: its
-// outputs depend on its inputs alone, and never on the number of threads.
+// sorting, running sums, Fourier transforms and the sampling of regions. Each is the callee of an
+// nn.call, and is pure: its outputs depend on its inputs alone, and never on the number of threads.
 #pragma once
 
 #include "runtime/Abi.h"
@@ -63,8 +63,9 @@ int32_t stickleComputeFourier(Call *call, const char *node, NumberType type, Fou
                               int64_t rows, int64_t length, int64_t parts, int64_t divisor,
                               const void *signal, void *result);
 
-/// ONNX's RoiAlign, on floats. A box is its left, top, width and height, in pixels, and its owner is
-/// the number of its image. With a `ratio` of 0, the size of a bin decides its number of samples.
+/// ONNX's RoiAlign, on floats. A box is its left, top, width and height, in pixels, and its owner
+/// is the number of its image. With a `ratio` of 0, the size of a bin decides its number of
+/// samples.
 int32_t stickleComputeRoiAlign(Call *call, const char *node, NumberType type, int64_t takesMaximum,
                                int64_t ratio, int64_t regions, int64_t channels, int64_t height,
                                int64_t width, int64_t binsDown, int64_t binsAcross,

@@ -111,14 +111,13 @@ template <typename Real> struct RoiAlign {
 
   void run(Work work) const {
     constexpr int64_t kCyclesPerResult = 4;
-    work.share(
-        {divideUp(channels, kChannelsPerItem) * regions,
-         regions * channels * down.bins * across.bins * kCyclesPerResult,
-         patchBytes() + Samples<Real>::bytesFor(down) + Samples<Real>::bytesFor(across)},
-        [&](auto vectorBytes, int64_t item, char *scratch) STICKLE_INLINE {
-          runItem<vectorBytes / sizeof(Real)>(item % regions, item / regions * kChannelsPerItem,
-                                              scratch);
-        });
+    work.share({divideUp(channels, kChannelsPerItem) * regions,
+                regions * channels * down.bins * across.bins * kCyclesPerResult,
+                patchBytes() + Samples<Real>::bytesFor(down) + Samples<Real>::bytesFor(across)},
+               [&](auto vectorBytes, int64_t item, char *scratch) STICKLE_INLINE {
+                 runItem<vectorBytes / sizeof(Real)>(item % regions,
+                                                     item / regions * kChannelsPerItem, scratch);
+               });
   }
 
   template <int lanes>

@@ -9,6 +9,8 @@ namespace {
 
 /// A row is summed in pieces of this length, which threads can share.
 constexpr int64_t kPieceLength = 1 << 14;
+/// A shorter row would not repay the setting up of vectors.
+constexpr int64_t kMinVectorLength = 16;
 
 template <typename V, int shift = 1> STICKLE_INLINE inline V sumAcrossLanes(V terms) {
   if constexpr (shift < kLanesOf<V>) {
@@ -46,8 +48,21 @@ template <typename Number, typename Total> struct RunningSums {
     return total;
   }
 
-  /// Both ways add the same numbers in the same order.
+  STICKLE_INLINE void sumShortRow(int64_t row) const {
+    const int64_t step = isReversed ? -1 : 1;
+    int64_t place = row * length + (isReversed ? length - 1 : 0);
+    Total total = 0;
+    for (int64_t left = length; left > 0; --left, place += step) {
+      Total before = std::exchange(total, total + numbers[place]);
+      sums[place] = Number(isExclusive ? before : total);
+    }
+  }
+
+  /// Both ways for long rows add the same numbers in the same order.
   void run(Work work) const {
+    if (length < kMinVectorLength)
+      return work.share({rows, 2 * rows * length},
+                        [&](auto, int64_t row, char *) STICKLE_INLINE { sumShortRow(row); });
     int64_t pieces = divideUp(length, kPieceLength);
     if (pieces > 1 && rows < work.threads())
       return sharePieces(work, pieces);

@@ -4,8 +4,9 @@
 namespace stickle::runtime {
 namespace {
 
-/// Keeping a sorted list in each lane takes a step for each pair of a number and a place.
-constexpr int64_t kMaxShortLength = 256, kMaxShortSteps = 2048, kMinShortRows = 4;
+/// Keeping a sorted list in each lane takes a step for each pair of a number and a place. The other
+/// way costs mostly for each place.
+constexpr int64_t kShortLengthPerPlace = 64, kMaxShortSteps = 4096, kMinShortRows = 4;
 /// Whole vectors on every target.
 constexpr int64_t kShortRowsPerItem = 16;
 
@@ -13,7 +14,8 @@ template <typename Number> struct TopK {
   using Key = KeyOf<Number>;
 
   void run(Work work) const {
-    if (rows >= kMinShortRows && length <= kMaxShortLength && length * wanted <= kMaxShortSteps)
+    if (rows >= kMinShortRows && length < kShortLengthPerPlace * wanted &&
+        length <= kMaxShortSteps / wanted)
       runShort(work);
     else
       runLong(work);

@@ -81,6 +81,17 @@ def test_unique_slices(is_sorted):
     check(parse(f"(int8[A,B,C] x) => (y, i, j, n) {{ {node} }}"), *inputs, oracle=run_onnxruntime)
 
 
+def test_unique_rows_that_differ_late():
+    model = compile_model(
+        parse("(float[R,N] x) => (y, i, j, n) { y, i, j, n = Unique<axis=0>(x) }")
+    )
+    late = np.eye(70, dtype=np.float32)[np.random.randint(10, 70, 200)]
+    # Rows with other bits may still be equal.
+    signed = np.where(random(200, 70, dtype=bool) & (late == 0), np.float32(-0.0), late)
+    for x in late, signed, late[:, :16], late[:1]:
+        assert_matches(model.run(guarded(x=x)), np.unique(x + 0, True, True, True, axis=0), 0)
+
+
 def test_true_flags():
     graph = """(bool[A,B,C] flags, float[N] x) => (places, kept) {
         places = NonZero(flags)
@@ -134,13 +145,20 @@ def test_running_totals(dtype):
         e = CumProd<exclusive=1, reverse=1>(x, axis)
     }}"""
     model = compile_model(parse(graph, 26))
-    shapes = (1, 1, 1), (2, 0, 3), (3, 19, 5), (2, 3, 1100), (1, 1, 16385), (1, 40000, 1)
+    shapes = (1, 1, 1), (2, 0, 3), (3, 19, 5), (2, 6, 4200), (1, 1, 16385), (1, 40000, 1)
     for shape, axis in itertools.product(shapes, range(3)):
         # Sums and products of these are exact in any order.
         x = np.random.choice([-1, 1], shape).astype(dtype)
         expected = [running(np.add, x, axis, e, r) for r in (0, 1) for e in (0, 1)]
         expected.append(running(np.multiply, x, axis, 1, 1))
         assert_matches(model.run(guarded(x=x, axis=axis)), expected, 0)
+
+
+@pytest.mark.parametrize("length", [1, 3, 4, 8, 9])
+def test_running_totals_of_a_fixed_length(length):
+    graph = f"""(float[{length},N] x) => (a, b) {{
+        a = CumSum(x, zero)  b = CumSum<exclusive=1, reverse=1>(x, zero) }}"""
+    check(parse(graph, zero=0), {"x": random(length, 21)}, {"x": random(length, 1)})
 
 
 SCATTERS = """(float[R,W] data, int64[N,1] rows, int64[N,W] places, float[N,W] updates)
@@ -259,7 +277,7 @@ def test_a_region_costs_no_more_than_the_image():
     (y,) = compile_model(parse(graph)).run(inputs)
     # Of the first region's samples, six by six are inside, counting those on the margin.
     assert y[0].item() == 36 / 2.0**42
-    assert (y < 1e-12).all()
+    assert (y[1:] < 1e-12).all()
 
 
 TRANSFORMS = """({0}[R,N,1] real, {0}[R,N,2] pairs, int64 n) => (a, b, c, d, e, f) {{

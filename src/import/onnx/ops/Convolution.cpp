@@ -122,7 +122,8 @@ Tensor col2Im(Node &node) {
   Tensor blank = zeros(join({{planes}, image}), columns.dtype().promoted());
   Tensor sums = update(blank, [&](const Buffer &out) {
     forEachOnThreads(planes, [&](Scalars plane) {
-      forEachIndex(window.kernel, [&](const Scalars &tap) { addTap(terms, window, image, plane[0], tap, out); });
+      forEachIndex(window.kernel,
+                   [&](const Scalars &tap) { addTap(terms, window, image, plane[0], tap, out); });
     });
   });
   return sums.to(columns.dtype()).reshape(join({{columns.dim(0), channels}, image}));

@@ -13,7 +13,9 @@ namespace stickle::onnx {
 namespace {
 
 /// So many totals stay in the first-level cache, and are read in runs that the CPU prefetches.
-constexpr int64_t kMaxColumnsTogether = 512;
+constexpr int64_t kMaxColumnsTogether = 2048;
+/// A total stays in a register for this many steps.
+constexpr int64_t kStepsTogether = 4;
 /// Whole vectors on every target.
 constexpr int64_t kColumnUnit = 16;
 
@@ -69,18 +71,30 @@ struct Scan {
   Tensor scanColumns(const Tensor &input) const {
     Size width = input.dim(2), blocks = width.ceilDiv(kMaxColumnsTogether);
     Size blockWidth = blocks == 1 ? width : width.ceilDiv(blocks).roundUp(kColumnUnit);
-    Tensors buffers{empty(input.shape(), input.dtype()),
-                    full({input.dim(0), width}, start(input.dtype()))};
+    Size length = input.dim(1), groups = length.floorDiv(kStepsTogether);
+    // A short axis is one group, whose totals need no memory.
+    bool isShort = length.constant() && length.constant() <= kStepsTogether;
+    Tensors buffers{empty(input.shape(), input.dtype())};
+    if (!isShort)
+      buffers.push_back(full({input.dim(0), width}, start(input.dtype())));
     return sequentially(buffers, [&](Buffers &own) {
-      const Buffer &out = own[0], &totals = own[1];
       forEachOnThreads({input.dim(0), blocks}, [&](Scalars item) {
-        Scalar first = item[1] * blockWidth;
-        forEach(input.dim(1), [&](X step) {
-          forEachInLanes(clamp(width - first, 0, blockWidth).size(), [&](X offset) {
-            Scalars place{item[0], first + offset};
-            totals.set(place, advance(input, out, {place[0], step, place[1]}, totals.at(place)));
+        Scalar firstColumn = item[1] * blockWidth;
+        auto advanceBy = [&](int64_t count, X firstStep) {
+          forEachInLanes(clamp(width - firstColumn, 0, blockWidth).size(), [&](X offset) {
+            Scalars place{item[0], firstColumn + offset};
+            Scalar total = isShort ? start(input.dtype()) : own[1].at(place);
+            for (int64_t step : llvm::seq(count))
+              total = advance(input, own[0], {place[0], firstStep + step, place[1]}, total);
+            if (!isShort)
+              own[1].set(place, total);
           });
-        });
+        };
+        if (isShort)
+          return advanceBy(*length.constant(), 0);
+        forEach(groups, [&](X group) { advanceBy(kStepsTogether, group * kStepsTogether); });
+        forEach(length.mod(kStepsTogether),
+                [&](X step) { advanceBy(1, step + groups * kStepsTogether); });
       });
     })[0];
   }
