@@ -158,8 +158,14 @@ private:
     Timer timer = timers.getRootTimer();
     if (job.options.reportsSteps)
       job.module->setAttr(emit::kReportsStepsAttr, UnitAttr::get(&context));
-    if (job.options.emit.empty())
-      return emit::writeLibrary(*module, job.target, result.description, stream, tag, timer);
+    if (job.options.emit.empty()) {
+      auto writeLibrary = emit::startLibrary(*module, job.target, result.description, tag, timer);
+      if (failed(writeLibrary))
+        return failure();
+      if (llvm::Error problem = (*writeLibrary)(stream))
+        return error() << toString(std::move(problem));
+      return success();
+    }
     if (job.options.emit == kLlvmStage)
       return emit::printLlvm(*module, job.target, stream, timer);
     module->print(stream, OpPrintingFlags().elideLargeResourceString(kMaxPrintedWeightsLength));

@@ -6,7 +6,6 @@
 #include "cpu/select/Passes.h"
 #include "driver/StepPass.h"
 #include "emit/Library.h"
-#include "evaluate/EvaluateConstants.h"
 #include "memory/Passes.h"
 #include "nnpa/lower/Passes.h"
 #include "nnpa/place/Passes.h"
@@ -17,6 +16,7 @@
 
 #include "mlir/Pass/PassManager.h"
 #include "llvm/ADT/StringSwitch.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 namespace stickle {
 namespace {
@@ -28,11 +28,19 @@ LogicalResult runSteps(Job &job, ArrayRef<const Step *> steps, TimingScope &timi
   passes.enableTiming(timing);
   for (const Step *step : steps)
     passes.addPass(std::make_unique<StepPass>(*step, &job));
+  std::future<HostOutcome> constants;
+  llvm::SaveAndRestore pending(job.pendingConstants, &constants);
   LogicalResult outcome = passes.run(job.module);
   // If no step failed, the verifier did.
   if (failed(outcome) && !job.finishedStep.empty())
     job.module.emitError("internal error in ") << job.finishedStep;
-  return outcome;
+  if (failed(outcome) || !constants.valid())
+    return outcome;
+  TimingScope waiting = timing.nest("wait-for-constants");
+  HostOutcome computed = constants.get();
+  // Checks were made earlier, so one that fails now is a size that cannot be allocated.
+  computed.problem += computed.failedCheck;
+  return computed.reportProblem(job.module.getContext());
 }
 
 /// Adapts a pass that reads nothing but the module.
@@ -117,7 +125,9 @@ LogicalResult lowerToKernels(ModuleOp module, const Target &target) {
   return failure(failed(simplify::cleanUp(module)) || failed(runSteps(job, steps, untimed)));
 }
 
-LogicalResult evaluate(Job &job) { return evaluateConstants(job.module, lowerToKernels); }
+LogicalResult evaluate(Job &job) {
+  return evaluateConstants(job.module, lowerToKernels, job.pendingConstants);
+}
 
 /// For the steps that decide by the values of weights.
 auto tensorEvaluator(Job &job) {
@@ -151,7 +161,8 @@ LogicalResult instrumentProducts(Job &job) {
   if (job.options.instrument == Instrument::None || job.precision != Precision::SixteenBit)
     return success();
   OwningOpRef<ModuleOp> copy = job.module.clone();
-  if (failed(cpu::narrowProducts(*copy, job.target, job.precision, job.rules->heldAtF32, job.nodes)))
+  if (failed(
+          cpu::narrowProducts(*copy, job.target, job.precision, job.rules->heldAtF32, job.nodes)))
     return failure();
   job.costs.placementFile = job.rules->text;
   auto units = probe::findSixteenBitUnits(job.module, job.nodes, job.costs.units);
@@ -165,10 +176,10 @@ LogicalResult narrowProducts(Job &job) {
       (job.precision == Precision::F32 && !cpu::allowsRounding(job.module)))
     return success();
   // The products of one input, such as attention's three, then share its rounding.
-  return failure(
-      failed(readRules(job)) || failed(instrumentProducts(job)) ||
-      failed(cpu::narrowProducts(job.module, job.target, job.precision, job.rules->heldAtF32, job.nodes)) ||
-      failed(simplify::cleanUp(job.module)));
+  return failure(failed(readRules(job)) || failed(instrumentProducts(job)) ||
+                 failed(cpu::narrowProducts(job.module, job.target, job.precision,
+                                            job.rules->heldAtF32, job.nodes)) ||
+                 failed(simplify::cleanUp(job.module)));
 }
 
 LogicalResult selectMicroKernels(Job &job) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "driver/Compiler.h"
+#include "evaluate/EvaluateConstants.h"
 #include "import/onnx/file/Metadata.h"
 #include "ir/Nodes.h"
 #include "lib/nnpa/Limits.h"
@@ -25,6 +26,8 @@ struct Job {
   std::optional<nnpa::Rules> rules;
   nnpa::PlacementCosts costs;
   std::set<std::string> hiddenStates;
+  /// Where steps run in a row, the larger constants are computed while the later steps run.
+  std::future<HostOutcome> *pendingConstants = nullptr;
   /// The name of the step that ran last, if it succeeded.
   StringRef finishedStep;
 };

@@ -52,14 +52,13 @@ const llvm::Target &findLlvmTarget(const llvm::Triple &triple) {
     LLVMInitializeAllAsmPrinters();
     LLVMInitializeAllAsmParsers();
     llvm::install_fatal_error_handler(reportFatalError);
-    if (getenv("XFLAGS")) { const char *a[]={"x"}; llvm::cl::ParseCommandLineOptions(1,a,"",nullptr,nullptr,"XFLAGS"); } // XXX
   });
   std::string unused;
   return *llvm::TargetRegistry::lookupTarget(triple, unused);
 }
 
-/// Without rollback, MLIR 22 frees a loop's arguments before it rewrites the branch that passes them
-/// on. So none is yielded as it is. The casts do not reach LLVM, and an index gets one anyway.
+/// Without rollback, MLIR 22 frees a loop's arguments before it rewrites the branch that passes
+/// them on. So none is yielded as it is. The casts do not reach LLVM, and an index gets one anyway.
 void castYieldedArguments(scf::ForOp loop) {
   Operation *yield = loop.getBody()->getTerminator();
   OpBuilder builder(yield);
@@ -99,6 +98,20 @@ LogicalResult lowerToLlvmDialect(ModuleOp module) {
   module.walk([&](UnrealizedConversionCastOp cast) { casts.push_back(cast); });
   reconcileUnrealizedCasts(casts);
   return success();
+}
+
+/// LLVM selects a block's instructions in more than linear time, and an entry may compute thousands
+/// of sizes in a row.
+void splitLongBlocks(llvm::Function &function) {
+  constexpr size_t kMaxLength = 100;
+  SmallVector<llvm::Instruction *> starts;
+  for (llvm::BasicBlock &block : function)
+    for (size_t length = 0; llvm::Instruction &step :
+                            llvm::make_range(block.getFirstNonPHIOrDbgOrAlloca(), block.end()))
+      if (++length % kMaxLength == 0)
+        starts.push_back(&step);
+  for (llvm::Instruction *start : llvm::reverse(starts))
+    start->getParent()->splitBasicBlock(start);
 }
 
 } // namespace
@@ -161,12 +174,13 @@ std::string Backend::features() const {
 }
 
 void Backend::optimize() {
-  if (machine->getOptLevel() == llvm::CodeGenOptLevel::None)
+  if (machine->getOptLevel() == llvm::CodeGenOptLevel::None) {
+    llvm::for_each(*llvmModule, splitLongBlocks);
     return;
+  }
   LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
   llvm::cantFail(
-      llvm::unwrap(LLVMRunPasses(llvm::wrap(llvmModule.get()), getenv("XPASSES") ? getenv("XPASSES") : kPasses, // XXX
-
+      llvm::unwrap(LLVMRunPasses(llvm::wrap(llvmModule.get()), kPasses,
                                  reinterpret_cast<LLVMTargetMachineRef>(machine.get()), options)));
   LLVMDisposePassBuilderOptions(options);
 }

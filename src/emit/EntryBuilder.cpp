@@ -100,7 +100,7 @@ void EntryBuilder::returnIfFailed(Value status) {
 Value EntryBuilder::reserveArena(Value arena, Value bytes) {
   Value memory = callRuntime(STICKLE_RUNTIME(stickleArena), {arena, bytes});
   continueIf(LLVM::ICmpOp::create(*this, LLVM::ICmpPredicate::ne, memory, null()), lacksMemory,
-               [&] { return constantI64(*this, STICKLE_ERROR_MEMORY); });
+             [&] { return constantI64(*this, STICKLE_ERROR_MEMORY); });
   return memory;
 }
 

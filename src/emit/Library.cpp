@@ -29,8 +29,8 @@ ModuleOp createProgramModule(Location loc) {
   return program;
 }
 
-/// Translates a model into several LLVM modules, and hands each to `receive` as soon as it is there.
-/// The entries' module comes first. It is not optimized, since only kernels repay that.
+/// Translates a model into several LLVM modules, and hands each to `receive` as soon as it is
+/// there. The entries' module comes first. It is not optimized, since only kernels repay that.
 LogicalResult translate(ModuleOp module, const Target &target, Weights &weights,
                         function_ref<void(std::unique_ptr<Backend>)> receive) {
   OwningOpRef<ModuleOp> program = createProgramModule(module.getLoc());
@@ -88,8 +88,8 @@ std::string makeSymbolSuffix(StringRef tag) {
 
 } // namespace
 
-LogicalResult writeLibrary(ModuleOp module, const Target &target, StringRef description,
-                           raw_ostream &stream, StringRef tag, Timer timer) {
+FailureOr<WriteLibrary> startLibrary(ModuleOp module, const Target &target, StringRef description,
+                                     StringRef tag, Timer timer) {
   std::string suffix = makeSymbolSuffix(tag);
   auto identity = module->getAttrOfType<StringAttr>(nn::kStateIdentityAttr);
   auto numberOf = [&](StringRef name) {
@@ -106,29 +106,30 @@ LogicalResult writeLibrary(ModuleOp module, const Target &target, StringRef desc
                      .nnpaOps = numberOf(nn::kAcceleratorOpsAttr),
                      .reportsSteps = module->hasAttr(kReportsStepsAttr)};
 
-  Weights weights;
-  llvm::DefaultThreadPool threads(llvm::optimal_concurrency(kMaxThreads));
+  auto weights = std::make_unique<Weights>();
+  auto threads = std::make_unique<llvm::DefaultThreadPool>(llvm::optimal_concurrency(kMaxThreads));
   SmallVector<std::shared_future<ObjectCode>> futures;
   auto start = [&](std::shared_ptr<Backend> backend) {
     if (futures.empty()) {
       facts.cpuFeatures = backend->features();
       defineProgram(backend->module(), facts);
     }
-    futures.push_back(threads.async([backend = std::move(backend)]() mutable {
+    futures.push_back(threads->async([backend = std::move(backend)]() mutable {
       std::shared_ptr<Backend> freedHere = std::move(backend);
       freedHere->optimize();
       return freedHere->generateCode();
     }));
   };
   TimingScope timing(timer.nest("translate-to-llvm"));
-  if (failed(translate(module, target, weights, start)))
+  if (failed(translate(module, target, *weights, start)))
     return failure();
-  timing = timer.nest("llvm-codegen");
-  auto objects = llvm::map_to_vector(futures, [](const auto &future) { return future.get(); });
-  timing = timer.nest("link");
-  if (llvm::Error problem = link(objects, weights, target, suffix, stream))
-    return emitError(UnknownLoc::get(module.getContext())) << toString(std::move(problem));
-  return success();
+  return WriteLibrary([target, suffix, timer, futures, weights = std::move(weights),
+                       threads = std::move(threads)](raw_ostream &stream) mutable {
+    TimingScope timing(timer.nest("llvm-codegen"));
+    auto objects = llvm::map_to_vector(futures, [](const auto &future) { return future.get(); });
+    timing = timer.nest("link");
+    return link(objects, *weights, target, suffix, stream);
+  });
 }
 
 LogicalResult printLlvm(ModuleOp module, const Target &target, raw_ostream &stream, Timer timer) {

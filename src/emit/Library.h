@@ -15,11 +15,14 @@ constexpr StringLiteral kReportsStepsAttr = "nn.reports_steps";
 /// models are not linked with.
 LogicalResult checkLowered(ModuleOp module);
 
-/// Writes the library, which carries `description`, the JSON that `inspect` prints.
-/// `tag` ends the second names of onnx-mlir's functions. `module` is used up, and the time of each
-/// part of the work is recorded under `timer`.
-LogicalResult writeLibrary(ModuleOp module, const Target &target, StringRef description,
-                           raw_ostream &stream, StringRef tag, Timer timer = {});
+/// Waits for a library's code, and links it with the weights. Any thread may call it, once.
+using WriteLibrary = llvm::unique_function<llvm::Error(raw_ostream &)>;
+
+/// Has threads generate the code of a library, which carries `description`, the JSON that `inspect`
+/// prints. `tag` ends the second names of onnx-mlir's functions. `module` is used up, and the time
+/// of each part of the work is recorded under `timer`.
+FailureOr<WriteLibrary> startLibrary(ModuleOp module, const Target &target, StringRef description,
+                                     StringRef tag, Timer timer = {});
 
 /// Prints the LLVM IR that the library's code would be made from. `module` is used up.
 LogicalResult printLlvm(ModuleOp module, const Target &target, raw_ostream &stream,

@@ -7,7 +7,8 @@
 namespace stickle::emit {
 namespace {
 
-/// LLVM takes some 30 ms over this many ops, which is ten times what setting it up for a part takes.
+/// LLVM takes some 30 ms over this many ops, which is ten times what setting it up for a part
+/// takes.
 constexpr int64_t kOpsPerPart = 1500;
 
 int64_t countOps(Operation *function) {

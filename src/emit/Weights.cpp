@@ -23,7 +23,7 @@ void writeSwapped(raw_ostream &stream, ArrayRef<char> bytes, size_t width) {
 
 /// The elements of a dense or resource constant as a buffer holds them, in the host's order.
 /// `storage` keeps them if the attribute has them in another form.
-ArrayRef<char> bytesOf(ElementsAttr elements, SmallVectorImpl<char> &storage) {
+ArrayRef<char> bytesOf(ElementsAttr elements, std::vector<char> &storage) {
   if (auto resource = dyn_cast<DenseResourceElementsAttr>(elements))
     return resource.getData();
   auto dense = cast<DenseElementsAttr>(elements);
@@ -56,15 +56,20 @@ FailureOr<int64_t> Weights::add(Location loc, ElementsAttr elements, int64_t ali
   }
   if (auto known = offsets.find(elements); known != offsets.end() && known->second % alignment == 0)
     return known->second;
-  if (elements.isSplat()) {
-    int64_t width = nn::storageBytes(elements.getElementType());
+  unsigned width = nn::storageBytes(elements.getElementType());
+  ElementsAttr stored = elements;
+  int64_t repeats = 1;
+  if (auto splat = dyn_cast<SplatElementsAttr>(elements)) {
     if (elements.getNumElements() > (kMaxRepeatedBytes - repeatedBytes) / width)
       return emitError(loc) << "constants of one repeated value may take at most "
                             << kMaxRepeatedBytes << " bytes in all";
     repeatedBytes += nn::countBytes(elements.getType());
+    stored = splat.resizeSplat(splat.getType().clone({1}));
+    repeats = splat.getNumElements();
   }
   int64_t offset = llvm::alignTo(endOffset, alignment);
-  entries.emplace_back(elements, offset);
+  Entry &entry = entries.emplace_back(Entry{offset, repeats, width});
+  entry.bytes = bytesOf(stored, entry.storage);
   endOffset = offset + nn::countBytes(elements.getType());
   return offsets[elements] = offset;
 }
@@ -72,15 +77,15 @@ FailureOr<int64_t> Weights::add(Location loc, ElementsAttr elements, int64_t ali
 void Weights::write(raw_ostream &stream, bool bigEndian) const {
   bool swap = bigEndian != (std::endian::native == std::endian::big);
   int64_t written = 0;
-  for (auto [elements, offset] : entries) {
-    SmallVector<char> storage;
-    ArrayRef<char> bytes = bytesOf(elements, storage);
-    stream.write_zeros(offset - written);
-    if (swap)
-      writeSwapped(stream, bytes, nn::storageBytes(elements.getElementType()));
-    else
-      stream.write(bytes.data(), bytes.size());
-    written = offset + bytes.size();
+  for (const Entry &entry : entries) {
+    stream.write_zeros(entry.offset - written);
+    for (int64_t repeat = 0; repeat < entry.repeats; ++repeat) {
+      if (swap)
+        writeSwapped(stream, entry.bytes, entry.elementBytes);
+      else
+        stream.write(entry.bytes.data(), entry.bytes.size());
+    }
+    written = entry.offset + entry.repeats * entry.bytes.size();
   }
 }
 

@@ -3,6 +3,7 @@
 
 #include "Mlir.h"
 
+#include <deque>
 #include <map>
 
 namespace stickle::emit {
@@ -16,11 +17,20 @@ public:
   /// Equal tensors are stored once.
   FailureOr<int64_t> add(Location loc, ElementsAttr elements, int64_t alignment);
   int64_t sizeBytes() const { return endOffset; }
+  /// Needs nothing of MLIR's but the constants' bytes, so any thread may call it.
   void write(raw_ostream &stream, bool bigEndian) const;
 
 private:
-  /// Each tensor with its offset, in the order in which they are stored.
-  std::vector<std::pair<ElementsAttr, int64_t>> entries;
+  struct Entry {
+    int64_t offset, repeats;
+    unsigned elementBytes;
+    ArrayRef<char> bytes;
+    /// Holds `bytes` if the attribute has them in another form.
+    std::vector<char> storage;
+  };
+
+  /// In the order in which they are stored.
+  std::deque<Entry> entries;
   DenseMap<Attribute, int64_t> offsets;
   /// The first resource of each element width and contents. Comparing reads only until they differ.
   std::map<std::pair<unsigned, StringRef>, ElementsAttr> resources;

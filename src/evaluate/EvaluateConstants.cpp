@@ -45,6 +45,10 @@ constexpr uint64_t kSequentialFlopsPerByte = 256;
 constexpr uint64_t kWidestGrowth = 8;
 /// A computed table up to this size, such as a mask or a position encoding, is quicker to read.
 constexpr uint64_t kTableBytes = 4 << 20;
+/// nn::constantFromBytes does not copy a result of this size, so its elements may come later.
+constexpr uint64_t kMinWaitingBytes = 1024;
+/// Each run on the host takes a library of its own.
+constexpr uint64_t kBytesWorthSecondRun = 1 << 20;
 
 /// Saturated for a tensor that is too large, or whose size is unknown.
 uint64_t countBytes(ValueRange values) {
@@ -85,6 +89,27 @@ bool isFree(Operation *op) {
   return isa<arith::ConstantOp, tensor::EmptyOp, linalg::FillOp, nn::ReshapeOp>(op);
 }
 
+/// Tensors to replace, and the ops that compute and check them, in order.
+struct Computation {
+  /// The part of this one that the results which pass `test` need.
+  Computation narrowTo(function_ref<bool(Value)> test, bool withChecks) const {
+    Computation part{llvm::filter_to_vector(results, test)};
+    DenseSet<Value> needed(llvm::from_range, part.results);
+    auto isNeeded = [&](Value result) { return needed.contains(result); };
+    for (Operation *op : llvm::reverse(ops)) {
+      if ((withChecks && isa<nn::CheckOp>(op)) || llvm::any_of(op->getResults(), isNeeded)) {
+        part.ops.push_back(op);
+        needed.insert_range(inputsOf(op));
+      }
+    }
+    std::ranges::reverse(part.ops);
+    return part;
+  }
+
+  SmallVector<Value> results;
+  SmallVector<Operation *> ops;
+};
+
 /// Chooses what to compute now.
 class Selection {
 public:
@@ -99,9 +124,7 @@ public:
     choose(/*takesAny=*/!wanted.empty());
   }
 
-  /// The tensors to replace, and the ops that compute and check them, in order.
-  SmallVector<Value> results;
-  SmallVector<Operation *> ops;
+  Computation chosen;
 
 private:
   struct Candidate {
@@ -168,7 +191,7 @@ private:
 
   /// Works back from what run time needs, to the last tensors that are worth storing.
   void choose(bool takesAny) {
-    DenseSet<Value> neededNow;
+    Computation all;
     for (auto [op, candidate] : llvm::reverse(candidates)) {
       for (Value result : op->getResults()) {
         if (!neededAtRunTime.contains(result))
@@ -176,21 +199,15 @@ private:
         if (uint64_t bytes = countBytes(result);
             (takesAny || candidate.worthStoring) && bytes <= budget.storedBytes) {
           budget.storedBytes -= bytes;
-          results.push_back(result);
-          neededNow.insert(result);
+          all.results.push_back(result);
         } else {
           neededAtRunTime.insert_range(inputsOf(op));
         }
       }
-      if (isa<nn::CheckOp>(op) || llvm::any_of(op->getResults(), [&](Value result) {
-            return neededNow.contains(result);
-          })) {
-        ops.push_back(op);
-        neededNow.insert_range(inputsOf(op));
-      }
     }
-    std::ranges::reverse(ops);
-    std::ranges::reverse(results);
+    std::ranges::reverse(all.results);
+    all.ops = llvm::to_vector(candidates.keys());
+    chosen = all.narrowTo([](Value) { return true; }, /*withChecks=*/true);
   }
 
   llvm::MapVector<Operation *, Candidate> candidates;
@@ -198,8 +215,10 @@ private:
   Budget budget;
 };
 
-/// Runs a copy of the selected ops, as a model that takes the large constants as its arguments.
-FailureOr<HostOutcome> run(Location loc, const Selection &selection, LowerToKernels lower) {
+/// Runs a copy of the ops, as a model that takes the large constants as its arguments.
+FailureOr<HostRun> start(Location loc, const Computation &computation, LowerToKernels lower) {
+  if (computation.ops.empty())
+    return HostRun{.outcome = std::async(std::launch::deferred, [] { return HostOutcome(); })};
   SmallVector<DenseResourceElementsAttr> arguments;
   OwningOpRef<ModuleOp> model = ModuleOp::create(loc);
   auto builder = ImplicitLocOpBuilder::atBlockEnd(loc, model->getBody());
@@ -208,7 +227,7 @@ FailureOr<HostOutcome> run(Location loc, const Selection &selection, LowerToKern
   builder.setInsertionPointToEnd(body);
 
   IRMapping mapping;
-  for (Operation *op : selection.ops) {
+  for (Operation *op : computation.ops) {
     if (DenseResourceElementsAttr weights; matchPattern(op, m_Constant(&weights))) {
       arguments.push_back(weights);
       mapping.map(op->getResult(0), body->addArgument(weights.getType(), op->getLoc()));
@@ -217,12 +236,12 @@ FailureOr<HostOutcome> run(Location loc, const Selection &selection, LowerToKern
     }
   }
   SmallVector<Value> results;
-  for (Value result : selection.results)
+  for (Value result : computation.results)
     results.push_back(
         nn::reshape(builder, mapping.lookup(result), nn::product(nn::shapeOf(result))));
   func::ReturnOp::create(builder, results);
   main.setType(builder.getFunctionType(body->getArgumentTypes(), ValueRange(results).getTypes()));
-  return runOnHost(*model, arguments, lower);
+  return startOnHost(*model, arguments, lower);
 }
 
 void replaceByConstant(Value tensor, const std::shared_ptr<char> &bytes) {
@@ -248,24 +267,41 @@ const char *findStoredFloats(Value tensor) {
 
 } // namespace
 
-LogicalResult evaluateConstants(ModuleOp module, LowerToKernels lower) {
-  Selection selection(module);
-  if (selection.ops.empty())
-    return success();
-  FailureOr<HostOutcome> outcome = run(module.getLoc(), selection, lower);
-  if (failed(outcome))
-    return failure();
+LogicalResult evaluateConstants(ModuleOp module, LowerToKernels lower,
+                                std::future<HostOutcome> *pending) {
+  Computation all = Selection(module).chosen;
+  auto canWait = [](Value result) { return countBytes(result) >= kMinWaitingBytes; };
+  Computation later = all.narrowTo(canWait, /*withChecks=*/false);
+  Computation now = all.narrowTo(std::not_fn(canWait), /*withChecks=*/true);
+  if (!pending || (!now.ops.empty() && countBytes(later.results) < kBytesWorthSecondRun)) {
+    now = all;
+    later = {};
+  }
 
-  auto checks = llvm::make_filter_range(selection.ops, llvm::IsaPred<nn::CheckOp>);
-  if (!outcome->failedCheck.empty()) {
+  FailureOr<HostRun> first = start(module.getLoc(), now, lower);
+  if (failed(first))
+    return failure();
+  HostOutcome outcome = first->outcome.get();
+  if (failed(outcome.reportProblem(module.getContext())))
+    return failure();
+  auto checks = llvm::make_filter_range(all.ops, llvm::IsaPred<nn::CheckOp>);
+  if (!outcome.failedCheck.empty()) {
     // A check in a branch may never be reached. Then it is run time that has to find out.
     if (llvm::any_of(checks, [](Operation *op) { return !isa<func::FuncOp>(op->getParentOp()); }))
       return success();
-    return emitError(UnknownLoc::get(module.getContext())) << outcome->failedCheck;
+    return emitError(UnknownLoc::get(module.getContext())) << outcome.failedCheck;
   }
-  for (auto [tensor, bytes] : llvm::zip_equal(selection.results, outcome->results))
+
+  FailureOr<HostRun> second = start(module.getLoc(), later, lower);
+  if (failed(second))
+    return failure();
+  if (pending)
+    *pending = std::move(second->outcome);
+  for (auto [tensor, bytes] : llvm::zip_equal(now.results, first->results))
     replaceByConstant(tensor, bytes);
-  for (Operation *op : llvm::reverse(selection.ops))
+  for (auto [tensor, bytes] : llvm::zip_equal(later.results, second->results))
+    replaceByConstant(tensor, bytes);
+  for (Operation *op : llvm::reverse(all.ops))
     if (op->use_empty())
       op->erase();
   return success();
@@ -284,13 +320,17 @@ FailureOr<nn::ConstantValues> evaluateTensors(ModuleOp module, ArrayRef<Value> t
   if (computed.empty())
     return values;
 
-  Selection selection(module, computed);
-  FailureOr<HostOutcome> outcome = run(module.getLoc(), selection, lower);
-  if (failed(outcome))
+  Computation chosen = Selection(module, computed).chosen;
+  FailureOr<HostRun> run = start(module.getLoc(), chosen, lower);
+  if (failed(run))
+    return failure();
+  HostOutcome outcome = run->outcome.get();
+  if (failed(outcome.reportProblem(module.getContext())))
     return failure();
   // A check that fails leaves no results, and evaluateConstants will report it.
-  for (auto [tensor, bytes] : llvm::zip(selection.results, outcome->results))
-    values[tensor] = bytes;
+  if (outcome.failedCheck.empty())
+    for (auto [tensor, bytes] : llvm::zip_equal(chosen.results, run->results))
+      values[tensor] = bytes;
   return values;
 }
 

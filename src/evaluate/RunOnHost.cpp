@@ -32,14 +32,36 @@ size_t countBlockBytes(TypeRange types) {
   return total;
 }
 
+HostOutcome loadAndRun(emit::WriteLibrary writeLibrary, const std::vector<stickle_tensor> &inputs,
+                       std::vector<stickle_tensor> outputs) {
+  emit::MemoryFile library;
+  if (llvm::Error problem = writeLibrary(library))
+    return {.problem = toString(std::move(problem))};
+  llvm::Expected<std::string> path = library.publish();
+  if (!path)
+    return {.problem = toString(path.takeError())};
+
+  stickle_model *loaded = nullptr;
+  if (stickle_load(path->c_str(), nullptr, &loaded) != STICKLE_OK)
+    return {.problem = stickle_last_error()};
+  stickle_status status = stickle_run(loaded, inputs.data(), std::ssize(inputs), outputs.data(),
+                                      std::ssize(outputs), nullptr);
+  stickle_release(loaded);
+  if (status == STICKLE_ERROR_INPUT)
+    return {.failedCheck = stickle_last_error()};
+  return {.problem = status == STICKLE_OK ? "" : stickle_last_error()};
+}
+
 } // namespace
 
-FailureOr<HostOutcome> runOnHost(ModuleOp model, ArrayRef<DenseResourceElementsAttr> arguments,
-                                 LowerToKernels lower) {
-  Location nowhere = UnknownLoc::get(model.getContext());
-  auto fail = [&](StringRef reason) {
-    return emitError(nowhere) << "cannot compute the model's constants: " << reason;
-  };
+LogicalResult HostOutcome::reportProblem(MLIRContext *context) const {
+  if (problem.empty())
+    return success();
+  return emitError(UnknownLoc::get(context)) << "cannot compute the model's constants: " << problem;
+}
+
+FailureOr<HostRun> startOnHost(ModuleOp model, ArrayRef<DenseResourceElementsAttr> arguments,
+                               LowerToKernels lower) {
   func::FuncOp main = nn::mainOf(model);
   declareRawPorts(main);
   // The compiler may take twice the model's weights, of which the mapped model itself is one half.
@@ -49,7 +71,7 @@ FailureOr<HostOutcome> runOnHost(ModuleOp model, ArrayRef<DenseResourceElementsA
       allocateResults(countBlockBytes(main.getResultTypes()),
                       countBlockBytes(main.getArgumentTypes()) + kSpareBytes);
   if (!memory)
-    return fail(toString(memory.takeError()));
+    return HostOutcome{.problem = toString(memory.takeError())}.reportProblem(model.getContext());
   std::vector<stickle_tensor> inputs, outputs;
   for (char *next = memory->get(); Type type : main.getResultTypes()) {
     outputs.push_back({next, int64_t(nn::countBytes(type))});
@@ -62,28 +84,19 @@ FailureOr<HostOutcome> runOnHost(ModuleOp model, ArrayRef<DenseResourceElementsA
   }
 
   Target host = *findTarget("native");
-  emit::MemoryFile library;
-  if (failed(lower(model, host)) ||
-      failed(emit::writeLibrary(model, host, "{}", library, "constants")))
+  if (failed(lower(model, host)))
     return failure();
-  llvm::Expected<std::string> path = library.publish();
-  if (!path)
-    return fail(toString(path.takeError()));
-
-  stickle_model *loaded = nullptr;
-  if (stickle_load(path->c_str(), nullptr, &loaded) != STICKLE_OK)
-    return fail(stickle_last_error());
-  stickle_status status = stickle_run(loaded, inputs.data(), std::ssize(inputs), outputs.data(),
-                                      std::ssize(outputs), nullptr);
-  stickle_release(loaded);
-  if (status == STICKLE_ERROR_INPUT)
-    return HostOutcome{.failedCheck = stickle_last_error()};
-  if (status != STICKLE_OK)
-    return fail(stickle_last_error());
-  HostOutcome outcome;
+  FailureOr<emit::WriteLibrary> writeLibrary = emit::startLibrary(model, host, "{}", "constants");
+  if (failed(writeLibrary))
+    return failure();
+  HostRun run;
   for (const stickle_tensor &output : outputs)
-    outcome.results.emplace_back(*memory, static_cast<char *>(output.data));
-  return outcome;
+    run.results.emplace_back(*memory, static_cast<char *>(output.data));
+  // The thread keeps the memory alive, even if the results are dropped.
+  run.outcome = std::async([=, keepsMemory = *memory, write = std::move(*writeLibrary)]() mutable {
+    return loadAndRun(std::move(write), inputs, outputs);
+  });
+  return run;
 }
 
 } // namespace stickle

@@ -5,16 +5,15 @@
 
 namespace stickle {
 
-struct HostOutcome {
-  /// The elements of each result, in the host's byte order.
+struct HostRun {
+  /// Where the elements of each result will be, in the host's byte order.
   std::vector<std::shared_ptr<char>> results;
-  /// If not empty, the message of a check that stopped the model.
-  std::string failedCheck;
+  std::future<HostOutcome> outcome;
 };
 
 /// `model` is in the hub's form, takes tensors of fixed sizes, and returns 1-D ones. It is used up.
-FailureOr<HostOutcome> runOnHost(ModuleOp model, ArrayRef<DenseResourceElementsAttr> arguments,
-                                 LowerToKernels lower);
+FailureOr<HostRun> startOnHost(ModuleOp model, ArrayRef<DenseResourceElementsAttr> arguments,
+                               LowerToKernels lower);
 
 /// Ordinary memory if `bytes` is at most `maxResidentBytes`, and otherwise a temporary file of
 /// which little stays in the process's memory.

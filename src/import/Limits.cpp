@@ -24,8 +24,16 @@ std::optional<nn::Size> nameIfLong(ImplicitLocOpBuilder &builder, const nn::Size
   Block scratch;
   ImplicitLocOpBuilder trial(builder.getLoc(), builder.getContext(), builder.getListener());
   trial.setInsertionPointToEnd(&scratch);
-  size.build(trial);
-  if (scratch.getOperations().size() <= kMaxOps)
+  Value whole = size.build(trial);
+  // A part counts for each use, since the algebra walks it that often.
+  DenseMap<Value, size_t> opsBehind;
+  for (Operation &op : scratch) {
+    size_t count = 1;
+    for (Value operand : op.getOperands())
+      count += opsBehind.lookup(operand);
+    opsBehind[op.getResult(0)] = count;
+  }
+  if (opsBehind.lookup(whole) <= kMaxOps)
     return std::nullopt;
   return nn::Size::symbol(nn::OpaqueSizeOp::create(builder, size.build(builder)));
 }

@@ -8,6 +8,7 @@
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/Dominance.h"
+#include "mlir/IR/Iterators.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/CSE.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
@@ -59,6 +60,14 @@ LogicalResult eraseUnusedCall(nn::CallOp op, PatternRewriter &rewriter) {
   return success();
 }
 
+/// Builders leave much that nothing reads, and the folders would work through it all first.
+void eraseUnusedOps(ModuleOp module) {
+  module.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
+    if (op->getNumResults() > 0 && isOpTriviallyDead(op))
+      op->erase();
+  });
+}
+
 /// Equal ops of two nodes become one op of the first. The second node then does no work.
 void mergeEqualOps(ModuleOp module) {
   // Upstream's hash leaves regions out, so it would compare each two maps of one tensor.
@@ -97,6 +106,7 @@ LogicalResult reportIfFailing(nn::CheckOp check) {
 } // namespace
 
 LogicalResult cleanUp(ModuleOp module) {
+  eraseUnusedOps(module);
   MLIRContext *context = module.getContext();
   RewritePatternSet patterns(context);
   patterns.add(resolveDimension).add(compareEqualSizes).add(inlineDecidedBranch);

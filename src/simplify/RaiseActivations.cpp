@@ -154,8 +154,11 @@ public:
 
 private:
   double evaluate(Value value) {
-    if (std::optional<double> constant = constantOf(value))
-      return exactValueOf(*constant, value.getType());
+    auto [constant, isNew] = constants.try_emplace(value);
+    if (std::optional<double> written = isNew ? constantOf(value) : std::nullopt)
+      constant->second = exactValueOf(*written, value.getType());
+    if (constant->second)
+      return *constant->second;
     if (!values.try_emplace(value, NAN).second || values.size() > 2 * kMaxTerms)
       return values[value];
     SmallVector<Value, 2> sources = sourcesOf(value);
@@ -171,6 +174,8 @@ private:
 
   Value result, variable;
   llvm::MapVector<Value, double> values;
+  /// The same at every sample, and slow to read.
+  DenseMap<Value, std::optional<double>> constants;
 };
 
 /// The element of `variable`, a tensor or a value of this body, in the body of `op`.

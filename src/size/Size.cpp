@@ -57,7 +57,9 @@ void Size::add(const Term &term) {
 }
 
 Size operator+(const Size &lhs, const Size &rhs) {
-  Size sum = lhs;
+  Size sum;
+  sum.terms.reserve(lhs.terms.size() + rhs.terms.size());
+  sum.terms.append(lhs.terms);
   for (const Size::Term &term : rhs.terms)
     sum.add(term);
   return sum;
@@ -71,6 +73,7 @@ Size operator*(const Size &lhs, const Size &rhs) {
       right * Atom::countParts(lhs) + left * Atom::countParts(rhs) > Atom::kMaxParts / 2)
     return Size(Atom{.kind = Atom::Product, .lhs = lhs, .rhs = rhs});
   Size result;
+  result.terms.reserve(left * right);
   for (const Size::Term &a : lhs.terms) {
     for (const Size::Term &b : rhs.terms) {
       Size::Term term{wrappingProduct(a.coefficient, b.coefficient), a.factors};
@@ -130,7 +133,8 @@ Size Size::floorDiv(const Size &divisor) const {
   int64_t outer = *fixed / common, shift = llvm::mod(offset, *fixed) / common;
   Size unshifted = reduced - shift;
   if (const Atom *inner = unshifted.asAtom(); inner && inner->kind == Atom::FloorDiv)
-    if (std::optional<int64_t> first = inner->rhs.constant(); first && *first <= kMaxMergedDivisor / outer)
+    if (std::optional<int64_t> first = inner->rhs.constant();
+        first && *first <= kMaxMergedDivisor / outer)
       return quotient + (inner->lhs + shift * *first).floorDiv(*first * outer);
   return quotient + Size(Atom{.kind = Atom::FloorDiv, .lhs = reduced, .rhs = outer});
 }
@@ -320,6 +324,14 @@ Value Size::Atom::build(ImplicitLocOpBuilder &builder) const {
 }
 
 Value Size::build(ImplicitLocOpBuilder &builder) const {
+  // The terms of an index mostly have the same sizes as factors.
+  SmallVector<std::pair<const Atom *, Value>> built;
+  auto buildOnce = [&](const Atom &atom) {
+    for (auto [known, value] : built)
+      if (*known == atom)
+        return value;
+    return built.emplace_back(&atom, atom.build(builder)).second;
+  };
   Value sum;
   for (const Term &term : terms) {
     Value part;
@@ -327,7 +339,7 @@ Value Size::build(ImplicitLocOpBuilder &builder) const {
       part = part ? arith::MulIOp::create(builder, part, factor) : factor;
     };
     for (const AtomRef &factor : term.factors)
-      multiply(factor->build(builder));
+      multiply(buildOnce(*factor));
     if (!part || term.coefficient != 1)
       multiply(arith::ConstantIndexOp::create(builder, term.coefficient));
     sum = sum ? arith::AddIOp::create(builder, sum, part) : part;

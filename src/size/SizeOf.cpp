@@ -14,7 +14,7 @@ namespace {
 /// Gives what `read` does. Deep in one question the answer is kept, since a graph in which each
 /// value is used twice would otherwise take exponential time.
 Size readOnce(Value value, unsigned axis, function_ref<Size()> read) {
-  constexpr unsigned kShallow = 6;
+  constexpr unsigned kShallow = 3;
   thread_local DenseMap<std::pair<Value, unsigned>, Size> known;
   thread_local unsigned depth = 0;
   if (auto found = known.find({value, axis}); found != known.end())

@@ -47,7 +47,8 @@ void hoistSizes(func::FuncOp kernel, ImplicitLocOpBuilder &outside) {
            use.get().getDefiningOp<arith::MaxSIOp>();
   };
   kernel.getBody().walk<WalkOrder::PostOrder, ReverseIterator>([&](Operation *op) {
-    if (isa<tensor::DimOp, arith::FloorDivSIOp, arith::MinSIOp, arith::MaxSIOp, arith::SelectOp>(op) &&
+    if (isa<tensor::DimOp, arith::FloorDivSIOp, arith::MinSIOp, arith::MaxSIOp, arith::SelectOp>(
+            op) &&
         op->getResult(0).getType().isIndex() && !llvm::all_of(op->getUses(), guardsDivisor)) {
       Size size = Size::of(op->getResult(0));
       if (isa<tensor::DimOp>(op) || isKnownOutside(size))

@@ -17,7 +17,8 @@ import pytest
 
 import stickle
 from emulated import run_emulated
-from oracle import assert_matches, compile_model, parse, random, run_reference
+from oracle import assert_matches, check, compile_model, parse, random, run_reference
+from stages import emit
 
 STICKLE = Path(__file__).parents[3] / "build" / "bin" / "stickle"
 
@@ -146,8 +147,33 @@ def test_library_survives_strip(tmp_path):
     assert_matches(stickle.load(tmp_path / "m.so").run(inputs), run_reference(model, inputs))
 
 
+@pytest.mark.parametrize("target", ["x86-64-v3", "aarch64", "z15"])
+def test_library_holds_only_the_algorithms_that_it_calls(target, tmp_path):
+    def list_algorithms(graph):
+        compile_model(parse(graph, k=[3]), target=target, output=tmp_path / "m.so")
+        functions = re.findall("FUNC .*", inspect_elf(tmp_path / "m.so", "--symbols"))
+        return set(
+            re.findall("TopK|Unique|Suppression|RunningSums|Complex|RoiAlign", str(functions))
+        )
+
+    assert list_algorithms("(float[N] x) => (y) { y = Relu(x) }") == set()
+    assert list_algorithms("(float[N] x) => (y, i) { y, i = TopK(x, k) }") == {"TopK"}
+
+
+def test_kernels_in_several_parts_share_their_tiles(tmp_path):
+    widths = range(16, 40)
+    layers = " ".join(f"p{n} = MatMul(x{n}, w{n}) x{n + 1} = Tanh(p{n})" for n in widths)
+    weights = {f"w{n}": random(n, n + 1) / 4 for n in widths}
+    model = parse(f"(float[N,16] x16) => (x40) {{ {layers} }}", **weights)
+    code = emit(model, tmp_path, "llvm").read_text()
+    assert code.count("; ModuleID") > 3
+    tiles = re.findall(r"^define .* @(tile\w+)", code, re.MULTILINE)
+    assert tiles and len(tiles) == len(set(tiles))
+    check(model, {"x16": random(7, 16)})
+
+
 def test_same_model_and_options_give_same_bytes(tmp_path):
-    """Whatever the folders, the model's name and the cores that compute its constants."""
+    """Whatever the folders, the model's name and the cores that compute its constants and code."""
     model, libraries = network(), []
     for name, cores in (
         ("first", {min(os.sched_getaffinity(0))}),
@@ -258,3 +284,18 @@ def test_three_gigabytes_of_weights(tmp_path):
     picked = np.int64([1, rows // 2, rows - 1])
     assert model.run([picked])[0][:, 0].tolist() == picked.tolist()
     (tmp_path / "m.so").unlink()
+
+
+def test_large_constants_are_computed_apart_from_small_ones_and_checks():
+    graph = """(float[N,600] x) => (y) {
+        rows = Abs(picks)
+        w = Gather(table, rows)
+        first = ReduceMax<keepdims=0>(w)
+        p = MatMul(x, w)
+        y = Mul(p, first)
+    }"""
+    table, picks = random(700, 500), np.random.randint(-699, 700, 600)
+    check(parse(graph, table=table, picks=picks), {"x": random(3, 600)})
+    picks[77] = -700
+    with pytest.raises(stickle.Error, match="index 700 is outside the range"):
+        compile_model(parse(graph, table=table, picks=picks))
