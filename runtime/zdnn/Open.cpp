@@ -5,6 +5,7 @@
 #include "runtime/zdnn/Library.h"
 
 #include <climits>
+#include <cstdlib>
 #include <dlfcn.h>
 #include <unistd.h>
 
@@ -41,7 +42,9 @@ public:
     if (!model)
       return;
     // Unlike the file's name, this stays right when the process changes its directory.
-    if (dlinfo(model, RTLD_DI_ORIGIN, beside) == 0) {
+    // It may hold a working directory and a path from there.
+    char folder[2 * PATH_MAX];
+    if (dlinfo(model, RTLD_DI_ORIGIN, folder) == 0 && realpath(folder, beside)) {
       size_t length = strlen(beside);
       snprintf(beside + length, sizeof beside - length, "/%s", name);
       text = access(beside, F_OK) == 0 ? beside : name;
@@ -53,8 +56,7 @@ public:
   const char *text;
 
 private:
-  /// A working directory, a path from there, and a name.
-  char beside[2 * PATH_MAX + NAME_MAX];
+  char beside[PATH_MAX + NAME_MAX + 1];
 };
 
 bool isCalled(nnpa::OpKind op) { return (stickleZdnnOps & nnpa::bitOf(op)) != 0; }

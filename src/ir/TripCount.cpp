@@ -127,14 +127,15 @@ std::optional<Bound> readBound(Value condition,
   if (!ofIntegers && !(ofFloats && ofFloats.getLhs().getType().isF32()))
     return std::nullopt;
   // Both ops spell a predicate alike, after a letter for signed or ordered.
-  StringRef relation = ofFloats ? stringifyEnum(ofFloats.getPredicate())
-                                : stringifyEnum(ofIntegers.getPredicate());
+  StringRef relation =
+      ofFloats ? stringifyEnum(ofFloats.getPredicate()) : stringifyEnum(ofIntegers.getPredicate());
   if (!relation.consume_front(ofFloats ? "o" : "s") ||
       !llvm::is_contained({"lt", "le", "gt", "ge"}, relation))
     return std::nullopt;
 
   auto read = [&](unsigned side) {
-    return ofFloats ? readFloat(op->getOperand(side), readNumber) : readNumber(op->getOperand(side));
+    return ofFloats ? readFloat(op->getOperand(side), readNumber)
+                    : readNumber(op->getOperand(side));
   };
   bool isReversed = relation.starts_with("g");
   std::optional<Size> low = read(isReversed), high = read(!isReversed);

@@ -6,10 +6,10 @@
 #include "dialect/nn/Ops.h"
 #include "ir/Constants.h"
 #include "ir/Generics.h"
+#include "ir/Incoming.h"
 #include "ir/Signature.h"
 #include "ir/Views.h"
 
-#include "mlir/Analysis/SliceWalk.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 
 namespace stickle::probe {
@@ -54,7 +54,7 @@ bool isComputedAsState(Value output, bool isSequence, nn::ConstantAnalysis &cons
       continue;
     Operation *op = tensor.getDefiningOp();
     if (!op || isa<RegionBranchOpInterface>(op))
-      reached.insert_range(getControlFlowPredecessors(tensor).value_or(SmallVector<Value>()));
+      reached.insert_range(nn::incomingValuesOf(tensor));
     else if (mayGiveScores(op))
       ++layers;
     else if (isa<nn::RecurrentOp>(op) || takesRoot(op))

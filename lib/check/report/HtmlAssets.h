@@ -22,8 +22,8 @@ table { border-collapse: collapse; font-size: 13px; font-variant-numeric: tabula
 th, td { padding: .25rem .3rem; border-bottom: 1px solid var(--line); text-align: right;
   white-space: nowrap; vertical-align: top; }
 .text { text-align: left; }
-.long { text-align: left; white-space: normal; min-width: 7rem; }
-.op { min-width: 4rem; }
+.long { text-align: left; white-space: normal; min-width: 9rem; }
+.op { min-width: 6.5rem; }
 #nodes { width: 100%; }
 #nodes, #nodes .note { font-size: 12px; }
 #outputs :is(th, td) { padding-inline: .5rem; }

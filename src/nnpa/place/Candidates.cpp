@@ -44,8 +44,8 @@ std::vector<Candidate> findCandidates(ModuleOp module, const OffloadOptions &opt
                  .remedy = "weights within 8.6e9",
                  .isHeavy = match.isHeavy};
       else if (match.build && indexArithmetic.contains(op))
-        match = {.obstacle = "it computes indices, which need more than 10 significant bits",
-                 .remedy = "using its result for something other than indices",
+        match = {.obstacle = "it computes indices or positions, which need more than 10 bits",
+                 .remedy = "using its result for something other than indices or positions",
                  .isHeavy = match.isHeavy};
   }
   return candidates;

@@ -2,9 +2,10 @@
 
 #include "dialect/nn/Ops.h"
 #include "ir/Generics.h"
+#include "ir/Incoming.h"
 #include "ir/Views.h"
 
-#include "mlir/Analysis/SliceWalk.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Matchers.h"
 
 namespace stickle::nnpa {
@@ -25,6 +26,9 @@ bool isLayer(Operation *op, nn::ConstantAnalysis &constants) {
   auto generic = dyn_cast_or_null<linalg::GenericOp>(op);
   if (!generic || generic.getNumReductionLoops() == 0 || !nn::matchMultiplyAdd(generic))
     return isa_and_nonnull<nn::RecurrentOp, nn::ForestOp>(op);
+  // Rotary embeddings multiply positions by frequencies in a product that sums nothing.
+  if (nn::product(nn::loopSizesOf(generic)) == nn::product(nn::shapeOf(op->getResult(0))))
+    return false;
   auto isWeights = [&](Value factor) {
     return isa<TensorType>(factor.getType()) && constants.isConstant(factor) &&
            nn::product(nn::shapeOf(factor)).estimate() > kMaxStrides;
@@ -43,7 +47,7 @@ SmallVector<Value> sourcesOf(Value value) {
     return {
         generic.getBody()->getTerminator()->getOperand(cast<OpResult>(value).getResultNumber())};
   if (!op || isa<RegionBranchOpInterface>(op))
-    return getControlFlowPredecessors(value).value_or(SmallVector<Value>());
+    return nn::incomingValuesOf(value);
   return llvm::filter_to_vector(op->getOperands(),
                                 [](Value operand) { return !operand.getType().isIndex(); });
 }
@@ -72,18 +76,35 @@ SetVector<Value> reachFrom(SetVector<Value> reached, Neighbours neighbours) {
 }
 
 /// Whether `comparison` decides something, unlike one that tests for NaN or only picks between two
-/// formulas, as that of a leaky ReLU does.
+/// formulas, as that of a leaky ReLU does. To pick a number other than the bound is a jump.
 bool decides(arith::CmpFOp comparison) {
   APFloat bound(0.0);
   if (comparison.getLhs() == comparison.getRhs() ||
       (matchPattern(comparison.getRhs(), m_ConstantFloat(&bound)) && bound.isInfinity()))
     return false;
-  return llvm::any_of(comparison->getUsers(), [](Operation *user) {
+  auto jumpsTo = [&](Value picked) {
+    return matchPattern(picked, m_Constant()) &&
+           !llvm::is_contained(comparison->getOperands(), picked);
+  };
+  return llvm::any_of(comparison->getUsers(), [&](Operation *user) {
     auto select = dyn_cast<arith::SelectOp>(user);
-    return select ? matchPattern(select.getTrueValue(), m_Constant()) &&
-                        matchPattern(select.getFalseValue(), m_Constant())
+    return select ? jumpsTo(select.getTrueValue()) || jumpsTo(select.getFalseValue())
                   : isa<linalg::YieldOp, CastOpInterface>(user);
   });
+}
+
+/// The floats that are rounded, compared or taken as angles. A position that is used so needs all
+/// its digits: at 1000, DLFLOAT16's steps are a sixth of a turn.
+SetVector<Value> findPositions(ModuleOp module) {
+  SetVector<Value> positions;
+  module.walk([&](Operation *op) {
+    auto comparison = dyn_cast<arith::CmpFOp>(op);
+    if (comparison ? decides(comparison)
+                   : isa<math::FloorOp, math::CeilOp, math::RoundEvenOp, arith::RemFOp, math::SinOp,
+                         math::CosOp>(op))
+      positions.insert_range(op->getOperands());
+  });
+  return positions;
 }
 
 /// Whether each reader of the truth values that `comparing` gives also reads what it compared, as
@@ -121,7 +142,9 @@ DenseSet<Operation *> findIndexArithmetic(ModuleOp module, nn::ConstantAnalysis 
   auto followBack = [&](Value value) {
     return isLayer(value.getDefiningOp(), constants) ? SmallVector<Value>() : sourcesOf(value);
   };
-  SetVector<Value> indices = findIndices(module), relevant = reachFrom(indices, followBack);
+  SetVector<Value> indices = findIndices(module), ends = findPositions(module);
+  ends.insert_range(indices);
+  SetVector<Value> relevant = reachFrom(ends, followBack);
   SetVector<Value> converted = reachFrom(indices, [&](Value value) {
     SmallVector<Value> sources = followBack(value);
     if (!holdsFloats(value) &&
@@ -168,6 +191,14 @@ bool isComparedProduct(Operation *op, nn::ConstantAnalysis &constants) {
         return true;
       if (nn::movesData(use.getOwner()) || (isElementwise && adjusts(reader, use.get(), constants)))
         reached.insert_range(use.getOwner()->getResults());
+      // A gather picks some of the elements, and so does the making of a forest's keys.
+      auto picker = dyn_cast<linalg::GenericOp>(use.getOwner()->getParentOp());
+      if (!picker || !isa<tensor::ExtractOp>(use.getOwner()))
+        continue;
+      if (llvm::any_of(picker->getUsers(), llvm::IsaPred<nn::ForestOp>))
+        return true;
+      if (llvm::any_of(use.getOwner()->getUsers(), llvm::IsaPred<linalg::YieldOp>))
+        reached.insert_range(picker->getResults());
     }
   return false;
 }

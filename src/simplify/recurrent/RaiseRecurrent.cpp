@@ -7,6 +7,7 @@
 #include "simplify/Passes.h"
 
 #include "ir/Checks.h"
+#include "ir/Constants.h"
 #include "ir/Expr.h"
 #include "ir/Tensors.h"
 #include "ir/Views.h"
@@ -14,6 +15,7 @@
 #include "simplify/recurrent/MaskedSteps.h"
 
 #include "mlir/IR/IRMapping.h"
+#include "mlir/Transforms/LoopInvariantCodeMotionUtils.h"
 
 namespace stickle::simplify {
 namespace {
@@ -288,9 +290,24 @@ private:
   std::optional<MaskedSteps> masked;
 };
 
+/// A body may split or transpose its weights, in ways that need not be read if they come before it.
+void hoistConstants(scf::ForOp loop) {
+  nn::ConstantAnalysis constants;
+  moveLoopInvariantCode(
+      &loop.getRegion(), [&](Value value, Region *) { return loop.isDefinedOutsideOfLoop(value); },
+      // The zeros that a product starts from belong to it, should the loop stay.
+      [&](Operation *op, Region *) {
+        return op->getNumResults() > 0 && !isa<linalg::FillOp>(op) &&
+               constants.isConstant(op->getResult(0));
+      },
+      [&](Operation *op, Region *) { op->moveBefore(loop); });
+}
+
 bool raiseLoop(scf::ForOp loop) {
-  std::optional<SmallVector<Operation *>> checks =
-      isPlainLoop(loop) ? findChecks(loop) : std::nullopt;
+  if (!isPlainLoop(loop))
+    return false;
+  hoistConstants(loop);
+  std::optional<SmallVector<Operation *>> checks = findChecks(loop);
   if (!checks)
     return false;
   for (BlockArgument h : loop.getRegionIterArgs()) {

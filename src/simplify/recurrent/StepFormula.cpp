@@ -18,6 +18,9 @@ using nn::Size;
 constexpr int kMaxEffort = 2000;
 constexpr size_t kMaxTerms = 32;
 
+/// Adding a number this large and taking it away again rounds, which a polynomial would not.
+constexpr double kRoundingConstant = 1024;
+
 struct Unreadable {};
 
 void expect(bool holds) {
@@ -245,6 +248,8 @@ Formula StepReader::scalarOf(Value scalar, linalg::GenericOp op, const Shape &lo
     Formula formula = scalarOf(step->getOperand(position), op, loops);
     auto isLong = [](const auto &term) { return term.first.size() > kMaxTerms; };
     expect(formula.terms.size() <= kMaxTerms && llvm::none_of(formula.terms, isLong));
+    auto constant = formula.terms.find({});
+    expect(constant == formula.terms.end() || std::abs(constant->second) < kRoundingConstant);
     return formula;
   };
   if (isa<arith::AddFOp>(step))

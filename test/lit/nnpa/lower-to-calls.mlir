@@ -1,7 +1,7 @@
 // RUN: stickle-opt %s -split-input-file -verify-diagnostics -lower-to-calls='nnpa=z17' | FileCheck %s
 
 // The call gets the op's row in the table, the four sizes, its parameter and its buffers.
-// CHECK: module attributes {nn.accelerator = 17 : i64}
+// CHECK: module attributes {nn.accelerator = 17 : i64, nn.accelerator_ops = {{[0-9]+}} : i64}
 // CHECK-NOT: nn.check
 // CHECK: %[[SLOPE:.*]] = arith.constant 2.500000e-01 : f32
 // CHECK: %[[Y:.*]] = nn.call "stickleZdnnUnary" ins({{.*}}, %[[SLOPE]], %arg0 : {{.*}} outs(%arg1 : {{.*}}alignment = 4096

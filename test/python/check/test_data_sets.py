@@ -69,7 +69,7 @@ def test_other_shapes_are_still_refused(declared, given):
 
 def test_a_row_that_the_reference_refuses_is_named():
     model = parse("(int64[1] i) => (y) { y = Gather(table, i) }", table=random(4, 64))
-    with pytest.raises(stickle.Error, match="^row 2 of sample 0: Gather"):
+    with pytest.raises(stickle.Error, match=r"^row 2 of sample 0: Gather"):
         check(model, [np.array([0, 3, 4])])
 
 

@@ -86,7 +86,7 @@ def test_the_page_in_a_browser(report, tmp_path):
     # Chromium's sandbox refuses to start as root, as in most containers. The page needs no network.
     flags = ["--headless", "--no-sandbox", "--disable-background-networking", "--disable-gpu"]
     flags += ["--host-resolver-rules=MAP * ~NOTFOUND", "--no-proxy-server"]
-    flags += [f"--user-data-dir={tmp_path}/profile", "--window-size=1400,900", "--dump-dom"]
+    flags += [f"--user-data-dir={tmp_path}/profile", "--window-size=1280,800", "--dump-dom"]
     result = subprocess.run(
         ["chromium", *flags, page.as_uri()], capture_output=True, text=True, timeout=300, check=True
     )

@@ -21,11 +21,11 @@ TEXTS = [
 ]
 
 
-def tokenize(name, inputs):
+def tokenize(name, inputs, texts=TEXTS):
     from transformers import AutoTokenizer
 
     tokenizer = AutoTokenizer.from_pretrained(name)
-    return [{key: tokenizer(text, return_tensors="np")[key] for key in inputs} for text in TEXTS]
+    return [{key: tokenizer(text, return_tensors="np")[key] for key in inputs} for text in texts]
 
 
 def export_pretrained(name, kind, sample):
@@ -106,12 +106,14 @@ def test_distilgpt2():
     assert report.passed and report["outputs"][0]["top1_agreement"] > 0.8
 
 
-def test_t5_encoder():
+@pytest.mark.parametrize("level", ["z16", "z17"])
+def test_t5_encoder(level):
+    """Its position buckets take the logarithm of 0, and change at distances of up to 128."""
     name = "google-t5/t5-small"
-    samples = tokenize(name, ["input_ids", "attention_mask"])
-    report = check_and_repair(export_pretrained(name, "T5EncoderModel", samples[0]), samples)
-    assert (report["fault"]["op"], report["fault"]["cause"]) == ("Log", "nonfinite")
-    assert report["repair"]["offloaded"] > 0.95
+    samples = tokenize(name, ["input_ids", "attention_mask"], [*TEXTS, " ".join(TEXTS * 4)])
+    path = export_pretrained(name, "T5EncoderModel", samples[0])
+    report = check_and_repair(path, samples, nnpa=level, min_offload=0.95)
+    assert report.passed and report["outputs"][0]["decisions"] == 0
 
 
 def test_bert_base_is_repaired_to_a_tighter_limit(zoo):  # noqa: F811

@@ -103,6 +103,8 @@ def test_json_keys_of_check(scorer):
         nodes.{{range_violation,own_error,inherited_error,error}}
         precision noise sixteen_bit measured_ms outputs.flipped.{{expected,actual}}
         repair.{{passed,sixteen_bit,measured_ms}} nodes.{{precision,precision_reason,measured_ms}}
+        warnings stop calls variant_count outputs.flipped.row by_sample.{times}
+        by_sample.{{variant,offloaded,estimated_cpu_only_ms}}
     """)
 
 

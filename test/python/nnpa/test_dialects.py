@@ -378,7 +378,9 @@ def reshape_bytes(program, x, shape, layout):
         named = f'layout = "{layout}"' * (layout != "3DS")
         return program.op("zhigh.Reshape", [sticks, sizes], ["tensor<*xf16>"], named)
     result = program.sticks(shape, layout)
-    program.op("zlow.reshape", [sticks, result], [], f'x_layout = "3DS", out_layout = "{layout}"')
+    # onnx-mlir first gave it one layout, and later two.
+    named = 'layout = "3DS"' if layout == "3DS" else f'x_layout = "3DS", out_layout = "{layout}"'
+    program.op("zlow.reshape", [sticks, result], [], named)
     return result
 
 

@@ -76,6 +76,50 @@ def test_position_buckets_from_a_size_leave_the_layers_offloaded():
     assert offloaded(check_under_all(model, {"x": random(50, 64)}, 2e-3)) == {"product", "add"}
 
 
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        "a = Mul(f, frequencies)  y = Sin(a)",
+        "row = Unsqueeze(frequencies, first)  a = MatMul(f, row)  y = Cos(a)",
+        "a = Div(f, seven)  y = Floor(a)",
+        "a = Add(f, seven)  y = Mod<fmod=1>(a, seven)",
+        "t = Transpose(f)  a = Sub(f, t)  near = Less(a, seven)  y = Where(near, seven, f)",
+    ],
+    ids=["sinusoids", "rotary", "blocks", "remainders", "window"],
+)
+def test_positions_keep_their_digits(nodes):
+    model = parse(
+        f"(int64[N,1] at) => (y) {{ f = Cast<to=1>(at)  {nodes} }}",
+        frequencies=np.float32(1e4 ** -np.linspace(0, 1, 128)),
+        seven=np.float32(7),
+        first=[0],
+    )
+    check_under_all(model, {"at": np.arange(5000, 5100)[:, None]}, 1e-6)
+
+
+@pytest.mark.parametrize("states", ["s, x", "x, s"])
+def test_buckets_that_pass_through_a_loop(states):
+    """The other state only adds to the result, so it is offloaded."""
+    first, second = states.split(", ")
+    types = {"s": "float[N]", "x": "float[N,64]"}
+    steps = {"s": "Add(old_s, one)", "x": "Tanh(old_x)"}
+    model = parse(
+        f"""(int64[N] d, float[N,64] x) => (y) {{ {BUCKETS}
+            last_{first}, last_{second} = Loop(trips, , {states}) <body = step (
+                    int64 i, bool c, {types[first]} old_{first}, {types[second]} old_{second})
+                => (bool more, {types[first]} new_{first}, {types[second]} new_{second}) {{
+                more = Identity(c)  new_s = {steps["s"]}  [tanh] new_x = {steps["x"]} }}>
+            at = Cast<to=7>(last_s)  row = Gather(table, at)  [add] y = Add(row, last_x) }}""",
+        one=np.float32(1),
+        scale=np.float32(29.3),
+        table=TABLE,
+        trips=np.int64(3),
+    )
+    distances = DISTANCES[away_from_edges(np.log(DISTANCES + 1) * 29.3)][::50]
+    compiled = check_under_all(model, {"d": distances, "x": random(len(distances), 64)}, 2e-3)
+    assert offloaded(compiled) == {"tanh", "add"}
+
+
 def test_a_small_product_may_compute_indices():
     model = parse(
         """(int64[N,2] at) => (y) {
@@ -120,6 +164,7 @@ def deciding(nodes):
             [pick] p = MatMul(x, features)  {nodes}  [leaves] y = MatMul(d, values) }}""",
         features=np.eye(256, dtype=np.float32)[:, np.random.permutation(256)],
         bounds=random(256),
+        order=np.random.permutation(256),
         values=random(256, 256),
         zero=np.float32(0),
         half=np.float32(0.5),
@@ -133,6 +178,8 @@ def deciding(nodes):
         "q = Sub(p, bounds)  c = GreaterOrEqual(q, zero)  d = Cast<to=1>(c)",
         "t = Transpose(p)  u = Transpose(x)  c = Equal(t, u)  e = Cast<to=1>(c)  d = Transpose(e)",
         "c = Less(p, bounds)  d = Where(c, half, x)",
+        "g = Gather<axis=1>(p, order)  c = Less(g, bounds)  d = Cast<to=1>(c)",
+        "d = ThresholdedRelu(p)",
         "q = Add(p, bounds)  d = Sign(q)",
         "q = Mul(p, bounds)  i = Cast<to=7>(q)  d = Cast<to=1>(i)",
     ],
@@ -147,10 +194,28 @@ def test_auto_keeps_a_compared_product_on_the_cpu(nodes):
     assert "pick" in offloaded(compile_model(model, nnpa="z16", placement="all"))
 
 
+def test_auto_keeps_a_projection_before_trees_on_the_cpu():
+    model = parse(
+        """(float[4096,256] x) => (y) {
+            p = MatMul(x, features)
+            y = ai.onnx.ml.TreeEnsembleRegressor<n_targets=1, nodes_treeids=[0, 0, 0],
+                nodes_nodeids=[0, 1, 2], nodes_modes=["BRANCH_LEQ", "LEAF", "LEAF"],
+                nodes_featureids=[5, 0, 0], nodes_values=[1.0, 0.0, 0.0],
+                nodes_truenodeids=[1, 0, 0], nodes_falsenodeids=[2, 0, 0], target_treeids=[0, 0],
+                target_nodeids=[1, 2], target_ids=[0, 0], target_weights=[-1.0, 1.0]>(p) }""",
+        features=np.eye(256, dtype=np.float32),
+    )
+    model.opset_import.add(domain="ai.onnx.ml", version=3)
+    inputs = {"x": 1 + random(4096, 256) / 1000}
+    compiled = check(model, inputs, tolerance=0, nnpa="z16", oracle=run_onnxruntime)
+    assert "comparison" in reasons_for_cpu(compiled)["MatMul"]
+
+
 @pytest.mark.parametrize(
     "nodes",
     [
-        *(f"d = {op}(p)" for op in "Relu LeakyRelu Elu Selu Softplus HardSwish Mish Celu".split()),
+        *(f"d = {op}(p)" for op in ("Relu", "LeakyRelu", "Elu", "Selu", "Celu")),
+        *(f"d = {op}(p)" for op in ("Softplus", "HardSwish", "Mish")),
         "d = PRelu(p, bounds)",
         "c = Greater(p, zero)  s = Mul(p, half)  d = Where(c, p, s)",
         "c = IsNaN(p)  d = Where(c, zero, x)",

@@ -1,6 +1,7 @@
 """LSTM and GRU layers that arrive as a Loop, in the shapes that Keras 3 and tf2onnx give them."""
 
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -61,6 +62,7 @@ def looped(cell, ending=UNMASKED, outputs="stack", steps="T", batch="B", start=0
         w=random(FEATURES, gates * HIDDEN) / 2,
         r=random(HIDDEN, gates * HIDDEN) / 2,
         bias=random(2, 3 * HIDDEN) if gates == 3 else random(4 * HIDDEN),
+        magic=np.float32(3 << 22),
         square=random(HIDDEN, HIDDEN) / 2,
         **{"zero": np.float32(0), "one": np.float32(1), "origin": 0, "stride": np.int32(1)},
         **{"start": np.int32(start), "first": [0], "last": [-1], "beyond": [2**31 - 1]},
@@ -108,15 +110,42 @@ def test_only_the_last_of_a_fixed_number_of_steps(ending):
         (GRU, "kept = Mul(z, h)  added = Mul(rest, n)", "kept = Mul(rest, h)  added = Mul(z, n)"),
         (LSTM, "f = Sigmoid(gf)", "raised = Add(gf, one)  f = Sigmoid(raised)"),
         (LSTM, "gi, gf, gc, go", "go, gc, gi, gf"),
-        (LSTM, "row, w)", "back, w)"),
     ],
-    ids=["difference", "flipped", "forget bias", "gate order", "backwards"],
+    ids=["difference", "flipped", "forget bias", "gate order"],
 )
 def test_other_spellings(cell, old, new):
-    backwards = "top = Sub(length, count)  less = Add(top, last)  at = Squeeze(less)"
-    backwards += "  back = Gather(x, at)  "
-    model = looped(backwards * ("back" in new) + cell.replace(old, new), steps=5)
+    model = looped(cell.replace(old, new), steps=5)
     check_whole(model, "GRU" if cell is GRU else "LSTM", sample(5, 3))
+
+
+@pytest.mark.parametrize("steps", [5, "T"])
+@pytest.mark.parametrize("backwards", [0, 1])
+def test_a_scan_in_either_direction(steps, backwards):
+    state = f"float[B,{HIDDEN}]"
+    model = parse(
+        f"""(float[{steps},B,{FEATURES}] x, {state} h_in, {state} c_in) => (last_c, stack) {{
+            last_h, last_c, stack = Scan(h_in, c_in, x) <num_scan_inputs = 1,
+                scan_input_directions = [{backwards}], scan_output_directions = [{backwards}],
+                body = step ({state} h, {state} c, float[B,{FEATURES}] row)
+                    => ({state} fresh_h, {state} fresh_c, {state} piece) {{
+                    {LSTM}  piece = Identity(fresh_h) }}> }}""",
+        opset=17,
+        w=random(FEATURES, 4 * HIDDEN) / 2,
+        r=random(HIDDEN, 4 * HIDDEN) / 2,
+        bias=random(4 * HIDDEN),
+    )
+    inputs = sample(5, 3)
+    del inputs["mask"]
+    check_whole(model, "LSTM", inputs)
+
+
+@pytest.mark.parametrize("shared", ["x", "mask"])
+def test_an_input_that_all_sequences_share(shared):
+    model, inputs = looped(LSTM, CHOSEN, "stack, last_c", steps=4, batch=3), sample(4, 3)
+    inputs[shared] = inputs[shared][:, 2:]
+    declared = next(each for each in model.graph.input if each.name == shared)
+    declared.type.tensor_type.shape.dim[1].dim_value = 1
+    check(model, inputs, oracle=run_onnxruntime, tolerance=5e-3, **OFFLOAD)
 
 
 @pytest.mark.parametrize(
@@ -128,6 +157,7 @@ def test_other_spellings(cell, old, new):
         (LSTM, UNMASKED, "Tanh(fresh_c)", "Tanh(c)"),
         (LSTM, UNMASKED, "o = Sigmoid(go)", "peeped = Add(go, c)  o = Sigmoid(peeped)"),
         (LSTM, UNMASKED, "next_out = Identity(fresh_h)", "next_out = Identity(fresh_c)"),
+        (LSTM, UNMASKED, "g = Tanh(gc)", "u = Add(gc, magic)  v = Sub(u, magic)  g = Tanh(v)"),
         (LSTM, MASKED, "next_c = Add(c1, c0)", "next_c = Identity(fresh_c)"),
         (LSTM, CHOSEN, "Where(m, fresh_h, h)", "Where(m, fresh_h, zero)"),
         (LSTM, CHOSEN, "Where(m, fresh_h, zero)", "Where(m, fresh_h, one)"),
@@ -176,6 +206,34 @@ def test_a_masked_layer_on_a_big_endian_machine(tmp_path):
     simulator = BUILD / "lib/s390x/libzdnn-sim.so"
     outputs = run_emulated(tmp_path / "model.so", "z15", list(inputs.values()), simulator)
     assert_matches(outputs, run_onnxruntime(model, inputs), 5e-3)
+
+
+@pytest.mark.parametrize(
+    ("name", "layers"),
+    [
+        # GRU(16, return_sequences=True), GRU(12)
+        ("stacked_gru", ["GRU", "GRU"]),
+        # Masking(), LSTM(16), Dense(1, "sigmoid")
+        ("masked_lstm", ["LSTM", "MatMul"]),
+        # Embedding(50, 12, mask_zero=True), Bidirectional(LSTM(16, return_sequences=True))
+        ("bidirectional_lstm", ["LSTM", "LSTM"]),
+    ],
+)
+def test_what_keras_exports(name, layers):
+    """The files are untrained models, as `export(format="onnx")` of Keras 3.16 wrote them."""
+    path = Path(__file__).with_name("keras_exports") / f"{name}.onnx"
+    offloaded = stickle.compile(path, **OFFLOAD)
+    # Layers this small stay on the CPU, though they are no longer loops.
+    raised = stickle.compile(path, nnpa="z16")
+    [port] = offloaded.inputs
+    tokens = np.random.randint(0, 3, (9, 7), np.int32)
+    tokens[0] = 0
+    rows = random(9, 7, 20) * (tokens[..., None] > 0)
+    inputs = {port.name: tokens if port.dtype == np.int32 else rows}
+    expected = run_onnxruntime(path, inputs)
+    assert_matches(offloaded.run(inputs), expected, 3e-3)
+    assert_matches(raised.run(inputs), expected)
+    assert layers_of(path) == layers
 
 
 def test_ibms_looped_lstm_is_offloaded_like_its_twin(test_data):

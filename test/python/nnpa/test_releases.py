@@ -99,6 +99,14 @@ def test_zdnn_is_found_beside_the_library(library_of, tmp_path):
     assert_matches(run_emulated(library, "z15", [x]), expected, 4e-3)
 
 
+def test_a_refusal_names_the_file_beside_the_library(library_of, simulate, tmp_path):
+    library = shutil.copy(library_of("Gelu", "z15"), tmp_path)
+    zdnn = shutil.copy(S390X_SIMULATOR, tmp_path / "libzdnn.so.0")
+    simulate(zdnn="1.0.1")
+    with pytest.raises(stickle.Error, match=f"but {zdnn} is zDNN 1.0.1"):
+        run_emulated(f"{tmp_path}//./{Path(library).name}", "z15", [random(2, 3)])
+
+
 def test_a_library_that_is_no_zdnn_is_refused(library_of, tmp_path):
     library = shutil.copy(library_of("Relu", "z15"), tmp_path)
     shutil.copy(library, tmp_path / "libzdnn.so.0")

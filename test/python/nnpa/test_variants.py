@@ -1,5 +1,7 @@
 """Libraries that hold several placements, and choose one by each call's sizes."""
 
+import itertools
+import json
 import subprocess
 
 import numpy as np
@@ -80,7 +82,7 @@ def test_a_small_model_is_offloaded_for_a_large_batch():
     model = parse("(float[N,16] x) => (y) { y = MatMul(x, w) }", w=random(16, 64))
     compiled = compile_model(model, nnpa="z16")
     ranges = compiled.inspect()["crossovers"][0]["ranges"]
-    for before, after in zip(ranges, ranges[1:], strict=False):
+    for before, after in itertools.pairwise(ranges):
         for rows, variant in (after["from"] - 1, before), (after["from"], after):
             assert offloads(compiled, model, {"x": random(rows, 16)}) == bool(variant["variant"])
     assert ranges[1]["from"] > 32 and offloads(compiled, model, {"x": random(5000, 16)})
@@ -95,9 +97,8 @@ def test_one_placement_that_serves_all_sizes_stays_alone():
 @pytest.mark.parametrize("device", ["cpu", "nnpa"])
 def test_rules_pin_the_placement(tmp_path, device):
     path = tmp_path / "pinned.json"
-    path.write_text(
-        f'{{"rules": [{{"op": "LSTM", "device": "{device}"}}, {{"op": "MatMul", "device": "cpu"}}]}}'
-    )
+    rules = [{"op": "LSTM", "device": device}, {"op": "MatMul", "device": "cpu"}]
+    path.write_text(json.dumps({"rules": rules}))
     model = fraud_lstm()
     compiled = compile_model(model, nnpa="z16", placement=path)
     assert compiled.inspect()["variants"] == []
@@ -177,8 +178,8 @@ def looping(most, condition, **initializers):
     """Carries a counter `n` from 0, besides the Loop's own `i`. `condition` computes `more`."""
     return parse(
         f"""(float[N,64] x, bool go) => (y) {{
-            last, y = Loop(most, go, zero, x) <body = step (
-                    int64 i, bool c, int32 n, float[N,64] h) => (bool more, int32 m, float[N,64] g) {{
+            last, y = Loop(most, go, zero, x) <body = step (int64 i, bool c, int32 n, float[N,64] h)
+                    => (bool more, int32 m, float[N,64] g) {{
                 m = Add(n, one)  [product] g = MatMul(h, w)  {condition} }}> }}""",
         most=np.int64(most),
         zero=np.int32(0),

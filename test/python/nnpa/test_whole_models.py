@@ -26,7 +26,10 @@ def test_zoo(zoo, name, level):  # noqa: F811
     tolerance = 1e-1 if is_convolutional else 1e-2
     assert relative_error(compiled.run(inputs)[0], run_onnxruntime(path, inputs)[0]) < tolerance
     if is_convolutional:
-        assert count_conversions(emit_zhigh(path)) <= 4
+        text = emit_zhigh(path)
+        assert count_conversions(text) <= 4
+    if name == "mobilenet_v2":
+        assert "zhigh.Relu" not in text and "zhigh.Min" not in text
 
 
 @pytest.mark.parametrize("name", ["ibm_lstm_tf2onnx", "ibm_gru_keras2onnx"])

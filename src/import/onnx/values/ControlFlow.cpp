@@ -1,7 +1,7 @@
 #include "import/onnx/values/ControlFlow.h"
 
-#include "import/onnx/values/ScratchBlock.h"
 #include "import/onnx/values/CountedLoops.h"
+#include "import/onnx/values/ScratchBlock.h"
 #include "ir/Views.h"
 
 namespace stickle::onnx {
