@@ -11,6 +11,7 @@
 #include <fcntl.h>
 #include <memory>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 #include <vector>
 
@@ -29,6 +30,7 @@ void check(stickle_status status, const char *remedy = nullptr) {
   if (status == STICKLE_OK)
     return;
   nb::object error = nb::handle(errorType)(decode(stickle_last_error()));
+  error.attr("_is_about_inputs") = status == STICKLE_ERROR_INPUT || status == STICKLE_ERROR_BUFFER;
   if (remedy)
     error.attr("_remedy") = decode(remedy);
   PyErr_SetObject(errorType, error.ptr());
@@ -52,6 +54,48 @@ template <typename Action> stickle_status withoutGil(Action action) {
   reacquireGil(thread);
   return status;
 }
+
+/// What may end one call early: Python's signal handlers, and the `terminate` of its run options.
+class Interruptions {
+public:
+  /// Stickle's options hold a flag that the call reads itself. Any others are asked now and then.
+  Interruptions(nb::handle options, stickle_run_details &details) {
+    details.user = this;
+    details.should_stop = [](void *self) { return int(static_cast<Interruptions *>(self)->ask()); };
+    if (options.is_none())
+      return;
+    flag = nb::getattr(options, "_stop_flag", nb::none());
+    if (!flag.is_none()) {
+      details.stop =
+          static_cast<int *>(PyArray_DATA(reinterpret_cast<PyArrayObject *>(flag.ptr())));
+      return;
+    }
+    foreignOptions = options;
+    static constexpr int kAtOnce = 1;
+    if (isTerminated())
+      details.stop = &kAtOnce;
+  }
+
+private:
+  bool isTerminated() const {
+    return foreignOptions && nb::getattr(foreignOptions, "terminate", nb::none()).is(Py_True);
+  }
+
+  /// Leaves what a signal's handler raised as Python's current exception.
+  bool ask() const {
+    // Only the main thread runs handlers, so the others need not wait for the GIL.
+    if (!foreignOptions && syscall(SYS_gettid) != getpid())
+      return false;
+    reacquireGil(thread);
+    bool stops = isTerminated() || PyErr_CheckSignals() < 0;
+    PyEval_SaveThread();
+    return stops;
+  }
+
+  PyThreadState *thread = PyThreadState_Get();
+  nb::object flag;
+  nb::handle foreignOptions;
+};
 
 /// One input or output, in Python's terms.
 struct Port {
@@ -92,6 +136,11 @@ struct Port {
     nb::object owner = own(PyCapsule_New(tensor.data, nullptr, [](PyObject *capsule) {
       free(PyCapsule_GetPointer(capsule, nullptr));
     }));
+    return wrap(tensor, std::move(owner));
+  }
+
+  /// Moves the tensor's elements, which `owner` keeps alive, into an array.
+  nb::object wrap(stickle_tensor &tensor, nb::object owner) const {
     void *data = std::exchange(tensor.data, nullptr);
     dtype.inc_ref();
     nb::object array =
@@ -135,13 +184,19 @@ ModelPointer load(const char *path, int64_t threads, bool simulate) {
   return {model, stickle_release};
 }
 
-/// Frees the outputs that no array has adopted.
-struct OutputTensors : std::vector<stickle_tensor> {
-  using vector::vector;
+/// Frees the outputs that no array owns.
+struct OutputTensors {
+  explicit OutputTensors(size_t count) : tensors(count) {}
   ~OutputTensors() {
-    for (stickle_tensor &tensor : *this)
-      free(tensor.data);
+    for (size_t index = 0; index < tensors.size(); ++index)
+      if (!isLent(index))
+        free(tensors[index].data);
   }
+  bool isLent(size_t index) const { return !lenders.empty() && lenders[index].is_valid(); }
+
+  std::vector<stickle_tensor> tensors;
+  /// Empty, or for each output the caller's array that it goes into, if there is one.
+  std::vector<nb::object> lenders;
 };
 
 class Library {
@@ -163,8 +218,17 @@ public:
   nb::bytes readFile() const { return file.read(); }
   stickle_model *handle() const { return model.get(); }
 
-  /// None unless `given` is a dict or a list of exactly the inputs, each ready to use.
-  nb::object run(nb::handle given, stickle_session *session = nullptr) const {
+  void trim() const {
+    withoutGil([&] {
+      stickle_trim(model.get());
+      return STICKLE_OK;
+    });
+  }
+
+  /// None unless `given` is a dict or a list of exactly the inputs, each ready to use. `buffers` is
+  /// None, or a dict of arrays to write outputs into, of which those that are not ready go unused.
+  nb::object run(nb::handle given, nb::handle options, nb::handle buffers,
+                 stickle_session *session = nullptr) const {
     bool byName = PyDict_Check(given.ptr());
     if ((!byName && !PyList_Check(given.ptr())) || nb::len(given) != inputs.size())
       return nb::none();
@@ -179,13 +243,18 @@ public:
     }
 
     OutputTensors results(outputs.size());
+    if (!buffers.is_none())
+      borrowBuffers(nb::cast<nb::dict>(buffers), results);
     stickle_run_details details{.size = sizeof details};
+    Interruptions interruptions(options, details);
     stickle_status status = withoutGil([&] {
       return session ? stickle_session_run(session, arguments.data(), info.input_count,
-                                           results.data(), info.output_count, &details)
-                     : stickle_run(model.get(), arguments.data(), info.input_count, results.data(),
-                                   info.output_count, &details);
+                                           results.tensors.data(), info.output_count, &details)
+                     : stickle_run(model.get(), arguments.data(), info.input_count,
+                                   results.tensors.data(), info.output_count, &details);
     });
+    if (status == STICKLE_ERROR_STOPPED && PyErr_Occurred())
+      throw nb::python_error();
     check(status, details.remedy);
     return collect(results, details);
   }
@@ -198,11 +267,22 @@ private:
     return descriptions;
   }
 
+  void borrowBuffers(const nb::dict &buffers, OutputTensors &results) const {
+    results.lenders.resize(outputs.size());
+    for (size_t index = 0; index < outputs.size(); ++index) {
+      PyObject *buffer = PyDict_GetItem(buffers.ptr(), outputs[index].name.ptr());
+      if (outputs[index].view(buffer, results.tensors[index]))
+        results.lenders[index] = nb::borrow(buffer);
+    }
+  }
+
   nb::object collect(OutputTensors &results, const stickle_run_details &details) const {
     auto list = nb::steal<nb::list>(
         own(PyType_GenericAlloc(reinterpret_cast<PyTypeObject *>(outputsType.ptr()), 0)).release());
     for (size_t index = 0; index < outputs.size(); ++index)
-      list.append(outputs[index].adopt(results[index]));
+      list.append(results.isLent(index)
+                      ? outputs[index].wrap(results.tensors[index], results.lenders[index])
+                      : outputs[index].adopt(results.tensors[index]));
     nb::setattr(list, namesAttribute, outputNames);
     if (details.saturated)
       list.attr("_saturated") = details.saturated;
@@ -230,7 +310,9 @@ public:
         [&](stickle_session **made) { return stickle_session_copy(original.session.get(), made); });
   }
 
-  nb::object run(nb::handle given) const { return library.run(given, session.get()); }
+  nb::object run(nb::handle given, nb::handle options, nb::handle buffers) const {
+    return library.run(given, options, buffers, session.get());
+  }
   void reset() const { check(stickle_session_reset(session.get())); }
 
   nb::bytes save() const {
@@ -290,12 +372,18 @@ NB_MODULE(_native, module) {
       .def("json", &Library::json)
       .def("read_file", &Library::readFile)
       .def(
-          "run", [](const Library &library, nb::handle given) { return library.run(given); },
-          nb::arg("inputs").none());
+          "run",
+          [](const Library &library, nb::handle given, nb::handle options, nb::handle buffers) {
+            return library.run(given, options, buffers);
+          },
+          nb::arg("inputs").none(), nb::arg("options") = nb::none(),
+          nb::arg("buffers") = nb::none())
+      .def("trim", &Library::trim);
   nb::class_<Session>(module, "Session")
       .def(nb::init<const Library &>())
       .def("copy", [](const Session &session) { return new Session(session); })
-      .def("run", &Session::run, nb::arg("inputs").none())
+      .def("run", &Session::run, nb::arg("inputs").none(), nb::arg("options") = nb::none(),
+           nb::arg("buffers") = nb::none())
       .def("reset", &Session::reset)
       .def("save", &Session::save)
       .def("restore", &Session::restore);

@@ -102,6 +102,9 @@ const stickle_tensor *stickleStateBuffer(Call *call, int64_t index);
 int64_t stickleLaunch(Call *call, Kernel kernel, const void *arguments, int64_t items,
                       int64_t scratchBytes, int64_t cycles, int64_t flops, const char *name);
 
+/// Fails if the caller wants the call to stop. Launches and named steps ask by themselves.
+int64_t stickleCheckStop(Call *call);
+
 /// Has this thread count denormal numbers as zero, or no longer. A kernel that turns it on around
 /// its multiplications turns it off again before it does anything else.
 void stickleFlushDenormals(int64_t flush);
@@ -117,7 +120,7 @@ int64_t stickleOfferRemedy(Call *call, const char *remedy);
 /// The call's count of saturated values, to which kernels add atomically.
 int64_t *stickleSaturated(Call *call);
 
-/// Gives the next zDNN call its name in profiles. It never fails.
+/// Gives the next zDNN call or algorithm its name in profiles.
 int64_t stickleNameStep(Call *call, const char *name);
 /// Bracket work that is no launch, such as a zDNN call, so that profiles show it.
 void stickleBeginStep(Call *call);

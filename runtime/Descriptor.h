@@ -39,6 +39,7 @@ struct Descriptor {
   stickle_status (*advance)(Instance *instance, State *states, const stickle_tensor *inputs,
                             int64_t inputCount, stickle_tensor *outputs, int64_t outputCount,
                             stickle_run_details *details, char *message);
+  void (*trim)(Instance *instance);
 };
 
 /// The sizes in version 1, which are the least that anyone passes.
@@ -53,6 +54,16 @@ inline bool hasState(const Descriptor &descriptor) {
 
 inline bool hasRemedyField(const stickle_run_details *details) {
   return details && details->size >= kMinDetailsBytes + int64_t{sizeof details->remedy};
+}
+
+inline bool hasStopFields(const stickle_run_details *details) {
+  constexpr int64_t kBytesWithStop = 64;
+  return details && details->size >= kBytesWithStop;
+}
+
+inline bool canTrim(const Descriptor &descriptor) {
+  constexpr int64_t kBytesWithTrim = 72;
+  return descriptor.size >= kBytesWithTrim;
 }
 
 } // namespace stickle::runtime

@@ -1,22 +1,27 @@
 """Keeps compiled libraries between processes, under a hash of everything that went into them."""
 
 import contextlib
+import errno
 import fcntl
+import functools
 import hashlib
+import logging
 import os
 import re
 import tempfile
+import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from ._compiler import EXECUTABLE, CompileOptions, format_flags, run_compiler
 from ._model import Model, load
 from ._native import VERSION, Error
-from ._onnx_file import Contents, find_external_files
+from ._onnx_file import Contents, find_external_files, open_model
 
 _DEFAULT_LIMIT_BYTES = 4 << 30
 _ABANDONED_AFTER_SECONDS = 24 * 3600
+_SECONDS_BEFORE_NOTICE = 2.0
 
 
 def load_or_compile(
@@ -25,29 +30,98 @@ def load_or_compile(
     """`contents` is the model, and `path` its file, if it has one."""
     limit_bytes, digest = _read_limit_bytes(), hashlib.sha256(contents).hexdigest()
     key = _hash_inputs(digest, _list_other_files(path, contents, options), options)
-    with tempfile.TemporaryDirectory(prefix="stickle-") as scratch:
-        entry = _find_folder(Path(scratch)) / f"{key}.so"
-        with contextlib.suppress(Error, OSError):
-            return _load_entry(entry, threads)
-        with _locked(entry):
+    entry = _find_folder() / f"{key}.so"
+    if model := _load_entry(entry, threads):
+        return model
+
+    def compile_to(library: Path) -> Model:
+        with _as_file(path, contents) as source, _announcing(path):
+            run_compiler(source, library, options)
+        return load(library, threads=threads)
+
+    with contextlib.ExitStack() as stack:
+        if _try_lock(entry, stack):
             # Another process may have compiled it while this one waited.
-            with contextlib.suppress(Error, OSError):
-                return _load_entry(entry, threads)
-            if path is None:
-                path = Path(scratch, "model.onnx")
-                path.write_bytes(contents)
-            # Loaded before it takes the name under which others may evict it.
-            partial = entry.with_suffix(".draft")
-            try:
-                run_compiler(path, partial, options)
-                model = load(partial, threads=threads)
-                # The model's file may have been replaced since it was hashed.
-                if model.inspect()["sha256"] == digest:
-                    partial.replace(entry)
-            finally:
-                partial.unlink(missing_ok=True)
+            model = _load_entry(entry, threads) or _add_entry(entry, digest, compile_to)
+    if model:
         _evict(entry.parent, limit_bytes)
         return model
+    # Servers often have no writable home, and then compile at each start.
+    with tempfile.TemporaryDirectory(prefix="stickle-") as scratch:
+        return compile_to(Path(scratch, "model.so"))
+
+
+def _add_entry(entry: Path, digest: str, compile_to: Callable[[Path], Model]) -> Model | None:
+    """None if the disk is full."""
+    # It is loaded before it takes the name under which others may evict it.
+    draft = entry.with_suffix(".draft")
+    try:
+        model = compile_to(draft)
+        # The model's file may have been replaced since it was hashed.
+        if model.inspect()["sha256"] == digest:
+            with contextlib.suppress(OSError):
+                _seal(draft)
+                draft.replace(entry)
+        return model
+    except Error as error:
+        if any(os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT)):
+            return None
+        raise
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _seal(library: Path) -> None:
+    """Appends a checksum, which the dynamic loader ignores, and waits for the disk."""
+    with library.open("r+b") as file:
+        file.write(hashlib.file_digest(file, lambda: _start_checksum(library)).digest())
+        file.flush()
+        os.fsync(file)
+
+
+def _start_checksum(library: Path) -> "hashlib._Hash":
+    return hashlib.sha256(library.stem.encode())
+
+
+def _load_entry(entry: Path, threads: int | None) -> Model | None:
+    """None if it is absent or damaged."""
+    try:
+        checksum = _start_checksum(entry)
+        with open_model(entry) as (_, contents), memoryview(contents) as view:
+            checksum.update(view[: -checksum.digest_size])
+            if checksum.digest() != contents[-checksum.digest_size :]:
+                return None
+        model = load(entry, threads=threads)
+    except (Error, OSError):
+        return None
+    # A read-only cache serves too.
+    with contextlib.suppress(OSError):
+        os.utime(entry)
+    return model
+
+
+@contextlib.contextmanager
+def _as_file(path: Path | None, contents: Contents) -> Iterator[Path]:
+    if path:
+        yield path
+        return
+    with tempfile.TemporaryDirectory(prefix="stickle-") as scratch:
+        Path(scratch, "model.onnx").write_bytes(contents)
+        yield Path(scratch, "model.onnx")
+
+
+@contextlib.contextmanager
+def _announcing(path: Path | None) -> Iterator[None]:
+    """A program that expects a model to load at once would seem to hang."""
+    name = f"'{path}'" if path else "a model"
+    message = f"Stickle is compiling {name}, which takes a while the first time"
+    timer = threading.Timer(_SECONDS_BEFORE_NOTICE, logging.getLogger("stickle").warning, [message])
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+        timer.join()
 
 
 def _read_limit_bytes() -> int:
@@ -57,13 +131,9 @@ def _read_limit_bytes() -> int:
     return int(text)
 
 
-def _find_folder(fallback: Path) -> Path:
-    """Servers often have no writable home, and then compile at each start."""
+def _find_folder() -> Path:
     caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    folder = Path(os.environ.get("STICKLE_CACHE_DIR") or Path(caches, "stickle"))
-    with contextlib.suppress(OSError):
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return folder if folder.is_dir() and os.access(folder, os.W_OK) else fallback
+    return Path(os.environ.get("STICKLE_CACHE_DIR") or Path(caches, "stickle"))
 
 
 def _list_other_files(path: Path | None, contents: Contents, options: CompileOptions) -> list[Path]:
@@ -73,10 +143,16 @@ def _list_other_files(path: Path | None, contents: Contents, options: CompileOpt
 
 
 def _hash_inputs(model_digest: str, files: list[Path], options: CompileOptions) -> str:
-    status = EXECUTABLE.stat()
-    compiler = VERSION, status.st_size, status.st_mtime_ns
-    facts = compiler, _describe_cpu(), format_flags(options), model_digest, *map(_hash_file, files)
+    compiler = VERSION, _hash_compiler(EXECUTABLE.stat().st_mtime_ns)
+    cpu = _describe_cpu() if options.get("target") in (None, "native") else None
+    facts = compiler, cpu, format_flags(options), model_digest, *map(_hash_file, files)
     return hashlib.sha256(repr(facts).encode()).hexdigest()
+
+
+@functools.cache
+def _hash_compiler(modified_ns: int) -> str | None:
+    """By its contents, since a file's time changes on the way into a container's image."""
+    return _hash_file(EXECUTABLE)
 
 
 def _hash_file(path: Path) -> str | None:
@@ -92,21 +168,17 @@ def _describe_cpu() -> list[str]:
     return sorted(set(re.findall(rf"^(?:{keys})\s*:.*", Path("/proc/cpuinfo").read_text(), re.M)))
 
 
-def _load_entry(entry: Path, threads: int | None) -> Model:
-    os.utime(entry)
-    return load(entry, threads=threads)
-
-
-@contextlib.contextmanager
-def _locked(entry: Path) -> Iterator[None]:
-    """Entries share 256 lock files, which therefore never have to be removed."""
-    with entry.with_name(f"{entry.name[:2]}.lock").open("w") as lock:
+def _try_lock(entry: Path, stack: contextlib.ExitStack) -> bool:
+    """False if the cache cannot be written. Entries share 256 lock files, which therefore stay."""
+    try:
+        entry.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        lock = stack.enter_context(entry.with_name(f"{entry.name[:2]}.lock").open("w"))
         fcntl.flock(lock, fcntl.LOCK_EX)
-        try:
-            yield
-        finally:
-            # A child forked meanwhile shares the lock, so closing would not release it.
-            fcntl.flock(lock, fcntl.LOCK_UN)
+    except OSError:
+        return False
+    # A child forked meanwhile shares the lock, so closing would not release it.
+    stack.callback(fcntl.flock, lock, fcntl.LOCK_UN)
+    return os.access(entry.parent, os.W_OK)
 
 
 def _evict(folder: Path, room_bytes: int) -> None:

@@ -71,6 +71,10 @@ class Model:
         """A new session of a model that was compiled with `state`."""
         return Session(self, _native.Session(self._library))
 
+    def trim(self) -> None:
+        """Frees the working memory that finished calls have left for later ones."""
+        self._library.trim()
+
     def _run(self, run: NativeRun, inputs: Inputs) -> Outputs:
         if not self._is_plain:
             return self._signature.run(run, inputs, self._list_constants)

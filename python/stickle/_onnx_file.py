@@ -1,12 +1,19 @@
 """The little that Python needs from an ONNX file: its metadata, ports and external files."""
 
 import contextlib
+import importlib
 import mmap
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple, TypeAlias
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from ._model import FilePath
+from ._native import Error
 
 Contents: TypeAlias = bytes | mmap.mmap
 
@@ -15,12 +22,24 @@ _NO_VERSION = 2**63 - 1
 # Older models had to list every initializer among the inputs.
 _FIRST_IR_VERSION_WITH_OVERRIDES = 4
 # By their numbers in TensorProto.DataType.
-_TYPE_NAMES = (
+TYPE_NAMES = (
     "undefined", "float", "uint8", "int8", "uint16", "int16", "int32", "int64", "string", "bool",
     "float16", "double", "uint32", "uint64", "complex64", "complex128", "bfloat16", "float8e4m3fn",
     "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz", "uint4", "int4", "float4e2m1", "float8e8m0",
     "uint2", "int2",
 )  # fmt: skip
+# NumPy's and ml_dtypes' names, where they are not ONNX's.
+_DTYPE_NAMES = {
+    "string": "object",
+    "float": "float32",
+    "double": "float64",
+    "float4e2m1": "float4_e2m1fn",
+    "float6e2m3": "float6_e2m3fn",
+    "float6e3m2": "float6_e3m2fn",
+    "float8e8m0": "float8_e8m0fnu",
+    **{name: name.replace("8", "8_", 1) for name in TYPE_NAMES[17:21]},
+}
+_ONNX_NAMES = {dtype: name for name, dtype in _DTYPE_NAMES.items()}
 
 # For each of onnx.proto's messages that can hold a tensor, the fields that lead there, by number.
 _PATHS_TO_TENSORS = {
@@ -77,6 +96,34 @@ class Interface:
     outputs: list[Declaration] = field(default_factory=list)
     overridable: list[Declaration] = field(default_factory=list)
     """The inputs that have an initializer, which a call may replace."""
+
+
+@contextlib.contextmanager
+def open_model(model: FilePath | bytes) -> Iterator[tuple[Path | None, Contents]]:
+    if isinstance(model, bytes):
+        yield None, model
+        return
+    path = Path(model)
+    try:
+        with path.open("rb") as file:
+            contents = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    except OSError as error:
+        raise Error(f"cannot read '{path}': {error.strerror}") from None
+    except ValueError:
+        raise Error(f"cannot read '{path}': it is empty") from None
+    with contents:
+        yield path, contents
+
+
+def name_type(dtype: np.dtype[Any]) -> str:
+    return "string" if dtype.kind in "UT" else _ONNX_NAMES.get(dtype.name, dtype.name)
+
+
+def parse_type(name: str) -> np.dtype[Any]:
+    name = _DTYPE_NAMES.get(name, name)
+    if name not in np.sctypeDict:
+        importlib.import_module("ml_dtypes")
+    return np.dtype(name)
 
 
 def _read_varint(data: Contents, position: int) -> tuple[int, int]:
@@ -182,7 +229,7 @@ def _read_declaration(data: Contents, place: int | slice) -> Declaration:
 
 
 def _name_type(code: object) -> str:
-    return _TYPE_NAMES[code if isinstance(code, int) and code < len(_TYPE_NAMES) else 0]
+    return TYPE_NAMES[code if isinstance(code, int) and code < len(TYPE_NAMES) else 0]
 
 
 def find_external_files(data: Contents) -> set[str]:

@@ -2,13 +2,12 @@
 
 import contextlib
 import dataclasses
+import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Unpack
-
-import numpy as np
+from typing import Any, NamedTuple, Unpack, cast
 
 from ._bundles import Bundle
 from ._compiler import CompileOptions
@@ -19,13 +18,19 @@ from ._onnx_file import (
     Interface,
     ModelMetadata,
     NodeArg,
+    name_type,
+    open_model,
     read_interface,
     read_metadata,
 )
-from ._onnxruntime_options import get_available_providers
+from ._onnxruntime_binding import IOBinding, OrtValue, unwrap
+from ._onnxruntime_errors import raising, retype_for_call
+from ._onnxruntime_options import SessionOptions, get_available_providers, shrinks_arenas
 from ._session import Session
 from ._tensors import Array, Outputs, describe_unknown
-from ._variants import Variants, open_model
+from ._variants import Run, Variants
+
+_IGNORED_KEYWORDS = "disabled_optimizers", "enable_fallback", "read_config_from_model"
 
 
 class InferenceSession:
@@ -44,6 +49,10 @@ class InferenceSession:
     _has_state = False
     # None until a call has succeeded.
     _session: Session | None = None
+    _threads: int | None = None
+    # Other libraries read this of ONNX Runtime's sessions. It is None for a model that was bytes.
+    _model_path: str | None = None
+    _binding_type, _value_type = IOBinding, OrtValue
 
     def __init__(
         self,
@@ -53,24 +62,40 @@ class InferenceSession:
         provider_options: object = None,
         **options: Unpack[CompileOptions],
     ) -> None:
-        threads = sess_options.intra_op_num_threads if sess_options else None
+        for name in _IGNORED_KEYWORDS:
+            cast(dict[str, object], options).pop(name, None)
+        self._threads = sess_options.intra_op_num_threads if sess_options else None
         if dims := getattr(sess_options, "_dims", None):
             options["dims"] = {**dims, **(options.get("dims") or {})}
         self._metadata = ModelMetadata()
-        # The name decides, not the contents: a file that passes for a model must not run as code.
-        if not isinstance(path_or_bytes, bytes) and Path(path_or_bytes).suffix == ".so":
-            if options:
-                raise Error(f"'{path_or_bytes}' is compiled already, too late for {options}")
-            self._model = load(path_or_bytes, threads=threads)
-            self._metadata = _recall_metadata(self._model)
-            self._has_state = bool(self._model.inspect().get("state"))
-            return
-        with open_model(path_or_bytes) as (path, contents):
-            with contextlib.suppress(ValueError):  # MLIR has neither.
+        if not isinstance(path_or_bytes, bytes):
+            self._model_path = os.fspath(path_or_bytes)
+        is_missing = self._model_path is not None and not os.path.exists(self._model_path)
+        with raising("NoSuchFile" if is_missing else "Fail"):
+            # The name decides, not the contents: what passes for a model must not run as code.
+            if self._model_path and Path(self._model_path).suffix == ".so":
+                self._load_library(self._model_path, options)
+            else:
+                self._compile(path_or_bytes, options)
+
+    def _load_library(self, path: str, options: CompileOptions) -> None:
+        if options:
+            raise Error(f"'{path}' is compiled already, too late for {options}")
+        self._model = load(path, threads=self._threads)
+        self._metadata = _recall_metadata(self._model)
+        self._has_state = bool(self._model.inspect().get("state"))
+
+    def _compile(self, model: FilePath | bytes, options: CompileOptions) -> None:
+        with open_model(model) as (path, contents):
+            failure = "Fail"
+            try:
                 self._metadata, self._interface = read_metadata(contents), read_interface(contents)
+            except ValueError:  # MLIR has neither.
+                failure = "InvalidProtobuf"
             if (state := options.get("state")) and isinstance(state, Mapping):
                 self._has_state, self._interface = True, _hide_state(self._interface, state)
-            self._variants = Variants(path, contents, self._interface, options, threads)
+            with raising(failure):
+                self._variants = Variants(path, contents, self._interface, options, self._threads)
         self._model = self._variants.first
 
     def run(
@@ -80,16 +105,48 @@ class InferenceSession:
         run_options: object = None,
     ) -> list[Any]:
         """The outputs that are named, or all of them."""
+        try:
+            return self._run(output_names, input_feed, run_options, None)
+        except Error as error:
+            raise retype_for_call(error) from None
+
+    def run_with_ort_values(
+        self,
+        output_names: Sequence[str] | None,
+        input_dict_ort_values: Mapping[str, OrtValue],
+        run_options: object = None,
+    ) -> list[OrtValue]:
+        feed = {name: unwrap(value) for name, value in input_dict_ort_values.items()}
+        return list(map(self._value_type, self.run(output_names, feed, run_options)))
+
+    def io_binding(self) -> IOBinding:
+        return self._binding_type(self)
+
+    def run_with_iobinding(self, iobinding: IOBinding, run_options: object = None) -> None:
+        try:
+            if iobinding._session is not self:
+                raise Error("the binding belongs to another session")
+            iobinding._run(run_options)
+        except Error as error:
+            raise retype_for_call(error) from None
+
+    def _run(
+        self,
+        output_names: Sequence[str] | None,
+        feed: Mapping[str, Any],
+        options: object,
+        buffers: dict[str, Array] | None,
+    ) -> list[Any]:
         if isinstance(output_names, str):
             raise TypeError(f"output names come in a list: [{output_names!r}]")
-        runner = self._variants or self._model
-        assert runner
         if self._has_state:
             # Afterwards, the state would have moved on.
             _check_names(output_names or (), self._output_names)
-            outputs = self._advance(input_feed)
+            outputs = self._advance(feed, _Request(options, buffers))
+        elif options is None and not buffers:
+            outputs = self._run_on_variant(feed, Model.run)
         else:
-            outputs = runner.run(input_feed)
+            outputs = self._run_on_variant(feed, _Request(options, buffers).run)
         labels = getattr(outputs, "_labels", {})
         if not output_names and not labels:
             return list(outputs)
@@ -99,6 +156,12 @@ class InferenceSession:
             _zip(outputs[name], labels[name]) if name in labels else outputs[name] for name in names
         ]
 
+    def _run_on_variant(self, feed: Mapping[str, Any], run: Run) -> Outputs:
+        if self._variants:
+            return self._variants.run(feed, run)
+        assert self._model
+        return run(self._model, feed)
+
     def reset_state(self) -> None:
         """Makes the next call start from a new state."""
         self._session = None
@@ -107,25 +170,22 @@ class InferenceSession:
     def _output_names(self) -> list[str]:
         return [output.name for output in self.get_outputs()]
 
-    def _advance(self, feed: Mapping[str, Any]) -> Outputs:
-        if not self._variants:
-            assert self._model
-            return self._advance_on(self._model, feed)
-        if session := self._session:
-            with contextlib.suppress(Error):
-                return session.run(feed)
-        return self._variants.run(feed, self._advance_on)
+    def _advance(self, feed: Mapping[str, Any], request: "_Request") -> Outputs:
+        def advance_on(model: Model, feed: Mapping[str, Any]) -> Outputs:
+            """The state moves to whichever library can serve the call."""
+            session = self._session
+            if not session or session._model is not model:
+                session = model.session()
+                if self._session:
+                    session.restore(self._session.save())
+            outputs = request.run(model, feed, session)
+            self._session = session
+            return outputs
 
-    def _advance_on(self, model: Model, feed: Mapping[str, Any]) -> Outputs:
-        """The state moves to whichever library can serve the call."""
-        session = self._session
-        if not session or session._model is not model:
-            session = model.session()
-            if self._session:
-                session.restore(self._session.save())
-        outputs = session.run(feed)
-        self._session = session
-        return outputs
+        if self._variants and self._session:
+            with contextlib.suppress(Error):
+                return advance_on(self._session._model, feed)
+        return self._run_on_variant(feed, advance_on)
 
     def get_inputs(self) -> list[NodeArg]:
         if not self._model:
@@ -146,8 +206,33 @@ class InferenceSession:
     def get_providers(self) -> list[str]:
         return get_available_providers()
 
+    def get_provider_options(self) -> dict[str, dict[str, str]]:
+        return {provider: {} for provider in self.get_providers()}
+
+    def get_session_options(self) -> SessionOptions:
+        options = SessionOptions()
+        options.intra_op_num_threads = self._threads or 0
+        return options
+
     def set_providers(self, providers: object = None, provider_options: object = None) -> None:
         pass
+
+    def disable_fallback(self) -> None:
+        pass
+
+
+class _Request(NamedTuple):
+    """What a call has besides its inputs."""
+
+    options: object
+    buffers: dict[str, Array] | None
+
+    def run(self, model: Model, feed: Mapping[str, Any], session: Session | None = None) -> Outputs:
+        native = session._native if session else model._library
+        outputs = model._run(lambda inputs: native.run(inputs, self.options, self.buffers), feed)
+        if shrinks_arenas(self.options):
+            model.trim()
+        return outputs
 
 
 def _check_names(names: Iterable[str], known: Sequence[str]) -> None:
@@ -184,24 +269,11 @@ def _zip(rows: Array, labels: Sequence[Any]) -> list[dict[Any, float]]:
     return [dict(zip(keys, row, strict=True)) for row in rows.take(order, 1).tolist()]
 
 
-def _name_type(dtype: np.dtype[Any]) -> str:
-    irregular = {
-        "object": "string",
-        "float32": "float",
-        "float64": "double",
-        "float4_e2m1fn": "float4e2m1",
-        "float6_e2m3fn": "float6e2m3",
-        "float6_e3m2fn": "float6e3m2",
-        "float8_e8m0fnu": "float8e8m0",
-    }
-    return irregular.get(dtype.name, dtype.name.replace("_", ""))
-
-
 def _describe(bundle: Bundle) -> NodeArg:
     name, dtype, sizes = bundle.info
-    spelling = f"tensor({_name_type(dtype)})"
+    spelling = f"tensor({name_type(dtype)})"
     if bundle.container in ("map", "labeled_rows"):
-        spelling = f"map({_name_type(bundle.key_dtype)},{spelling})"
+        spelling = f"map({name_type(bundle.key_dtype)},{spelling})"
     if bundle.container in ("sequence", "labeled_rows"):
         spelling = f"seq({spelling})"
     if bundle.is_optional:

@@ -6,7 +6,6 @@ everything else, a library that refuses a call says which case of `--accept` wou
 
 import contextlib
 import hashlib
-import mmap
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -15,9 +14,9 @@ import numpy as np
 
 from ._cache import load_or_compile
 from ._compiler import CompileOptions
-from ._model import FilePath, Model
+from ._model import Model
 from ._native import Error
-from ._onnx_file import Contents, Declaration, Interface
+from ._onnx_file import Contents, Declaration, Interface, open_model
 from ._tensors import Outputs
 
 _MAX_LOADED = 64
@@ -27,30 +26,13 @@ _MAX_COPIED_BYTES = 16 << 20
 
 _Key = TypeVar("_Key")
 _Value = TypeVar("_Value")
-_Run = Callable[[Model, Mapping[str, Any]], Outputs]
+Run = Callable[[Model, Mapping[str, Any]], Outputs]
 _Shapes = tuple[tuple[str, tuple[int | None, ...]], ...]
 
 
 class _Variant(NamedTuple):
     shapes: _Shapes = ()
     cases: frozenset[str] = frozenset()
-
-
-@contextlib.contextmanager
-def open_model(model: FilePath | bytes) -> Iterator[tuple[Path | None, Contents]]:
-    if isinstance(model, bytes):
-        yield None, model
-        return
-    path = Path(model)
-    try:
-        with path.open("rb") as file:
-            contents = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-    except OSError as error:
-        raise Error(f"cannot read '{path}': {error.strerror}") from None
-    except ValueError:
-        raise Error(f"cannot read '{path}': it is empty") from None
-    with contents:
-        yield path, contents
 
 
 class Variants:
@@ -89,7 +71,7 @@ class Variants:
             self._refused.add(_Variant())
         self._digest = self.first.inspect()["sha256"] if self.first else _hash(contents)
 
-    def run(self, feed: Mapping[str, Any], run: _Run = Model.run) -> Outputs:
+    def run(self, feed: Mapping[str, Any], run: Run = Model.run) -> Outputs:
         """`run` tries the feed on one variant."""
         if self._served and (model := self._served.get(_describe(feed))):
             with contextlib.suppress(Error):
@@ -108,7 +90,7 @@ class Variants:
         names = feed if isinstance(feed, Mapping) else {}
         return {f"feed:{name}" for name in self._overridable if name in names}
 
-    def _search(self, feed: Mapping[str, Any], remedy: str | None, run: _Run) -> Outputs:
+    def _search(self, feed: Mapping[str, Any], remedy: str | None, run: Run) -> Outputs:
         """Adds one case after another. That ends, since no case is added twice."""
         cases = frozenset(self._find_overrides(feed) | ({remedy} if remedy else set()))
         while True:

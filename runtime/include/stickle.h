@@ -17,13 +17,14 @@ extern "C" {
     add statuses and element types. */
 typedef enum stickle_status {
   STICKLE_OK = 0,
-  STICKLE_ERROR_LIBRARY = 1,    /**< The file is unreadable, no model, or in a newer format. */
-  STICKLE_ERROR_MACHINE = 2,    /**< The model needs another CPU, or an accelerator. */
-  STICKLE_ERROR_INPUT = 3,      /**< The arguments do not fit the model. */
-  STICKLE_ERROR_BUFFER = 4,     /**< One of the caller's output buffers is too small. */
-  STICKLE_ERROR_MEMORY = 5,     /**< An allocation failed. Later calls are unaffected. */
-  STICKLE_ERROR_RANGE = 6,      /**< A value overflowed on the accelerator. */
-  STICKLE_ERROR_ACCELERATOR = 7 /**< The accelerator refused an operation. */
+  STICKLE_ERROR_LIBRARY = 1,     /**< The file is unreadable, no model, or in a newer format. */
+  STICKLE_ERROR_MACHINE = 2,     /**< The model needs another CPU, or an accelerator. */
+  STICKLE_ERROR_INPUT = 3,       /**< The arguments do not fit the model. */
+  STICKLE_ERROR_BUFFER = 4,      /**< One of the caller's output buffers is too small. */
+  STICKLE_ERROR_MEMORY = 5,      /**< An allocation failed. Later calls are unaffected. */
+  STICKLE_ERROR_RANGE = 6,       /**< A value overflowed on the accelerator. */
+  STICKLE_ERROR_ACCELERATOR = 7, /**< The accelerator refused an operation. */
+  STICKLE_ERROR_STOPPED = 8      /**< The caller stopped the call. Later calls are unaffected. */
 } stickle_status;
 
 /** Element types, numbered as in ONNX. A bool is a byte holding 0 or 1. A type of fewer than eight
@@ -118,6 +119,12 @@ typedef struct stickle_run_details {
   /** Out: NULL, or after STICKLE_ERROR_INPUT the case for `stickle compile --accept` that makes a
       library for such inputs. Lives as long as the model. */
   const char *remedy;
+  /** In: unless NULL, a flag that another thread or a signal handler sets to stop the call. It is
+      read before each step, and in each turn of a loop. */
+  const volatile int *stop;
+  /** In: unless NULL, called on the caller's thread at those places, with `user`, but at most every
+      50 ms. A nonzero result stops the call. */
+  int (*should_stop)(void *user);
 } stickle_run_details;
 
 typedef struct stickle_model stickle_model;
@@ -141,6 +148,10 @@ STICKLE_API const stickle_model_info *stickle_describe(const stickle_model *mode
 STICKLE_API stickle_status stickle_run(stickle_model *model, const stickle_tensor *inputs,
                                        int64_t input_count, stickle_tensor *outputs,
                                        int64_t output_count, stickle_run_details *details);
+
+/** Frees the working memory that finished calls have left for later ones. Calls may be running.
+    Accepts NULL. */
+STICKLE_API void stickle_trim(stickle_model *model);
 
 /** Unloads the model, on which no call may still be running. Accepts NULL. */
 STICKLE_API void stickle_release(stickle_model *model);

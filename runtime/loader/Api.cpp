@@ -5,6 +5,7 @@
 #include <cstring>
 #include <dlfcn.h>
 #include <filesystem>
+#include <malloc.h>
 
 using namespace stickle::loader;
 using namespace stickle::runtime;
@@ -114,6 +115,14 @@ stickle_status stickle_run(stickle_model *model, const stickle_tensor *inputs, i
   if (!model)
     return fail(STICKLE_ERROR_INPUT, kIncompleteCall);
   return run(*model, nullptr, inputs, input_count, outputs, output_count, details);
+}
+
+void stickle_trim(stickle_model *model) {
+  if (!model || !canTrim(*model->descriptor))
+    return;
+  model->descriptor->trim(model->instance);
+  // Otherwise glibc would keep freed blocks of up to 32 MB.
+  malloc_trim(0);
 }
 
 void stickle_release(stickle_model *model) {

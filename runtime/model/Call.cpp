@@ -66,9 +66,27 @@ stickle_status useCallersBuffer(Call *call, int64_t index, int64_t bytes) {
 bool hasListener(const Call *call) { return call->details && call->details->on_step; }
 bool isProfiled(const Call *call) { return stickleReportsSteps || hasListener(call); }
 
+bool isAskedToStop(Call *call) {
+  constexpr int64_t kQuestionIntervalNs = 50'000'000;
+  const stickle_run_details &details = *call->details;
+  if (details.stop && __atomic_load_n(details.stop, __ATOMIC_RELAXED))
+    return true;
+  if (!details.should_stop)
+    return false;
+  int64_t now = coarseMonotonicNs();
+  if (!call->lastQuestionNs)
+    call->lastQuestionNs = now;
+  if (now - call->lastQuestionNs < kQuestionIntervalNs)
+    return false;
+  call->lastQuestionNs = now;
+  return details.should_stop(details.user);
+}
+
 } // namespace
 
 stickle_status Call::execute(Entry entry) {
+  if (!workspace.outputHomes.growTo(instance.program.info.output_count))
+    return runtime::failForMemory(message);
   workspace.strings.clear();
   StateChange &change = workspace.stateChange;
   stickle_status status =
@@ -132,8 +150,8 @@ int64_t stickleOutput(Call *call, int64_t index, const int64_t *shape, void **da
 
 int64_t stickleLaunch(Call *call, Kernel kernel, const void *arguments, int64_t items,
                       int64_t scratchBytes, int64_t cycles, int64_t flops, const char *name) {
-  if (items <= 0)
-    return STICKLE_OK;
+  if (int64_t status = stickleCheckStop(call); status != STICKLE_OK || items <= 0)
+    return status;
   if (scratchBytes < 0 || scratchBytes > kMaxAllocationBytes)
     return failForMemory(call, scratchBytes);
 
@@ -162,6 +180,13 @@ int64_t stickleLaunch(Call *call, Kernel kernel, const void *arguments, int64_t 
   }
   stickleEndStep(call, name, flops);
   return STICKLE_OK;
+}
+
+int64_t stickleCheckStop(Call *call) {
+  if (!hasStopFields(call->details) || !isAskedToStop(call))
+    return STICKLE_OK;
+  Message(call->message) << "the call was stopped, as its caller asked";
+  return STICKLE_ERROR_STOPPED;
 }
 
 void stickleFlushDenormals(int64_t flush) { FloatEnvironment::flushDenormals(flush != 0); }
@@ -197,7 +222,7 @@ int32_t stickleCountDraw(Call *call, const char *, uint64_t *serial) {
 
 int64_t stickleNameStep(Call *call, const char *name) {
   call->stepName = name;
-  return STICKLE_OK;
+  return stickleCheckStop(call);
 }
 
 void stickleBeginStep(Call *call) {

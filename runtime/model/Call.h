@@ -46,6 +46,8 @@ struct Call {
   /// In a library with probes, range violations are counted here, and do not end the call.
   int64_t *rangeViolations = nullptr;
   int64_t stepStartNs = 0, firstStepStartNs = 0;
+  /// When `should_stop` was last called, or else when it first could have been.
+  int64_t lastQuestionNs = 0;
   const char *stepName = nullptr;
 };
 

@@ -6,10 +6,13 @@
 
 namespace stickle::runtime {
 
-inline int64_t monotonicNs() {
+inline int64_t monotonicNs(clockid_t clock = CLOCK_MONOTONIC) {
   timespec time{};
-  clock_gettime(CLOCK_MONOTONIC, &time);
+  clock_gettime(clock, &time);
   return time.tv_sec * 1'000'000'000 + time.tv_nsec;
 }
+
+/// It moves every few milliseconds, and is several times quicker to read.
+inline int64_t coarseMonotonicNs() { return monotonicNs(CLOCK_MONOTONIC_COARSE); }
 
 } // namespace stickle::runtime

@@ -28,6 +28,7 @@ extern "C" STICKLE_API constinit const Descriptor stickleDescriptor = {
           return instance->advance(states, inputs, inputCount, outputs, outputCount, details,
                                    message);
         },
+    .trim = [](Instance *instance) { instance->trim(); },
 };
 
 } // namespace stickle::runtime

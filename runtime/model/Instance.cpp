@@ -6,6 +6,7 @@
 #include "runtime/model/Message.h"
 #include "runtime/model/Signature.h"
 
+#include <memory>
 #include <utility>
 
 namespace stickle::runtime {
@@ -104,13 +105,21 @@ Instance::PooledWorkspace *Instance::acquireWorkspace() {
     if (!pooled->taken && !pooled->taken.exchange(true))
       return pooled;
   PooledWorkspace *pooled = create<PooledWorkspace>();
-  if (!pooled || !pooled->workspace.outputHomes.growTo(program.info.output_count)) {
-    destroy(pooled);
+  if (!pooled)
     return nullptr;
-  }
   while (!workspaces.compare_exchange_weak(pooled->next, pooled)) {
   }
   return pooled;
+}
+
+void Instance::trim() {
+  for (PooledWorkspace *pooled = workspaces; pooled; pooled = pooled->next) {
+    if (pooled->taken.exchange(true))
+      continue;
+    std::destroy_at(&pooled->workspace);
+    std::construct_at(&pooled->workspace);
+    pooled->taken.store(false, std::memory_order_release);
+  }
 }
 
 ThreadPool *Instance::findPool() {

@@ -26,6 +26,9 @@ public:
                          stickle_tensor *outputs, int64_t outputCount, stickle_run_details *details,
                          char *message);
 
+  /// Empties the workspaces that no call is using.
+  void trim();
+
   /// Starts the pool on first use, and again in a child of fork(). Null when memory has run out.
   ThreadPool *findPool();
   /// Fails if the accelerator could not be opened, or is gone.

@@ -230,7 +230,8 @@ private:
 
   void translate(nn::CallOp op) {
     if (op.getCallee().starts_with(nn::kZdnnCallPrefix) || nn::isPureCall(op))
-      builder.callRuntime(STICKLE_RUNTIME(stickleNameStep), {builder.text(nameStep(op))});
+      builder.returnIfFailed(
+          builder.callRuntime(STICKLE_RUNTIME(stickleNameStep), {builder.text(nameStep(op))}));
     SmallVector<Value> arguments{builder.describeNode()};
     llvm::append_range(arguments, lookUp(op->getOperands()));
     Type status = builder.getIntegerType(8 * sizeof(nn::CallStatus));
@@ -278,6 +279,11 @@ private:
     return otherwise;
   }
 
+  /// A loop may go on for ever without a launch.
+  void checkStop() {
+    builder.returnIfFailed(builder.callRuntime(STICKLE_RUNTIME(stickleCheckStop), {}));
+  }
+
   void leaveLoop(Block *exit, ValueRange results, ValueRange carried) {
     builder.setInsertionPointToEnd(exit);
     for (auto [result, last] : llvm::zip_equal(results, carried)) {
@@ -309,6 +315,7 @@ private:
     Value counter = lookUp(op.getInductionVar());
     auto below = op.getUnsignedCmp() ? arith::CmpIPredicate::ult : arith::CmpIPredicate::slt;
     Block *exit = fork(arith::CmpIOp::create(builder, below, counter, lookUp(op.getUpperBound())));
+    checkStop();
     translateBody(*op.getBody());
     Value next = arith::AddIOp::create(builder, counter, lookUp(op.getStep()));
     jump(op.getBody()->getTerminator(), header, next);
@@ -324,6 +331,7 @@ private:
     jump(op.getConditionOp(), decision);
     builder.setInsertionPointToEnd(decision);
     Block *exit = fork(lookUp(op.getConditionOp().getCondition()));
+    checkStop();
     translateBody(*op.getAfterBody());
     jump(op.getYieldOp(), before);
     leaveLoop(exit, op.getResults(), op.getAfterArguments());

@@ -53,6 +53,25 @@ TEST(Api, WritesIntoTheCallersBuffer) {
   EXPECT_EQ(std::vector(y.shape, y.shape + y.rank), (std::vector<int64_t>{2, 3}));
 }
 
+TEST(Api, AFlagStopsACall) {
+  Model model = loadModel(1);
+  Sample sample(2, 3);
+  int flag = 1;
+  stickle_run_details details{.size = sizeof details, .stop = &flag};
+  stickle_tensor y{};
+  auto run = [&] { return stickle_run(model.get(), sample.inputs, 2, &y, 1, &details); };
+  EXPECT_EQ(run(), STICKLE_ERROR_STOPPED);
+  EXPECT_EQ(y.data, nullptr);
+
+  // What lies past the details of an older program is not its flag.
+  details.size = offsetof(stickle_run_details, stop);
+  EXPECT_EQ(run(), STICKLE_OK);
+  details.size = sizeof details;
+  flag = 0;
+  EXPECT_EQ(run(), STICKLE_OK);
+  free(y.data);
+}
+
 TEST(Api, RefusesASmallBufferAndGivesTheShape) {
   Sample sample(2, 3);
   float buffer[5];

@@ -85,6 +85,31 @@ TEST(Server, AMillionCallsLeakNothing) {
   EXPECT_EQ(heapBytes(), before);
 }
 
+TEST(Server, TrimmingGivesBackWhatALargeCallLeft) {
+  Model model = load(1);
+  Workload small(1), large(kLarge);
+  ASSERT_TRUE(small.runsCorrectly(model));
+  int64_t before = heapBytes();
+  ASSERT_TRUE(large.runsCorrectly(model));
+  stickle_trim(model.get());
+  EXPECT_LE(heapBytes(), before);
+  EXPECT_TRUE(large.runsCorrectly(model));
+}
+
+TEST(Server, TrimmingLeavesRunningCallsAlone) {
+  Model model = load(2);
+  Workload sample(kLarge);
+  std::future<bool> caller = std::async(std::launch::async, [&] {
+    bool correct = true;
+    for (int call = 0; call < 50; ++call)
+      correct &= sample.runsCorrectly(model);
+    return correct;
+  });
+  while (caller.wait_for(std::chrono::microseconds(50)) != std::future_status::ready)
+    stickle_trim(model.get());
+  EXPECT_TRUE(caller.get());
+}
+
 TEST(Server, AThousandLoadsLeakNothing) {
   Workload sample(kLarge);
   auto cycle = [&](int times) {

@@ -127,18 +127,37 @@ PYTHON = {
             **options)
         CheckReport: passed
         Error
-        Model: inputs inspect() outputs run(inputs) score(frame, inputs=None) session()
+        Model: inputs inspect() outputs run(inputs) score(frame, inputs=None) session() trim()
         Session: copy() reset() restore(saved) run(inputs) save()
         Outputs: fallback_reason fell_back names saturated
         TensorInfo: dtype name shape
-        InferenceSession: get_inputs() get_modelmeta() get_outputs()
-            get_overridable_initializers() get_providers()
+        replace_onnxruntime(**options)
+        InferenceSession: disable_fallback() get_inputs() get_modelmeta() get_outputs()
+            get_overridable_initializers() get_provider_options() get_providers()
+            get_session_options() io_binding()
             reset_state() run(output_names, input_feed, run_options=None)
+            run_with_iobinding(iobinding, run_options=None)
+            run_with_ort_values(output_names, input_dict_ort_values, run_options=None)
             set_providers(providers=None, provider_options=None)
+        IOBinding: bind_cpu_input(name, arr_on_cpu)
+            bind_input(name, device_type, device_id, element_type, shape, buffer_ptr)
+            bind_ortvalue_input(name, ortvalue) bind_ortvalue_output(name, ortvalue)
+            bind_output(name, device_type='cpu', device_id=0, element_type=None, shape=None,
+            buffer_ptr=None) clear_binding_inputs() clear_binding_outputs() copy_outputs_to_cpu()
+            get_outputs() synchronize_inputs() synchronize_outputs()
+        OrtValue: data_ptr() data_type() device_name() element_type() has_value() is_tensor()
+            numpy() ortvalue_from_numpy(numpy_obj, /, device_type='cpu', device_id=0)
+            ortvalue_from_shape_and_type(shape, element_type, device_type='cpu', device_id=0)
+            shape() update_inplace(data)
         SessionOptions: add_free_dimension_override_by_name(name, size, /)
             add_session_config_entry(key, value, /)
-            execution_mode graph_optimization_level inter_op_num_threads intra_op_num_threads
-        RunOptions: add_run_config_entry(key, value, /)
+            enable_cpu_mem_arena enable_mem_pattern enable_profiling execution_mode
+            get_session_config_entry(key, /)
+            graph_optimization_level inter_op_num_threads intra_op_num_threads
+        RunOptions: add_run_config_entry(key, value, /) get_run_config_entry(key, /) terminate
+        capi
+        disable_telemetry_events()
+        get_all_providers()
         ExecutionMode: ORT_PARALLEL ORT_SEQUENTIAL
         GraphOptimizationLevel: ORT_DISABLE_ALL ORT_ENABLE_ALL ORT_ENABLE_BASIC ORT_ENABLE_EXTENDED
             ORT_ENABLE_LAYOUT
@@ -216,7 +235,7 @@ def test_the_c_library_exports_its_functions_alone():
     library = BUILD / "lib/libstickle.so.1"
     symbols = execute("llvm-nm-22", "--dynamic", "--defined-only", "-j", library).stdout
     assert set(symbols.split()) == expand("""
-        stickle_{load,describe,run,release,last_error}
+        stickle_{load,describe,run,trim,release,last_error}
         stickle_session_{create,run,reset,copy,save,restore,release}
     """)
 
