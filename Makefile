@@ -2,6 +2,7 @@
 
 PYTHON := .venv/bin/python
 PYTEST := $(PYTHON) -m pytest -q -n auto
+PACKAGES := -c 'import site; print(site.getsitepackages()[0])'
 CXX_FILES = $(shell git ls-files '*.c' '*.cpp' '*.h')
 
 .PHONY: build demo test test-all fuzz lint format bench wheel packages clean
@@ -19,7 +20,7 @@ test: build .venv/requirements-alone.txt
 	@sed -n '/: Skipped$$/,+1p' build/Testing/Temporary/LastTest.log
 	$(PYTEST)
 
-test-all: test .venv/requirements-models.txt
+test-all: test build/dependents/installed
 	@scripts/install-packages.sh apt-packages-slow.txt
 	$(PYTHON) bench/make_zoo.py
 	$(PYTHON) bench/make_architectures.py
@@ -33,7 +34,7 @@ fuzz: build
 
 bench: RACE = --precision 16bit --peers OpenVINO --seconds 0.75
 bench: ONE_EXPORT_EACH = --models '*.torchscript' loop_rnn.dynamo
-bench: build .venv/requirements-models.txt
+bench: build build/dependents/installed
 	$(PYTHON) bench/make_zoo.py
 	$(PYTHON) bench/make_architectures.py $(ONE_EXPORT_EACH)
 	$(PYTHON) bench/run.py $(RACE) --aside fraud_mlp minilm_int8
@@ -41,6 +42,7 @@ bench: build .venv/requirements-models.txt
 	$(PYTHON) bench/forests.py
 	$(PYTHON) bench/make_decoders.py
 	$(PYTHON) bench/decoders.py
+	build/dependents/bin/python bench/dependents.py
 	$(PYTHON) bench/costs.py
 	$(PYTHON) bench/mlir_models.py
 
@@ -72,12 +74,19 @@ packages:
 
 $(PYTHON): | packages
 	python3 -m venv .venv
-	echo "$(CURDIR)/python" > "$$($(PYTHON) -c 'import site; print(site.getsitepackages()[0])')/stickle.pth"
+	echo "$(CURDIR)/python" > "$$($(PYTHON) $(PACKAGES))/stickle.pth"
 
 # The copy records which list was installed.
 .venv/requirements-%.txt: requirements-%.txt | $(PYTHON)
 	$(PYTHON) -m pip install --quiet $(if $(filter alone,$*),--no-deps) -r $<
 	cp $< $@
+
+# An environment that takes from .venv whatever it need not replace.
+build/dependents/installed: requirements-dependents.txt .venv/requirements-models.txt
+	python3 -m venv build/dependents
+	printf '%s\n' "$(CURDIR)/python" "$$($(PYTHON) $(PACKAGES))" > "$$($(@D)/bin/python $(PACKAGES))/outer.pth"
+	$(@D)/bin/python -m pip install --quiet --no-warn-conflicts -r $<
+	touch $@
 
 # A compile spends its time inside LLVM, so our own code gains nothing from more than -O1.
 build/build.ninja: | .venv/requirements-dev.txt
