@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnxruntime
 
 import stickle
 from samples import select_models
@@ -183,8 +184,12 @@ def measure_error(ours: list[Any], theirs: list[Any]) -> float:
     return float(np.max(errors))
 
 
-def count_sessions() -> int:
-    return sum(issubclass(type(each), stickle.InferenceSession) for each in gc.get_objects())
+def count_sessions() -> np.ndarray:
+    """Stickle's, and then ORT's."""
+    gc.collect()
+    kinds = [type(each) for each in gc.get_objects()]
+    engines = stickle.InferenceSession, onnxruntime.InferenceSession
+    return np.array([sum(issubclass(kind, engine) for kind in kinds) for engine in engines])
 
 
 def main() -> None:
@@ -196,19 +201,21 @@ def main() -> None:
     rows, are_right = [], True
     for name in select_models(arguments.libraries, list(LIBRARIES)):
         theirs = LIBRARIES[name](arguments.folder)
-        expected = theirs()
+        expected, sessions = theirs(), count_sessions()
         start = time.perf_counter()
         with stickle.replace_onnxruntime():
             ours = LIBRARIES[name](arguments.folder)
             error = measure_error(ours(), expected)
         row = f"| {name} | {error:.0e} | {time.perf_counter() - start:.1f} |"
-        are_right &= error <= FLOAT_TOLERANCE and count_sessions() > 0
+        new_ours, new_theirs = count_sessions() - sessions
+        if new_ours <= 0 or new_theirs > 0:
+            sys.exit(f"{name} did not run on Stickle alone")
+        are_right &= error <= FLOAT_TOLERANCE
         if arguments.seconds:
             times = race({"Stickle": ours, "ORT": theirs}, arguments.seconds)
             row += f" {times['Stickle'] * 1e3:.1f} | {times['ORT'] / times['Stickle']:.2f} |"
         rows.append(row)
         del ours, theirs
-        gc.collect()
     print(
         "| Library | Error | First result, s | Later ones, ms | Speed |",
         "|---|--:|--:|--:|--:|",

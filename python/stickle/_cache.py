@@ -29,7 +29,8 @@ def load_or_compile(
 ) -> Model:
     """`contents` is the model, and `path` its file, if it has one."""
     limit_bytes, digest = _read_limit_bytes(), hashlib.sha256(contents).hexdigest()
-    key = _hash_inputs(digest, _list_other_files(path, contents, options), options)
+    files = _list_other_files(path, contents, options)
+    key = _hash_inputs(digest, files, options)
     entry = _find_folder() / f"{key}.so"
     if model := _load_entry(entry, threads):
         return model
@@ -39,10 +40,14 @@ def load_or_compile(
             run_compiler(source, library, options)
         return load(library, threads=threads)
 
+    def is_as_hashed(model: Model) -> bool:
+        """The files may have been replaced meanwhile."""
+        return _hash_inputs(model.inspect()["sha256"], files, options) == key
+
     with contextlib.ExitStack() as stack:
         if _try_lock(entry, stack):
             # Another process may have compiled it while this one waited.
-            model = _load_entry(entry, threads) or _add_entry(entry, digest, compile_to)
+            model = _load_entry(entry, threads) or _add_entry(entry, compile_to, is_as_hashed)
     if model:
         _evict(entry.parent, limit_bytes)
         return model
@@ -51,14 +56,15 @@ def load_or_compile(
         return compile_to(Path(scratch, "model.so"))
 
 
-def _add_entry(entry: Path, digest: str, compile_to: Callable[[Path], Model]) -> Model | None:
+def _add_entry(
+    entry: Path, compile_to: Callable[[Path], Model], is_as_hashed: Callable[[Model], bool]
+) -> Model | None:
     """None if the disk is full."""
     # It is loaded before it takes the name under which others may evict it.
     draft = entry.with_suffix(".draft")
     try:
         model = compile_to(draft)
-        # The model's file may have been replaced since it was hashed.
-        if model.inspect()["sha256"] == digest:
+        if is_as_hashed(model):
             with contextlib.suppress(OSError):
                 _seal(draft)
                 draft.replace(entry)

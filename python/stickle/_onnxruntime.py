@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Unpack, cast
@@ -67,6 +67,8 @@ class InferenceSession:
         self._threads = sess_options.intra_op_num_threads if sess_options else None
         if dims := getattr(sess_options, "_dims", None):
             options["dims"] = {**dims, **(options.get("dims") or {})}
+        if getattr(sess_options, "_replaces_weights", False):
+            raise Error("Stickle cannot take initializers from the options; save them in the model")
         self._metadata = ModelMetadata()
         if not isinstance(path_or_bytes, bytes):
             self._model_path = os.fspath(path_or_bytes)
@@ -139,14 +141,18 @@ class InferenceSession:
     ) -> list[Any]:
         if isinstance(output_names, str):
             raise TypeError(f"output names come in a list: [{output_names!r}]")
-        if self._has_state:
-            # Afterwards, the state would have moved on.
-            _check_names(output_names or (), self._output_names)
-            outputs = self._advance(feed, _Request(options, buffers))
-        elif options is None and not buffers:
-            outputs = self._run_on_variant(feed, Model.run)
-        else:
-            outputs = self._run_on_variant(feed, _Request(options, buffers).run)
+        try:
+            if self._has_state:
+                # Afterwards, the state would have moved on.
+                _check_names(output_names or (), self._declared_outputs)
+                outputs = self._advance(feed, _Request(options, buffers))
+            elif options is None and not buffers:
+                outputs = self._run_on_variant(feed, Model.run)
+            else:
+                outputs = self._run_on_variant(feed, _Request(options, buffers).run)
+        finally:
+            if options is not None and shrinks_arenas(options):
+                self.trim()
         labels = getattr(outputs, "_labels", {})
         if not output_names and not labels:
             return list(outputs)
@@ -166,9 +172,19 @@ class InferenceSession:
         """Makes the next call start from a new state."""
         self._session = None
 
+    def trim(self) -> None:
+        """Frees the working memory that finished calls have left for later ones."""
+        for model in self._variants.list_models() if self._variants else [self._model]:
+            assert model
+            model.trim()
+
     @cached_property
-    def _output_names(self) -> list[str]:
-        return [output.name for output in self.get_outputs()]
+    def _declared_inputs(self) -> dict[str, NodeArg]:
+        return {each.name: each for each in self.get_inputs() + self.get_overridable_initializers()}
+
+    @cached_property
+    def _declared_outputs(self) -> dict[str, NodeArg]:
+        return {each.name: each for each in self.get_outputs()}
 
     def _advance(self, feed: Mapping[str, Any], request: "_Request") -> Outputs:
         def advance_on(model: Model, feed: Mapping[str, Any]) -> Outputs:
@@ -209,6 +225,10 @@ class InferenceSession:
     def get_provider_options(self) -> dict[str, dict[str, str]]:
         return {provider: {} for provider in self.get_providers()}
 
+    # Libraries that subclass ONNX Runtime's session read these.
+    _providers = property(get_providers)
+    _provider_options = property(get_provider_options)
+
     def get_session_options(self) -> SessionOptions:
         options = SessionOptions()
         options.intra_op_num_threads = self._threads or 0
@@ -229,16 +249,13 @@ class _Request(NamedTuple):
 
     def run(self, model: Model, feed: Mapping[str, Any], session: Session | None = None) -> Outputs:
         native = session._native if session else model._library
-        outputs = model._run(lambda inputs: native.run(inputs, self.options, self.buffers), feed)
-        if shrinks_arenas(self.options):
-            model.trim()
-        return outputs
+        return model._run(lambda inputs: native.run(inputs, self.options, self.buffers), feed)
 
 
-def _check_names(names: Iterable[str], known: Sequence[str]) -> None:
+def _check_names(names: Iterable[str], known: Collection[str]) -> None:
     for name in names:
         if name not in known:
-            raise Error(describe_unknown("output", name, known))
+            raise Error(describe_unknown("output", name, list(known)))
 
 
 def _hide_state(interface: Interface, state: Mapping[str, str]) -> Interface:

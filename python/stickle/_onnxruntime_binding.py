@@ -2,13 +2,13 @@
 
 import ctypes
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from ._native import Error
-from ._onnx_file import TYPE_NAMES, name_type, parse_type
+from ._onnx_file import TYPE_NAMES, NodeArg, name_type, parse_type
 from ._onnxruntime_errors import raising
 from ._tensors import Array, describe_unknown
 
@@ -80,8 +80,7 @@ class IOBinding:
         self._results: dict[str, Any] = {}
 
     def bind_cpu_input(self, name: str, arr_on_cpu: Any) -> None:
-        ports = self._session.get_inputs() + self._session.get_overridable_initializers()
-        _check_name("input", name, [port.name for port in ports])
+        _check_name("input", name, self._session._declared_inputs)
         self._inputs[name] = arr_on_cpu
 
     def bind_input(
@@ -143,10 +142,10 @@ class IOBinding:
         pass
 
     def _bind_output(self, name: str, buffer: Array | None) -> None:
-        _check_name("output", name, self._session._output_names)
-        with raising("InvalidArgument"):
-            if buffer is not None and not buffer.flags.writeable:
-                raise Error(f"the buffer for output {name!r} is read-only")
+        _check_name("output", name, self._session._declared_outputs)
+        if buffer is not None:
+            with raising("InvalidArgument"):
+                _check_buffer(self._session._declared_outputs[name], buffer)
         self._outputs[name] = buffer
         self._results.pop(name, None)
 
@@ -172,23 +171,33 @@ def unwrap(value: Any) -> Any:
     return value._value if isinstance(value, OrtValue) else value.numpy()
 
 
-def _deliver(name: str, result: Any, buffer: Array) -> Array:
-    if not isinstance(result, np.ndarray):
-        raise Error(f"output {name!r} is no tensor, so it cannot go into a buffer")
-    if (result.dtype, result.shape) != (buffer.dtype, buffer.shape):
-        raise Error(
-            f"output {name!r} is {result.dtype}{list(result.shape)}, "
-            f"but its buffer is {buffer.dtype}{list(buffer.shape)}"
-        )
+def _describe_misfit(name: str, needed: object, given: object) -> Error:
+    return Error(f"output {name!r} is {needed}, but its buffer is {given}")
+
+
+def _check_buffer(output: NodeArg, buffer: Array) -> None:
+    """What can be known before a call, which may advance a state."""
+    if not buffer.flags.writeable:
+        raise Error(f"the buffer for output {output.name!r} is read-only")
+    if (given := f"tensor({name_type(buffer.dtype)})") != output.type:
+        raise _describe_misfit(output.name, output.type, given)
+    sizes = zip(output.shape, buffer.shape, strict=False)
+    if any(isinstance(needed, int) and needed != size for needed, size in sizes):
+        raise _describe_misfit(output.name, output.shape, list(buffer.shape))
+
+
+def _deliver(name: str, result: Array, buffer: Array) -> Array:
+    if result.shape != buffer.shape:
+        raise _describe_misfit(name, list(result.shape), list(buffer.shape))
     if result.base is not buffer:
         buffer[...] = result
     return buffer
 
 
-def _check_name(kind: str, name: str, known: Sequence[str]) -> None:
+def _check_name(kind: str, name: str, known: Collection[str]) -> None:
     if name not in known:
         with raising("InvalidArgument"):
-            raise Error(describe_unknown(kind, name, known))
+            raise Error(describe_unknown(kind, name, list(known)))
 
 
 def _check_device(device_type: str) -> None:

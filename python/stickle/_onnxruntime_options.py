@@ -1,5 +1,6 @@
 """ONNX Runtime's settings. Programs set many of them, and few mean anything to a compiler."""
 
+import copy
 import enum
 from collections.abc import Mapping
 from types import MappingProxyType
@@ -95,6 +96,10 @@ class RunOptions(_Settings):
         """Running calls read this memory, so it is made once, whichever thread comes first."""
         flag: Array = vars(self).setdefault("_flag", np.zeros((), np.intc))
         return flag
+
+    def __copy__(self) -> "RunOptions":
+        """Each copy stops its own calls."""
+        return copy.deepcopy(self)
 
     def add_run_config_entry(self, key: str, value: str, /) -> None:
         self._add_entry(key, value)

@@ -4,10 +4,14 @@ Where the real package is installed it stays, with its tools, and only what runs
 Otherwise a stand-in takes its name.
 """
 
+import abc
+import functools
 import importlib
 import importlib.util
 import os
 import sys
+import warnings
+from collections.abc import Callable
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any, Self, Unpack
@@ -22,34 +26,36 @@ from ._onnxruntime_errors import capi, inherit_from
 _VERSION = "1.32.0"
 
 _active: list["Replacement"] = []
-# What the swap took out of the real package, by name.
-_originals: dict[str, Any] = {}
 
 
-class _Substitute:
-    """Its subclasses are not the classes that `stickle` exports, so undoing leaves those alone."""
+# These are not the very objects that `stickle` exports, so undoing leaves those alone. The classes
+# are abstract only so that the real package's objects can count as their instances.
+class OrtValue(_onnxruntime_binding.OrtValue, abc.ABC):
+    @functools.cached_property
+    def _ortvalue(self) -> Any:
+        """What the real package's sessions ask of a value, as is `_get_c_value`."""
+        return _load_real().originals["OrtValue"].ortvalue_from_numpy(self.numpy())._ortvalue
+
+    def _get_c_value(self) -> Any:
+        return self._ortvalue
+
+
+class IOBinding(_onnxruntime_binding.IOBinding, abc.ABC):
+    def __new__(cls, session: Any) -> Any:
+        is_ours = isinstance(session, _onnxruntime.InferenceSession)
+        return super().__new__(cls) if is_ours else session.io_binding()
+
+
+class InferenceSession(_onnxruntime.InferenceSession, abc.ABC):
+    _binding_type, _value_type = IOBinding, OrtValue
 
     def __new__(cls, *arguments: Any, **keywords: Any) -> Any:
         # The real package's optimizer and quantizer need its own sessions, to rewrite models.
-        if cls.__name__ in _originals and _is_in_real_package(sys._getframe(1).f_code.co_filename):
-            return _originals[cls.__name__](*arguments, **keywords)
+        caller = sys._getframe(1).f_code.co_filename
+        folders = getattr(sys.modules.get("onnxruntime"), "__path__", ())
+        if any(caller.startswith(folder + os.sep) for folder in folders):
+            return _load_real().originals["InferenceSession"](*arguments, **keywords)
         return super().__new__(cls)
-
-
-class OrtValue(_onnxruntime_binding.OrtValue):
-    pass
-
-
-class RunOptions(_Substitute, _onnxruntime_options.RunOptions):
-    pass
-
-
-class IOBinding(_Substitute, _onnxruntime_binding.IOBinding):
-    pass
-
-
-class InferenceSession(_Substitute, _onnxruntime.InferenceSession):
-    _binding_type, _value_type = IOBinding, OrtValue
 
     def __init__(self, path_or_bytes: FilePath | bytes, *arguments: Any, **keywords: Any) -> None:
         options = _active[-1]._options if _active else {}
@@ -60,24 +66,75 @@ def get_available_providers() -> list[str]:
     return _onnxruntime_options.get_available_providers()
 
 
-_SWAPPED = {
-    each.__name__: each
-    for each in (InferenceSession, IOBinding, OrtValue, RunOptions, get_available_providers)
+_SUBSTITUTES: dict[str, Any] = {
+    each.__name__: each for each in (InferenceSession, IOBinding, OrtValue, get_available_providers)
 }
+
+
+class _RealPackage:
+    def __init__(self) -> None:
+        real = importlib.import_module("onnxruntime")
+        inherit_from(importlib.import_module("onnxruntime.capi.onnxruntime_pybind11_state"))
+        self.substitutes = _SUBSTITUTES | _extend_options(real)
+        self.originals = {name: getattr(real, name) for name in self.substitutes}
+        for substitute in InferenceSession, IOBinding, OrtValue:
+            substitute.register(self.originals[substitute.__name__])
+
+    def swap(self) -> None:
+        for subclass in self.originals["InferenceSession"].__subclasses__():
+            warnings.warn(
+                f"{subclass.__module__}.{subclass.__name__} is made from ONNX Runtime's session, "
+                "and stays so; replace ONNX Runtime before you import that module",
+                stacklevel=3,
+            )
+        _rebind({id(self.originals[name]): ours for name, ours in self.substitutes.items()})
+
+    def restore(self) -> None:
+        _rebind({id(ours): self.originals[name] for name, ours in self.substitutes.items()})
+
+
+_load_real = functools.cache(_RealPackage)
+
+
+def _extend_options(real: Any) -> dict[str, type]:
+    """The real options do not show what they were given. These do, and serve both engines."""
+
+    class SessionOptions(real.SessionOptions):  # type: ignore[misc]
+        def add_free_dimension_override_by_name(self, name: str, size: int) -> None:
+            super().add_free_dimension_override_by_name(name, size)
+            self._dims = {**getattr(self, "_dims", {}), name: size}
+
+        def __getattribute__(self, name: str) -> Any:
+            if name.startswith(("add_initializer", "add_external_initializers")):
+                self._replaces_weights = True
+            return super().__getattribute__(name)
+
+    class RunOptions(_onnxruntime_options.RunOptions, real.RunOptions):  # type: ignore[misc]
+        def __setattr__(self, name: str, value: object) -> None:
+            if name == "terminate":
+                real_run_options.terminate.__set__(self, value)
+            super().__setattr__(name, value)
+
+        def add_run_config_entry(self, key: str, value: str, /) -> None:
+            real_run_options.add_run_config_entry(self, key, value)
+            super().add_run_config_entry(key, value)
+
+    real_run_options = real.RunOptions
+    return {"SessionOptions": SessionOptions, "RunOptions": RunOptions}
 
 
 class Replacement:
     """Lasts until `undo`, or to the end of a `with` block."""
 
-    def __init__(self, options: CompileOptions) -> None:
-        self._options = options
+    def __init__(self, options: CompileOptions, restore: Callable[[], None]) -> None:
+        self._options, self._restore = options, restore
 
     def undo(self) -> None:
         """Later sessions are ONNX Runtime's again. Those that exist stay Stickle's."""
         if self in _active:
             _active.remove(self)
             if not _active:
-                _restore_real_package() if _originals else _remove_stand_in()
+                self._restore()
 
     def __enter__(self) -> Self:
         return self
@@ -92,26 +149,16 @@ def replace_onnxruntime(**options: Unpack[CompileOptions]) -> Replacement:
     They are compiled with `options`. The result has an `undo` method, and is a context manager.
     """
     format_flags(options)
-    if not _active:
-        _swap_real_package() if importlib.util.find_spec("onnxruntime") else _add_stand_in()
-    _active.append(Replacement(options))
+    if _active:
+        restore = _active[-1]._restore
+    elif importlib.util.find_spec("onnxruntime"):
+        _load_real().swap()
+        restore = _load_real().restore
+    else:
+        _add_stand_in()
+        restore = _remove_stand_in
+    _active.append(Replacement(options, restore))
     return _active[-1]
-
-
-def _is_in_real_package(file: str) -> bool:
-    return any(file.startswith(folder + os.sep) for folder in sys.modules["onnxruntime"].__path__)
-
-
-def _swap_real_package() -> None:
-    real = importlib.import_module("onnxruntime")
-    inherit_from(importlib.import_module("onnxruntime.capi.onnxruntime_pybind11_state"))
-    _originals.update({name: getattr(real, name) for name in _SWAPPED})
-    _rebind({id(_originals[name]): ours for name, ours in _SWAPPED.items()})
-
-
-def _restore_real_package() -> None:
-    _rebind({id(ours): _originals[name] for name, ours in _SWAPPED.items()})
-    _originals.clear()
 
 
 def _rebind(successors: dict[int, Any]) -> None:
@@ -135,7 +182,7 @@ def _add_stand_in() -> None:
         return module
 
     members = {name: getattr(_onnxruntime_options, name) for name in _onnxruntime_options.__all__}
-    members |= {"ModelMetadata": ModelMetadata, "NodeArg": NodeArg, **_SWAPPED}
+    members |= {"ModelMetadata": ModelMetadata, "NodeArg": NodeArg, **_SUBSTITUTES}
     states = {
         name: add(f"onnxruntime.capi.{name}", members | vars(state))
         for name, state in vars(capi).items()

@@ -86,6 +86,9 @@ class Variants:
             remedy = _remedy_of(error)
         return self._search(feed, remedy, run)
 
+    def list_models(self) -> set[Model]:
+        return {model for model in (self.first, *self._loaded.values()) if model}
+
     def _find_overrides(self, feed: Mapping[str, Any]) -> set[str]:
         names = feed if isinstance(feed, Mapping) else {}
         return {f"feed:{name}" for name in self._overridable if name in names}

@@ -93,8 +93,8 @@ def test_buffers_that_are_strided_empty_or_also_the_input(binding):
     ("buffer", "message"),
     [
         (np.empty((3, 1), f32), r"'y' has shape \[3, 2] and needs 24 bytes"),
-        (np.empty((2, 3), f32), r"'y' is float32\[3, 2], but its buffer is float32\[2, 3]"),
-        (np.empty((3, 2), np.int32), r"but its buffer is int32\[3, 2]"),
+        (np.empty((2, 3), f32), r"'y' is \[3, 2], but its buffer is \[2, 3]"),
+        (np.empty((3, 2), np.int32), r"but its buffer is tensor\(int32\)"),
         (np.broadcast_to(np.empty((3, 2), f32), (3, 2)), "read-only"),
     ],
 )

@@ -178,6 +178,19 @@ def test_a_model_that_changes_during_the_compile_is_not_kept(monkeypatch):
     assert add_to_zero(adder(1).SerializeToString()) == 1
 
 
+def test_weights_that_change_during_the_compile_are_not_kept(monkeypatch):
+    def replace_then_compile(*arguments):
+        np.float32([5]).tofile("w.bin")
+        run_compiler(*arguments)
+
+    onnx.save(adder(1), "a.onnx", save_as_external_data=True, location="w.bin", size_threshold=0)
+    with monkeypatch.context() as patch:
+        patch.setattr("stickle._cache.run_compiler", replace_then_compile)
+        assert add_to_zero("a.onnx") == 5
+    np.float32([1]).tofile("w.bin")
+    assert add_to_zero("a.onnx") == 1
+
+
 def test_a_failure_leaves_no_draft(monkeypatch):
     with pytest.raises(stickle.Error, match="compiled for IBM Z"):
         add_to_zero(adder(1).SerializeToString(), target="z15")

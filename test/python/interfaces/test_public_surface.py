@@ -138,7 +138,7 @@ PYTHON = {
             reset_state() run(output_names, input_feed, run_options=None)
             run_with_iobinding(iobinding, run_options=None)
             run_with_ort_values(output_names, input_dict_ort_values, run_options=None)
-            set_providers(providers=None, provider_options=None)
+            set_providers(providers=None, provider_options=None) trim()
         IOBinding: bind_cpu_input(name, arr_on_cpu)
             bind_input(name, device_type, device_id, element_type, shape, buffer_ptr)
             bind_ortvalue_input(name, ortvalue) bind_ortvalue_output(name, ortvalue)

@@ -1,5 +1,6 @@
 """`replace_onnxruntime`, with and without the real package."""
 
+import gc
 import importlib
 import subprocess
 import sys
@@ -9,13 +10,14 @@ from pathlib import Path
 import onnx
 import onnxruntime
 import pytest
-from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
+from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument
 from onnxruntime.quantization import quant_pre_process
 
 import stickle
 from oracle import assert_matches, parse, random
 from stickle import InferenceSession
 
+CPU = "CPUExecutionProvider"
 LIBRARY = """
 import onnxruntime as ort
 from onnxruntime import InferenceSession
@@ -84,6 +86,43 @@ def test_the_real_packages_tools_still_rewrite_models():
     with stickle.replace_onnxruntime():
         quant_pre_process("plain.onnx", "folded.onnx", skip_symbolic_shape=True)
     assert [node.op_type for node in onnx.load("folded.onnx").graph.node] == ["Add"]
+
+
+def test_an_older_session_takes_the_new_options_and_values(scorer):
+    old, inputs = onnxruntime.InferenceSession(scorer.onnx), scorer.inputs()
+    with stickle.replace_onnxruntime():
+        assert isinstance(old, onnxruntime.InferenceSession)
+        options = onnxruntime.RunOptions()
+        feed = {name: onnxruntime.OrtValue.ortvalue_from_numpy(x) for name, x in inputs.items()}
+        outputs = old.run_with_ort_values(None, feed, options)
+        assert_matches([value.numpy() for value in outputs], scorer.expected(inputs))
+        options.terminate = True
+        for session in old, onnxruntime.InferenceSession(scorer.onnx):
+            with pytest.raises(Fail, match=r"terminate|stopped"):
+                session.run(None, inputs, options)
+
+
+def test_no_setting_that_changes_a_model_is_lost(scorer):
+    weights = onnxruntime.OrtValue.ortvalue_from_numpy(random(3, 4))
+    with stickle.replace_onnxruntime():
+        options = onnxruntime.SessionOptions()
+        options.add_free_dimension_override_by_name("rows", 2)
+        assert onnxruntime.InferenceSession(scorer.onnx, options).get_inputs()[0].shape == [2, 3]
+        options.add_initializer("w", weights)
+        with pytest.raises(stickle.Error, match="cannot take initializers"):
+            onnxruntime.InferenceSession(scorer.onnx, options)
+
+
+def test_a_subclass_runs_on_stickle_only_if_it_comes_later(scorer):
+    with stickle.replace_onnxruntime():
+        session = type("Later", (onnxruntime.InferenceSession,), {})(scorer.onnx)
+    assert count_ours([session]) == 1
+    assert (session._providers, session._provider_options) == ([CPU], {CPU: {}})
+    earlier = type("Earlier", (onnxruntime.InferenceSession,), {})
+    with pytest.warns(match="Earlier is made from"), stickle.replace_onnxruntime():
+        assert count_ours([earlier(scorer.onnx)]) == 0
+    del earlier
+    gc.collect()
 
 
 def test_a_stand_in_serves_where_the_real_package_is_absent(scorer):

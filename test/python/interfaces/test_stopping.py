@@ -1,5 +1,6 @@
 """Ending a call early, and giving back the memory that a call left."""
 
+import copy
 import os
 import signal
 import threading
@@ -53,6 +54,13 @@ def test_terminate_stops_a_call_in_another_thread(body, module):
         session.run(None, feed | {"turns": np.array(1)}, options)
     options.terminate = False
     assert_works_afterwards(session, model, feed, options)
+
+
+def test_a_copy_of_the_options_stops_only_its_own_calls():
+    template = stickle.RunOptions()
+    template.terminate = False
+    copy.copy(template).terminate = True
+    assert not template.terminate
 
 
 @pytest.fixture
@@ -113,7 +121,7 @@ def test_a_huge_call_need_not_keep_its_memory(way):
     assert session.run(None, huge) == [8192]
     assert resident_bytes() > before + (50 << 20)
     if way == "trim":
-        session._model.trim()
+        session.trim()
     else:
         session.run(None, small, options)
     assert resident_bytes() < before + (10 << 20)
