@@ -1,5 +1,6 @@
 #include "driver/Compiler.h"
 
+#include "cpu/select/Passes.h"
 #include "driver/Pipeline.h"
 #include "emit/Library.h"
 #include "import/boosters/Import.h"
@@ -72,7 +73,9 @@ public:
   }
 
   /// Imports the model and runs the pipeline through the stage or step called `last`.
-  LogicalResult run(const std::string &path, const CompileOptions &options, StringRef last) {
+  /// Without `last`, it stops once each node's device and precision are known.
+  LogicalResult run(const std::string &path, const CompileOptions &options,
+                    std::optional<StringRef> last = {}) {
     FailureOr<Job> made = makeJob(context, options);
     if (failed(made))
       return failure();
@@ -100,7 +103,11 @@ public:
     if (!module)
       return failure();
     std::future<std::string> hash = std::async(hashModel, file->getBuffer());
-    if (failed(runPipeline(job, last, timing)))
+    if (!last) {
+      bool mayRound = job.precision == Precision::SixteenBit || cpu::allowsRounding(*module);
+      last = mayRound ? "narrow-products" : "place";
+    }
+    if (failed(runPipeline(job, *last, timing)))
       return failure();
     part = timing.nest("describe");
     bool isOnnx = !isBooster && !isMlir;
@@ -220,8 +227,7 @@ Compilation compile(const std::string &model, const std::string &output,
 
 Compilation describe(const std::string &model, const CompileOptions &options) {
   Session session;
-  StringRef lastDecision = options.precision == "16bit" ? "narrow-products" : "place";
-  return session.finish(session.run(model, options, lastDecision));
+  return session.finish(session.run(model, options));
 }
 
 } // namespace stickle

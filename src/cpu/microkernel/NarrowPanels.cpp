@@ -102,6 +102,8 @@ private:
     int64_t bits = format.fields.getBits();
     if (tile.right.isFloat()) {
       Expr number = unit << (32 - bits - *format.fields.shiftOf(field).constant()) >> (32 - bits);
+      if (format.zeroPoint && format.zeroPoint.isFloat())
+        number = number + format.fields.getOffset();
       return (centre(number.to(tile.right)) * scale).to(format.fields.getReal()).to(tile.right);
     }
     // The two halves of a word hold the two weights of a step at the same place.

@@ -31,7 +31,8 @@ struct PackedWeights {
 struct NarrowFactor {
   /// 16-bit floats, or the integers that become fields.
   Value stored;
-  /// The rest is for integers. `zeroPoints` are less the fields' offset, and null if then 0.
+  /// The rest is for integers. Integer `zeroPoints` are less the fields' offset, and null if then
+  /// 0.
   FieldsAttr fields;
   Value scales, zeroPoints;
   /// From the indices of a weight to those of its scale.

@@ -29,7 +29,7 @@ bool hasUsualZeroPoints(const nn::Dequantization &match) {
   return type.isFloat() || type == getElementTypeOrSelf(match.stored->get());
 }
 
-/// The zero points less the fields' offset. Null if that is 0 for all.
+/// Floats as they are, or integers less the fields' offset. Null if that is 0 for all.
 Value buildZeroPoints(ImplicitLocOpBuilder &builder, const nn::NarrowWeights &weights,
                       const nn::NarrowWeights::Blocks &blocks, int64_t offset) {
   nn::Dequantization::Parameter zero = weights.dequantization->zeroPoint;
@@ -42,7 +42,8 @@ Value buildZeroPoints(ImplicitLocOpBuilder &builder, const nn::NarrowWeights &we
   Type type = getElementTypeOrSelf(given).isFloat() ? Type(builder.getF32Type())
                                                     : Type(builder.getI8Type());
   return nn::map(builder, given, type, [&](ImplicitLocOpBuilder &inner, ValueRange x) -> Value {
-    return nn::Expr(inner, x[0]).to(type) - offset;
+    nn::Expr number = nn::Expr(inner, x[0]).to(type);
+    return type.isFloat() ? number : number - offset;
   });
 }
 
@@ -72,6 +73,10 @@ std::optional<NarrowFactor> matchNarrowFactor(ImplicitLocOpBuilder &builder,
     block = (*blocks)[axes[0]];
   if (block * bits % 32 != 0)
     return remarks.missed("narrow weights", "a block does not fill whole words");
+
+  // The fields that pad a word might round to infinity, which no zero cancels.
+  if (weights->real.isF16() && (gemm.countOf(gemm.depth) * bits).mod(32) != 0)
+    return remarks.missed("narrow weights", "they round to float16, and do not fill whole words");
 
   int64_t offset = match.isUnsigned ? 1 << (match.bits - 1) : 0;
   nn::Dequantization::Parameter scale = match.scale;

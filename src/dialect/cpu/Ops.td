@@ -30,7 +30,8 @@ def Cpu_FieldsAttr : AttrDef<Cpu_Dialect, "Fields"> {
   let description = [{
     A word holds neighbours in the depth of one column. Each is a signed field of `bits` bits, and is
     the model's integer less `offset`. A `block` of neighbours shares a scale and a zero point, or
-    the whole column does if that is 0.
+    the whole column does if that is 0. An integer zero point is less `offset` too. A float would
+    lose digits by that, so the field gets `offset` back instead.
 
     For a micro-kernel of floats, a weight is `(field - zero point) * scale`, rounded to `real`. For
     one of 16-bit integers the scale is a fixed-point number, and the weight is rounded to a whole one.

@@ -3,6 +3,8 @@
 Up to three rows are multiplied as the weights arrive, and more rows by a widened slab.
 """
 
+import json
+
 import ml_dtypes
 import numpy as np
 import onnx
@@ -22,6 +24,7 @@ from oracle import (
     run_onnxruntime,
     run_reference,
 )
+from stickle._command import run_command
 
 from .test_sixteen_bits import TARGETS, assert_is_product, precisions, skip_unless_runnable
 
@@ -135,13 +138,22 @@ def test_every_target(target, level, tmp_path):
 
 @pytest.mark.parametrize(
     ("level", "precision", "expected"),
-    [(0, "f32", "f32"), (2, "f32", "f32"), (4, "f32", "16bit"), (4, "strict", "strict")]
-    + [(0, "16bit", "16bit")],
+    [
+        (0, "f32", "f32"),
+        (2, "f32", "f32"),
+        (4, "f32", "16bit"),
+        (4, "strict", "strict"),
+        (0, "16bit", "16bit"),
+    ],
 )
-def test_integers_need_the_model_or_the_user_to_allow_them(level, precision, expected):
+def test_integers_need_the_model_or_the_user_to_allow_them(level, precision, expected, tmp_path):
     stored, x = Blocked(256, 128), random(5, 256)
     compiled = compile_model(stored.product(level), precision=precision, target="x86-64-v3")
     assert set(precisions(compiled).values()) == {expected}
+    onnx.save(stored.product(level), tmp_path / "model.onnx")
+    flags = "--json", f"--precision={precision}", "--target=x86-64-v3"
+    report = run_command(["inspect", *flags, str(tmp_path / "model.onnx")], stacklevel=1)
+    assert [node["precision"] for node in json.loads(report)["nodes"]] == [expected]
     error = relative_error(compiled.run([x])[0], x @ stored.weights())
     assert (error < 1e-6) == (expected != "16bit")
 
@@ -234,8 +246,11 @@ def test_dequantize_linear(layout, dtype, tmp_path):
 
 @pytest.mark.parametrize(
     ("attributes", "parameters"),
-    [("<axis=0>", (384,)), ("<axis=0, block_size=12>", (32, 384))]
-    + [("<axis=1, block_size=32>", (384, 12))],
+    [
+        ("<axis=0>", (384,)),
+        ("<axis=0, block_size=12>", (32, 384)),
+        ("<axis=1, block_size=32>", (384, 12)),
+    ],
 )
 def test_blocks_that_no_panel_can_hold(attributes, parameters):
     model = dequantized_product(attributes, parameters, "y = MatMul(x, w)", ml_dtypes.int4)
@@ -255,6 +270,25 @@ def test_weights_round_to_the_type_of_their_scales():
     compiled, rounded = compile_model(model), (q * s.astype(f32)).astype(np.float16)
     np.testing.assert_array_equal(compiled.run([x])[0], rounded)
     np.testing.assert_array_equal(compiled.run([x[:1]])[0], rounded[:1])
+
+
+@pytest.mark.parametrize("depth", [99, 100])
+def test_a_stored_zero_may_stand_for_more_than_float16_holds(depth):
+    model = parse(
+        f"""(float[N,{depth}] x) => (y) {{
+          h = DequantizeLinear<axis=1>(q, s, z)  w = Cast<to=1>(h)  y = MatMul(x, w) }}""",
+        q=(q := np.random.randint(125, 131, (depth, 64)).astype(np.uint8)),
+        s=np.full(64, 600, np.float16),
+        z=np.full(64, 128, np.uint8),
+    )
+    x = random(1, depth)
+    assert_is_exact_product(compile_model(model).run([x])[0], x, (q - 128.0) * 600)
+
+
+def test_a_tiny_zero_point_keeps_its_digits():
+    stored, x = Blocked(128, 64, bits=8, zeros="float"), random(1, 128)
+    stored.numbers[:], stored.zeros[:] = 0, 0.001
+    assert_is_exact_product(compile_model(stored.product()).run([x])[0], x, stored.weights())
 
 
 @pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])
