@@ -36,7 +36,6 @@ LogicalResult runSteps(Job &job, ArrayRef<const Step *> steps, TimingScope &timi
     job.module.emitError("internal error in ") << job.finishedStep;
   if (failed(outcome) || !constants.valid())
     return outcome;
-  TimingScope waiting = timing.nest("wait-for-constants");
   HostOutcome computed = constants.get();
   // Checks were made earlier, so one that fails now is a size that cannot be allocated.
   computed.problem += computed.failedCheck;
@@ -300,6 +299,8 @@ ArrayRef<Stage> pipeline() {
             forTarget<cpu::selectUnpacked>},
            {"decompose", "Spells out softmax and concatenation in ops that can be fused.",
             plain<cpu::decompose>},
+           {"hide-offsets", "Lets the many slices of one tensor share their kernels.",
+            plain<cpu::hideOffsets>},
            {"split-reductions", "Makes two quicker reductions of an ArgMax or a large pool.",
             plain<cpu::splitReductions>},
            {"outline-kernels", "Fuses and vectorizes tensor ops into kernels, and launches those.",

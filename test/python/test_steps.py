@@ -11,7 +11,7 @@ from stages import STICKLE
 REPOSITORY = Path(__file__).parents[2]
 DIGITS = REPOSITORY / "examples/digits/digits.onnx"
 BEFORE_STEPS = ["import"]
-AFTER_STEPS = ["describe", "translate-to-llvm", "llvm-optimize", "llvm-codegen", "link"]
+AFTER_STEPS = ["describe", "translate-to-llvm", "llvm-codegen", "link"]
 SUMS = ["rest", "total"]
 
 

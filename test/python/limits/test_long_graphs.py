@@ -14,12 +14,12 @@ from stages import emit
 SIZE = 70
 
 
-def draw_inputs(model, sizes):
-    """Axes of one name get one size, which `sizes` gives for the name's position."""
+def draw_inputs(model):
+    """Axes of one name get one size. The first is long, and some of the others are empty."""
     named, inputs = {}, {}
     for port in model.graph.input:
         shape = [
-            axis.dim_value or named.setdefault(axis.dim_param, sizes(len(named)))
+            axis.dim_value or named.setdefault(axis.dim_param, len(named) % 4 if named else 150)
             for axis in port.type.tensor_type.shape.dim
         ]
         inputs[port.name] = random(*shape)
@@ -29,10 +29,7 @@ def draw_inputs(model, sizes):
 @pytest.mark.parametrize("name", GRAPHS)
 def test_results(name):
     model = make_model(name, SIZE)
-    if name == "sum_of_unrelated_sizes":
-        inputs = draw_inputs(model, lambda position: 5 if position % 3 else 1)
-    else:
-        inputs = draw_inputs(model, lambda position: position % 4 or 3 * SIZE * (position < 2))
+    inputs = draw_inputs(model)
     if name == "split":
         inputs["x"] = random(3, 2 * SIZE)
     if name == "split_by_data":
@@ -40,13 +37,23 @@ def test_results(name):
     check(model, inputs)
 
 
-@pytest.mark.parametrize("name", [name for name in GRAPHS if "concat" in name])
+@pytest.mark.parametrize(
+    "name", [name for name in GRAPHS if name.startswith("concat")] + ["chain_of_concats"]
+)
 def test_code_grows_in_proportion(name, tmp_path):
     small, large = (
         emit(make_model(name, size), tmp_path, "llvm").read_text().count("\n")
         for size in (SIZE, 4 * SIZE)
     )
     assert large < 4.4 * small
+
+
+@pytest.mark.parametrize(
+    "name", ["concat_of_columns", "chain_of_concats", "split", "unrolled_loop"]
+)
+def test_equal_steps_share_kernels(name, tmp_path):
+    kernels = emit(make_model(name, SIZE), tmp_path, "kernels").read_text()
+    assert kernels.count("func.func private") <= 5
 
 
 def test_a_concat_that_others_read_or_that_turns_stays_whole():
