@@ -33,6 +33,14 @@ func::FuncOp makeFunction(Location loc, StringRef name, TypeRange parameters) {
 /// for each launch, and layers that differ only in those share a kernel. Sums and products stay,
 /// since LLVM makes addresses of them.
 void hoistSizes(func::FuncOp kernel, ImplicitLocOpBuilder &outside) {
+  // Reading a size takes long, and most of a kernel's plainly depend on its counters.
+  DenseSet<Value> varying;
+  kernel.getBody().walk<WalkOrder::PreOrder>([&](Block *block) {
+    varying.insert_range(block->getArguments());
+    for (Operation &op : *block)
+      if (llvm::any_of(op.getOperands(), [&](Value operand) { return varying.contains(operand); }))
+        varying.insert_range(op.getResults());
+  });
   auto isKnownOutside = [&](const Size &size) {
     bool known = true;
     size.substitute([&](Value symbol) {
@@ -49,7 +57,8 @@ void hoistSizes(func::FuncOp kernel, ImplicitLocOpBuilder &outside) {
   kernel.getBody().walk<WalkOrder::PostOrder, ReverseIterator>([&](Operation *op) {
     if (isa<tensor::DimOp, arith::FloorDivSIOp, arith::MinSIOp, arith::MaxSIOp, arith::SelectOp>(
             op) &&
-        op->getResult(0).getType().isIndex() && !llvm::all_of(op->getUses(), guardsDivisor)) {
+        op->getResult(0).getType().isIndex() && !varying.contains(op->getResult(0)) &&
+        !llvm::all_of(op->getUses(), guardsDivisor)) {
       Size size = Size::of(op->getResult(0));
       if (isa<tensor::DimOp>(op) || isKnownOutside(size))
         op->getResult(0).replaceUsesWithIf(size.build(outside), std::not_fn(guardsDivisor));
