@@ -221,29 +221,39 @@ private:
 
     buildLoop(builder, 0, groupSize, together, [&](Value counter) {
       Size first = Size::symbol(counter);
-      buildVectorMap(builder, 0, features, width, [&](const VectorContext &along) {
+      buildVectorMap(builder, 0, features, width, [&](const VectorContext &slice) {
+        // Values that are loaded one register at a time leave the others to the sums.
+        int64_t vectors = features.mod(width) == 0 ? std::max<int64_t>(width / lanes, 1) : 1;
+        VectorContext along =
+            vectors == 1 ? slice : VectorContext(slice.index().build(builder), lanes, {});
+        Value zero = along.broadcast(builder, constant(0));
         auto step = [&](Value index, ValueRange sums) {
           Size key = Size::symbol(index);
-          Expr value =
-              read(op.getValues(), {batch, keyHead, seen.begin + key, along.index()}, along);
-          Values next;
-          for (auto [member, sum] : llvm::enumerate(sums)) {
-            Expr weight = loadNumber(scores, (first + member) * scoreStride() + key);
-            next.push_back(multiplyAdd(builder, spread(weight, value.type()), value, sum));
+          Values weights, next;
+          for (int64_t member : llvm::seq(together))
+            weights.push_back(
+                spread(loadNumber(scores, (first + member) * scoreStride() + key), zero.getType()));
+          for (int64_t column : llvm::seq(vectors)) {
+            Expr value =
+                read(op.getValues(),
+                     {batch, keyHead, seen.begin + key, along.index() + column * lanes}, along);
+            for (Value weight : weights)
+              next.push_back(multiplyAdd(builder, weight, value, sums[next.size()]));
           }
           return next;
         };
-        Size pass = first.floorDiv(together) * slices + along.index().ceilDiv(width);
-        Values zeros(together, along.broadcast(builder, constant(0)));
+        Size pass = first.floorDiv(together) * slices + slice.index().ceilDiv(width);
+        Values zeros(together * vectors, zero);
         Values sums = buildLoop(builder, 0, runs, 1, zeros, [&](Value index, ValueRange soFar) {
           Size run = Size::symbol(index), firstPair = pairsBefore(pass * runs + run);
           prefetchNextPart(firstPair, pairsBefore(pass * runs + run + 1));
           return buildLoop(builder, run * kRunKeys, Size::min((run + 1) * kRunKeys, count), 1,
                            soFar, step);
         });
-        for (auto [member, sum] : llvm::enumerate(sums))
-          along.store(builder, sum,
-                      {recordOf(keyHead * groupSize + first + member), number, along.index()});
+        for (int64_t which : llvm::seq(together * vectors))
+          along.store(builder, sums[which],
+                      {recordOf(keyHead * groupSize + first + which % together), number,
+                       along.index() + which / together * lanes});
       });
     });
   }
@@ -253,31 +263,41 @@ private:
   /// has a key from each half of the part, since a core reads four streams faster than two.
   void prefetchNextPart(const Size &firstPair, const Size &endPair) {
     Size half = materialize(builder, seen.length().ceilDiv(2));
+    int64_t perLine = kernel.tuning().cacheLineBytes /
+                      nn::storageBytes(getElementTypeOrSelf(op.getKeys().getType()));
     buildLoop(builder, firstPair, endPair, [&](const Size &pair) {
+      SmallVector<std::pair<Size, Size>> rows;
       for (const Size &offset : {pair, pair + half}) {
         Size ahead = materialize(builder, seen.begin + parts.length + offset);
         Size isPast = materialize(builder, Size::min(Size::max(ahead + 1 - visible.end, 0), 1));
         Size head = materialize(builder, Size::min(keyHead + isPast, keyHeads - 1));
         Size key = materialize(builder, Size::min(ahead - isPast * visible.length(), keyCount - 1));
-        prefetch(op.getKeys(), head, key);
-        prefetch(op.getValues(), head, key);
+        rows.emplace_back(head, key);
       }
+      auto prefetchRows = [&](ValueRange tensors, const Size &length) {
+        buildLoop(builder, 0, length, perLine, [&](Value column) {
+          for (auto &[head, key] : rows)
+            for (Value heads : tensors)
+              prefetch(heads, head, key, column);
+        });
+      };
+      if (depth == features)
+        return prefetchRows({op.getKeys(), op.getValues()}, depth);
+      prefetchRows(op.getKeys(), depth);
+      prefetchRows(op.getValues(), features);
     });
   }
 
-  void prefetch(Value heads, const Size &head, const Size &key) {
+  /// Asks for whatever memory an element of the keys or values is computed from.
+  void prefetch(Value heads, const Size &head, const Size &key, Value column) {
     constexpr uint32_t kForReading = 0, kIntoSecondLevel = 2, kData = 1;
-    int64_t perLine =
-        kernel.tuning().cacheLineBytes / nn::storageBytes(getElementTypeOrSelf(heads));
-    buildLoop(builder, 0, nn::sizeOf(heads, 3), perLine, [&](Value column) {
-      Trace trace;
-      ElementEmitter(kernel, &trace).at(heads, {batch, head, key, Size::symbol(column)});
-      for (const Trace::Load &source : trace.loads)
-        if (source.position.dependsOn(column))
-          LLVM::Prefetch::create(
-              builder, pointerTo(builder, kernel.addressOf(source.tensor, source.position)),
-              kForReading, kIntoSecondLevel, kData);
-    });
+    Trace trace;
+    ElementEmitter(kernel, &trace).at(heads, {batch, head, key, Size::symbol(column)});
+    for (const Trace::Load &source : trace.loads)
+      if (source.position.dependsOn(column))
+        LLVM::Prefetch::create(builder,
+                               pointerTo(builder, kernel.addressOf(source.tensor, source.position)),
+                               kForReading, kIntoSecondLevel, kData);
   }
 
   const Blocking parts;
