@@ -37,6 +37,24 @@ Gates resolveThresholds(const Options &options, std::span<const stickle_tensor_i
   return gates;
 }
 
+bool hasDecisions(const Outcome &outcome) {
+  return std::ranges::any_of(outcome.outputs, &OutputFigures::decisions);
+}
+
+/// Settles which of the seeming hidden states the user's gates pass over.
+void skipHiddenStates(Report &report, const Options &options, const Session &reference,
+                      Samples samples) {
+  Gates &gates = report.gates;
+  bool gatesClasses = gates.maxFlips && gates.thresholds.empty();
+  // If no other output has decisions, whoever limits the flips knows better.
+  if (gatesClasses && !gates.hiddenStates.empty() &&
+      !hasDecisions(judge(reference, samples.first(1), gates)))
+    gates.hiddenStates.clear();
+  for (const std::string &name : gates.hiddenStates)
+    if (gatesClasses || (options.defaultThreshold && !gates.thresholds.contains(name)))
+      report.skippedOutputs.push_back(name);
+}
+
 /// The user's options, with every node exact.
 CompileOptions referenceFor(CompileOptions options, Instrument instrument) {
   if (options.precision == kSixteenBits.approximate)
@@ -115,6 +133,7 @@ Report checkModel(Options options, const Compiler &compile, const Listener &list
     options.build.calls.push_back(sample.rows.shapesOfCall);
   }
   report.calls = countCalls(samples);
+  skipHiddenStates(report, options, *reference, samples);
   if (approximation.isAccelerator())
     reference.reset();
 
@@ -137,8 +156,7 @@ Report checkModel(Options options, const Compiler &compile, const Listener &list
   }
   report.outcome = rejudge(outcome, report.gates);
   report.isWithinNoise = outcome.passed() && !report.outcome.passed();
-  auto decides = [](const OutputFigures &output) { return output.decisions > 0; };
-  if (gates.maxFlips && report.outcome.passed() && std::ranges::none_of(outcome.outputs, decides))
+  if (gates.maxFlips && report.outcome.passed() && !hasDecisions(outcome))
     throw UsageFailure("--max-flips needs decisions to count: give --threshold");
 
   listener.setActivity("measuring each node");

@@ -71,9 +71,15 @@ std::string Report::describeFlip(const OutputFigures &output, const Flip &flip) 
 }
 
 std::vector<std::string> Report::listWarnings() const {
-  if (!approximation.isAccelerator())
-    return {};
   std::vector<std::string> warnings;
+  if (!skippedOutputs.empty())
+    warnings.push_back(
+        concat(gates.thresholds.empty() ? "--max-flips" : "--threshold", " skips ",
+               skippedOutputs.size() == 1 ? "an output that seems to be a hidden state: "
+                                          : "outputs that seem to be hidden states: ",
+               join(skippedOutputs, [](const std::string &name) { return '\'' + name + '\''; })));
+  if (!approximation.isAccelerator())
+    return warnings;
   auto slowdown = [](const SampleEstimate &sample) {
     return (1 + sample.time.totalNanoseconds()) / (1 + sample.timeOnCpuAlone.totalNanoseconds());
   };

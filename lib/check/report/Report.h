@@ -27,6 +27,8 @@ struct Report {
   /// Those that offload a node which no sample has seen offloaded.
   std::set<size_t> uncheckedVariants;
   Gates gates;
+  /// The hidden states that `--max-flips` or a bare `--threshold` passes over.
+  std::vector<std::string> skippedOutputs;
   /// Its failures include that of `--min-offload`.
   Outcome outcome;
   /// With flops at the samples' sizes.

@@ -144,13 +144,24 @@ def test_offloading_at_a_loss_is_warned_of():
         ("N,64", "y = Softmax(p)", True),
         ("N,64", "y = LogSoftmax(p)", True),
         ("N,5,64", "y = Add(p, b)", True),
-        ("N,64", "last_hidden_state = Add(p, b)", False),
-        ("N,64", "logits = Tanh(p)", True),
-        ("N,64", "y = Tanh(p)", False),
-        ("N,64", "y = LpNormalization(p)", False),
+        ("N,64", "last_hidden_state = Add(p, b)", True),
+        ("N,64", "next_state_class = Softmax(p)", True),
+        ("N,64", "state = Relu(p)", True),
+        ("N,64", "q = Sigmoid(p)  y = Max(q, b)", True),
+        ("N,64", "y = Tanh(p)", True),
+        ("N,64", "y = LayerNormalization(p, b)", True),
+        ("N,5,64", "q = MatMul(p, w)  y = Add(p, q)", True),
+        ("N,5,64", "logits = LayerNormalization(p, b)", True),
+        ("N,5,64", "q = LayerNormalization(p, b)  state = Sigmoid(q)", True),
+        ("N,5,64", "q = LayerNormalization(p, b)  state = LogSoftmax(q)", True),
+        ("N,5,64", "q = LayerNormalization(p, b)  state = Relu(q)", True),
+        ("N,5,64", "length = ReduceL2(x, last)  cosine = Div(p, length)", True),
+        ("N,64", "pooler_output = Tanh(p)", False),
+        ("N,64", "embedding = LpNormalization(p)", False),
         ("N,5,64", "y = LayerNormalization(p, b)", False),
-        ("N,5,64", "q = MatMul(p, w)  y = Add(p, q)", False),
+        ("N,5,64", "q = MatMul(p, w)  hidden = Add(p, q)", False),
         ("N,5,64", "all, y = GRU<hidden_size=2>(p, gates, recurrence)", False),
+        ("N,5,64", "y = GRU<hidden_size=2, linear_before_reset=1>(p, gates, recurrence)", False),
     ],
 )
 def test_hidden_states_get_no_flips(shape, nodes, holds_scores):
@@ -159,6 +170,7 @@ def test_hidden_states_get_no_flips(shape, nodes, holds_scores):
         f"(float[{shape}] x) => ({name}) {{ p = MatMul(x, w)  {nodes} }}",
         w=random(64, 64) / 8,
         b=random(64),
+        last=[-1],
         gates=random(1, 6, 64),
         recurrence=random(1, 6, 2),
     )
@@ -172,11 +184,52 @@ def test_a_threshold_passes_over_hidden_states_unless_it_names_them():
         w=random(64, 1),
     )
 
-    def decisions(threshold):
+    def count(threshold):
         report = check(model, [random(3, 64)], threshold=threshold)
-        return [output["decisions"] for output in report["outputs"]]
+        return [output["decisions"] for output in report["outputs"]], skips(report)
 
-    assert decisions(0.5) == [0, 3] and decisions({"h": 0.5}) == [3 * 64, 0]
+    warning = "--threshold skips an output that seems to be a hidden state: 'h'"
+    assert count(0.5) == ([0, 3], [warning]) and count({"h": 0.5}) == ([3 * 64, 0], [])
+
+
+def skips(report):
+    return [warning for warning in report["warnings"] if " skips " in warning]
+
+
+@pytest.mark.parametrize("activation", ["Relu", "Softmax", "Tanh"])
+def test_classes_that_flip_fail_beside_an_output_that_holds(activation):
+    model = parse(
+        f"""(float[N,64] x) => (klass, risk) {{
+            p = MatMul(x, w)  klass = {activation}(p)  risk = MatMul(x, v) }}""",
+        w=(1 + random(64, 10) / 500) / 64,
+        v=np.tile(np.float32([1, 0]), (64, 1)),
+    )
+    inputs = {"x": np.abs(random(200, 64))}
+    actual = compile_model(model, nnpa="z16", placement="all").run(inputs)[0]
+    flips = np.sum(actual.argmax(1) != run_onnxruntime(model, inputs)[0].argmax(1))
+    report = check(model, inputs, max_flips=0)
+    assert flips > 0 and not report.passed and skips(report) == []
+    assert [output["flips"] for output in report["outputs"]] == [pytest.approx(flips, abs=2), 0]
+
+
+@pytest.mark.parametrize(
+    "outputs, classes, decisions", [("h", 1, [15]), ("h, y", 1, [15, 0]), ("h, y", 4, [0, 15])]
+)
+def test_a_limit_on_flips_counts_hidden_states_or_says_that_it_does_not(
+    outputs, classes, decisions
+):
+    model = parse(
+        f"""(float[N,5,64] x) => ({outputs}) {{
+            p = MatMul(x, w)  h = LayerNormalization(p, b)  y = MatMul(h, v) }}""",
+        w=random(64, 64),
+        b=random(64),
+        v=random(64, classes),
+    )
+    report = check(model, [random(3, 5, 64)], max_flips=15)
+    assert [output["decisions"] for output in report["outputs"]] == decisions
+    warning = "--max-flips skips an output that seems to be a hidden state: 'h'"
+    assert skips(report) == ([] if decisions[0] else [warning])
+    assert (warning in str(report)) == (not decisions[0])
 
 
 def test_a_long_check_shows_progress_in_a_log():
