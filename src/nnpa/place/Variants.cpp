@@ -11,10 +11,10 @@ constexpr double kRoundingSlack = 1 + 1e-9;
 
 /// How far a size is followed, if it is the only one and if it is one of several.
 constexpr int64_t kMaxLoneSize = 1 << 16, kMaxSharedSize = 1 << 10;
-/// Past this many, further sizes vary only together with the others.
+/// So many sizes, those that cost most, also grow alone.
 constexpr size_t kMaxVariedSizes = 4;
 
-/// One of the inputs' sizes, which grows from 1 while the others stay as they are.
+/// One of the inputs' sizes, or all of them, growing from 1 while any others stay as they are.
 struct Sweep {
   std::string name;
   SmallVector<nn::InputAxis> axes;
@@ -30,35 +30,49 @@ struct Sweep {
   }
 };
 
-CallSizes allAt(const Formulas &formulas, int64_t size) {
-  CallSizes sizes;
+/// Exporters often give one batch a new name in each input, so the sizes also grow together.
+Sweep sweepTogether(const Formulas &formulas, const Formula &time) {
+  Sweep sweep{"all sizes together", {}, std::nullopt, {}, Size::kAssumed};
   for (const auto &[name, axes] : formulas.findVariables())
-    for (nn::InputAxis axis : axes)
-      sizes[axis] = size;
-  return sizes;
+    llvm::append_range(sweep.axes, axes);
+  // Sizes that multiply each other stop at as much work as a lone size reaches.
+  auto timeAt = [&](int64_t size) {
+    return time.evaluate(formulas.evaluateFactors(sweep.at(size)));
+  };
+  double longest = kRoundingSlack * timeAt(Size::kAssumed) * kMaxLoneSize / Size::kAssumed;
+  while (sweep.most < kMaxLoneSize && timeAt(2 * sweep.most) <= longest)
+    sweep.most *= 2;
+  return sweep;
 }
 
-std::vector<Sweep> listSweeps(const Formulas &formulas) {
+std::vector<Sweep> listSweeps(const Formulas &formulas, const Formula &time) {
   auto variables = formulas.findVariables();
-  std::vector<Sweep> sweeps;
+  if (variables.empty())
+    return {};
+  if (const auto &[name, axes] = *variables.begin(); variables.size() == 1)
+    return {{name, axes, std::nullopt, {}, kMaxLoneSize}};
+
+  std::vector<std::pair<double, std::string>> byEffect;
   for (const auto &[name, axes] : variables) {
-    if (variables.size() == 1)
-      return {{name, axes, std::nullopt, {}, kMaxLoneSize}};
-    for (int64_t others : {int64_t{1}, Size::kAssumed})
-      if (sweeps.size() < 2 * kMaxVariedSizes)
-        sweeps.push_back({name, axes, others, allAt(formulas, others), kMaxSharedSize});
+    Sweep alone{name, axes, Size::kAssumed, {}, kMaxSharedSize};
+    byEffect.emplace_back(-time.evaluate(formulas.evaluateFactors(alone.at(alone.most))), name);
   }
+  llvm::sort(byEffect);
+  std::vector<Sweep> sweeps{sweepTogether(formulas, time)};
+  for (const auto &[effect, name] : ArrayRef(byEffect).take_front(kMaxVariedSizes))
+    for (int64_t others : {int64_t{1}, Size::kAssumed})
+      sweeps.push_back({name, variables[name], others, sweeps.front().at(others), kMaxSharedSize});
   return sweeps;
 }
 
 /// The calls that stand for all others.
-std::set<CallSizes> sampleCalls(const Formulas &formulas) {
-  std::set<CallSizes> calls{allAt(formulas, Size::kAssumed)};
-  for (const Sweep &sweep : listSweeps(formulas))
+std::set<CallSizes> sampleCalls(ArrayRef<Sweep> sweeps) {
+  if (sweeps.empty())
+    return {CallSizes()};
+  std::set<CallSizes> calls;
+  for (const Sweep &sweep : sweeps)
     for (int64_t size = 1; size <= sweep.most; size *= sweep.otherSizes ? 4 : 2)
       calls.insert(sweep.at(size));
-  if (size_t count = formulas.findVariables().size(); count > 1)
-    calls.insert(allAt(formulas, std::llround(std::pow(kMaxLoneSize, 1. / count))));
   return calls;
 }
 
@@ -78,7 +92,7 @@ std::vector<Contender> findContenders(const CostModel &model) {
   if (llvm::all_of(model.candidates, [](const Candidate &each) { return each.device; }))
     return contenders;
 
-  std::set<CallSizes> calls = sampleCalls(model.formulas);
+  std::set<CallSizes> calls = sampleCalls(listSweeps(model.formulas, contenders.front().time));
   for (const CallSizes &call : calls)
     if (Placement best = model.findBestAt(call);
         !std::ranges::count(contenders, best, &Contender::placement))
@@ -133,6 +147,7 @@ Team findBestTeam(ArrayRef<Contender> contenders, size_t more, std::vector<size_
 
 Variants::Variants(const CostModel &model) : formulas(model.formulas) {
   std::vector<Contender> contenders = findContenders(model);
+  baseTime = contenders.front().time;
   Team team;
   for (size_t count = 1; count <= std::size(kToleratedSlowdowns); ++count) {
     Team larger = findBestTeam(contenders, count);
@@ -168,7 +183,7 @@ std::vector<PlacementCosts::Crossover> Variants::findCrossovers() const {
   std::vector<PlacementCosts::Crossover> crossovers;
   if (placements.size() == 1)
     return crossovers;
-  for (const Sweep &sweep : listSweeps(formulas)) {
+  for (const Sweep &sweep : listSweeps(formulas, baseTime)) {
     auto &changes = crossovers.emplace_back(sweep.name, sweep.otherSizes).changes;
     changes.emplace_back(1, chooseFor(sweep.at(1)));
     int64_t stepsPerDoubling = sweep.otherSizes ? 32 : 256;

@@ -22,6 +22,8 @@ public:
 
 private:
   const Formulas &formulas;
+  /// With only what must be offloaded. It tells which sizes matter.
+  Formula baseTime;
   /// For each placement.
   std::vector<Formula> times;
 };

@@ -17,6 +17,7 @@ from .offloading import nodes_on
 from .test_ibm_z import SIMULATOR
 
 FEATURES, HIDDEN = 220, 200
+TOGETHER = "all sizes together"
 
 
 def fraud_lstm(steps=7):
@@ -75,7 +76,47 @@ def test_each_of_several_sizes_counts_for_what_it_costs():
     assert not offloads(compiled, model, transactions(1, steps=200))
     assert offloads(compiled, model, transactions(50, steps=4))
     swept = {(each["size"], each["other_sizes"]) for each in compiled.inspect()["crossovers"]}
-    assert swept == {("batch", 1), ("batch", 32), ("steps", 1), ("steps", 32)}
+    assert swept == {(TOGETHER, None), *itertools.product(["batch", "steps"], [1, 32])}
+
+
+def joined_columns(names):
+    inputs = ", ".join(f"float[{name},8] x{index}" for index, name in enumerate(names))
+    steps = " ".join(f"e{index} = Tanh(x{index})" for index in range(len(names)))
+    columns = ", ".join(f"e{index}" for index in range(len(names)))
+    return parse(
+        f"""({inputs}) => (y) {{ {steps}  c = Concat<axis=1>({columns})
+            p = MatMul(c, w)  q = Relu(p)  y = MatMul(q, v) }}""",
+        w=random(8 * len(names), 64),
+        v=random(64, 16),
+    )
+
+
+def test_a_batch_with_a_name_for_each_input_is_placed_like_one_with_a_single_name():
+    (expected,) = compile_model(joined_columns(["batch"] * 6), nnpa="z16").inspect()["crossovers"]
+    model = joined_columns([f"unk__{number}" for number in range(8, 14)])
+    compiled = compile_model(model, nnpa="z16")
+    together = compiled.inspect()["crossovers"][0]
+    least = first_offloaded(together)
+    assert (together["size"], least) == (TOGETHER, first_offloaded(expected))
+    for rows in least - 1, least, 2000:
+        inputs = {f"x{index}": random(rows, 8) for index in range(6)}
+        assert offloads(compiled, model, inputs) == (rows >= least)
+
+
+def test_the_sizes_that_cost_most_are_followed_alone():
+    light = "abcde"
+    model = parse(
+        f"""(float[rows,64] x, {", ".join(f"float[{name}] {name}_in" for name in light)})
+            => (y, {", ".join(f"{name}_out" for name in light)}) {{ y = MatMul(x, w)
+            {" ".join(f"{name}_out = Tanh({name}_in)" for name in light)} }}""",
+        w=random(64, 64),
+    )
+    compiled = compile_model(model, nnpa="z16")
+    sizes = [each["size"] for each in compiled.inspect()["crossovers"]]
+    assert sizes[:3] == [TOGETHER, "rows", "rows"] and len(set(sizes)) == 5
+    for rows in 1, 1000:
+        inputs = {"x": random(rows, 64)} | {f"{name}_in": random(1) for name in light}
+        assert offloads(compiled, model, inputs) == (rows > 1)
 
 
 def test_a_small_model_is_offloaded_for_a_large_batch():
