@@ -62,6 +62,12 @@ Rule readRule(const json &match, const json &action) {
 
 std::string typeOf(const json &node) { return "onnx." + node["op"].get<std::string>(); }
 
+/// `pattern` without anchors, and without the backslashes that protect its punctuation.
+std::string toPlainName(const std::string &pattern) {
+  static const std::regex kSyntax(R"(^\^|\$$|\\(\W))");
+  return std::regex_replace(pattern, kSyntax, "$1");
+}
+
 /// Finds the nodes that rules are about.
 class RuleMatcher {
 public:
@@ -76,26 +82,33 @@ public:
     /// Positions in `nodes`. The first are of the rule's type, and the second were merged into an
     /// op of that type, or split into one.
     std::vector<size_t> own, rewritten;
-    /// Whether it names a node that does no work, and whether it names any at all.
+    /// Whether it names a node that does no work.
     bool namesIdleNode = false;
-    bool isByName = false;
+    /// Whether it has a node's very name, or one that leads back to some nodes.
+    bool isExact = false, isTraced = false;
+    /// A node that is numbered like the traced name, which may thus be that of a node now gone.
+    std::string sibling;
   };
 
   Picks pick(const Rule &rule) const {
     Picks picks;
     auto hasType = [&](size_t node) { return std::regex_match(typeOf(nodes[node]), rule.type); };
-    bool isOriginal = allNames.contains(rule.nameText);
+    std::string plain =
+        allNames.contains(rule.nameText) ? rule.nameText : toPlainName(rule.nameText);
+    picks.isExact = allNames.contains(plain);
     // A saved file has a rule for each node, so trying each as a pattern would take quadratic time.
     std::vector<std::string> names =
-        isOriginal ? std::vector{rule.nameText} : findOriginalNames(rule.nameText, allNames);
-    picks.isByName = !names.empty();
+        picks.isExact ? std::vector{plain} : findOriginalNames(rule.nameText, allNames);
+    picks.isTraced = !picks.isExact && !names.empty();
+    if (picks.isTraced)
+      picks.sibling = findNumberedSibling(rule.nameText, allNames);
     for (const std::string &name : names) {
       auto named = byName.find(name);
       picks.namesIdleNode |= named == byName.end();
       for (size_t node : named == byName.end() ? std::vector<size_t>() : named->second)
         if (hasType(node))
           picks.own.push_back(node);
-        else if (!isOriginal)
+        else if (picks.isTraced)
           picks.rewritten.push_back(node);
     }
     for (size_t node = 0; names.empty() && node < nodes.size(); ++node)
@@ -148,26 +161,39 @@ std::string translateRules(const std::vector<Rule> &rules, const json &nodes,
   RuleMatcher matcher(nodes, allNames);
   std::vector<RuleMatcher::Picks> picks;
   // Of the ops that a node was split into, the one of its own type speaks for it.
-  std::set<size_t> namedWithOwnType;
-  for (const Rule &rule : rules)
-    if (const auto &last = picks.emplace_back(matcher.pick(rule)); last.isByName)
+  std::set<size_t> namedExactly, namedWithOwnType;
+  for (const Rule &rule : rules) {
+    const RuleMatcher::Picks &last = picks.emplace_back(matcher.pick(rule));
+    if (last.isExact)
+      namedExactly.insert(last.own.begin(), last.own.end());
+    if (last.isExact || last.isTraced)
       namedWithOwnType.insert(last.own.begin(), last.own.end());
+  }
 
   json translated = json::array();
   std::set<size_t> decided;
   for (size_t index = 0; index < rules.size(); ++index) {
     const Rule &rule = rules[index];
+    const std::string &sibling = picks[index].sibling;
     std::vector<size_t> picked = picks[index].own;
-    bool isUsed = picks[index].namesIdleNode;
+    // Tracing is a guess, so it yields to a node's very name wherever that stands in the file.
+    if (picks[index].isTraced)
+      std::erase_if(picked, [&](size_t node) { return namedExactly.contains(node); });
+    bool mayDecideNothing = picks[index].namesIdleNode, isUsed = false;
     for (size_t node : picks[index].rewritten)
       if (namedWithOwnType.contains(node))
-        isUsed = true;
+        mayDecideNothing = true;
       else
         picked.push_back(node);
     for (size_t node : picked) {
       if (!decided.insert(node).second)
         continue;
       isUsed = true;
+      if (!sibling.empty())
+        printWarning(concat("placement rule ", index + 1, " names '", rule.nameText,
+                            "', which the model lacks, and is applied to '",
+                            nodes[node]["name"].get<std::string>(), "'; since the model has '",
+                            sibling, "', the rule may be meant for a node that is gone"));
       if (rule.device != "cpu" && rule.quantize == !options.nnpaQuantize)
         throw Failure("Stickle cannot honour \"quantize\" for the node ", nodes[node]["name"],
                       ": --nnpa-quant-dynamic decides for all that are offloaded, and only "
@@ -175,6 +201,7 @@ std::string translateRules(const std::vector<Rule> &rules, const json &nodes,
       if (!rule.device.empty())
         translated.push_back({{"id", nodes[node]["id"]}, {"device", rule.device}});
     }
+    isUsed |= mayDecideNothing && sibling.empty();
     if (!isUsed && (!rule.device.empty() || rule.quantize))
       printWarning(concat("placement rule ", index + 1, " decides no node"));
   }

@@ -67,6 +67,15 @@ std::vector<std::string> findOriginalNames(std::string_view name, const NodeName
   return name.ends_with('*') && originals.size() < 2 ? std::vector<std::string>() : originals;
 }
 
+std::string findNumberedSibling(std::string_view name, const NodeNames &known) {
+  std::string stem(dropCounter(name));
+  // The colon follows the digits in ASCII.
+  auto last = known.lower_bound(stem + "_:");
+  auto sibling = std::find_if(known.lower_bound(stem + "_0"), last,
+                              [&](const std::string &other) { return dropCounter(other) == stem; });
+  return sibling == last ? "" : *sibling;
+}
+
 std::string toOnnxType(const std::string &type) {
   static const std::regex kEnding(R"((SingleOut|InferenceMode|V\d\d?)\b)", kPatternSyntax);
   return std::regex_replace(type, kEnding, "");

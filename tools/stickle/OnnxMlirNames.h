@@ -17,6 +17,9 @@ NodeNames readNodeNames(const std::string &path);
 /// adding a number, as in "Plus214-Times212_2". In place of the number there may be ".*".
 std::vector<std::string> findOriginalNames(std::string_view name, const NodeNames &known);
 
+/// A node whose name differs from `name` only in its last number; empty if there is none.
+std::string findNumberedSibling(std::string_view name, const NodeNames &known);
+
 /// A type, or a pattern for types, with ONNX's names for those that onnx-mlir renames, such as
 /// "onnx.MaxPoolSingleOut" and "onnx.ReduceMeanV13".
 std::string toOnnxType(const std::string &type);

@@ -99,6 +99,32 @@ def test_a_rule_that_names_nothing_is_reported(model):
     )
 
 
+def numbered_products(first):
+    model = parse("(float[4,8] x) => (y) { p = MatMul(x, w)  y = MatMul(p, w) }", w=random(8, 8))
+    model.graph.node[0].name, model.graph.node[1].name = first, first + "_1"
+    return model
+
+
+@pytest.mark.parametrize(
+    ("name", "spelling", "stale_op"),
+    [("MatMul", "MatMul", "MatMul"), ("MatMul", "^MatMul$", "Softmax"), ("a.b", r"a\.b", "MatMul")],
+)
+def test_an_exact_name_wins_over_a_traced_one(name, spelling, stale_op):
+    rules = [rule(stale_op, name + "_2", "cpu"), rule("MatMul", spelling, "nnpa")]
+    on_cpu, warnings = place(numbered_products(name), {"device_placement": rules})
+    (warning,) = warnings.splitlines()
+    assert on_cpu == set() and warning.endswith("placement rule 1 decides no node")
+
+
+@pytest.mark.parametrize("op", ["MatMul", "Softmax"])
+def test_tracing_a_name_that_has_numbered_siblings_is_reported(op):
+    rules = [rule(op, "MatMul_7", "cpu")]
+    on_cpu, warnings = place(numbered_products("MatMul"), {"device_placement": rules})
+    assert on_cpu == {"MatMul"}
+    assert "rule 1 names 'MatMul_7', which the model lacks, and is applied to 'MatMul'" in warnings
+    assert "the model has 'MatMul_1'" in warnings
+
+
 def test_the_newer_format_describes_each_ops_tensors(model):
     tensors = {"0": {"rank": "2", "type": "f32", "dims": {"0": "2", "1": "50"}}}
     match = {"node_type": "onnx.Gemm", "onnx_node_name": "bias-dense-1_0"}
