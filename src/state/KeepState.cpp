@@ -89,11 +89,14 @@ private:
         return emitWarning(UnknownLoc::get(main.getContext()))
                << "axis " << axis << " ('" << *name << "') of state '" << state.port.name << "' ";
       };
-      bool isExtended =
-          update && isa_and_present<tensor::ConcatOp>(update->writer) && update->axis == axis;
-      bool stays =
-          sizes.areEqual(sizeAt({input, axis}), nn::sizeOf(terminator->getOperand(output), axis));
-      if (const auto *fed = std::get_if<nn::InputAxis>(&start); fed && isExtended)
+      nn::Size size = sizeAt({input, axis}),
+               next = nn::sizeOf(terminator->getOperand(output), axis);
+      bool stays = sizes.areEqual(size, next);
+      bool grows =
+          (update && isa_and_present<tensor::ConcatOp>(update->writer) && update->axis == axis) ||
+          (next - size).constant() > 0 ||
+          findFedAxis([&](auto fed) { return next == size + sizeAt(fed); });
+      if (const auto *fed = std::get_if<nn::InputAxis>(&start); fed && grows)
         warn() << "grows, yet it will not start empty, since it takes its size from input '"
                << signature.inputs[fedInputs[fed->first]].name << "'";
       else if (start == nn::StartSize(0) && stays)

@@ -81,6 +81,8 @@ def test_a_start_that_is_unlikely_to_be_meant_gets_a_warning():
     with pytest.warns(UserWarning, match=r"'past.x' grows, yet it will not start empty"):
         model = compile_model(stateful(graph.format("S", "Concat<axis=0>(past_x, x)")), state=STATE)
     assert model.run([[1.0, 2.0]])[0].tolist() == [0, 0, -1, -2]
+    with pytest.warns(UserWarning, match=r"'past.x' grows, yet it will not start empty"):
+        compile_model(stateful(graph.format("S", "Concat<axis=0>(x, past_x)")), state=STATE)
     with pytest.warns(
         UserWarning, match=r"axis 0 \('P'\) of state 'past.x' starts empty and never"
     ):
