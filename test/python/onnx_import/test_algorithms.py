@@ -145,7 +145,15 @@ def test_running_totals(dtype):
         e = CumProd<exclusive=1, reverse=1>(x, axis)
     }}"""
     model = compile_model(parse(graph, 26))
-    shapes = (1, 1, 1), (2, 0, 3), (3, 19, 5), (2, 6, 4200), (1, 1, 16385), (1, 40000, 1)
+    shapes = (
+        (1, 1, 1),
+        (2, 0, 3),
+        (3, 19, 5),
+        (2, 21, 3),
+        (2, 6, 4200),
+        (1, 1, 16385),
+        (1, 40000, 1),
+    )
     for shape, axis in itertools.product(shapes, range(3)):
         # Sums and products of these are exact in any order.
         x = np.random.choice([-1, 1], shape).astype(dtype)
@@ -389,3 +397,11 @@ def test_other_targets(target, tmp_path):
     assert_matches(
         run_for_target(parse(SCATTERS), target, inputs, tmp_path), scattered(**inputs), 0
     )
+
+
+@pytest.mark.parametrize("overlap", [-0.5, 1.5, np.nan])
+def test_an_overlap_that_is_no_fraction_is_refused(overlap):
+    graph = """(float[1,2,4] boxes, float[1,1,2] scores, float iou) => (y) {
+        y = NonMaxSuppression(boxes, scores, most, iou) }"""
+    with pytest.raises(stickle.Error, match="iou_threshold must be from 0 to 1"):
+        compile_model(parse(graph, most=2)).run([random(1, 2, 4), random(1, 1, 2), overlap])

@@ -14,6 +14,8 @@ namespace {
 
 /// So many totals stay in the first-level cache, and are read in runs that the CPU prefetches.
 constexpr int64_t kMaxColumnsTogether = 2048;
+/// Fewer would leave most of a vector empty.
+constexpr int64_t kMinColumnsTogether = 5;
 /// A total stays in a register for this many steps.
 constexpr int64_t kStepsTogether = 4;
 /// Whole vectors on every target.
@@ -28,7 +30,13 @@ struct Scan {
           Tensor rows = input.reshape({around[0] * around[2], around[1]});
           return Tensors{scanRows(rows).reshape(input.shape())};
         },
-        [&] { return Tensors{scanColumns(input.reshape(around)).reshape(input.shape())}; })[0];
+        [&] {
+          Tensor columns = input.reshape(around);
+          return branch(
+              Scalar(around[2]) < kMinColumnsTogether,
+              [&] { return Tensors{scanOneByOne(columns).reshape(input.shape())}; },
+              [&] { return Tensors{scanColumns(columns).reshape(input.shape())}; });
+        })[0];
   }
 
   /// A long running total would drift in a narrower type.
@@ -47,10 +55,17 @@ struct Scan {
     // Regrouped in their own precision, the sums of positive numbers might not rise steadily.
     if (isSum && rows.dtype() != DType::Float64)
       return sumRows(rows);
-    return update(empty(rows.shape(), rows.dtype()), [&](const Buffer &out) {
-      forEachOnThreads(rows.dim(0), [&](Scalars row) {
-        accumulate(rows.dim(1), {start(rows.dtype())}, [&](X step, const Scalars &total) {
-          return Scalars{advance(rows, out, {row[0], step}, total[0])};
+    return scanOneByOne(rows.unsqueeze(2)).reshape(rows.shape());
+  }
+
+  /// Each column's total stays in a register.
+  Tensor scanOneByOne(const Tensor &input) const {
+    return update(empty(input.shape(), input.dtype()), [&](const Buffer &out) {
+      forEachOnThreads(input.dim(0), [&](Scalars outer) {
+        forEach(input.dim(2), [&](X column) {
+          accumulate(input.dim(1), {start(input.dtype())}, [&](X step, const Scalars &total) {
+            return Scalars{advance(input, out, {outer[0], step, column}, total[0])};
+          });
         });
       });
     });

@@ -122,7 +122,9 @@ Tensor nonMaxSuppression(Node &node) {
   Size images = scores.dim(0), classes = scores.dim(1), boxCount = scores.dim(2);
   Tensor boxes = node[0].expectShape({images, boxCount, 4}, "the boxes").to(DType::Float32);
   Size most = clamp(node.scalar(2, 0).size(), 0, boxCount).size();
-  Tensor thresholds = Tensor::of({node.scalar(3, 0.0), node.scalar(4, 0.0)}, DType::Float32);
+  Scalar overlap = node.scalar(3, 0.0);
+  require(overlap >= 0 && overlap <= 1, "the iou_threshold must be from 0 to 1");
+  Tensor thresholds = Tensor::of({overlap, node.scalar(4, 0.0)}, DType::Float32);
   Result counts(images * classes, DType::Int64), kept({images * classes, most}, DType::Int64);
   STICKLE_RUNTIME(stickleComputeSuppression)
       .call(builder(), kAnyAlignment,
