@@ -111,6 +111,24 @@ linalg::GenericOp cloneStoredAs(ImplicitLocOpBuilder &builder, linalg::GenericOp
   return copy;
 }
 
+/// Whether a convolution makes few channels, along lines that the data has innermost too.
+bool suitsPlanes(linalg::GenericOp op, AffineMap data, ArrayRef<Size> shape, AffineMap weights) {
+  constexpr int64_t kFewChannels = 8, kMinLineLength = 16, kMaxStride = 2;
+  Shape sizes = nn::loopSizesOf(op);
+  SmallVector<unsigned> loops = nn::dropUnitLoops(nn::loopsOf(nn::resultMapOf(op)), sizes);
+  if (!nn::hasWindow(data) || loops.empty() || weights.isFunctionOfDim(loops.back()))
+    return false;
+  Size channels = 1;
+  for (unsigned loop : loops)
+    channels *= weights.isFunctionOfDim(loop) ? sizes[loop] : 1;
+  Shape origin(sizes.size()), next = origin;
+  next[loops.back()] = 1;
+  Size stride = nn::linearize(nn::evaluate(data, next), shape) -
+                nn::linearize(nn::evaluate(data, origin), shape);
+  return channels.estimate() < kFewChannels && stride.estimate() <= kMaxStride &&
+         sizes[loops.back()].estimate() >= kMinLineLength;
+}
+
 class LayoutChooser {
 public:
   void visit(Operation *op) {
@@ -153,7 +171,8 @@ private:
       replaceByReordered(builder, old, value, order);
   }
 
-  /// Channels are the loops that the weights share, and they go last.
+  /// Channels are the loops that the weights share. They go last, unless the result has too few to
+  /// fill a vector and the data's lines can.
   Order orderOfProduct(ImplicitLocOpBuilder &builder, linalg::GenericOp op,
                        std::array<nn::Factor, 2> factors) {
     auto mapOf = [&](const nn::Factor &factor) {
@@ -169,6 +188,8 @@ private:
     };
 
     Shape dataShape = nn::shapeOf(data.operand->get());
+    if (suitsPlanes(op, mapOf(data), dataShape, mapOf(weights)))
+      return sortAxes(nn::shapeOf(op.getResult(0)), [](int64_t) { return 0; });
     Order dataOrder =
         sortAxes(dataShape, [&](int64_t axis) { return isChannel(mapOf(data).getResult(axis)); });
     bool isConvolution = nn::hasWindow(mapOf(data));

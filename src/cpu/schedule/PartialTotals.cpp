@@ -30,15 +30,14 @@ struct Cut {
   int64_t length;
 };
 
-std::optional<Cut> chooseCut(GenericOp op, const AccessAnalysis &accesses, const Tuning &tuning) {
+std::optional<Cut> chooseCut(GenericOp op, const Tuning &tuning, function_ref<bool()> runsDownRows) {
   Shape sizes = nn::loopSizesOf(op);
   SmallVector<unsigned> reduced = reducedLoopsOf(op);
   Size results = nn::product(nn::shapeOf(op.getResult(0))), terms = nn::product(sizes);
   if (reduced.empty() || terms == 0 || llvm::any_of(op.getIndexingMapsArray(), nn::hasWindow))
     return std::nullopt;
-  if (reduced.size() == 1 && !accesses.prefersLanesInReduction() &&
-      accesses.reducesAcross(kFarBytes) && sizes[reduced[0]].estimate() >= 2 * kBandRows &&
-      terms.estimate() * int64_t(sizeof(float)) > tuning.l2Bytes)
+  if (reduced.size() == 1 && sizes[reduced[0]].estimate() >= 2 * kBandRows &&
+      terms.estimate() > tuning.l2Bytes / int64_t(sizeof(float)) && runsDownRows())
     return Cut{0, kBandRows};
 
   // Integers of unknown number are nearly always a few indices, whose range is checked.
@@ -125,8 +124,10 @@ std::optional<FusedGroup> splitOffParts(const FusedGroup &group, const OpSet &in
   auto op = dyn_cast_if_present<GenericOp>(group.anchor);
   if (!op || findCombiners(op).empty() || !nn::resultMapOf(op).isProjectedPermutation())
     return std::nullopt;
-  std::optional<Cut> cut =
-      chooseCut(op, AccessAnalysis(group, inlined, library), library.target.tuning);
+  std::optional<Cut> cut = chooseCut(op, library.target.tuning, [&] {
+    AccessAnalysis accesses(group, inlined, library);
+    return !accesses.prefersLanesInReduction() && accesses.reducesAcross(kFarBytes);
+  });
   if (!cut)
     return std::nullopt;
   // What the group reads may not be there before its root.

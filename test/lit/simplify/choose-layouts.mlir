@@ -21,3 +21,15 @@ func.func @two_convolutions(%x: tensor<1x4x9x9xf32>, %v: tensor<5x4x3x3xf32>,
       outs(%second : tensor<1x6x5x5xf32>) -> tensor<1x6x5x5xf32>
   return %c : tensor<1x6x5x5xf32>
 }
+
+// Three channels would not fill a vector, and a line does.
+// CHECK-LABEL: @few_channels
+// CHECK-NOT: linalg.generic
+// CHECK: linalg.generic {{.*}}"reduction"{{.*}} outs({{.*}} : tensor<1x3x32x32xf32>)
+// CHECK-NOT: linalg.generic
+func.func @few_channels(%x: tensor<1x16x34x34xf32>, %w: tensor<3x16x3x3xf32>) -> tensor<1x3x32x32xf32> {
+  %zeros = arith.constant dense<0.0> : tensor<1x3x32x32xf32>
+  %y = linalg.conv_2d_nchw_fchw ins(%x, %w : tensor<1x16x34x34xf32>, tensor<3x16x3x3xf32>)
+      outs(%zeros : tensor<1x3x32x32xf32>) -> tensor<1x3x32x32xf32>
+  return %y : tensor<1x3x32x32xf32>
+}

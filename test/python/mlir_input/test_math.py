@@ -82,6 +82,42 @@ def test_f32_is_within_four_ulps(target):
         assert_within(0.5 if name in EXACTLY_ROUNDED else 4, name, actual, exact, *arguments)
 
 
+@pytest.mark.parametrize("target", TARGETS)
+def test_f64_lanes_are_within_four_ulps(target):
+    names = ["cos", "exp", "expm1", "log", "log1p", "log2", "sin", "tan", "tanh"]
+    edges = np.array([709.78, 709.79, 708.5, 745.1, 745.2, 5e-324, 2e-308, 1.7e308, 19, 1 - 2**-53])
+    patterns = np.random.randint(0, 2**64, 20_000, np.uint64).view(np.float64)
+    everyday = np.random.randn(40_000) * np.random.choice([1e-9, 0.3, 1, 4, 300], 40_000)
+    angles = np.arange(1, 90_000) * (np.pi / 2)
+    program, x = Program(), np.hstack([SPECIAL, edges, -edges, patterns, everyday, angles])
+    apply_all(program, names, x)
+    for name, actual in zip(names, program.run(target=target), strict=True):
+        exact = getattr(np, name)(np.longdouble(x))
+        rounded = np.float64(exact)
+        usual = np.isfinite(rounded) & (exact != 0)
+        np.testing.assert_array_equal(actual[~usual], rounded[~usual], name)
+        assert np.all(np.signbit(actual[exact == 0]) == np.signbit(rounded[exact == 0])), name
+        errors = np.abs(actual - exact)[usual] / np.spacing(np.abs(rounded[usual]))
+        assert errors.max() <= 4, f"{name}({x[usual][errors.argmax()]!r})"
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("element", ["f16", "f32", "f64"])
+def test_remainders_are_exact(element, target):
+    program, dtype = Program(), DTYPES[element]
+    y = np.float64(samples(5000)).astype(dtype)
+    # A quotient just under a whole number is rounded up to it.
+    multiples = y * np.exp2(np.random.uniform(0, 55, y.size)).round().astype(dtype)
+    x = [np.random.permutation(y), multiples, np.nextafter(multiples, dtype(0)), -y]
+    pairs = np.array(list(itertools.product(SPECIAL, repeat=2))).T.astype(dtype)
+    x, y = np.hstack([*x, pairs[0]]), np.hstack([y, y, y, y, pairs[1]])
+    operands = [program.input(x), program.input(y)]
+    program.output(program.op("arith.remf", operands, operands[0].type))
+    (actual,), exact = program.run(target=target), np.fmod(x, y)
+    np.testing.assert_array_equal(actual, exact)
+    np.testing.assert_array_equal(np.signbit(actual[exact == 0]), np.signbit(exact[exact == 0]))
+
+
 def test_powers():
     program, x = Program(), samples(5000)
     value = program.input(x)
