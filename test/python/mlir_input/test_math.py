@@ -108,7 +108,7 @@ def test_remainders_are_exact(element, target):
     y = np.float64(samples(5000)).astype(dtype)
     # A quotient just under a whole number is rounded up to it.
     multiples = y * np.exp2(np.random.uniform(0, 55, y.size)).round().astype(dtype)
-    x = [np.random.permutation(y), multiples, np.nextafter(multiples, dtype(0)), -y]
+    x = [np.random.permutation(y), multiples, np.nextafter(multiples, np.zeros_like(y)), -y]
     pairs = np.array(list(itertools.product(SPECIAL, repeat=2))).T.astype(dtype)
     x, y = np.hstack([*x, pairs[0]]), np.hstack([y, y, y, y, pairs[1]])
     operands = [program.input(x), program.input(y)]
