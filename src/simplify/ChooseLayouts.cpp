@@ -111,22 +111,46 @@ linalg::GenericOp cloneStoredAs(ImplicitLocOpBuilder &builder, linalg::GenericOp
   return copy;
 }
 
-/// Whether a convolution makes few channels, along lines that the data has innermost too.
+/// Whether nothing but elementwise ops and views lie between `op` and the model's outputs.
+bool isLastProduct(Operation *op) {
+  constexpr size_t kMaxFollowers = 16;
+  SetVector<Operation *> followers;
+  followers.insert_range(op->getUsers());
+  for (size_t next = 0; next < followers.size(); ++next) {
+    Operation *follower = followers[next];
+    auto generic = dyn_cast<linalg::GenericOp>(follower);
+    if (isa<tensor::DimOp>(follower) || follower->hasTrait<OpTrait::ReturnLike>())
+      continue;
+    if (next >= kMaxFollowers || (generic ? nn::isReduction(generic) : !nn::movesData(follower)))
+      return false;
+    followers.insert_range(follower->getUsers());
+  }
+  return true;
+}
+
+/// Whether a convolution is better off with vectors along lines that the data has innermost too.
+/// It is if it makes few channels, or does so little that two transposes would cost as much.
 bool suitsPlanes(linalg::GenericOp op, AffineMap data, ArrayRef<Size> shape, AffineMap weights) {
-  constexpr int64_t kFewChannels = 8, kMinLineLength = 16, kMaxStride = 2;
+  constexpr int64_t kFewChannels = 8, kMinLineLength = 16, kMaxStride = 2, kShallow = 64;
   Shape sizes = nn::loopSizesOf(op);
   SmallVector<unsigned> loops = nn::dropUnitLoops(nn::loopsOf(nn::resultMapOf(op)), sizes);
-  if (!nn::hasWindow(data) || loops.empty() || weights.isFunctionOfDim(loops.back()))
+  if (!nn::hasWindow(data) || loops.empty() || weights.isFunctionOfDim(loops.back()) ||
+      sizes[loops.back()].estimate() < kMinLineLength)
     return false;
-  Size channels = 1;
-  for (unsigned loop : loops)
-    channels *= weights.isFunctionOfDim(loop) ? sizes[loop] : 1;
+  Size channels = 1, groups = 1, depth = 1;
+  for (unsigned loop : nn::loopsOf(weights)) {
+    bool isChannel = llvm::is_contained(loops, loop);
+    (isChannel ? channels : depth) *= sizes[loop];
+    groups *= isChannel && data.isFunctionOfDim(loop) ? sizes[loop] : 1;
+  }
   Shape origin(sizes.size()), next = origin;
   next[loops.back()] = 1;
-  Size stride = nn::linearize(nn::evaluate(data, next), shape) -
-                nn::linearize(nn::evaluate(data, origin), shape);
-  return channels.estimate() < kFewChannels && stride.estimate() <= kMaxStride &&
-         sizes[loops.back()].estimate() >= kMinLineLength;
+  Shape step = nn::evaluate(data, next);
+  Size stride = nn::linearize(step, shape) - nn::linearize(nn::evaluate(data, origin), shape);
+  if (channels.estimate() < kFewChannels)
+    return stride.estimate() <= kMaxStride;
+  return llvm::is_contained(step, stride) && groups == 1 && depth.estimate() <= kShallow &&
+         getElementTypeOrSelf(op.getResult(0)).isFloat() && isLastProduct(op);
 }
 
 class LayoutChooser {
@@ -171,8 +195,7 @@ private:
       replaceByReordered(builder, old, value, order);
   }
 
-  /// Channels are the loops that the weights share. They go last, unless the result has too few to
-  /// fill a vector and the data's lines can.
+  /// Channels are the loops that the weights share. They go last, unless planes suit better.
   Order orderOfProduct(ImplicitLocOpBuilder &builder, linalg::GenericOp op,
                        std::array<nn::Factor, 2> factors) {
     auto mapOf = [&](const nn::Factor &factor) {

@@ -141,6 +141,8 @@ Value ElementEmitter::load(Value tensor, ArrayRef<Size> indices) {
   Size position = kernel.positionOf(tensor, indices);
   if (trace)
     trace->loads.push_back({tensor, position, reductionCounter, indirect});
+  if (heldStores)
+    return lanes.loadSharingIndices(builder, kernel.addressOf(tensor, position));
   if (!unrolled || indirect || position.strideAlong(unrolled->counter) != Size(1) ||
       !lanes.canLoadTransposed(position, unrolled->count))
     return lanes.load(builder, kernel.addressOf(tensor, position));

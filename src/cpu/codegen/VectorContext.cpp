@@ -132,6 +132,24 @@ Value VectorContext::load(ImplicitLocOpBuilder &builder, const Address &address)
   return vector::FromElementsOp::create(builder, vectorOf(element), elements);
 }
 
+Value VectorContext::loadSharingIndices(ImplicitLocOpBuilder &builder,
+                                        const Address &address) const {
+  if (mask || strideOf(address.offset))
+    return load(builder, address);
+  const auto &[base, element, offset] = address;
+  Size common = offset.substitute([&](Value symbol) {
+    return varies(Size::symbol(symbol)) ? 0 : Size::symbol(symbol);
+  });
+  Value start = advance(builder, base, element, common);
+  Value rest = broadcast(builder, build(builder, offset - common));
+  Values elements;
+  for (int64_t lane : llvm::seq(width)) {
+    Value own = vector::ExtractOp::create(builder, rest, lane);
+    elements.push_back(cpu::load(builder, advance(builder, start, element, own), element));
+  }
+  return vector::FromElementsOp::create(builder, vectorOf(element), elements);
+}
+
 Value VectorContext::loadSpaced(ImplicitLocOpBuilder &builder, Value first, Type element,
                                 int64_t stride) const {
   int64_t lowest = std::min<int64_t>(stride * (width - 1), 0);
@@ -288,6 +306,10 @@ int64_t chooseWidth(const Size &count, int64_t lanes, int64_t registers) {
   std::optional<int64_t> fixed = count.constant();
   if (fixed && *fixed < lanes)
     return *fixed < kMinLanes ? 1 : int64_t(llvm::PowerOf2Ceil(*fixed));
+  // After so many steps, one more for the rest hardly counts.
+  constexpr int64_t kManySteps = 16;
+  if (int64_t widest = llvm::bit_floor<uint64_t>(lanes * registers); fixed >= kManySteps * widest)
+    return widest;
   for (int64_t width = lanes * registers; width >= lanes; width -= lanes)
     if (count.mod(width) == 0 && llvm::isPowerOf2_64(width))
       return width;

@@ -51,6 +51,8 @@ public:
   Operation *apply(ImplicitLocOpBuilder &builder, Operation &op, ValueRange operands) const;
 
   Value load(ImplicitLocOpBuilder &builder, const Address &address) const;
+  /// The same, in a form in which gathers that differ only in their start share all other work.
+  Value loadSharingIndices(ImplicitLocOpBuilder &builder, const Address &address) const;
   void store(ImplicitLocOpBuilder &builder, Value value, const Address &address) const;
   /// Stores `values[i]` `i` elements after `address`, where the lanes lie `values.size()` apart.
   void storeInterleaved(ImplicitLocOpBuilder &builder, ValueRange values,

@@ -67,15 +67,29 @@ bool AccessAnalysis::reducesAcross(int64_t bytes) const {
   });
 }
 
+bool AccessAnalysis::isGather(const Trace::Load &load) const {
+  bool isComputed = false;
+  load.position.substitute([&](Value symbol) {
+    isComputed |= isOwn(symbol) && !llvm::is_contained(counters, symbol);
+    return Size(1);
+  });
+  return isComputed;
+}
+
 bool AccessAnalysis::isEvenAlong(unsigned axis) const {
   return llvm::all_of(trace.loads, [&](const Trace::Load &load) {
-    bool isComputed = false;
-    load.position.substitute([&](Value symbol) {
-      isComputed |= isOwn(symbol) && !llvm::is_contained(counters, symbol);
-      return Size(1);
-    });
-    return !isComputed && load.position.strideAlong(counters[axis]);
+    return !isGather(load) && load.position.strideAlong(counters[axis]);
   });
+}
+
+bool AccessAnalysis::sharesIndices(unsigned outer, unsigned inner) const {
+  auto anyAlong = [&](unsigned axis, bool amongGathers) {
+    return llvm::any_of(trace.loads, [&](const Trace::Load &load) {
+      return isGather(load) == amongGathers && load.position.dependsOn(counters[axis]);
+    });
+  };
+  return anyAlong(inner, false) && !anyAlong(inner, true) && anyAlong(outer, true) &&
+         !anyAlong(outer, false);
 }
 
 int64_t AccessAnalysis::periodAlong(unsigned axis) const {

@@ -24,6 +24,8 @@ public:
   bool reducesAcross(int64_t bytes) const;
   /// Whether every load has an even stride along `axis`, as far as the trace shows.
   bool isEvenAlong(unsigned axis) const;
+  /// Whether lanes along `inner` gather at indices that are the same all along `outer`.
+  bool sharesIndices(unsigned outer, unsigned inner) const;
   /// A few steps along `axis` after which loads that repeat elements, as in an enlarged image, have
   /// moved on evenly. It is 1 if there are no such loads.
   int64_t periodAlong(unsigned axis) const;
@@ -39,6 +41,8 @@ public:
 private:
   /// Whether the value was made for the trace, as counters and data are.
   bool isOwn(Value symbol) const;
+  /// Whether data, or arithmetic that is no polynomial, says where it reads.
+  bool isGather(const Trace::Load &load) const;
 
   Kernel kernel;
   Shape domain, indices;

@@ -1,5 +1,7 @@
 #include "cpu/fuse/KernelPlanner.h"
 
+#include "ir/Generics.h"
+
 #include <set>
 
 namespace stickle::cpu {
@@ -13,6 +15,23 @@ constexpr size_t kMaxRowGroups = 24;
 Size rowLengthOf(const FusedGroup &group, const Size &rows) {
   Shape domain = group.domain();
   return nn::product(ArrayRef(domain).drop_front(*countRowAxes(domain, rows)));
+}
+
+/// The channels of a pool that has them outermost, if they are sure to be enough for the threads.
+std::optional<Size> countPlanes(const FusedGroup &group) {
+  constexpr int64_t kMinPlanes = 16;
+  auto op = dyn_cast_if_present<linalg::GenericOp>(group.anchor);
+  if (!op || op.getNumDpsInputs() == 0 || !nn::hasWindow(op.getIndexingMapsArray().front()))
+    return std::nullopt;
+  Size planes = 1;
+  for (auto [index, own, size] :
+       llvm::zip(op.getIndexingMapsArray().front().getResults(), nn::resultMapOf(op).getResults(),
+                 nn::shapeOf(op.getResult(0)))) {
+    if (index != own)
+      break;
+    planes *= size;
+  }
+  return planes.estimate(1) >= kMinPlanes ? std::optional(planes) : std::nullopt;
 }
 
 bool areAllAfter(ArrayRef<Operation *> ops, Operation *position) {
@@ -59,7 +78,7 @@ SmallVector<const FusedGroup *> KernelPlanner::producersOf(const FusedGroup &gro
   return producers;
 }
 
-/// The rows of the nearest reduction along rows that `last` depends on.
+/// The rows of the nearest reduction along rows that `last` depends on, or the planes of a pool.
 std::optional<Size> KernelPlanner::findRows(const FusedGroup &last) {
   constexpr size_t kMaxVisited = 8;
   SetVector<const FusedGroup *> visited;
@@ -68,6 +87,8 @@ std::optional<Size> KernelPlanner::findRows(const FusedGroup &last) {
     const FusedGroup &group = *visited[next];
     if (group.anchor && accessesOf(group).prefersLanesInReduction())
       return nn::product(group.domain());
+    if (std::optional<Size> planes = countPlanes(group))
+      return planes;
     visited.insert_range(producersOf(group, /*withSchedule=*/false));
   }
   return std::nullopt;

@@ -31,6 +31,16 @@ Value convertLike(ImplicitLocOpBuilder &builder, Value element, Value model) {
   return cast ? VectorContext().apply(builder, *cast, element)->getResult(0) : element;
 }
 
+/// The constant in each element of `tensor`, or null.
+Attribute startOf(Value tensor) {
+  auto fill = tensor.getDefiningOp<linalg::FillOp>();
+  Attribute start;
+  if (!matchPattern(fill ? fill.value() : tensor, m_Constant(&start)))
+    return {};
+  auto splat = dyn_cast<SplatElementsAttr>(start);
+  return splat ? splat.getSplatValue<Attribute>() : start;
+}
+
 /// A body of the form `wins ? (own, index) : (best, its index)`.
 struct Search {
   /// `wins` for two numbers, if it is made of nothing but comparisons of those.
@@ -105,22 +115,19 @@ void splitSearch(GenericOp op) {
   auto index = cast ? cast.getIn().getDefiningOp<linalg::IndexOp>() : nullptr;
   Shape sizes = nn::loopSizesOf(op);
   SmallVector<AffineMap> maps = op.getIndexingMapsArray();
-  if (!index || !place.getType().isInteger(64) || sizes[index.getDim()].estimate() < kMinLength ||
+  if (!index || place.getType().getIntOrFloatBitWidth() < 32 || sizes[index.getDim()].estimate() < kMinLength ||
       reducedLoopsOf(op) != SmallVector<unsigned>{unsigned(index.getDim())} || maps[1] != maps[2] ||
       !maps[0].isPermutation() ||
       nn::dropUnitLoops(nn::loopsOf(maps[0]), sizes).back() != index.getDim())
     return;
   Value own = number.getTrueValue();
   std::optional<Order> order = orderOf(number.getCondition(), own, number.getFalseValue());
-  auto firstBest = op.getOutputs()[0].getDefiningOp<linalg::FillOp>();
-  auto firstPlace = op.getOutputs()[1].getDefiningOp<linalg::FillOp>();
-  if (!order || !firstBest || !firstPlace || !matchPattern(firstPlace.value(), m_Zero()))
-    return;
   ImplicitLocOpBuilder builder(op.getLoc(), op);
+  if (!order || startOf(op.getOutputs()[1]) != builder.getZeroAttr(place.getType()))
+    return;
   arith::AtomicRMWKind extreme = extremeOf(own.getType(), *order);
-  if (Attribute start;
-      !matchPattern(firstBest.value(), m_Constant(&start)) ||
-      start != arith::getIdentityValueAttr(extreme, own.getType(), builder, op.getLoc()))
+  if (startOf(op.getOutputs()[0]) !=
+      arith::getIdentityValueAttr(extreme, own.getType(), builder, op.getLoc()))
     return;
 
   Value input = op.getInputs().front();
@@ -137,7 +144,7 @@ void splitSearch(GenericOp op) {
 
   // Narrower indices fill fewer vectors.
   const Size &length = sizes[index.getDim()];
-  Type type = builder.getIntegerType(length.constant().value_or(INT64_MAX) <= INT32_MAX ? 32 : 64);
+  Type type = length.constant().value_or(INT64_MAX) <= INT32_MAX ? builder.getI32Type() : place.getType();
   Value none = exprOf(builder, order->takesLast ? 0 : Size::max(length - 1, 0)).to(type);
   auto keepPlace = [&](ImplicitLocOpBuilder &inner, ValueRange elements) -> Value {
     Expr element(inner, convertLike(inner, elements[0], own)), kept(inner, elements[2]);

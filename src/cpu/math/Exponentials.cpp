@@ -51,16 +51,23 @@ private:
 struct Exponential {
   explicit Exponential(const Expr &x) : n(x, log2e), r(remainder(x, n.value())) {}
 
-  Expr fraction() const { return mulAdd(mulAdd(curvature(), r, 1), r, 1); }
+  Expr fraction() const { return excess() + 1; }
   /// `power` e^r - 1, without cancellation.
-  Expr minusOne(const Expr &power) const {
-    return mulAdd(mulAdd(curvature(), r * r, r), power, power - 1);
-  }
+  Expr minusOne(const Expr &power) const { return mulAdd(excess(), power, power - 1); }
   Expr minusOne() const { return minusOne(n.power()); }
 
-  /// (e^r - 1 - r) / r².
-  Expr curvature() const {
-    return r.element().isF64() ? polynomial(r, inverseFactorials(2, 1, 12)) : polynomial(r, kExp);
+  /// e^r - 1. The terms go in pairs, since the CPU would wait on one long chain of them.
+  Expr excess() const {
+    SmallVector<double> terms =
+        r.element().isF64() ? inverseFactorials(2, 1, 12) : llvm::to_vector_of<double>(kExp);
+    auto takePair = [&] {
+      Expr last = terms.pop_back_val();
+      return terms.size() % 2 ? mulAdd(r, last, terms.pop_back_val()) : last;
+    };
+    Expr square = r * r, sum = takePair();
+    while (!terms.empty())
+      sum = mulAdd(square, sum, takePair());
+    return mulAdd(square, sum, r);
   }
 
   static Expr remainder(const Expr &x, const Expr &n) {
@@ -84,11 +91,11 @@ Expr onePlusExp(const Expr &x) {
   return mulAdd(e.fraction(), e.n.power(), 1);
 }
 
-/// Mends `usual`, which is `2^(x * factor)`, where that is denormal.
+/// Mends `usual`, which is `2^(x * factor)`, where that is denormal: from 2^-151 to 2^-126.
 Expr withDenormals(const Expr &usual, const Expr &x, double factor, FastMathFlags flags) {
   if (bitEnumContainsAll(flags, FastMathFlags::afn))
     return usual;
-  return withRareCase(usual, (x < -126 / factor) & (x > -151 / factor),
+  return withRareCase(usual, abs(x + 138.5 / factor) < 12.6 / factor,
                       [&] { return narrow(wideExp2(widen(x) * factor)); });
 }
 
@@ -116,7 +123,10 @@ Expr exp(Expr x, FastMathFlags flags) {
     return e.fraction() * half.power() * Exponent(e.n.value() - half.value(), 1).power();
   }
   Exponential e(clamp(x, kExpUnderflow, kExpOverflow));
-  Expr usual = e.n.withFinitePower([&](const Expr &power) { return e.fraction() * power; });
+  if (bitEnumContainsAll(flags, FastMathFlags::afn))
+    return e.fraction() * e.n.power();
+  Expr usual =
+      e.n.withFinitePower([&](const Expr &power) { return mulAdd(e.excess(), power, power); });
   return withDenormals(usual, x, log2e, flags);
 }
 

@@ -18,6 +18,23 @@ bool isKnownPositive(Value value) {
   return matchPattern(value, m_ConstantInt(&constant)) && constant.isStrictlyPositive();
 }
 
+/// CPUs divide lanes of floats, but not of integers. With more digits than the integers have, a
+/// quotient is never rounded up to the next whole number.
+void divideAsFloats(Operation *division) {
+  ImplicitLocOpBuilder builder(division->getLoc(), division);
+  nn::Expr dividend(builder, division->getOperand(0)), divisor(builder, division->getOperand(1));
+  if (!isa<VectorType>(dividend.type()) || dividend.bitWidth() < 8 || dividend.bitWidth() > 32 ||
+      !isa<arith::DivSIOp, arith::RemSIOp, arith::DivUIOp, arith::RemUIOp>(division))
+    return;
+  auto convert = isa<arith::DivUIOp, arith::RemUIOp>(division) ? &nn::Expr::toUnsigned : &nn::Expr::to;
+  Type real = dividend.bitWidth() > 16 ? builder.getF64Type() : builder.getF32Type();
+  nn::Expr quotient = (dividend.*convert)(real) / (divisor.*convert)(real);
+  quotient = (quotient.*convert)(dividend.element());
+  bool isRemainder = isa<arith::RemSIOp, arith::RemUIOp>(division);
+  division->getResult(0).replaceAllUsesWith(isRemainder ? dividend - quotient * divisor : quotient);
+  division->erase();
+}
+
 void guard(Operation *division) {
   ImplicitLocOpBuilder builder(division->getLoc(), division);
   nn::Expr dividend(builder, division->getOperand(0)), divisor(builder, division->getOperand(1));
@@ -31,6 +48,7 @@ void guard(Operation *division) {
     divideByOneWhere(divisor == -1, negated);
   }
   division->setOperands({Value(dividend), Value(divisor)});
+  divideAsFloats(division);
 }
 
 /// Indices are divided in inner loops, where correcting a truncated quotient would take ten

@@ -49,7 +49,19 @@ double roundingShift(const Expr &x) { return std::ldexp(1.5, fractionBits(x)); }
 Value any(const Expr &mask) {
   if (!isa<VectorType>(mask.type()))
     return mask;
-  return vector::ReductionOp::create(mask.builder(), vector::CombiningKind::OR, Value(mask));
+  // Joining two registers first spares packing their lanes together.
+  constexpr int64_t kFewLanes = 8;
+  Expr joined = mask;
+  if (int64_t count = cast<VectorType>(mask.type()).getNumElements(); count == 2 * kFewLanes) {
+    auto half = [&](int64_t first) {
+      auto lanes = llvm::to_vector(llvm::seq(first, first + kFewLanes));
+      return Expr(mask.builder(),
+                  vector::ShuffleOp::create(mask.builder(), Value(mask), Value(mask), lanes));
+    };
+    Expr low = half(0);
+    joined = low | half(kFewLanes);
+  }
+  return vector::ReductionOp::create(mask.builder(), vector::CombiningKind::OR, Value(joined));
 }
 
 Expr withRareCase(const Expr &usual, const Expr &mask, function_ref<Expr()> rare) {

@@ -209,15 +209,43 @@ Value GemmWriter::provideRows(const Size &batch, const Size &rowBlock, const Siz
   return gatheredRows.provide(builder, batch * rows.count + rowBlock, [&] {
     // Counting through the rows' loops spares a division per row and loop.
     Shape sizes = product.sizesOf(product.rows);
-    Values first = llvm::map_to_vector(nn::delinearize(firstRow, sizes),
+    Size done = gatherSquares(firstRow, count);
+    Values first = llvm::map_to_vector(nn::delinearize(firstRow + done, sizes),
                                        [&](const Size &index) { return index.build(builder); });
-    buildLoop(builder, 0, count, 1, first, [&](Value row, ValueRange indices) {
+    buildLoop(builder, done, count, 1, first, [&](Value row, ValueRange indices) {
       for (auto [loop, index] : llvm::zip_equal(product.rows, indices))
         loops[loop] = Size::symbol(index);
       gatherRow(Size::symbol(row));
       return nextIndices(builder, indices, sizes);
     });
   });
+}
+
+/// Turns a transposed matrix in registers. Gives how many of the `count` rows that has gathered.
+Size GemmWriter::gatherSquares(const Size &firstRow, const Size &count) {
+  constexpr int64_t kSide = 8;
+  if (product.rows.size() != 1 || product.depth.size() != 1 || narrow || tile.leftPerWord() != 1 || depth.estimate() < kSide ||
+      nn::hasWindow(product.left.map))
+    return 0;
+  Size row = newSymbol();
+  loops.set(product.rows, row);
+  loops.set(product.depth, 0);
+  std::optional<Address> address = addressOf(product.left);
+  if (!address || address->offset.strideAlong(row.build(builder)) != Size(1))
+    return 0;
+  Size whole = count - count.mod(kSide);
+  // The depth is outermost, so that each line of the source is fetched once.
+  buildVectorMap(builder, 0, depth, kSide, [&](const VectorContext &along) {
+    loops.set(product.depth, along.index());
+    buildLoop(builder, 0, whole, kSide, [&](Value first) {
+      elements.across(along).unrollRows(first, kSide, [&](ElementEmitter &inner, const Size &own) {
+        loops.set(product.rows, firstRow + own);
+        store(builder, loops.read(product.left, tile.left, inner, along),
+              advance(builder, gatheredRows.pointer, tile.left, own * gatheredStride + along.index()));
+      });
+    });
+  });
+  return whole;
 }
 
 void GemmWriter::gatherRow(const Size &row) {
@@ -267,7 +295,21 @@ void GemmWriter::providePanels(BlockProduct &block, const Size &batch, const Siz
   }
 }
 
+/// Neighbouring panels share the lines of a row, so all take a band of rows while it is in the cache.
 void GemmWriter::gatherPanels(const Size &firstPanel, const Size &panelCount) {
+  constexpr int64_t kBandSteps = 8;
+  Size whole = depth.floorDiv(tile.kernel->depthPerStep);
+  if (whole != steps || steps.estimate() <= 8 * kBandSteps || isRightContiguousInDepth())
+    return gatherBand(firstPanel, panelCount, 0, whole);
+  buildLoop(builder, 0, steps, kBandSteps, [&](Value counter) {
+    Size first = Size::symbol(counter);
+    gatherBand(firstPanel, panelCount, first, Size::min(first + kBandSteps, steps));
+  });
+}
+
+/// The whole steps from `begin` to `whole`, and any half step that ends the depth.
+void GemmWriter::gatherBand(const Size &firstPanel, const Size &panelCount, const Size &begin,
+                            const Size &whole) {
   int64_t width = tile.width(), perStep = tile.kernel->depthPerStep;
   int64_t side = std::min<int64_t>(tile.lanes, 8);
   bool isTransposed = perStep == 1 && isRightContiguousInDepth();
@@ -293,15 +335,14 @@ void GemmWriter::gatherPanels(const Size &firstPanel, const Size &panelCount) {
       gatherParts(inner, step, perStep);
     };
     ElementEmitter inner = elements.across(along);
-    Size whole = depth.floorDiv(perStep);
-    Size unrolled = isTransposed && !along.activeMask() ? steps - steps.mod(side) : 0;
-    if (unrolled != 0)
+    Size unrolled = isTransposed && !along.activeMask() ? steps - steps.mod(side) : begin;
+    if (unrolled != begin)
       buildLoop(builder, 0, unrolled, side,
                 [&](Value step) { inner.unrollRows(step, side, gatherLine); });
     if (unrolled != whole)
       buildLoop(builder, unrolled, whole, [&](const Size &step) { gatherLine(inner, step); });
     // An odd depth ends in half a step.
-    if (whole != steps)
+    if (depth.floorDiv(perStep) != steps)
       buildLoop(builder, whole, steps, [&](const Size &step) { gatherParts(inner, step, 1); });
     return Values();
   });

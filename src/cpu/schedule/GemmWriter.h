@@ -47,8 +47,11 @@ private:
   void addPatches(const BlockProduct &block, const Size &batch, const Size &firstPanel);
   Value provideRows(const Size &batch, const Size &rowBlock, const Size &count);
   void providePanels(BlockProduct &block, const Size &batch, const Size &panelBlock);
+  Size gatherSquares(const Size &firstRow, const Size &count);
   void gatherRow(const Size &row);
   void gatherPanels(const Size &firstPanel, const Size &panelCount);
+  void gatherBand(const Size &firstPanel, const Size &panelCount, const Size &begin,
+                  const Size &whole);
   void finish(const BlockProduct &block, const Size &firstRow, const Size &firstColumn);
 
   Kernel &kernel;

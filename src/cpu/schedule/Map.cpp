@@ -1,6 +1,6 @@
 // Loops for groups without a schedule. Axes that every access walks contiguously become one
-// loop, and lanes run along the innermost. If that is short, or repeats its elements, it is unrolled
-// into *phases*, and lanes run along what is left. Borders get a loop of their own.
+// loop, and lanes run along the innermost. A few steps of one loop may be unrolled into *phases*,
+// which share their loads and their stores. Borders get a loop of their own.
 #include "cpu/schedule/Schedules.h"
 
 #include "cpu/codegen/Blocking.h"
@@ -10,6 +10,8 @@ namespace {
 
 /// A transposing group is unrolled over a square of this side, unless it is long.
 constexpr int64_t kTransposedSide = 8, kMaxUnrolledMembers = 6;
+/// Longer rows of a transpose are cut into blocks, whose source stays in the cache.
+constexpr int64_t kMaxTransposedRow = 2048, kTransposedBlockRows = 64, kTransposedBlockLength = 256;
 /// Borders up to this long are computed an element at a time.
 constexpr int64_t kMaxBorder = 64;
 
@@ -40,10 +42,13 @@ public:
     if (isMap && group.members.size() <= kMaxUnrolledMembers)
       choosePhases();
 
+    if (!loops.empty())
+      lineLength = loops.back().size;
+    int64_t registers = phases > 1 ? 1 : 2;
     if (!accesses.isVectorizable())
       elements.forbidVectors();
     else if (!loops.empty() && !accesses.prefersLanesInReduction())
-      width = chooseWidth(loops.back().size, kernel.lanes(), accesses.reduces() ? 4 : phases > 1 ? 1 : 2);
+      width = chooseWidth(lineLength, kernel.lanes(), accesses.reduces() ? 4 : registers);
     if (phases > 1)
       return;
 
@@ -56,19 +61,37 @@ public:
   }
 
   void choosePhases() {
-    Loop &innermost = loops.back();
-    phaseAxis = innermost.axis;
-    if (int64_t length = innermost.size.constant().value_or(0);
-        length > 1 && length <= VectorContext::kMaxShuffledStride && loops.size() > 1 &&
-        loops[loops.size() - 2].size.estimate() >= kernel.lanes() &&
-        accesses.isEvenAlong(loops[loops.size() - 2].axis)) {
-      phases = length;
-      loops.pop_back();
-    } else if (int64_t period = accesses.periodAlong(innermost.axis);
-               innermost.size.mod(period) == 0) {
-      phases = period;
-      innermost.size = innermost.size.floorDiv(period);
+    constexpr int64_t kMaxPhases = VectorContext::kMaxShuffledStride;
+    auto isShort = [&](const Loop &loop) {
+      return loop.size.constant() > 1 && loop.size.constant() <= kMaxPhases;
+    };
+    auto isLong = [&](const Loop &loop) { return loop.size.estimate() >= kernel.lanes(); };
+    Loop &inner = loops.back();
+    if (loops.size() > 1) {
+      // Few channels, in the result or in what it is transposed from.
+      Loop &outer = loops[loops.size() - 2];
+      if (isShort(inner) && isLong(outer) && accesses.isEvenAlong(outer.axis))
+        return unroll(inner, inner.size.estimate());
+      if (isShort(outer) && isLong(inner) && accesses.readsTransposed(outer.axis, inner.axis))
+        return unroll(outer, outer.size.estimate());
     }
+    // An enlarged image.
+    if (int64_t period = accesses.periodAlong(inner.axis); period > 1 && inner.size.mod(period) == 0)
+      return unroll(inner, period);
+    // Channels that are sampled at the same places.
+    for (Loop &outer : llvm::drop_end(loops))
+      for (int64_t count = kMaxPhases; count > 1; --count)
+        if (outer.size.mod(count) == 0 && isLong(inner) &&
+            accesses.sharesIndices(outer.axis, inner.axis))
+          return unroll(outer, count);
+  }
+
+  void unroll(Loop &loop, int64_t count) {
+    phases = count;
+    phaseAxis = loop.axis;
+    loop.size = loop.size.floorDiv(count);
+    if (loop.size == 1)
+      loops.erase(&loop);
   }
 
   /// The range of the innermost loop in which no margin is negative, if that is most of it.
@@ -99,6 +122,8 @@ public:
     if (depth + 1 < loops.size())
       return buildLoop(kernel.builder, begin + unrolled, begin + count, [&](const Size &index) {
         indices[loops[depth].axis] = index;
+        if (depth + 2 == loops.size())
+          return write(depth + 1, lineBegin, lineLength);
         write(depth + 1, 0, loops[depth + 1].size);
       });
     if (interior)
@@ -109,10 +134,10 @@ public:
       ElementEmitter inner = elements.across(lanes);
       if (phases == 1)
         return group.write(inner, indices);
-      Size first = phaseAxis == loops[depth].axis ? lanes.index() * phases : 0;
       inner.unrollPhases(phases, [&](ElementEmitter &own, int64_t phase) {
-        indices[phaseAxis] = first + phase;
-        group.write(own, indices);
+        Shape point = indices;
+        point[phaseAxis] = indices[phaseAxis] * phases + phase;
+        group.write(own, point);
       });
     });
   }
@@ -144,7 +169,7 @@ public:
   void writeSquares(const Size &begin, const Size &end) {
     const Loop &outer = loops[loops.size() - 2], &inner = loops.back();
     buildLoop(kernel.builder, begin, end, unrolledRows, [&](Value counter) {
-      buildVectorMap(kernel.builder, 0, inner.size, width, [&](const VectorContext &lanes) {
+      buildVectorMap(kernel.builder, lineBegin, lineLength, width, [&](const VectorContext &lanes) {
         indices[inner.axis] = lanes.index();
         elements.across(lanes).unrollRows(counter, unrolledRows,
                                           [&](ElementEmitter &row, const Size &index) {
@@ -163,6 +188,8 @@ public:
   ElementEmitter elements;
   Shape indices;
   SmallVector<Loop> loops;
+  /// The part of the innermost loop that the loops around it run.
+  Size lineBegin, lineLength;
   int64_t width = 1, unrolledRows = 1, phases = 1;
   unsigned phaseAxis = 0;
   std::optional<std::pair<Size, Size>> interior;
@@ -199,10 +226,22 @@ Size writeMap(Kernel &kernel, const FusedGroup &group) {
   Shape grid;
   for (const Loop &loop : ArrayRef(nest.loops).take_front(cut))
     grid.push_back(loop.size);
+  Size line = nest.lineLength;
+  bool cutsLines = nest.unrolledRows > 1 && cut + 2 == nest.loops.size() &&
+                   line.estimate(2 * kMaxTransposedRow) > kMaxTransposedRow;
+  if (cutsLines) {
+    block = kTransposedBlockRows;
+    grid.push_back(materialize(kernel.outside, line.ceilDiv(kTransposedBlockLength)));
+  }
   grid.push_back(materialize(kernel.outside, size.ceilDiv(block)));
   forEachItem(kernel, grid, [&](ArrayRef<Size> place) {
     for (unsigned depth : llvm::seq(cut))
       nest.indices[nest.loops[depth].axis] = place[depth];
+    if (cutsLines) {
+      nest.lineBegin = materialize(kernel.builder, place[cut] * kTransposedBlockLength);
+      nest.lineLength =
+          countFrom(kernel.builder, nest.lineBegin, line, kTransposedBlockLength, nest.width);
+    }
     if (grid.back() == 1)
       return nest.write(cut, 0, size);
     Size begin = materialize(kernel.builder, place.back() * block);

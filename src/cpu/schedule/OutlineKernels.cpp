@@ -59,12 +59,17 @@ void outline(const KernelPlan &plan, const OpSet &inlined, KernelLibrary &librar
     cycles += group->cycles();
     flops += group->flops();
   }
-  if (auto parts = plan.groups.size() == 1 ? splitOffParts(last, inlined, library) : std::nullopt) {
+  for (bool maySplit = plan.groups.size() == 1; maySplit;) {
+    std::optional<FusedGroup> parts = splitOffParts(last, inlined, library);
+    if (!parts)
+      break;
     Kernel kernel(library, inlined, parts->root, loc);
     parts->addOutputsTo(kernel);
     kernel.launch(nameKernel(loc), writeMap(kernel, *parts), cycles,
                   std::exchange(flops, 0).build(kernel.outside));
     cycles = FusedGroup{last.root, {last.anchor}}.cycles();
+    // What is left may be long still. That shows only in fixed sizes.
+    maySplit = cycles.constant().has_value();
   }
 
   Kernel kernel(library, inlined, last.root, loc);

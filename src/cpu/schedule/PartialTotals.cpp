@@ -21,8 +21,8 @@ using linalg::GenericOp;
 constexpr int64_t kTermsPerPart = 16 << 10, kMinParts = 8;
 /// A kernel runs this many results as one or two vectors.
 constexpr int64_t kFewResults = 64;
-/// The CPU's prefetcher follows this many rows at once, but no stride as long as this.
-constexpr int64_t kBandRows = 16, kFarBytes = 1024;
+/// The L1 holds this many rows whatever their distance, and no prefetcher follows so long a stride.
+constexpr int64_t kBandRows = 8, kFarBytes = 1024;
 
 struct Cut {
   /// Among the reduced loops. Those outside it also tell parts apart.
@@ -30,15 +30,24 @@ struct Cut {
   int64_t length;
 };
 
+/// Totals that are wider than their terms must each stand for more of them, to repay being stored.
+int64_t wideningOf(GenericOp op) {
+  auto bytesOf = [](Value tensor) { return int64_t(nn::storageBytes(getElementTypeOrSelf(tensor))); };
+  int64_t total = bytesOf(op.getResult(0)), narrowest = total;
+  for (Value input : op.getInputs())
+    narrowest = std::min(narrowest, bytesOf(input));
+  return total / narrowest;
+}
+
 std::optional<Cut> chooseCut(GenericOp op, const Tuning &tuning, function_ref<bool()> runsDownRows) {
   Shape sizes = nn::loopSizesOf(op);
   SmallVector<unsigned> reduced = reducedLoopsOf(op);
   Size results = nn::product(nn::shapeOf(op.getResult(0))), terms = nn::product(sizes);
   if (reduced.empty() || terms == 0 || llvm::any_of(op.getIndexingMapsArray(), nn::hasWindow))
     return std::nullopt;
-  if (reduced.size() == 1 && sizes[reduced[0]].estimate() >= 2 * kBandRows &&
+  if (reduced.size() == 1 && sizes[reduced[0]].estimate() >= 4 * kBandRows &&
       terms.estimate() > tuning.l2Bytes / int64_t(sizeof(float)) && runsDownRows())
-    return Cut{0, kBandRows};
+    return Cut{0, kBandRows * wideningOf(op)};
 
   // Integers of unknown number are nearly always a few indices, whose range is checked.
   bool isLong = terms.estimate() >= kMinParts * kTermsPerPart ||

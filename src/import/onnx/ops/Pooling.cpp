@@ -5,6 +5,8 @@
 #include "import/onnx/ops/Window.h"
 #include "import/onnx/values/Loops.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
 namespace stickle::onnx {
 namespace {
 
@@ -66,13 +68,21 @@ Tensor locateMaxima(const Pool &pool, const Tensor &input, const Tensor &padded,
   })[1];
 }
 
+/// ONNX does not say which of two zeros is greater, and leaving that open saves two instructions.
+Scalars keepGreater(const Point &point) {
+  Scalar greater = max(point.totals[0], point.elements[0]);
+  if (greater.dtype().isFloat() && !greater.real())
+    if (auto op = greater.value().getDefiningOp<arith::MaximumFOp>())
+      op.setFastmath(arith::FastMathFlags::nsz);
+  return {greater};
+}
+
 Tensors maxPool(Node &node) {
   Pool pool(node);
   Tensor input = node[0], padded = pool.window.pad(input, Scalar::lowest(input.dtype()));
   bool columnMajor = node.flag("storage_order");
   Tensor maxima =
-      iterate(pool.over(padded, {Scalar::lowest(input.dtype().promoted())}),
-              [](const Point &p) { return Scalars{max(p.totals[0], p.elements[0])}; })[0];
+      iterate(pool.over(padded, {Scalar::lowest(input.dtype().promoted())}), keepGreater)[0];
   return {maxima.to(input.dtype()),
           node.wants(1) ? locateMaxima(pool, input, padded, columnMajor) : Tensor()};
 }
