@@ -149,7 +149,8 @@ bool suitsPlanes(linalg::GenericOp op, AffineMap data, ArrayRef<Size> shape, Aff
   Size stride = nn::linearize(step, shape) - nn::linearize(nn::evaluate(data, origin), shape);
   if (channels.estimate() < kFewChannels)
     return stride.estimate() <= kMaxStride;
-  return llvm::is_contained(step, stride) && groups == 1 && depth.estimate() <= kShallow &&
+  return llvm::is_contained(step, stride) && groups == 1 &&
+         (depth.estimate() <= kShallow || channels.estimate() < 2 * kFewChannels) &&
          getElementTypeOrSelf(op.getResult(0)).isFloat() && isLastProduct(op);
 }
 

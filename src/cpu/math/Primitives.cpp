@@ -49,17 +49,18 @@ double roundingShift(const Expr &x) { return std::ldexp(1.5, fractionBits(x)); }
 Value any(const Expr &mask) {
   if (!isa<VectorType>(mask.type()))
     return mask;
-  // Joining two registers first spares packing their lanes together.
+  // Joining registers first spares packing their lanes together.
   constexpr int64_t kFewLanes = 8;
   Expr joined = mask;
-  if (int64_t count = cast<VectorType>(mask.type()).getNumElements(); count == 2 * kFewLanes) {
+  for (int64_t count = cast<VectorType>(mask.type()).getNumElements();
+       count > kFewLanes && count % 2 == 0; count /= 2) {
     auto half = [&](int64_t first) {
-      auto lanes = llvm::to_vector(llvm::seq(first, first + kFewLanes));
+      auto lanes = llvm::to_vector(llvm::seq(first, first + count / 2));
       return Expr(mask.builder(),
-                  vector::ShuffleOp::create(mask.builder(), Value(mask), Value(mask), lanes));
+                  vector::ShuffleOp::create(mask.builder(), Value(joined), Value(joined), lanes));
     };
     Expr low = half(0);
-    joined = low | half(kFewLanes);
+    joined = low | half(count / 2);
   }
   return vector::ReductionOp::create(mask.builder(), vector::CombiningKind::OR, Value(joined));
 }

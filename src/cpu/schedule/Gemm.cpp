@@ -14,6 +14,9 @@ Size writeBlocks(Kernel &kernel, const FusedGroup &group) {
   if (writer.gathersRows())
     maxRows = std::clamp(tuning.residentActivationBytes() / int64_t(sizeof(float)) / depth,
                          tuning.minBlockRows, maxRows);
+  // Gathered panels stay for the next rows, so a shallow product's sums can be kept to the L1.
+  if (!writer.gathersRows() && !writer.isPacked && depth <= tuning.shallowBlockDepth)
+    maxRows = tuning.residentWeightBytes() / int64_t(sizeof(float)) / tuning.wideBlockColumns;
   bool isShort = depth <= tuning.shallowBlockDepth ||
                  (writer.rowCount.constant() && writer.rowCount.estimate() <= height);
   Blocking rows = Blocking::cut(kernel.outside, writer.rowCount, maxRows, height);
@@ -47,6 +50,11 @@ public:
     auto all = ContractionSchedule::reads();
     if (op.getPackedFrom())
       all[1].second = Access::Buffer;
+    // Integers are widened and centred as they are packed, which is cheaper than a copy.
+    else if (Contraction product = op.getContraction();
+             product.accumulator().isInteger() && !nn::hasWindow(product.right.map) &&
+             product.walkedBy(product.right.map).back() == product.column)
+      all[1].second = Access::Once;
     for (Value table : op->getOperands().drop_front(all.size()))
       all.emplace_back(table, Access::Buffer);
     return all;

@@ -5,6 +5,8 @@
 
 #include "cpu/codegen/Blocking.h"
 
+#include "mlir/Dialect/Math/IR/Math.h"
+
 namespace stickle::cpu {
 namespace {
 
@@ -20,6 +22,13 @@ struct Loop {
   unsigned axis;
   Size size;
 };
+
+/// Such a function is one long chain of steps, and the CPU needs several to keep it busy.
+bool isLoneExponential(const FusedGroup &group) {
+  auto op = dyn_cast<linalg::GenericOp>(group.root);
+  return op && group.members.size() == 1 && getElementTypeOrSelf(op.getResult(0)).isF32() &&
+         llvm::any_of(*op.getBody(), llvm::IsaPred<math::ExpOp, math::TanhOp, nn::SigmoidOp>);
+}
 
 /// The loops over a group's domain from one axis on.
 class LoopNest {
@@ -44,7 +53,7 @@ public:
 
     if (!loops.empty())
       lineLength = loops.back().size;
-    int64_t registers = phases > 1 ? 1 : 2;
+    int64_t registers = phases > 1 ? 1 : isLoneExponential(group) ? 4 : 2;
     if (!accesses.isVectorizable())
       elements.forbidVectors();
     else if (!loops.empty() && !accesses.prefersLanesInReduction())

@@ -55,7 +55,7 @@ def test_reductions_along_each_axis(check_fused):
         zero=ints(0),
         one=ints(1),
     )
-    check_fused(model, *[{"x": random(m, n)} for m, n in SIZES], kernels=8)
+    check_fused(model, *[{"x": random(m, n)} for m, n in SIZES], kernels=9)
 
 
 def test_normalization_keeps_each_row_apart(check_fused):

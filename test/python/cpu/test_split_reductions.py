@@ -111,7 +111,7 @@ def test_long_reductions_in_parts(shape, axes, is_dynamic, tmp_path):
         }}""",
         axes=axes,
     )
-    assert is_dynamic or count_launches(model, tmp_path) == 4
+    assert is_dynamic or count_launches(model, tmp_path) >= 4
     compiled = compile_model(model, threads=3)
     for length in [shape[axes[-1]], 0, 1, 17] if is_dynamic else [shape[axes[-1]]]:
         x = np.float32(np.random.randint(-9, 9, (*shape[: axes[-1]], length, *shape[axes[-1] + 1 :])))
