@@ -79,7 +79,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--cases", type=int, nargs="+", help="picks cases by number")
     parser.add_argument("--target", default="native")
     parser.add_argument("--seconds", type=float, default=0.1, help="for each engine and case")
-    parser.add_argument("--folder", type=Path, default=Path("build/sweep"), help="for the libraries")
+    parser.add_argument(
+        "--folder", type=Path, default=Path("build/sweep"), help="for the libraries"
+    )
     parser.add_argument("--only", choices=["compile", "time"], help="runs one of the two halves")
     return parser.parse_args()
 

@@ -80,8 +80,9 @@ struct Chain {
     Operation *op = tensor.getDefiningOp();
     if (std::optional<Shape> inSource = nn::indicesInSource(op, indices))
       return read(builder, op->getOperand(0), *inSource);
-    return nn::computeElement(builder, cast<GenericOp>(op), indices,
-                              [&](Value input, ArrayRef<Size> at) { return read(builder, input, at); });
+    return nn::computeElement(
+        builder, cast<GenericOp>(op), indices,
+        [&](Value input, ArrayRef<Size> at) { return read(builder, input, at); });
   }
 
   SmallVector<Value> links;

@@ -44,31 +44,27 @@ GenericOp findSum(GenericOp logarithm, const nn::View &view) {
   return hasExponentials && start && matchPattern(start.value(), m_AnyZeroFloat()) ? sum : nullptr;
 }
 
-/// What `terms` is the elementwise exponential of, or null.
-Value exponentsOf(Value terms) {
-  auto op = terms.getDefiningOp<GenericOp>();
-  if (!isOnly<math::ExpOp>(op, 1) || op.getInputs().front().getType() != terms.getType() ||
-      !llvm::all_equal(op.getIndexingMapsArray()))
+/// The exponents of the sum's terms, if they are each row less its own maximum. Subtracting that
+/// again is then cheaper than storing them, and the maximum may be either zero.
+Value findShiftedRows(GenericOp sum) {
+  auto terms = sum.getInputs().front().getDefiningOp<GenericOp>();
+  if (!isOnly<math::ExpOp>(terms, 1) || !terms->hasOneUse() ||
+      !llvm::all_equal(terms.getIndexingMapsArray()))
     return {};
-  return op.getInputs().front();
-}
-
-/// If `sum` is over a row less its maximum, no term overflows, a denormal one hardly counts, and the
-/// maximum may be either zero.
-void hastenIfShifted(GenericOp sum, GenericOp terms, Value exponents) {
-  auto shift = exponents.getDefiningOp<GenericOp>();
-  if (!shift || shift.getNumDpsInputs() != 2 || !terms->hasOneUse() ||
+  auto shift = terms.getInputs().front().getDefiningOp<GenericOp>();
+  if (!shift || shift.getNumDpsInputs() != 2 || shift.getNumResults() != 1 ||
       !isa<TensorType>(shift.getInputs()[1].getType()))
-    return;
-  Operation *difference = shift.getBody()->getTerminator()->getOperand(0).getDefiningOp();
+    return {};
+  auto lastOf = [](GenericOp op) { return op.getBody()->getTerminator()->getOperand(0); };
+  auto difference = lastOf(shift).getDefiningOp<arith::SubFOp>();
   nn::View view(shift.getInputs()[1]);
   auto largest = view.source.getDefiningOp<GenericOp>();
-  if (!isa_and_present<arith::SubFOp>(difference) ||
+  if (!difference ||
       !llvm::equal(difference->getOperands(), shift.getBody()->getArguments().take_front(2)) ||
       !isOnly<arith::MaximumFOp>(largest, 2) || largest.getInputs()[0] != shift.getInputs()[0] ||
       largest.getIndexingMaps() != sum.getIndexingMaps() ||
       !llvm::all_of(view.steps, llvm::IsaPred<nn::ReshapeOp>))
-    return;
+    return {};
   SmallVector<AffineMap> maps = shift.getIndexingMapsArray();
   auto walked = [&](AffineMap map) {
     return nn::dropUnitLoops(nn::loopsOf(map), nn::loopSizesOf(shift));
@@ -76,12 +72,11 @@ void hastenIfShifted(GenericOp sum, GenericOp terms, Value exponents) {
   if (!maps[0].isIdentity() || !maps[2].isIdentity() ||
       !sum.getIndexingMapsArray().front().isIdentity() ||
       walked(maps[1]) != walked(nn::resultMapOf(sum)))
-    return;
-  auto yielded = [](GenericOp op) { return op.getBody()->getTerminator()->getOperand(0); };
-  yielded(terms).getDefiningOp<math::ExpOp>().setFastmath(arith::FastMathFlags::afn);
+    return {};
   if (view.isExclusive())
-    yielded(largest).getDefiningOp<arith::MaximumFOp>().setFastmath(arith::FastMathFlags::nsz);
+    lastOf(largest).getDefiningOp<arith::MaximumFOp>().setFastmath(arith::FastMathFlags::nsz);
   shift->setAttr(nn::kRecomputeAttr, UnitAttr::get(shift.getContext()));
+  return shift.getResult(0);
 }
 
 void sharpen(GenericOp logarithm) {
@@ -93,25 +88,25 @@ void sharpen(GenericOp logarithm) {
     return;
 
   ImplicitLocOpBuilder builder(sum.getLoc(), logarithm);
-  // Where the exponents show which terms are 1, only one sum needs the terms, and none is stored.
-  Value terms = sum.getInputs().front(), exponents = exponentsOf(terms);
-  if (exponents)
-    hastenIfShifted(sum, terms.getDefiningOp<GenericOp>(), exponents);
-  SmallVector<AffineMap> ofSum = sum.getIndexingMapsArray();
-  auto sumOf = [&](ValueRange inputs, function_ref<Expr(const Expr &, const Expr &)> part) {
+  auto sumOf = [&](Value tensor, function_ref<Expr(const Expr &)> part) {
     auto add = [&](ImplicitLocOpBuilder &inner, ValueRange elements) -> Value {
-      Expr isOne = Expr(inner, elements[0]) == (exponents ? 0 : 1);
-      return Expr(inner, elements.back()) + part(isOne, Expr(inner, elements[inputs.size() - 1]));
+      return Expr(inner, elements[1]) + part(Expr(inner, elements[0]));
     };
-    SmallVector<AffineMap> maps(inputs.size(), ofSum.front());
-    maps.push_back(ofSum.back());
-    return view.apply(builder, nn::generic(builder, inputs, sum.getDpsInits().front(), maps, add));
+    return view.apply(builder, nn::generic(builder, tensor, sum.getDpsInits().front(),
+                                           sum.getIndexingMapsArray(), add));
   };
-  Value marks = exponents ? exponents : terms;
-  Value ones =
-      sumOf(marks, [](const Expr &isOne, const Expr &mark) { return select(isOne, mark.like(1), 0); });
-  Value others = sumOf({marks, terms},
-                       [](const Expr &isOne, const Expr &term) { return select(isOne, 0, term); });
+  Value terms = sum.getInputs().front(), ones, others;
+  if (Value exponents = findShiftedRows(sum)) {
+    // No term is stored. None can overflow, and a denormal one hardly counts beside the 1.
+    ones = sumOf(exponents, [](const Expr &x) { return select(x == 0, x.like(1), 0); });
+    others = sumOf(exponents, [](const Expr &x) {
+      Value own = select(x == 0, -HUGE_VAL, x);
+      return Expr(x.builder(), math::ExpOp::create(x.builder(), own, arith::FastMathFlags::afn));
+    });
+  } else {
+    ones = sumOf(terms, [](const Expr &term) { return select(term == 1, term, 0); });
+    others = sumOf(terms, [](const Expr &term) { return select(term == 1, 0, term); });
+  }
 
   builder.setLoc(logarithm.getLoc());
   auto combine = [](ImplicitLocOpBuilder &inner, ValueRange elements) -> Value {

@@ -54,7 +54,8 @@ void ElementEmitter::unrollPhases(int64_t count,
                          return held[phase].position == first.position + phase;
                        });
   if (areNeighbours)
-    return lanes.storeInterleaved(builder, llvm::map_to_vector(held, std::mem_fn(&HeldStore::value)),
+    return lanes.storeInterleaved(builder,
+                                  llvm::map_to_vector(held, std::mem_fn(&HeldStore::value)),
                                   kernel.addressOf(first.tensor, first.position));
   for (const auto &[value, tensor, position] : held)
     lanes.store(builder, value, kernel.addressOf(tensor, position));

@@ -49,8 +49,8 @@ public:
   /// those, and not along the lanes, is loaded once for all of them and transposed in registers.
   void unrollRows(Value counter, int64_t rows,
                   function_ref<void(ElementEmitter &, const Size &)> body) const;
-  /// Runs `body` for the phases 0 to `count`. Where their results are neighbours in memory, they are
-  /// interleaved in registers and stored together.
+  /// Runs `body` for the phases 0 to `count`. Where their results are neighbours in memory, they
+  /// are interleaved in registers and stored together.
   void unrollPhases(int64_t count, function_ref<void(ElementEmitter &, int64_t)> body) const;
   /// Leaves out the tests of these margins, which the caller knows not to be negative.
   void assumeInside(SmallVector<Size, 2> margins) { keptMargins = std::move(margins); }

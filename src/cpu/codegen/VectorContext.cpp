@@ -137,9 +137,8 @@ Value VectorContext::loadSharingIndices(ImplicitLocOpBuilder &builder,
   if (mask || strideOf(address.offset))
     return load(builder, address);
   const auto &[base, element, offset] = address;
-  Size common = offset.substitute([&](Value symbol) {
-    return varies(Size::symbol(symbol)) ? 0 : Size::symbol(symbol);
-  });
+  Size common = offset.substitute(
+      [&](Value symbol) { return varies(Size::symbol(symbol)) ? 0 : Size::symbol(symbol); });
   Value start = advance(builder, base, element, common);
   Value rest = broadcast(builder, build(builder, offset - common));
   Values elements;

@@ -115,7 +115,8 @@ void splitSearch(GenericOp op) {
   auto index = cast ? cast.getIn().getDefiningOp<linalg::IndexOp>() : nullptr;
   Shape sizes = nn::loopSizesOf(op);
   SmallVector<AffineMap> maps = op.getIndexingMapsArray();
-  if (!index || place.getType().getIntOrFloatBitWidth() < 32 || sizes[index.getDim()].estimate() < kMinLength ||
+  if (!index || place.getType().getIntOrFloatBitWidth() < 32 ||
+      sizes[index.getDim()].estimate() < kMinLength ||
       reducedLoopsOf(op) != SmallVector<unsigned>{unsigned(index.getDim())} || maps[1] != maps[2] ||
       !maps[0].isPermutation() ||
       nn::dropUnitLoops(nn::loopsOf(maps[0]), sizes).back() != index.getDim())
@@ -144,7 +145,8 @@ void splitSearch(GenericOp op) {
 
   // Narrower indices fill fewer vectors.
   const Size &length = sizes[index.getDim()];
-  Type type = length.constant().value_or(INT64_MAX) <= INT32_MAX ? builder.getI32Type() : place.getType();
+  Type type =
+      length.constant().value_or(INT64_MAX) <= INT32_MAX ? builder.getI32Type() : place.getType();
   Value none = exprOf(builder, order->takesLast ? 0 : Size::max(length - 1, 0)).to(type);
   auto keepPlace = [&](ImplicitLocOpBuilder &inner, ValueRange elements) -> Value {
     Expr element(inner, convertLike(inner, elements[0], own)), kept(inner, elements[2]);
@@ -157,8 +159,8 @@ void splitSearch(GenericOp op) {
   };
   Value places = nn::generic(builder, {input, extremes},
                              nn::fill(builder, nn::shapeOf(extremes), none), maps, keepPlace);
-  op.getResult(1).replaceAllUsesWith(nn::reshapeLike(
-      builder, nn::converted(builder, places, place.getType()), op.getResult(1)));
+  op.getResult(1).replaceAllUsesWith(
+      nn::reshapeLike(builder, nn::converted(builder, places, place.getType()), op.getResult(1)));
   op.erase();
 }
 
@@ -192,7 +194,8 @@ void splitPool(GenericOp op) {
   // Large enough for the borders not to count.
   auto count = [](const Size &size) { return double(size.estimate(256)); };
   double steps = count(nn::product(sizes));
-  if (count(nn::product(between) * (sizes[tap] + kStepsPerCopy)) + steps / count(sizes[tap]) >= steps)
+  if (count(nn::product(between) * (sizes[tap] + kStepsPerCopy)) + steps / count(sizes[tap]) >=
+      steps)
     return;
 
   ImplicitLocOpBuilder builder(op.getLoc(), op);
@@ -208,17 +211,17 @@ void splitPool(GenericOp op) {
     };
   };
   Value neutral = arith::ConstantOp::create(builder, *arith::getNeutralElement(combiner));
-  Value columns =
-      nn::generic(builder, {input, nn::empty(builder, sizes[tap], element.getType())},
-                  nn::fill(builder, between, neutral),
-                  {AffineMap::get(rank + 1, 0, read, op.getContext()), each.getSubMap({rank}), result},
-                  combine(/*converts=*/true));
+  Value columns = nn::generic(
+      builder, {input, nn::empty(builder, sizes[tap], element.getType())},
+      nn::fill(builder, between, neutral),
+      {AffineMap::get(rank + 1, 0, read, op.getContext()), each.getSubMap({rank}), result},
+      combine(/*converts=*/true));
 
   sizes[tap] = 1;
   maps[0] = maps[0].dropResult(axis).insertResult(builder.getAffineDimExpr(along[0]), axis);
   Value window = nn::empty(builder, nn::evaluate(maps[1], sizes), element.getType());
-  Value rest =
-      nn::generic(builder, {columns, window}, op.getOutputs()[0], maps, combine(/*converts=*/false));
+  Value rest = nn::generic(builder, {columns, window}, op.getOutputs()[0], maps,
+                           combine(/*converts=*/false));
   op.getResult(0).replaceAllUsesWith(rest);
   op.erase();
   splitPool(rest.getDefiningOp<GenericOp>());

@@ -123,8 +123,9 @@ Expr exp(Expr x, FastMathFlags flags) {
     return e.fraction() * half.power() * Exponent(e.n.value() - half.value(), 1).power();
   }
   Exponential e(clamp(x, kExpUnderflow, kExpOverflow));
+  // This is a step of a softmax, whose other steps need the registers that one chain leaves free.
   if (bitEnumContainsAll(flags, FastMathFlags::afn))
-    return e.fraction() * e.n.power();
+    return mulAdd(mulAdd(polynomial(e.r, kExp), e.r, 1), e.r, 1) * e.n.power();
   Expr usual =
       e.n.withFinitePower([&](const Expr &power) { return mulAdd(e.excess(), power, power); });
   return withDenormals(usual, x, log2e, flags);

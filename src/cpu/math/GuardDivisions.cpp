@@ -26,7 +26,8 @@ void divideAsFloats(Operation *division) {
   if (!isa<VectorType>(dividend.type()) || dividend.bitWidth() < 8 || dividend.bitWidth() > 32 ||
       !isa<arith::DivSIOp, arith::RemSIOp, arith::DivUIOp, arith::RemUIOp>(division))
     return;
-  auto convert = isa<arith::DivUIOp, arith::RemUIOp>(division) ? &nn::Expr::toUnsigned : &nn::Expr::to;
+  auto convert =
+      isa<arith::DivUIOp, arith::RemUIOp>(division) ? &nn::Expr::toUnsigned : &nn::Expr::to;
   Type real = dividend.bitWidth() > 16 ? builder.getF64Type() : builder.getF32Type();
   nn::Expr quotient = (dividend.*convert)(real) / (divisor.*convert)(real);
   quotient = (quotient.*convert)(dividend.element());

@@ -56,7 +56,8 @@ Expr logarithm(const Expr &x, FastMathFlags flags,
     unusual = unusual | ~(x < kInfinity);
   return withRareCase(combine(parts.exponent, logNearOne(parts.mantissa)), unusual, [&] {
     Split scaled = split(x * std::ldexp(1, fractionBits(x)));
-    return withSpecialCases(x, combine(scaled.exponent - fractionBits(x), logNearOne(scaled.mantissa)));
+    return withSpecialCases(
+        x, combine(scaled.exponent - fractionBits(x), logNearOne(scaled.mantissa)));
   });
 }
 

@@ -43,7 +43,8 @@ Angle reduce(const Expr &x) {
     for (double part : kLongHalfPiParts)
       r = mulAdd(n, -part, r);
     Expr square = r * r;
-    return {shifted.bits(), mulAdd(polynomial(square, inverseFactorials(3, 2, 8, -1)), -square * r, r),
+    return {shifted.bits(),
+            mulAdd(polynomial(square, inverseFactorials(3, 2, 8, -1)), -square * r, r),
             mulAdd(polynomial(square, inverseFactorials(2, 2, 8, -1)), -square, 1)};
   }
   // These products must not be rounded, which mulAdd would allow.

@@ -224,8 +224,8 @@ Value GemmWriter::provideRows(const Size &batch, const Size &rowBlock, const Siz
 /// Turns a transposed matrix in registers. Gives how many of the `count` rows that has gathered.
 Size GemmWriter::gatherSquares(const Size &firstRow, const Size &count) {
   constexpr int64_t kSide = 8;
-  if (product.rows.size() != 1 || product.depth.size() != 1 || narrow || tile.leftPerWord() != 1 || depth.estimate() < kSide ||
-      nn::hasWindow(product.left.map))
+  if (product.rows.size() != 1 || product.depth.size() != 1 || narrow || tile.leftPerWord() != 1 ||
+      depth.estimate() < kSide || nn::hasWindow(product.left.map))
     return 0;
   Size row = newSymbol();
   loops.set(product.rows, row);
@@ -241,7 +241,8 @@ Size GemmWriter::gatherSquares(const Size &firstRow, const Size &count) {
       elements.across(along).unrollRows(first, kSide, [&](ElementEmitter &inner, const Size &own) {
         loops.set(product.rows, firstRow + own);
         store(builder, loops.read(product.left, tile.left, inner, along),
-              advance(builder, gatheredRows.pointer, tile.left, own * gatheredStride + along.index()));
+              advance(builder, gatheredRows.pointer, tile.left,
+                      own * gatheredStride + along.index()));
       });
     });
   });
@@ -295,7 +296,8 @@ void GemmWriter::providePanels(BlockProduct &block, const Size &batch, const Siz
   }
 }
 
-/// Neighbouring panels share the lines of a row, so all take a band of rows while it is in the cache.
+/// Neighbouring panels share the lines of a row, so all take a band of rows while it is in the
+/// cache.
 void GemmWriter::gatherPanels(const Size &firstPanel, const Size &panelCount) {
   constexpr int64_t kBandSteps = 8;
   Size whole = depth.floorDiv(tile.kernel->depthPerStep);

@@ -85,7 +85,8 @@ public:
         return unroll(outer, outer.size.estimate());
     }
     // An enlarged image.
-    if (int64_t period = accesses.periodAlong(inner.axis); period > 1 && inner.size.mod(period) == 0)
+    if (int64_t period = accesses.periodAlong(inner.axis);
+        period > 1 && inner.size.mod(period) == 0)
       return unroll(inner, period);
     // Channels that are sampled at the same places.
     for (Loop &outer : llvm::drop_end(loops))

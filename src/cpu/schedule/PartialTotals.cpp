@@ -3,9 +3,9 @@
 //   %y = reduce %x[i]   →   %parts[p] = reduce %x[p * length + i]
 //                           %y = reduce %parts[p]
 //
-// With few results, the parts are what threads can share. Down the columns of a large matrix, a part
-// is a band of rows, so that memory is read in its own order. Parts depend on the sizes alone, so the
-// result is the same on any number of threads.
+// With few results, the parts are what threads can share. Down the columns of a large matrix, a
+// part is a band of rows, so that memory is read in its own order. Parts depend on the sizes alone,
+// so the result is the same on any number of threads.
 #include "cpu/schedule/Schedules.h"
 
 #include "ir/Constants.h"
@@ -32,14 +32,17 @@ struct Cut {
 
 /// Totals that are wider than their terms must each stand for more of them, to repay being stored.
 int64_t wideningOf(GenericOp op) {
-  auto bytesOf = [](Value tensor) { return int64_t(nn::storageBytes(getElementTypeOrSelf(tensor))); };
+  auto bytesOf = [](Value tensor) {
+    return int64_t(nn::storageBytes(getElementTypeOrSelf(tensor)));
+  };
   int64_t total = bytesOf(op.getResult(0)), narrowest = total;
   for (Value input : op.getInputs())
     narrowest = std::min(narrowest, bytesOf(input));
   return total / narrowest;
 }
 
-std::optional<Cut> chooseCut(GenericOp op, const Tuning &tuning, function_ref<bool()> runsDownRows) {
+std::optional<Cut> chooseCut(GenericOp op, const Tuning &tuning,
+                             function_ref<bool()> runsDownRows) {
   Shape sizes = nn::loopSizesOf(op);
   SmallVector<unsigned> reduced = reducedLoopsOf(op);
   Size results = nn::product(nn::shapeOf(op.getResult(0))), terms = nn::product(sizes);
@@ -54,7 +57,8 @@ std::optional<Cut> chooseCut(GenericOp op, const Tuning &tuning, function_ref<bo
                 (!terms.constant() && getElementTypeOrSelf(op.getResult(0)).isFloat());
   if (!isLong || results.constant().value_or(INT64_MAX) > kFewResults)
     return std::nullopt;
-  int64_t length = std::max<int64_t>(kTermsPerPart / llvm::bit_ceil<uint64_t>(results.estimate()), 1);
+  int64_t length =
+      std::max<int64_t>(kTermsPerPart / llvm::bit_ceil<uint64_t>(results.estimate()), 1);
   for (size_t position : llvm::reverse(llvm::seq(reduced.size()))) {
     std::optional<int64_t> size = sizes[reduced[position]].constant();
     if (!size || *size > length)

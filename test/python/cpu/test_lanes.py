@@ -127,6 +127,7 @@ def test_borders_that_arrive_at_run_time_may_crop(mode):
         ((3, 5, 1, 1), "pads=[0,0,0,0]"),
         ((7, 5, 3, 2), "pads=[0,1,2,0], strides=[1,2]"),
         ((5, 1, 3, 5), "pads=[1,4,1,4], dilations=[1,2], group=5"),
+        ((30, 5, 2, 5), "pads=[1,2,0,2], strides=[1,2]"),
         ((2, 5, 1, 3), "pads=[0,1,0,1], strides=[1,3]"),
     ],
 )
@@ -140,3 +141,41 @@ def test_convolutions_with_few_channels(filters, attributes, sizes):
     for shape in [(5, 37)] if sizes[0].isdigit() else [(1, 1), (2, 16), (3, 101)]:
         inputs = {"x": against_guard_page(random(2, 5, *shape), "after")}
         assert_matches(compiled.run(inputs), run_onnxruntime(model, inputs))
+
+
+@pytest.mark.parametrize("channels", ["C", "3", "8", "10"])
+def test_channels_that_are_sampled_at_the_same_places(channels):
+    model = parse(
+        f"""(float[2,{channels},5,W] x, float[2,3,N,2] grid, int64[N] at) => (y, z, wider) {{
+          y = GridSample(x, grid)
+          z = Gather<axis=3>(x, at)
+          wider = Resize<mode="linear">(x, , scales)
+        }}""",
+        scales=np.float32([1, 1, 1, 2.5]),
+    )
+    compiled = compile_model(model)
+    for w, n in (1, 1), (8, 8), (20, 43):
+        x = against_guard_page(random(2, 5 if channels == "C" else int(channels), 5, w), "after")
+        inputs = {"x": x, "grid": random(2, 3, n, 2), "at": np.random.randint(-w, w, n)}
+        assert_matches(compiled.run(inputs), run_onnxruntime(model, inputs))
+
+
+@pytest.mark.parametrize("sizes", ["M,N", "2307,77", "2304,64"])
+def test_long_transposes_are_cut_into_blocks(sizes):
+    model = parse(f"(float[{sizes}] x) => (y) {{ y = Transpose(x) }}")
+    shapes = [map(int, sizes.split(","))] if sizes[0].isdigit() else [(1, 9), (256, 64), (519, 131)]
+    check_exactly(model, [random(*shape) for shape in shapes], lambda x: [x.T])
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.int16, np.uint16, np.int32, np.uint32])
+def test_integers_are_divided_exactly(dtype):
+    element, (low, high) = np.dtype(dtype).name, (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    model = parse(
+        f"({element}[N] a, {element}[N] b) => (q, r) {{ q = Div(a, b)  r = Mod<fmod=1>(a, b) }}"
+    )
+    edges = [low, low + 1, -2, -1, 1, 2, 3, 7, high // 3, high // 2 + 1, high - 1, high]
+    numbers = np.append(edges, np.random.randint(low, high, 40)).astype(dtype).astype(np.int64)
+    a, b = np.reshape(np.meshgrid(numbers, numbers[numbers != 0]), (2, -1))
+    quotient = np.sign(a) * np.sign(b) * (abs(a) // abs(b))
+    actual = compile_model(model).run({"a": a.astype(dtype), "b": b.astype(dtype)})
+    assert_matches(actual, [quotient.astype(dtype), np.fmod(a, b).astype(dtype)])

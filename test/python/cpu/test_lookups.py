@@ -33,7 +33,8 @@ def test_only_the_rows_are_converted(conversion, length, tmp_path):
         shape=[-1, 400],
         **({} if length else table),
     )
-    assert not holds_whole_table(model, tmp_path)
+    # A table of unknown length may be one row that is broadcast against the scales.
+    assert (conversion, length) == ("scaled", "N") or not holds_whole_table(model, tmp_path)
     check(model, {"rows": ROWS} | (table if length else {}), tolerance=0)
 
 

@@ -69,13 +69,13 @@ def test_a_search_of_one_long_row():
 )
 def test_large_pools(window):
     model = parse(
-        f"""(float[2,3,H,W] x) => (top, mean, padded) {{
+        f"""(float[2,9,H,W] x) => (top, mean, padded) {{
           top = MaxPool<{window}>(x)
           mean = AveragePool<{window}>(x)
           padded = AveragePool<{window}, count_include_pad=1>(x)
         }}"""
     )
-    inputs = [{"x": random(2, 3, *shape)} for shape in [(13, 13), (20, 41)]]
+    inputs = [{"x": random(2, 9, *shape)} for shape in [(13, 13), (20, 41)]]
     check(model, *inputs, oracle=run_onnxruntime)
 
 
@@ -114,10 +114,15 @@ def test_long_reductions_in_parts(shape, axes, is_dynamic, tmp_path):
     assert is_dynamic or count_launches(model, tmp_path) >= 4
     compiled = compile_model(model, threads=3)
     for length in [shape[axes[-1]], 0, 1, 17] if is_dynamic else [shape[axes[-1]]]:
-        x = np.float32(np.random.randint(-9, 9, (*shape[: axes[-1]], length, *shape[axes[-1] + 1 :])))
+        x = np.float32(
+            np.random.randint(-9, 9, (*shape[: axes[-1]], length, *shape[axes[-1] + 1 :]))
+        )
         for last in -99, np.nan:
             x.reshape(-1)[-1:] = last
-            expected = [-abs(x).sum(axes, keepdims=True), x.min(axes, keepdims=True, initial=np.inf)]
+            expected = [
+                -abs(x).sum(axes, keepdims=True),
+                x.min(axes, keepdims=True, initial=np.inf),
+            ]
             assert_matches(compiled.run({"x": x}), expected, tolerance=0)
 
 
@@ -130,4 +135,19 @@ def test_parts_do_not_depend_on_the_threads():
 @pytest.mark.parametrize(("element", "rows"), [("float", "1"), ("float", "M"), ("int64", "1")])
 def test_a_row_times_a_large_matrix(element, rows):
     model = parse(f"({element}[{rows},301] a, {element}[301,999] b) => (y) {{ y = MatMul(a, b) }}")
-    check(model, {"a": random(1, 301, dtype=TYPES[element]), "b": random(301, 999, dtype=TYPES[element])})
+    check(
+        model,
+        {"a": random(1, 301, dtype=TYPES[element]), "b": random(301, 999, dtype=TYPES[element])},
+    )
+
+
+@pytest.mark.parametrize("sizes", [("K", "M", "N"), (203, 29, 70), (128, 16, 64)])
+def test_a_transposed_matrix_times_one_that_is_packed_in_bands(sizes):
+    depth, rows, columns = sizes
+    model = parse(
+        f"""(float[{depth},{rows}] a, float[{depth},{columns}] b) => (y) {{
+          y = Gemm<transA=1>(a, b)
+        }}"""
+    )
+    shapes = [(1, 2, 1), (8, 8, 8), (77, 151, 33)] if depth == "K" else [sizes]
+    check(model, *[{"a": random(k, m), "b": random(k, n)} for k, m, n in shapes])
