@@ -90,7 +90,8 @@ void sharpen(GenericOp logarithm) {
   ImplicitLocOpBuilder builder(sum.getLoc(), logarithm);
   auto sumOf = [&](Value tensor, function_ref<Expr(const Expr &)> part) {
     auto add = [&](ImplicitLocOpBuilder &inner, ValueRange elements) -> Value {
-      return Expr(inner, elements[1]) + part(Expr(inner, elements[0]));
+      return arith::AddFOp::create(inner, elements[1], Value(part(Expr(inner, elements[0]))),
+                                   arith::FastMathFlags::contract);
     };
     return view.apply(builder, nn::generic(builder, tensor, sum.getDpsInits().front(),
                                            sum.getIndexingMapsArray(), add));

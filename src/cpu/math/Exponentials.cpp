@@ -124,8 +124,11 @@ Expr exp(Expr x, FastMathFlags flags) {
   }
   Exponential e(clamp(x, kExpUnderflow, kExpOverflow));
   // This is a step of a softmax, whose other steps need the registers that one chain leaves free.
-  if (bitEnumContainsAll(flags, FastMathFlags::afn))
-    return mulAdd(mulAdd(polynomial(e.r, kExp), e.r, 1), e.r, 1) * e.n.power();
+  if (bitEnumContainsAll(flags, FastMathFlags::afn)) {
+    Expr fraction = mulAdd(mulAdd(polynomial(e.r, kExp), e.r, 1), e.r, 1);
+    return {x.builder(), arith::MulFOp::create(x.builder(), Value(fraction), Value(e.n.power()),
+                                               FastMathFlags::contract)};
+  }
   Expr usual =
       e.n.withFinitePower([&](const Expr &power) { return mulAdd(e.excess(), power, power); });
   return withDenormals(usual, x, log2e, flags);
