@@ -34,6 +34,7 @@ endif()
 if(STICKLE_BUILD_COMPILER)
   include(cmake/FindToolchain.cmake)
   add_subdirectory(src)
+  add_subdirectory(java)
   # For `make lint`.
   add_library(tidy-own-code MODULE EXCLUDE_FROM_ALL scripts/TidyOwnCode.cpp)
   target_include_directories(tidy-own-code SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})

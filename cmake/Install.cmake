@@ -25,6 +25,10 @@ else()
   install(TARGETS StickleLoader EXPORT Stickle LIBRARY DESTINATION lib INCLUDES DESTINATION include)
   install(EXPORT Stickle NAMESPACE Stickle:: FILE StickleConfig.cmake DESTINATION lib/cmake/Stickle)
 
+  if(STICKLE_BUILD_COMPILER)
+    install(DIRECTORY ${PROJECT_BINARY_DIR}/maven-repo DESTINATION share)
+  endif()
+
   include(CMakePackageConfigHelpers)
   write_basic_package_version_file(StickleConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
   configure_file(cmake/stickle.pc.in stickle.pc @ONLY)

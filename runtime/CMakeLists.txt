@@ -1,7 +1,7 @@
 # libstickle, the C API. What goes inside a model library, model/, numeric/, onnx_mlir/, text/ and
-# zdnn/, is built per target architecture along with the compiler.
-add_library(StickleLoader SHARED loader/Api.cpp loader/LibraryFile.cpp loader/SavedSession.cpp
-                                 loader/Sessions.cpp)
+# zdnn/, is built per target architecture along with the compiler, and so is jni/.
+add_library(StickleLoader SHARED loader/Api.cpp loader/LibraryFile.cpp loader/Load.cpp
+                                 loader/SavedSession.cpp loader/Sessions.cpp)
 set_target_properties(StickleLoader PROPERTIES OUTPUT_NAME stickle SOVERSION 1
                                                CXX_VISIBILITY_PRESET hidden)
 target_include_directories(StickleLoader PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>

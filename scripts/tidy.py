@@ -11,6 +11,7 @@ ROOT = Path(__file__).resolve().parent.parent
 PLUGIN = ROOT / "build/lib/libtidy-own-code.so"
 # A file that CMake does not compile borrows a neighbour's flags, which may lack these.
 INCLUDES = [f"--extra-arg=-I{ROOT / name}" for name in ("", "runtime/include", "lib/nnpa/include")]
+INCLUDES += [f"--extra-arg=-isystem/usr/lib/jvm/default-java/include/{n}" for n in ("", "linux")]
 
 
 def tidy(file: str) -> bool:

@@ -1,5 +1,7 @@
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
 
 add_executable(stickle
   stickle/Bench.cpp
@@ -8,6 +10,7 @@ add_executable(stickle
   stickle/Compile.cpp
   stickle/Conversation.cpp
   stickle/Description.cpp
+  stickle/Jar.cpp
   stickle/Main.cpp
   stickle/OnnxMlir.cpp
   stickle/OnnxMlirConfiguration.cpp
@@ -18,7 +21,7 @@ add_executable(stickle
   ${PROJECT_SOURCE_DIR}/runtime/model/AvailableCores.cpp)
 target_include_directories(stickle PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(stickle PRIVATE stickle-check StickleLoader CLI11::CLI11
-                                      nlohmann_json::nlohmann_json)
+                                      nlohmann_json::nlohmann_json PkgConfig::libzip)
 # Optimizing the argument parsers would double their build time, to save microseconds.
 set_source_files_properties(
   stickle/Main.cpp stickle/OnnxMlir.cpp stickle/OnnxMlirConfiguration.cpp stickle/OnnxMlirFlags.cpp
@@ -26,7 +29,7 @@ set_source_files_properties(
 
 if(STICKLE_BUILD_COMPILER)
   target_sources(stickle PRIVATE stickle/ParserGuard.cpp)
-  target_link_libraries(stickle PRIVATE stickle-driver)
+  target_link_libraries(stickle PRIVATE stickle-driver stickle-jar)
   add_executable(stickle-opt stickle-opt/Main.cpp)
   target_link_libraries(stickle-opt PRIVATE stickle-driver)
 else()

@@ -1,10 +1,9 @@
 // Implements stickle.h on the descriptor that each model library exports.
 #include "runtime/loader/Model.h"
+#include "runtime/model/Message.h"
 
 #include <cstdio>
-#include <cstring>
 #include <dlfcn.h>
-#include <filesystem>
 #include <malloc.h>
 
 using namespace stickle::loader;
@@ -16,48 +15,6 @@ constexpr char kIncompleteCall[] = "stickle_run needs a model, its inputs and it
 
 thread_local char lastError[2 * kMessageBytes];
 
-stickle_status failToLoad(stickle_status status, const char *path, const char *reason) {
-  snprintf(lastError, sizeof lastError, "cannot load '%s': %s", path, reason);
-  return status;
-}
-
-std::string locateSimulator() {
-  Dl_info self{};
-  dladdr(reinterpret_cast<void *>(&locateSimulator), &self);
-  return std::filesystem::path(self.dli_fname).replace_filename("libzdnn-sim.so");
-}
-
-const Descriptor *findDescriptor(const Library &library) {
-  const auto *descriptor = static_cast<const Descriptor *>(dlsym(library.get(), kDescriptorSymbol));
-  if (!descriptor)
-    throw LoadError{kNoModel};
-  if (descriptor->version > kDescriptorVersion)
-    throw LoadError{"its format has version " + std::to_string(descriptor->version) +
-                    ", but this runtime reads up to version " + std::to_string(kDescriptorVersion) +
-                    "; upgrade Stickle"};
-  if (descriptor->version < 1 || descriptor->size < kMinDescriptorBytes)
-    throw LoadError{kDamaged};
-  return descriptor;
-}
-
-std::unique_ptr<stickle_model> load(const char *path, const stickle_load_options *given) {
-  stickle_load_options options{};
-  if (given && given->size < kMinOptionsBytes)
-    throw LoadError{"the options' size must be sizeof(stickle_load_options)", STICKLE_ERROR_INPUT};
-  if (given)
-    memcpy(&options, given, std::min<size_t>(given->size, sizeof options));
-  options.size = sizeof options;
-  std::string simulator = options.simulator ? options.simulator : locateSimulator();
-  options.simulator = simulator.c_str();
-
-  auto model = std::make_unique<stickle_model>(openLibrary(path));
-  model->descriptor = findDescriptor(model->library);
-  char message[kMessageBytes];
-  if (stickle_status status = model->descriptor->open(&options, &model->instance, message))
-    throw LoadError{message, status};
-  return model;
-}
-
 } // namespace
 
 namespace stickle::loader {
@@ -65,6 +22,22 @@ namespace stickle::loader {
 stickle_status fail(stickle_status status, const char *message) {
   snprintf(lastError, sizeof lastError, "%s", message);
   return status;
+}
+
+stickle_status start(stickle_model &model, const stickle_load_options &options, char *message) {
+  const Descriptor *descriptor = model.descriptor =
+      static_cast<const Descriptor *>(dlsym(model.library.get(), kDescriptorSymbol));
+  if (!descriptor)
+    Message(message) << kNoModel;
+  else if (descriptor->version > kDescriptorVersion)
+    Message(message) << "its format has version " << descriptor->version
+                     << ", but this runtime reads up to version " << kDescriptorVersion
+                     << "; upgrade Stickle";
+  else if (descriptor->version < 1 || descriptor->size < kMinDescriptorBytes)
+    Message(message) << kDamaged;
+  else
+    return descriptor->open(&options, &model.instance, message);
+  return STICKLE_ERROR_LIBRARY;
 }
 
 stickle_status run(stickle_model &model, State *states, const stickle_tensor *inputs,
@@ -87,23 +60,6 @@ stickle_status run(stickle_model &model, State *states, const stickle_tensor *in
 }
 
 } // namespace stickle::loader
-
-stickle_status stickle_load(const char *path, const stickle_load_options *options,
-                            stickle_model **out_model) {
-  if (!path || !out_model)
-    return fail(STICKLE_ERROR_INPUT, "stickle_load needs a path and a place for the model");
-  *out_model = nullptr;
-  try {
-    *out_model = load(path, options).release();
-    return STICKLE_OK;
-  } catch (const LoadError &error) {
-    return failToLoad(error.status, path, error.message.c_str());
-  } catch (const std::filesystem::filesystem_error &error) {
-    return failToLoad(STICKLE_ERROR_LIBRARY, path, error.what());
-  } catch (const std::bad_alloc &) {
-    return failToLoad(STICKLE_ERROR_MEMORY, path, "out of memory");
-  }
-}
 
 const stickle_model_info *stickle_describe(const stickle_model *model) {
   return model ? model->descriptor->info : nullptr;

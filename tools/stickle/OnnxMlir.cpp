@@ -1,5 +1,6 @@
 // `stickle onnx-mlir`: compiles as onnx-mlir's flags and placement files ask.
 #include "Compile.h"
+#include "Jar.h"
 #include "OnnxMlirConfiguration.h"
 #include "OnnxMlirFlags.h"
 #include "OnnxMlirNames.h"
@@ -140,9 +141,13 @@ void compileAsAsked(const OnnxMlirFlags &flags, const Configuration &configurati
     }
   }
 
-  std::string output = flags.get("o", fs::path(flags.model).replace_extension()) +
-                       (arguments.compile.emit.empty() ? ".so" : ".onnx.mlir");
-  std::string description = compileModel(arguments, output);
+  bool emitsText = !arguments.compile.emit.empty(), emitsJar = !emitsText && flags.has("EmitJNI");
+  std::string output =
+      flags.get("o", fs::path(flags.model).replace_extension()) + (emitsJar    ? ".jar"
+                                                                   : emitsText ? ".onnx.mlir"
+                                                                               : ".so");
+  std::string description =
+      emitsJar ? compileToJar(arguments, output) : compileModel(arguments, output);
   json nodes = json::parse(description)["nodes"];
   if (flags.has("nnpa-save-device-placement-file"))
     writeFile(flags.get("nnpa-save-device-placement-file"), formatDevicePlacement(nodes));

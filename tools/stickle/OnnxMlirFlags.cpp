@@ -24,6 +24,7 @@ constexpr Flag kFlags[] = {
     {"help", kSwitch},
     {"h", kSwitch},
     {"EmitLib", kSwitch},
+    {"EmitJNI", kSwitch},
     {"EmitZHighIR", kSwitch},
     {"EmitZLowIR", kSwitch},
     {"EmitZNONE", kSwitch},

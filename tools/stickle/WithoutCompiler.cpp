@@ -1,7 +1,11 @@
 // Takes the compiler's place in a build without LLVM, which can still run, time and inspect
 // libraries that were compiled elsewhere.
+#include "Jar.h"
 #include "ParserGuard.h"
 #include "driver/Compiler.h"
+
+extern "C" const char stickleJar[1] = {};
+extern "C" const uint64_t stickleJarBytes = 0;
 
 namespace stickle {
 

@@ -1,0 +1,87 @@
+package stickle.internal;
+
+import java.nio.ByteBuffer;
+import java.util.Arrays;
+
+/** The tensors of one call, as the C API has them. They are numbered together, inputs first. */
+public final class Call {
+  public static final int MAX_RANK = 16;
+
+  /** The fields of a stickle_tensor, and its length, in longs. */
+  private static final int DATA = 0, BYTES = 1, TYPE = 2, RANK = 3, SHAPE = 4;
+
+  private static final int LENGTH = SHAPE + MAX_RANK;
+
+  /** A stickle_tensor for each tensor, and then the count of saturated values. */
+  private final long[] layout;
+  /** The bytes of each tensor without an address. For the others, what keeps their memory. */
+  private final Object[] storage;
+
+  private final int inputCount;
+  private String fallbackReason;
+
+  public Call(int inputCount, int outputCount) {
+    this.inputCount = inputCount;
+    storage = new Object[inputCount + outputCount];
+    layout = new long[storage.length * LENGTH + 1];
+  }
+
+  /** Takes all of {@code buffer}, up to its capacity, and its {@link Bridge#addressOf}. */
+  public void setInput(int index, int type, long[] shape, ByteBuffer buffer, long address) {
+    int start = index * LENGTH;
+    layout[start + DATA] = address;
+    layout[start + BYTES] = buffer.capacity();
+    layout[start + TYPE] = type;
+    // The model refuses a rank that is too high, without a look at the sizes.
+    layout[start + RANK] = shape.length;
+    System.arraycopy(shape, 0, layout, start + SHAPE, Math.min(shape.length, MAX_RANK));
+    storage[index] = address == 0 ? toArray(buffer) : buffer;
+  }
+
+  /** Has an output written to all of a direct buffer, up to its capacity. */
+  public void setOutput(int index, ByteBuffer buffer) {
+    // An empty mapping of a file has no address, which would ask for new memory.
+    ByteBuffer target = buffer.capacity() == 0 ? ByteBuffer.allocateDirect(0) : buffer;
+    int start = (inputCount + index) * LENGTH;
+    layout[start + DATA] = Bridge.addressOf(target);
+    layout[start + BYTES] = target.capacity();
+    storage[inputCount + index] = target;
+  }
+
+  private static byte[] toArray(ByteBuffer buffer) {
+    if (buffer.hasArray() && buffer.array().length == buffer.capacity()) {
+      return buffer.array();
+    }
+    byte[] bytes = new byte[buffer.capacity()];
+    buffer.duplicate().get(bytes);
+    return bytes;
+  }
+
+  /** {@code session} is 0 for none. */
+  public void run(long model, long session) {
+    fallbackReason = Bridge.decode(Bridge.run(model, session, layout, storage, inputCount));
+  }
+
+  public int outputType(int index) {
+    return (int) layout[(inputCount + index) * LENGTH + TYPE];
+  }
+
+  public long[] outputShape(int index) {
+    int start = (inputCount + index) * LENGTH;
+    return Arrays.copyOfRange(layout, start + SHAPE, start + SHAPE + (int) layout[start + RANK]);
+  }
+
+  /** The caller's own buffer may be longer than the output. */
+  public ByteBuffer outputData(int index) {
+    Object data = storage[inputCount + index];
+    return data instanceof byte[] ? ByteBuffer.wrap((byte[]) data) : (ByteBuffer) data;
+  }
+
+  public long saturated() {
+    return layout[layout.length - 1];
+  }
+
+  public String fallbackReason() {
+    return fallbackReason;
+  }
+}
