@@ -199,7 +199,7 @@ def test_shape_flags(scorer):
 
 
 def test_every_flag_that_cannot_be_honoured_is_named():
-    flags = ["--EmitJNI", "--nnpa-disable-saturation", "--mtriple=s390x-ibm-zos", "--macel=NNPA"]
+    flags = ["--EmitObj", "--nnpa-disable-saturation", "--mtriple=s390x-ibm-zos", "--macel=NNPA"]
     flags += ["--nnpa-quant-dynamic=symActivation", "--nnpa-quant-op-types=Conv"]
     message = fail("onnx-mlir", "-O3", *flags, "model.onnx", status=2)
     assert [line.split(";")[0].strip() for line in message.splitlines()[1:]] == flags

@@ -33,7 +33,7 @@ FLAGS = {
         --onnx-op-stats --opt-report --profile-ir --verifyInputTensors --store-constants-to-file
         --enable-fast-math --parallel -j -v --EmitZNONE --nnpa-quant-op-types --nnpa-epsilon
         --nnpa-disable-saturation --disable-zhigh-to-onnx --disable-compiler-stick-unstick
-        --instrument-stage --instrument-ops --preserveMLIR""",
+        --instrument-stage --instrument-ops --preserveMLIR --EmitJNI""",
 }
 
 
