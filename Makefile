@@ -45,6 +45,7 @@ bench: build build/dependents/installed
 	build/dependents/bin/python bench/dependents.py
 	$(PYTHON) bench/costs.py
 	$(PYTHON) bench/mlir_models.py
+	$(PYTHON) bench/java_calls.py
 
 # The tag has pip refuse the wheel where glibc is older than this machine's.
 wheel: ABI = cp$(shell $(PYTHON) -c 'import sys; print(*sys.version_info[:2], sep="")')

@@ -20,8 +20,8 @@ PAGES = sorted(
     for pattern in ("*.md", "docs/*.md", "examples/*.md", "bench/*.md")
     for path in REPOSITORY.glob(pattern)
 )
-GUIDES = """c-api check cli deploying-to-ibm-z from-onnx-mlir from-onnxruntime nnpa python
-    sessions simulator sixteen-bits""".split()  # noqa: SIM905
+GUIDES = """c-api check cli deploying-to-ibm-z from-onnx-mlir from-onnxruntime java nnpa
+    python sessions simulator sixteen-bits""".split()  # noqa: SIM905
 
 
 @pytest.fixture

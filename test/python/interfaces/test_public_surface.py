@@ -223,6 +223,61 @@ def test_python_modules_and_keywords():
     )
 
 
+JAVA = {
+    "stickle.Model": """load(Path):Model load(Path,int):Model load(URL,int):Model inputs():List
+        outputs():List inspect():String run(Map):Outputs run(Map,Map):Outputs session():Session
+        trim() close()""",
+    "stickle.Session": """run(Map):Outputs run(Map,Map):Outputs reset() copy():Session save():byte[]
+        restore(byte[]) close()""",
+    "stickle.Tensor": """allocate(ElementType,long...):Tensor
+        wrap(ElementType,ByteBuffer,long...):Tensor of(float[],long...):Tensor
+        of(double[],long...):Tensor of(long[],long...):Tensor of(int[],long...):Tensor
+        of(boolean[],long...):Tensor of(String[],long...):Tensor type():ElementType shape():long[]
+        buffer():ByteBuffer toFloatArray():float[] toDoubleArray():double[] toLongArray():long[]
+        toIntArray():int[] toBooleanArray():boolean[] toStringArray():String[] toString():String""",
+    "stickle.Outputs": "get(String):Tensor get(int):Tensor saturated():long fallbackReason():Optional",
+    "stickle.TensorInfo": "name():String type():ElementType shape():long[] toString():String",
+    "stickle.ElementType": """values():ElementType[] valueOf(String):ElementType bytes():int
+        toString():String""",
+    "stickle.StickleException": "StickleException(Status,String) status():Status",
+    "stickle.StickleException$Status": "values():Status[] valueOf(String):Status",
+    "com.ibm.onnxmlir.OMModel": """OMModel() mainGraph(OMTensorList):OMTensorList
+        queryEntryPoints():String[] inputSignature():String inputSignature(String):String
+        outputSignature():String outputSignature(String):String compilationInfo():String""",
+    "com.ibm.onnxmlir.OMTensorList": """OMTensorList(OMTensor[]) getOmtArray():OMTensor[]
+        getOmtByIndex(int):OMTensor""",
+    "com.ibm.onnxmlir.OMTensor": """OMTensor(byte[],long[],boolean) OMTensor(byte[],long[])
+        OMTensor(short[],long[]) OMTensor(int[],long[]) OMTensor(long[],long[])
+        OMTensor(float[],long[]) OMTensor(double[],long[]) getBoolData():byte[] setBoolData(byte[])
+        getByteData():byte[] setByteData(byte[]) getShortData():short[] setShortData(short[])
+        getIntData():int[] setIntData(int[]) getLongData():long[] setLongData(long[])
+        getFloatData():float[] setFloatData(float[]) getDoubleData():double[]
+        setDoubleData(double[]) getShape():long[] setShape(long[]) getStrides():long[]
+        setStrides(long[]) getDataType():int setDataType(int) getBufferSize():long getRank():long
+        getNumElems():long""",
+}
+
+
+def test_java_methods_and_element_types():
+    """A method's result is part of the descriptor that a compiled client links by."""
+    root = BUILD / "java/classes"
+    files = [*root.glob("stickle/*.class"), *root.glob("com/**/*.class")]
+    listing = execute("javap", "-public", *files).stdout
+    classes = dict(re.findall(r"^public .*?class (\S+).*?{(.*?)}", listing, re.M | re.S))
+    assert classes.keys() == JAVA.keys()
+    for name, body in classes.items():
+        plain = re.sub(r"<.*?>|\w+[.$](?=\w)|(?<=,) |public |static |void ", "", body)
+        methods = re.findall(r"(?:(\S+) )?(\w+\(.*\));", plain)
+        spelled = {f"{method}:{result}".rstrip(":") for result, method in methods}
+        assert spelled == set(JAVA[name].split())
+
+    # Java numbers them by their order.
+    header = (REPOSITORY / "runtime/include/stickle.h").read_text()
+    codes = dict(re.findall(r"STICKLE_(\w+) = (\d+)", header.partition("enum stickle_type")[2]))
+    types = re.findall(r"ElementType (\w+);", classes["stickle.ElementType"])
+    assert {name: str(code) for code, name in enumerate(types, 1)} == codes | {"STRING": "8"}
+
+
 def test_a_stored_pickle_loads(scorer):
     """Release 0.1 pickles a model as load_bytes(library, threads, simulate)."""
     arguments = pickle.dumps((scorer.library.read_bytes(), 1, False), protocol=2)
