@@ -19,6 +19,7 @@ foreach(architecture IN ITEMS x86_64 aarch64 s390x)
                         -isystem${STICKLE_JDK}/include -isystem${STICKLE_JDK}/include/linux)
   stickle_stub_libraries(stubs ${architecture} ${folder}/objects)
   set(bridge ${folder}/resources/META-INF/stickle/bridge-${architecture}.so)
+  # `-z defs` would stop at __tls_get_addr, so a test checks the undefined symbols instead.
   add_custom_command(
     OUTPUT ${bridge}
     COMMAND ${LLVM_TOOLS_BINARY_DIR}/ld.lld -shared -s --gc-sections --as-needed --eh-frame-hdr

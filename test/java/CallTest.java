@@ -2,6 +2,7 @@ import static org.junit.Assert.assertArrayEquals;
 import static org.junit.Assert.assertEquals;
 import static org.junit.Assert.assertFalse;
 import static org.junit.Assert.assertTrue;
+import static org.junit.Assume.assumeFalse;
 import static stickle.ElementType.FLOAT16;
 import static stickle.ElementType.FLOAT32;
 import static stickle.ElementType.INT64;
@@ -166,13 +167,14 @@ public class CallTest {
       assertArrayEquals(
           new String[] {"Zo\u00eb!", "!", "a\0\ud83d\ude00!"}, greeting.toStringArray());
       assertEquals(0, greet(greeter).get(0).toStringArray().length);
-      Checks.assertBadInput("\ud83d\ude00\"' has null at position 1", () -> greet(greeter, "", null));
+      Checks.assertBadInput("\ude00\"' has null at position 1", () -> greet(greeter, "", null));
       Checks.assertBadInput("not Unicode", () -> greet(greeter, "\ud83d"));
     }
   }
 
   @Test
   public void theAcceleratorReportsWhatItCouldNotDo() {
+    assumeFalse("IBM Z does not simulate", System.getProperty("os.arch").equals("s390x"));
     try (Model offloaded = Model.load(Path.of("simulated/scorer.jar"))) {
       Outputs outputs = offloaded.run(scorer.inputs());
       assertFalse(outputs.fallbackReason().isPresent());

@@ -235,7 +235,8 @@ JAVA = {
         of(boolean[],long...):Tensor of(String[],long...):Tensor type():ElementType shape():long[]
         buffer():ByteBuffer toFloatArray():float[] toDoubleArray():double[] toLongArray():long[]
         toIntArray():int[] toBooleanArray():boolean[] toStringArray():String[] toString():String""",
-    "stickle.Outputs": "get(String):Tensor get(int):Tensor saturated():long fallbackReason():Optional",
+    "stickle.Outputs": """get(String):Tensor get(int):Tensor saturated():long
+        fallbackReason():Optional""",
     "stickle.TensorInfo": "name():String type():ElementType shape():long[] toString():String",
     "stickle.ElementType": """values():ElementType[] valueOf(String):ElementType bytes():int
         toString():String""",

@@ -12,7 +12,7 @@ import stickle.internal.Handle;
 import stickle.internal.LibraryFile;
 
 /**
- * The model in the first jar of the class path that holds one. It is loaded on first use, and stays.
+ * The model in the first jar of the class path that holds one. It loads on first use, and stays.
  * A call uses one thread, and any number may run at once. A failure is a {@link StickleException}.
  */
 public class OMModel {

@@ -6,7 +6,7 @@ import java.util.Arrays;
 import stickle.internal.Call;
 
 /**
- * An input or output of {@link OMModel}. Its data, type and shape are set apart from each other, and
+ * An input or output of {@link OMModel}. Its data, type and shape are set one by one, and
  * a call checks that they agree. Asking for data of another type throws {@link
  * NumberFormatException}, which onnx-mlir's clients expect.
  */
