@@ -4,7 +4,8 @@
 function(stickle_cross_compile result architecture folder sources)
   set(flags -std=c++20 -O2 -Wall -Wextra -Wno-missing-field-initializers -fPIC -fno-exceptions
             -fno-rtti -fno-threadsafe-statics -fvisibility=hidden -ffunction-sections
-            -fdata-sections -I${PROJECT_SOURCE_DIR} -I${PROJECT_SOURCE_DIR}/lib/nnpa/include ${ARGN})
+            -fdata-sections -I${PROJECT_SOURCE_DIR} -I${PROJECT_SOURCE_DIR}/lib/nnpa/include
+            ${ARGN})
   # The default would call into libgcc.
   set(aarch64_flags -mno-outline-atomics)
   set(objects)
