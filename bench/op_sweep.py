@@ -1,6 +1,6 @@
 """Times single operators and small subgraphs beside ONNX Runtime, to find performance cliffs.
 
-Each case is built, compiled, checked against ONNX Runtime, and timed on one thread in CPU time. A
+Each case is built, compiled, checked against ONNX Runtime, and timed on one thread. A
 speed is ONNX Runtime's best call over Stickle's, so one above 1 means that Stickle is faster. The
 exit status is 1 if a case fails or gives another result.
 """
@@ -36,16 +36,16 @@ def agree(actual: Array, expected: Array) -> bool:
 
 
 def time_in_turns(calls: Sequence[Callable[[], object]], seconds: float) -> list[float]:
-    """The best CPU time of each call. They take turns, so a busy spell slows them alike."""
+    """The best time of each call. They take turns, so a busy spell slows them alike."""
     turns, best = 3, [float("inf")] * len(calls)
     for _ in range(turns):
         for index, call in enumerate(calls):
-            now = time.thread_time()
+            now = time.perf_counter()
             end = now + seconds / turns
             while now < end:
                 start = now
                 call()
-                now = time.thread_time()
+                now = time.perf_counter()
                 best[index] = min(best[index], now - start)
     return best
 
