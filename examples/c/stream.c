@@ -18,7 +18,7 @@ static void restore(stickle_session *session, const char *path) {
     return;
   fseek(file, 0, SEEK_END);
   long bytes = ftell(file);
-  rewind(file);
+  fseek(file, 0, SEEK_SET);
   void *saved = malloc(bytes);
   check(stickle_session_restore(session, saved, saved ? fread(saved, 1, bytes, file) : 0));
   free(saved);

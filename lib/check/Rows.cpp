@@ -98,6 +98,7 @@ std::vector<Tensor> Rows::take(const std::vector<Tensor> &inputs, int64_t first,
   for (int64_t row = 0; row < perCall; ++row)
     rows[row] = first + row % (end - first);
   std::vector<Tensor> taken;
+  taken.reserve(inputs.size());
   for (size_t index = 0; index < inputs.size(); ++index)
     taken.push_back(axes[index] ? gather(inputs[index], *axes[index], rows) : inputs[index]);
   return taken;

@@ -104,7 +104,9 @@ private:
 };
 
 /// Passes NaN on.
-template <typename V> STICKLE_INLINE inline V greater(V a, V b) { return a > b || a != a ? a : b; }
+template <typename V> STICKLE_INLINE inline V greater(V a, V b) {
+  return a > b || a != a ? a : b; // NOLINT(misc-redundant-expression): std::isnan takes no vectors.
+}
 
 template <typename Real> struct RoiAlign {
   int64_t patchBytes() const { return down.mostPixels() * across.mostPixels() * kMaxVectorBytes; }

@@ -23,7 +23,9 @@ auto withType(NumberType type, auto body) {
     return body(float());
   if (type == NumberType::Float64)
     return body(double());
-  return type == NumberType::Int32 ? body(int32_t()) : body(int64_t());
+  if (type == NumberType::Int32)
+    return body(int32_t());
+  return body(int64_t());
 }
 
 /// The steps of one nn.call. After a step fails, no later one runs. A copy hands out memory that

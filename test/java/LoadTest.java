@@ -1,3 +1,4 @@
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.file.StandardCopyOption.REPLACE_EXISTING;
 import static org.junit.Assert.assertEquals;
 import static org.junit.Assert.assertFalse;
@@ -43,6 +44,9 @@ public class LoadTest {
     assertRefused("it is a library, but not a model", Path.of("simulated/libzdnn-sim.so"));
     assertRefused("the jar holds no model", Path.of("stickle.jar"));
     assertRefused("", write("cut.jar", Arrays.copyOf(read("scorer.jar"), 5000)));
+    byte[] jar = read("scorer.jar");
+    jar[new String(jar, ISO_8859_1).indexOf("kernel.")] ^= 1;
+    assertRefused("the jar is damaged", write("damaged.jar", jar));
     byte[] library = read("types.so");
     for (int bytes : new int[] {10, 100, library.length / 2, library.length - 1}) {
       assertRefused("the file is truncated", write("cut.so", Arrays.copyOf(library, bytes)));

@@ -70,6 +70,12 @@ public class OnnxMlirTest {
   }
 
   @Test
+  public void dataBeyondTheShapeIsRefused() {
+    OMTensor tooLong = new OMTensor(new float[9], new long[] {2, 3});
+    Checks.assertBadInput("has 36 bytes, but its shape holds 24", () -> run(tooLong, ids));
+  }
+
+  @Test
   public void eachTypeKeepsItsData() {
     long[] shape = {2};
     byte[] bytes = {1, 0};

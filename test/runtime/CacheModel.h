@@ -47,11 +47,13 @@ private:
     void *y = nullptr, *next = nullptr;
     int64_t status =
         stickleWriteState(call, "", 0, 0, past + count, count, x.data, 1, &past, 0, &past);
-    if (status ||
-        (status =
-             stickleWriteState(call, "", 1, 0, kRingLength, count, x.data, 1, &zero, 0, &zero)) ||
-        (status = stickleOutput(call, 1, x.shape, &next)) ||
-        (status = stickleOutput(call, 0, &all, &y)))
+    if (!status)
+      status = stickleWriteState(call, "", 1, 0, kRingLength, count, x.data, 1, &zero, 0, &zero);
+    if (!status)
+      status = stickleOutput(call, 1, x.shape, &next);
+    if (!status)
+      status = stickleOutput(call, 0, &all, &y);
+    if (status)
       return status;
     std::memcpy(next, x.data, x.bytes);
     int64_t *end = std::copy_n(earlier, past, static_cast<int64_t *>(y));

@@ -11,7 +11,7 @@ import stickle.internal.Handle;
 /**
  * The state of one stream of calls, from {@link Model#session}. Any number of sessions may run at
  * once, but each serves one thread at a time: a second gets a {@link StickleException}. A method
- * that fails leaves the state as it was.
+ * that fails leaves the state as it was, unless only the JVM's heap had no room for the outputs.
  */
 public final class Session implements AutoCloseable {
   private final Model model;

@@ -58,11 +58,12 @@ bool AccessAnalysis::readsTransposed(unsigned outer, unsigned inner) const {
   });
 }
 
-bool AccessAnalysis::reducesAcross(int64_t bytes) const {
+bool AccessAnalysis::reducesAcross(int64_t bytes, int64_t minElements) const {
   return llvm::any_of(trace.loads, [&](const Trace::Load &load) {
     std::optional<Size> stride =
         load.reductionCounter ? load.position.strideAlong(load.reductionCounter) : std::nullopt;
     return stride && !load.indirect &&
+           nn::product(nn::shapeOf(load.tensor)).estimate() >= minElements &&
            stride->estimate() * nn::storageBytes(getElementTypeOrSelf(load.tensor)) >= bytes;
   });
 }

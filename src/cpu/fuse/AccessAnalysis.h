@@ -21,7 +21,8 @@ public:
   /// Whether some load is contiguous along `outer`, and far apart along `inner`.
   bool readsTransposed(unsigned outer, unsigned inner) const;
   /// Whether the reduction steps over whole rows of a tensor, which lie at least `bytes` apart.
-  bool reducesAcross(int64_t bytes) const;
+  /// Only tensors of at least `minElements` count.
+  bool reducesAcross(int64_t bytes, int64_t minElements) const;
   /// Whether every load has an even stride along `axis`, as far as the trace shows.
   bool isEvenAlong(unsigned axis) const;
   /// Whether lanes along `inner` gather at indices that are the same all along `outer`.

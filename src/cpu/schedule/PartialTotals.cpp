@@ -139,7 +139,9 @@ std::optional<FusedGroup> splitOffParts(const FusedGroup &group, const OpSet &in
     return std::nullopt;
   std::optional<Cut> cut = chooseCut(op, library.target.tuning, [&] {
     AccessAnalysis accesses(group, inlined, library);
-    return !accesses.prefersLanesInReduction() && accesses.reducesAcross(kFarBytes);
+    // The bands of a broadcast would take far more memory than its operands do.
+    int64_t terms = nn::product(nn::loopSizesOf(op)).estimate();
+    return !accesses.prefersLanesInReduction() && accesses.reducesAcross(kFarBytes, terms / 2);
   });
   if (!cut)
     return std::nullopt;

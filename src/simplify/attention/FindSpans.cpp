@@ -21,7 +21,6 @@ namespace {
 
 using nn::Expr;
 using nn::Shape;
-using nn::Size;
 
 /// The mildest mask in use is BERT's -10000, which bfloat16 rounds to -9984.
 constexpr double kMildestMask = -9e3;

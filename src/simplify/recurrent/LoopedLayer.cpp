@@ -13,7 +13,7 @@ public:
       : reader(reader), loop(loop), layer(layer) {}
 
   bool matchLstm() {
-    for (auto [shown, squashed] : activationsIn(layer.nextH))
+    for (const auto &[shown, squashed] : activationsIn(layer.nextH))
       if (layer.nextH == shown.value * squashed.value)
         for (BlockArgument c : loop.getRegionIterArgs())
           if (c != layer.h && formulaAfter(reader, c) == squashed.argument)
@@ -23,7 +23,7 @@ public:
 
   bool matchGru() {
     std::optional<Formula> h = formulaBefore(reader, layer.h);
-    for (auto [gate, candidate] : activationsIn(layer.nextH))
+    for (const auto &[gate, candidate] : activationsIn(layer.nextH))
       // Some write the update gate the other way round, and 1 - σ(z) is σ(-z).
       for (bool isFlipped : {false, true}) {
         Formula kept = isFlipped ? 1 - gate.value : gate.value;
@@ -63,7 +63,7 @@ private:
     layer.cell = nn::Cell::Lstm;
     layer.c = state;
     std::optional<Formula> c = formulaBefore(reader, state);
-    for (auto [input, candidate] : activationsIn(next))
+    for (const auto &[input, candidate] : activationsIn(next))
       for (const Activation &forget : activationsIn(next, Atom::Sigmoid))
         if (c && next == forget.value * *c + input.value * candidate.value)
           return addGate(input.argument) && addGate(output) && addGate(forget.argument) &&

@@ -78,9 +78,11 @@ Formula Formula::ofAtom(unsigned atom) {
 }
 
 Formula operator+(Formula lhs, const Formula &rhs) {
-  for (const auto &[product, coefficient] : rhs.terms)
-    if ((lhs.terms[product] += coefficient) == 0)
+  for (const auto &[product, coefficient] : rhs.terms) {
+    lhs.terms[product] += coefficient;
+    if (lhs.terms[product] == 0)
       lhs.terms.erase(product);
+  }
   return lhs;
 }
 

@@ -3,11 +3,13 @@
 Each test says how many kernels its chain may take, so that it fails if the ops stay apart.
 """
 
+import re
+
 import numpy as np
 import pytest
 
 from oracle import check, parse, random, run_onnxruntime, run_reference
-from stages import count_launches
+from stages import count_launches, emit
 
 SIZES = [(1, 1), (3, 7), (2, 8), (5, 33), (2, 4099), (700, 3)]
 
@@ -193,7 +195,7 @@ def test_a_bias_an_activation_and_a_residual_are_the_epilogue_of_a_product(check
     check_fused(model, *inputs, kernels=1)
 
 
-def test_attention_is_one_kernel(check_fused):
+def test_attention_stores_no_scores(check_fused, tmp_path):
     model = parse(
         """(float[3,Q,16] q, float[3,K,16] k, float[3,K,24] v, float[Q,K] mask) => (y) {
           t = Transpose<perm=[0,2,1]>(k)
@@ -204,4 +206,15 @@ def test_attention_is_one_kernel(check_fused):
         {"q": random(3, q, 16), "k": random(3, k, 16), "v": random(3, k, 24), "mask": random(q, k)}
         for q, k in [(1, 1), (1, 40), (7, 17), (160, 130)]
     ]
-    check_fused(model, *inputs, kernels=1)
+    # Three survey the mask, and one serves few queries.
+    check_fused(model, *inputs, kernels=5)
+    assert not re.search(r"tensor<3x(1x)?\?x\?xf32>", emit(model, tmp_path, "kernels").read_text())
+
+
+def test_a_reduction_of_a_broadcast_stores_no_partial_totals(tmp_path):
+    model = parse(
+        """(float[512,1024,1] a, float[512,1,1024] b) => (y) {
+          d = Sub(a, b)  size = Abs(d)  y = ReduceSum(size, first) }""",
+        first=ints(0),
+    )
+    assert count_launches(model, tmp_path) == 1

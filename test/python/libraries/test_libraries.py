@@ -54,7 +54,7 @@ def network():
           m = MatMul(f, w)
           t = Tanh(m)
           y = Softmax(t)
-          e = Exp(d)
+          e = Atan(d)
         }""",
         filters=random(19, 5, 3, 3),
         w=random(19, 37) / 8,
@@ -118,7 +118,7 @@ def test_library_needs_only_glibc_2_28(target, tmp_path):
     needed = set(re.findall(r"Shared library: \[(.*)\]", listing))
     assert needed == {"libc.so.6", "libm.so.6", "libpthread.so.0"}
     imports = re.findall(r" UND (\S+)", listing)
-    assert "exp" in {symbol.split("@")[0] for symbol in imports}
+    assert "atan" in {symbol.split("@")[0] for symbol in imports}
     assert all(int(re.search(r"@GLIBC_2\.(\d+)", symbol)[1]) <= 28 for symbol in imports)
 
 

@@ -28,6 +28,7 @@ public final class Call {
 
   /** Takes all of {@code buffer}, up to its capacity, and its {@link Bridge#addressOf}. */
   public void setInput(int index, int type, long[] shape, ByteBuffer buffer, long address) {
+    touch(buffer);
     int start = index * LENGTH;
     layout[start + DATA] = address;
     layout[start + BYTES] = buffer.capacity();
@@ -40,12 +41,20 @@ public final class Call {
 
   /** Has an output written to all of a direct buffer, up to its capacity. */
   public void setOutput(int index, ByteBuffer buffer) {
+    touch(buffer);
     // An empty mapping of a file has no address, which would ask for new memory.
     ByteBuffer target = buffer.capacity() == 0 ? ByteBuffer.allocateDirect(0) : buffer;
     int start = (inputCount + index) * LENGTH;
     layout[start + DATA] = Bridge.addressOf(target);
     layout[start + BYTES] = target.capacity();
     storage[inputCount + index] = target;
+  }
+
+  /** From Java 22 on, a buffer keeps its address after its arena is closed, but this throws. */
+  private static void touch(ByteBuffer buffer) {
+    if (buffer.limit() > 0) {
+      buffer.get(0);
+    }
   }
 
   private static byte[] toArray(ByteBuffer buffer) {

@@ -1,7 +1,6 @@
 package stickle.internal;
 
 import java.io.IOException;
-import java.io.InputStream;
 import java.net.JarURLConnection;
 import java.net.URISyntaxException;
 import java.net.URL;
@@ -10,6 +9,8 @@ import java.nio.file.DirectoryStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.Paths;
+import java.util.zip.CRC32;
+import java.util.zip.CheckedInputStream;
 
 /** A library in a private temporary folder. Once it is loaded, it no longer needs the file. */
 final class UnpackedLibrary implements AutoCloseable {
@@ -29,14 +30,19 @@ final class UnpackedLibrary implements AutoCloseable {
     URLConnection connection = source.openConnection();
     // A cached jar would stay open, and hide a newer one of its name.
     connection.setUseCaches(false);
-    try (InputStream bytes = connection.getInputStream()) {
+    JarURLConnection jar =
+        connection instanceof JarURLConnection ? (JarURLConnection) connection : null;
+    try (CheckedInputStream bytes =
+        new CheckedInputStream(connection.getInputStream(), new CRC32())) {
       UnpackedLibrary library = new UnpackedLibrary();
       try {
         Files.copy(bytes, library.path);
-        library.linkNeighbours(
-            connection instanceof JarURLConnection
-                ? ((JarURLConnection) connection).getJarFileURL()
-                : source);
+        // Java itself does not test the checksum of an entry.
+        long expected = jar == null ? -1 : jar.getJarEntry().getCrc();
+        if (expected != -1 && expected != bytes.getChecksum().getValue()) {
+          throw new IOException("the jar is damaged");
+        }
+        library.linkNeighbours(jar == null ? source : jar.getJarFileURL());
       } catch (IOException | RuntimeException problem) {
         library.close();
         throw problem;

@@ -41,7 +41,7 @@ struct Transform {
   /// Transforms the last axis but one. The last holds a real part and perhaps an imaginary one.
   Tensor apply(const Tensor &signal) const {
     require(Scalar(length) > 0, "the length cannot be {}", length);
-    Size parts = signal.dim(-1);
+    const Size &parts = signal.dim(-1);
     require(Scalar(parts) == 1 || Scalar(parts) == 2, "the last axis has size {}, not 1 or 2",
             parts);
     signal.expectFloats("the signal");
@@ -68,7 +68,7 @@ struct Transform {
   }
 
   Tensor multiply(const Tensor &signal, const Size &read, const Shape &result) const {
-    Size parts = signal.dim(-1);
+    const Size &parts = signal.dim(-1);
     Tensor basis = generate(join({{read, parts}, result}), [&](Scalars at) {
       // Multiplying by i, or asking for the imaginary part, is a quarter turn.
       Scalar turns = exact(at[0] * at[2] % length) / length * (inverse ? 1 : -1);

@@ -4,7 +4,8 @@ import java.net.URL;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
-import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import stickle.StickleException;
 import stickle.internal.Bridge;
 import stickle.internal.Call;
@@ -16,7 +17,8 @@ import stickle.internal.LibraryFile;
  * A call uses one thread, and any number may run at once. A failure is a {@link StickleException}.
  */
 public class OMModel {
-  private static final AtomicBoolean hasWarned = new AtomicBoolean();
+  private static final int MAX_WARNINGS = 64;
+  private static final Set<String> warnings = ConcurrentHashMap.newKeySet();
   private static volatile Handle model;
   /** Set before {@code model}. */
   private static int outputCount;
@@ -62,8 +64,9 @@ public class OMModel {
     }
     loaded.perform(address -> call.run(address, 0));
     // This interface has no other way to tell of it.
-    if (call.fallbackReason() != null && !hasWarned.getAndSet(true)) {
-      System.err.println("warning: a call ran on the CPU alone: " + call.fallbackReason());
+    String reason = call.fallbackReason();
+    if (reason != null && warnings.size() < MAX_WARNINGS && warnings.add(reason)) {
+      System.err.println("warning: a call ran on the CPU alone: " + reason);
     }
     OMTensor[] outputs = new OMTensor[outputCount];
     Arrays.setAll(outputs, index -> new OMTensor(call, index));

@@ -3,6 +3,7 @@ package com.ibm.onnxmlir;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.Arrays;
+import stickle.StickleException;
 import stickle.internal.Call;
 
 /**
@@ -254,6 +255,13 @@ public class OMTensor {
   }
 
   void passTo(Call call, int index) {
+    // The model itself refuses only data that is too short.
+    long bytes = type > 0 && type <= LAST_ONNX_TYPE ? getNumElems() * ONNX_TYPE_SIZE[type] : 0;
+    if (bytes > 0 && data.length > bytes) {
+      throw new StickleException(
+          StickleException.Status.INPUT,
+          "input " + index + " has " + data.length + " bytes, but its shape holds " + bytes);
+    }
     call.setInput(index, type, shape, view(), 0);
   }
 
