@@ -2,7 +2,7 @@
 #include <cstdlib>
 #include <new>
 
-const std::nothrow_t std::nothrow{};
+const std::nothrow_t std::nothrow{}; // NOLINT(bugprone-std-namespace-modification)
 
 void *operator new(size_t bytes, const std::nothrow_t &) noexcept { return malloc(bytes); }
 void *operator new[](size_t bytes, const std::nothrow_t &) noexcept { return malloc(bytes); }
