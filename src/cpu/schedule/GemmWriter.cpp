@@ -345,7 +345,11 @@ void GemmWriter::gatherBand(const Size &firstPanel, const Size &panelCount, cons
       buildLoop(builder, unrolled, whole, [&](const Size &step) { gatherLine(inner, step); });
     // An odd depth ends in half a step.
     if (depth.floorDiv(perStep) != steps)
-      buildLoop(builder, whole, steps, [&](const Size &step) { gatherParts(inner, step, 1); });
+      buildLoop(builder, whole, steps, [&](const Size &step) {
+        // What `inner` has loaded lies in the loop above.
+        ElementEmitter fresh = elements.across(along);
+        gatherParts(fresh, step, 1);
+      });
     return Values();
   });
 }

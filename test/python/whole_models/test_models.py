@@ -7,11 +7,12 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 
 import stickle
 from nnpa.offloading import offloaded_share
-from oracle import check, load_onnxruntime, random, relative_error, run_onnxruntime
+from oracle import check, parse, load_onnxruntime, random, relative_error, run_onnxruntime
 from samples import draw_inputs, dynamic_axes, read_inputs
 from stickle._compiler import EXECUTABLE
 from timing import SIXTEEN_BIT_TOLERANCES
@@ -142,14 +143,19 @@ def test_trained_fraud_model(test_data, name, input_name):
     ],
     ids=["packed", "stickified"],
 )
-def test_weights_are_laid_out_before_their_loop(test_data, flags, product, weights_at):
-    path = test_data / "models/ibm_lstm_loop_tf2onnx.onnx"
+def test_weights_are_laid_out_before_their_loop(tmp_path, flags, product, weights_at):
+    # The loop of an LSTM would become the accelerator's own layer.
+    graph = """(int64 turns, float[7,200] x) => (y) {
+      y = Loop(turns, , x) <body = g(int64 i, bool go, float[7,200] now) => (bool on, next) {
+        on = Identity(go)  a = MatMul(now, v)  b = Cos(a)  next = MatMul(b, w) }> }"""
+    path = tmp_path / "loop.onnx"
+    onnx.save(parse(graph, v=random(200, 160), w=random(160, 200)), path)
     command = [EXECUTABLE, "compile", path, *flags, "--emit=evaluate", "-o", "-"]
     text = subprocess.check_output(command, text=True)
     constants = dict(re.findall(r"^    (%\w+) = arith.constant .* tensor<(\w+)>$", text, re.M))
     in_loops = "\n".join(line for line in text.splitlines() if line.startswith(" " * 6))
     weights = [operands.split(", ")[weights_at] for operands in re.findall(product, in_loops)]
-    assert len(weights) == 4
+    assert len(weights) == 2
     for name in weights:
         # A constant of the function, and in panels or sticks rather than a matrix.
         assert constants[name].count("x") > 2
