@@ -12,7 +12,7 @@ import pytest
 
 import stickle
 from nnpa.offloading import offloaded_share
-from oracle import check, parse, load_onnxruntime, random, relative_error, run_onnxruntime
+from oracle import check, load_onnxruntime, parse, random, relative_error, run_onnxruntime
 from samples import draw_inputs, dynamic_axes, read_inputs
 from stickle._compiler import EXECUTABLE
 from timing import SIXTEEN_BIT_TOLERANCES
