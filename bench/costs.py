@@ -26,11 +26,12 @@ LAYER_COUNTS = 100, 1000
 def measure_compile(model: Path, library: Path, *flags: str) -> tuple[float, float]:
     """The seconds that it takes, and its peak of resident bytes."""
     start = time.perf_counter()
-    command = [STICKLE, "compile", model, "-o", library, *flags]
-    _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
-    if status:
-        sys.exit(f"error: {model} did not compile")
-    return time.perf_counter() - start, usage.ru_maxrss * 1024
+    # A child of this process would count this one's peak as its own.
+    command = ["time", "--format=%M", STICKLE, "compile", model, "-o", library, *flags]
+    result = subprocess.run(command, capture_output=True, text=True)
+    if result.returncode:
+        sys.exit(f"error: {model} did not compile\n{result.stderr}")
+    return time.perf_counter() - start, int(result.stderr.split()[-1]) * 1024
 
 
 def resident_bytes() -> int:

@@ -67,6 +67,8 @@ def with_onnxruntime(folder: Path, threads: int, model: Path | None = None) -> E
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
+    # The f16 export gives two sizes one name, by which ORT would reuse a buffer that is too small.
+    options.enable_mem_reuse = not folder.name.endswith("f16")
     session = onnxruntime.InferenceSession(model or folder / "model.onnx", options)
     names = [port.name for port in session.get_inputs()]
     pasts = [port.name.replace("present", "past_key_values") for port in session.get_outputs()[1:]]
