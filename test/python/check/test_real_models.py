@@ -95,7 +95,8 @@ def test_no_node_of_quantized_minilm_is_blamed():
     name = "Xenova/all-MiniLM-L6-v2"
     path = hf_hub_download(name, "onnx/model_quantized.onnx")
     for inputs in tokenize(name, ["input_ids", "attention_mask", "token_type_ids"]):
-        report = stickle.check(path, inputs, nnpa="z16")
+        # `auto` keeps on the CPU each product whose result is rounded.
+        report = stickle.check(path, inputs, nnpa="z16", placement="all")
         assert report["fault"] is None and report["noise"]["explains_failures"]
 
 
