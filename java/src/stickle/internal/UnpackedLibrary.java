@@ -11,6 +11,7 @@ import java.nio.file.Path;
 import java.nio.file.Paths;
 import java.util.zip.CRC32;
 import java.util.zip.CheckedInputStream;
+import stickle.StickleException;
 
 /** A library in a private temporary folder. Once it is loaded, it no longer needs the file. */
 final class UnpackedLibrary implements AutoCloseable {
@@ -40,7 +41,7 @@ final class UnpackedLibrary implements AutoCloseable {
         // Java itself does not test the checksum of an entry.
         long expected = jar == null ? -1 : jar.getJarEntry().getCrc();
         if (expected != -1 && expected != bytes.getChecksum().getValue()) {
-          throw new IOException("the jar is damaged");
+          throw new StickleException(StickleException.Status.LIBRARY, "the jar is damaged");
         }
         library.linkNeighbours(jar == null ? source : jar.getJarFileURL());
       } catch (IOException | RuntimeException problem) {
