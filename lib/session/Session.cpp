@@ -6,6 +6,7 @@
 #include "runtime/loader/ElfFile.h"
 
 #include <filesystem>
+#include <fstream>
 #include <map>
 #include <nlohmann/json.hpp>
 
@@ -61,13 +62,14 @@ bool isElfFile(const std::string &path) {
   return magic == ELFMAG;
 }
 
-std::string readDescription(const std::string &path) try {
-  std::string text = loader::ElfFile(path.c_str()).readTextSection(runtime::kDescriptionSection);
+std::string readDescription(const std::string &path) {
+  loader::ElfFile file(path.c_str());
+  std::string text(file.readTextSection(runtime::kDescriptionSection));
+  if (file.fault())
+    throw Failure("'", path, "' is truncated or damaged");
   if (!nlohmann::json::accept(text))
     throw Failure("'", path, "' is a library, but not a model compiled by Stickle");
   return text;
-} catch (const loader::LoadError &) {
-  throw Failure("'", path, "' is truncated or damaged");
 }
 
 Session::Session(const std::string &library, const SessionOptions &options) {

@@ -1,7 +1,5 @@
 #include "lib/support/OutputFile.h"
 
-#include "lib/support/Failure.h"
-
 #include <cstring>
 #include <fcntl.h>
 #include <filesystem>
@@ -24,6 +22,9 @@ bool isStream(const fs::path &path) {
 
 } // namespace
 
+WriteFailure::WriteFailure(const std::string &path, int errorNumber)
+    : Failure("cannot write '", path, "': ", strerror(errorNumber)), errorNumber(errorNumber) {}
+
 OutputFile::OutputFile(const std::string &path) : path(path) {
   if (path == "-") {
     fflush(stdout);
@@ -35,7 +36,7 @@ OutputFile::OutputFile(const std::string &path) : path(path) {
     opened = open(partial->path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
   }
   if (opened < 0)
-    fail(errno);
+    throw WriteFailure(path, errno);
 }
 
 OutputFile::~OutputFile() {
@@ -45,15 +46,11 @@ OutputFile::~OutputFile() {
 
 void OutputFile::commit(std::error_code writing) {
   if (writing)
-    fail(writing.value());
+    throw WriteFailure(path, writing.value());
   // A network file system may report a full disk only on closing.
   if (close(std::exchange(opened, -1)) != 0 ||
       (partial && rename(partial->path.c_str(), path.c_str()) != 0))
-    fail(errno);
-}
-
-void OutputFile::fail(int error) const {
-  throw Failure("cannot write '", path, "': ", strerror(error));
+    throw WriteFailure(path, errno);
 }
 
 std::error_code writeAll(int descriptor, std::string_view bytes) {

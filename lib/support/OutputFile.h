@@ -1,6 +1,7 @@
 // Output that appears whole or not at all.
 #pragma once
 
+#include "lib/support/Failure.h"
 #include "lib/support/TemporaryPath.h"
 
 #include <optional>
@@ -8,9 +9,16 @@
 
 namespace stickle {
 
+struct WriteFailure : Failure {
+  WriteFailure(const std::string &path, int errorNumber);
+
+  /// A value of `errno`.
+  int errorNumber;
+};
+
 /// The bytes go to a hidden file beside `path`, which `commit` renames. So a failure, a full disk
 /// or an interrupt leaves an older file as it was. "-" is standard output, and a device or a pipe
-/// is written to directly. Each function throws a Failure that names the file.
+/// is written to directly. Each function throws a WriteFailure.
 class OutputFile {
 public:
   explicit OutputFile(const std::string &path);
@@ -22,8 +30,6 @@ public:
   void commit(std::error_code writing);
 
 private:
-  [[noreturn]] void fail(int error) const;
-
   std::string path;
   std::optional<TemporaryPath> partial;
   int opened = -1;

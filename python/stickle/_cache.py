@@ -1,7 +1,6 @@
 """Keeps compiled libraries between processes, under a hash of everything that went into them."""
 
 import contextlib
-import errno
 import fcntl
 import functools
 import hashlib
@@ -14,6 +13,7 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from ._command import get_write_errno
 from ._compiler import EXECUTABLE, CompileOptions, format_flags, run_compiler
 from ._model import Model, load
 from ._native import VERSION, Error
@@ -49,7 +49,9 @@ def load_or_compile(
             # Another process may have compiled it while this one waited.
             model = _load_entry(entry, threads) or _add_entry(entry, compile_to, is_as_hashed)
     if model:
-        _evict(entry.parent, limit_bytes)
+        # The folder may have been deleted meanwhile.
+        with contextlib.suppress(OSError):
+            _evict(entry.parent, limit_bytes)
         return model
     # Servers often have no writable home, and then compile at each start.
     with tempfile.TemporaryDirectory(prefix="stickle-") as scratch:
@@ -59,7 +61,7 @@ def load_or_compile(
 def _add_entry(
     entry: Path, compile_to: Callable[[Path], Model], is_as_hashed: Callable[[Model], bool]
 ) -> Model | None:
-    """None if the disk is full."""
+    """None if the library cannot be written, as when the disk is full."""
     # It is loaded before it takes the name under which others may evict it.
     draft = entry.with_suffix(".draft")
     try:
@@ -70,11 +72,12 @@ def _add_entry(
                 draft.replace(entry)
         return model
     except Error as error:
-        if any(os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT)):
+        if get_write_errno(error):
             return None
         raise
     finally:
-        draft.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            draft.unlink()
 
 
 def _seal(library: Path) -> None:
@@ -175,9 +178,11 @@ def _describe_cpu() -> list[str]:
 
 
 def _try_lock(entry: Path, stack: contextlib.ExitStack) -> bool:
-    """False if the cache cannot be written. Entries share 256 lock files, which therefore stay."""
+    """False if the cache can take no entry. Entries share 256 lock files, which therefore stay."""
     try:
         entry.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if os.statvfs(entry.parent).f_flag & os.ST_NOEXEC:
+            return False
         lock = stack.enter_context(entry.with_name(f"{entry.name[:2]}.lock").open("w"))
         fcntl.flock(lock, fcntl.LOCK_EX)
     except OSError:

@@ -10,6 +10,7 @@ import sys
 import time
 import warnings
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ._native import Error, locate_loader
@@ -19,6 +20,18 @@ EXECUTABLE = Path(os.fsdecode(locate_loader())).resolve().parent.parent / "bin" 
 
 _FAILED_CHECK = 3
 _SECONDS_BETWEEN_PROGRESS_LINES = 5.0
+
+
+@dataclass
+class _Messages:
+    errors: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    write_errno: int | None = None
+
+
+def get_write_errno(error: Error) -> int | None:
+    """Why a command could not write its output; None if it failed for another reason."""
+    return getattr(error, "_write_errno", None)
 
 
 def run_command(words: list[str], *, stacklevel: int, hidden_folder: str | None = None) -> str:
@@ -36,18 +49,20 @@ def run_command(words: list[str], *, stacklevel: int, hidden_folder: str | None 
     stray = [stderr.strip()] if stderr.strip() else []
     if status not in (0, _FAILED_CHECK):
         signalled = [f"the compiler was ended by signal {-status}"] if status < 0 else []
-        lines = [*signalled, *messages["error"], *stray]
+        lines = [*signalled, *messages.errors, *stray]
         error = Error(shorten("\n".join(lines)) or f"the compiler ended with status {status}")
-        for warning in messages["warning"]:
+        if messages.write_errno:
+            vars(error)["_write_errno"] = messages.write_errno
+        for warning in messages.warnings:
             error.add_note(f"warning: {shorten(warning)}")
         raise error
-    for warning in messages["warning"] + stray:
+    for warning in messages.warnings + stray:
         warnings.warn(shorten(warning), stacklevel=stacklevel)
     return shorten(stdout)
 
 
-def _execute(words: list[str]) -> tuple[int, str, str, dict[str, list[str]]]:
-    """The exit status, the standard output, the standard error, and the messages by their kind."""
+def _execute(words: list[str]) -> tuple[int, str, str, _Messages]:
+    """The exit status, the standard output, the standard error, and the messages."""
     # Unlike pipes, files in memory cannot fill up while this waits for messages.
     with (
         open(os.memfd_create("stdout"), "w+", encoding="utf-8", errors="replace") as stdout,
@@ -77,13 +92,16 @@ def _execute(words: list[str]) -> tuple[int, str, str, dict[str, list[str]]]:
         return process.returncode, stdout.read(), stderr.read(), messages
 
 
-def _receive(lines: Iterable[bytes]) -> dict[str, list[str]]:
+def _receive(lines: Iterable[bytes]) -> _Messages:
     """Shows the progress as it comes, but seldom, and not for work that is short."""
-    messages: dict[str, list[str]] = {"error": [], "warning": []}
+    messages = _Messages()
     last_progress = None
     for message in map(json.loads, lines):
-        if message["kind"] != "progress":
-            messages[message["kind"]].append(message["text"])
+        if message["kind"] == "error":
+            messages.errors.append(message["text"])
+            messages.write_errno = message.get("errno")
+        elif message["kind"] == "warning":
+            messages.warnings.append(message["text"])
         elif last_progress is None:
             last_progress = time.monotonic()
         elif time.monotonic() - last_progress >= _SECONDS_BETWEEN_PROGRESS_LINES:

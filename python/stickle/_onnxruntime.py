@@ -1,10 +1,9 @@
 """ONNX Runtime's Python interface, so that `import stickle as onnxruntime` is the only change."""
 
-import contextlib
 import dataclasses
 import os
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Unpack, cast
@@ -27,7 +26,7 @@ from ._onnxruntime_binding import IOBinding, OrtValue, unwrap
 from ._onnxruntime_errors import raising, retype_for_call
 from ._onnxruntime_options import SessionOptions, get_available_providers, shrinks_arenas
 from ._session import Session
-from ._tensors import Array, Outputs, describe_unknown
+from ._tensors import Array, Outputs, check_names
 from ._variants import Run, Variants
 
 _IGNORED_KEYWORDS = "disabled_optimizers", "enable_fallback", "read_config_from_model"
@@ -144,7 +143,7 @@ class InferenceSession:
         try:
             if self._has_state:
                 # Afterwards, the state would have moved on.
-                _check_names(output_names or (), self._declared_outputs)
+                check_names("output", output_names or (), self._declared_outputs)
                 outputs = self._advance(feed, _Request(options, buffers))
             elif options is None and not buffers:
                 outputs = self._run_on_variant(feed, Model.run)
@@ -157,7 +156,7 @@ class InferenceSession:
         if not output_names and not labels:
             return list(outputs)
         names = output_names or outputs.names
-        _check_names(names, outputs.names)
+        check_names("output", names, outputs.names)
         return [
             _zip(outputs[name], labels[name]) if name in labels else outputs[name] for name in names
         ]
@@ -199,8 +198,7 @@ class InferenceSession:
             return outputs
 
         if self._variants and self._session:
-            with contextlib.suppress(Error):
-                return advance_on(self._session._model, feed)
+            return self._variants.run(feed, advance_on, self._session._model)
         return self._run_on_variant(feed, advance_on)
 
     def get_inputs(self) -> list[NodeArg]:
@@ -250,12 +248,6 @@ class _Request(NamedTuple):
     def run(self, model: Model, feed: Mapping[str, Any], session: Session | None = None) -> Outputs:
         native = session._native if session else model._library
         return model._run(lambda inputs: native.run(inputs, self.options, self.buffers), feed)
-
-
-def _check_names(names: Iterable[str], known: Collection[str]) -> None:
-    for name in names:
-        if name not in known:
-            raise Error(describe_unknown("output", name, list(known)))
 
 
 def _hide_state(interface: Interface, state: Mapping[str, str]) -> Interface:

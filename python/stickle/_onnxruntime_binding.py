@@ -2,7 +2,7 @@
 
 import ctypes
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from ._native import Error
 from ._onnx_file import TYPE_NAMES, NodeArg, name_type, parse_type
 from ._onnxruntime_errors import raising
-from ._tensors import Array, describe_unknown
+from ._tensors import Array, check_names
 
 if TYPE_CHECKING:
     from ._onnxruntime import InferenceSession
@@ -80,7 +80,8 @@ class IOBinding:
         self._results: dict[str, Any] = {}
 
     def bind_cpu_input(self, name: str, arr_on_cpu: Any) -> None:
-        _check_name("input", name, self._session._declared_inputs)
+        with raising("InvalidArgument"):
+            check_names("input", [name], self._session._declared_inputs)
         self._inputs[name] = arr_on_cpu
 
     def bind_input(
@@ -142,9 +143,9 @@ class IOBinding:
         pass
 
     def _bind_output(self, name: str, buffer: Array | None) -> None:
-        _check_name("output", name, self._session._declared_outputs)
-        if buffer is not None:
-            with raising("InvalidArgument"):
+        with raising("InvalidArgument"):
+            check_names("output", [name], self._session._declared_outputs)
+            if buffer is not None:
                 _check_buffer(self._session._declared_outputs[name], buffer)
         self._outputs[name] = buffer
         self._results.pop(name, None)
@@ -192,12 +193,6 @@ def _deliver(name: str, result: Array, buffer: Array) -> Array:
     if result.base is not buffer:
         buffer[...] = result
     return buffer
-
-
-def _check_name(kind: str, name: str, known: Collection[str]) -> None:
-    if name not in known:
-        with raising("InvalidArgument"):
-            raise Error(describe_unknown(kind, name, list(known)))
 
 
 def _check_device(device_type: str) -> None:

@@ -47,10 +47,13 @@ def retype(error: Error, name: str) -> Error:
     return typed
 
 
-def retype_for_call(error: Error) -> Error:
+def is_about_inputs(error: Error) -> bool:
     """What the package itself refuses in a call is about its arguments."""
-    is_about_inputs = getattr(error, "_is_about_inputs", True)
-    return retype(error, "InvalidArgument" if is_about_inputs else "Fail")
+    return getattr(error, "_is_about_inputs", True)
+
+
+def retype_for_call(error: Error) -> Error:
+    return retype(error, "InvalidArgument" if is_about_inputs(error) else "Fail")
 
 
 @contextlib.contextmanager

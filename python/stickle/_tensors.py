@@ -1,7 +1,7 @@
 """What goes into a model and what comes out."""
 
 import difflib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, SupportsIndex, TypeAlias, overload
 
 import numpy as np
@@ -67,6 +67,12 @@ def describe_unknown(kind: str, name: object, known: Sequence[str]) -> str:
     message = f"the model has no {kind} {name!r}; it has {', '.join(map(repr, known)) or 'none'}"
     similar = difflib.get_close_matches(str(name), known, n=1)
     return f"{message}. Did you mean {similar[0]!r}?" if similar else message
+
+
+def check_names(kind: str, names: Iterable[str], known: Collection[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise Error(describe_unknown(kind, name, list(known)))
 
 
 def prepare_inputs(

@@ -6,7 +6,7 @@ everything else, a library that refuses a call says which case of `--accept` wou
 
 import contextlib
 import hashlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -17,12 +17,15 @@ from ._compiler import CompileOptions
 from ._model import Model
 from ._native import Error
 from ._onnx_file import Contents, Declaration, Interface, open_model
+from ._onnxruntime_errors import is_about_inputs
 from ._tensors import Outputs
 
 _MAX_LOADED = 64
 _MAX_REMEMBERED_CALLS = 1024
 # A file of up to this size is kept in memory, since programs delete or rewrite their small models.
 _MAX_COPIED_BYTES = 16 << 20
+# A variant with these takes every call that it would take without them.
+_WIDENING_CASES = {"broadcast", "reshape"}
 
 _Key = TypeVar("_Key")
 _Value = TypeVar("_Value")
@@ -71,20 +74,19 @@ class Variants:
             self._refused.add(_Variant())
         self._digest = self.first.inspect()["sha256"] if self.first else _hash(contents)
 
-    def run(self, feed: Mapping[str, Any], run: Run = Model.run) -> Outputs:
-        """`run` tries the feed on one variant."""
-        if self._served and (model := self._served.get(_describe(feed))):
-            with contextlib.suppress(Error):
-                return run(model, feed)
-        if not self.first:
-            return self._search(feed, None, run)
+    def run(self, feed: Mapping[str, Any], run: Run, likely: Model | None = None) -> Outputs:
+        """`run` tries the feed on one variant, starting with `likely`, and on none twice."""
+        if not likely and self._served:
+            likely = self._served.get(_describe(feed))
+        if not (likely := likely or self.first):
+            return self._search(feed, run, {})
         try:
-            return run(self.first, feed)
+            return run(likely, feed)
         except Error as error:
-            if not (_remedy_of(error) or self._find_overrides(feed)):
+            if not is_about_inputs(error):
                 raise
-            remedy = _remedy_of(error)
-        return self._search(feed, remedy, run)
+            refusals = {likely: error}
+        return self._search(feed, run, refusals)
 
     def list_models(self) -> set[Model]:
         return {model for model in (self.first, *self._loaded.values()) if model}
@@ -93,21 +95,31 @@ class Variants:
         names = feed if isinstance(feed, Mapping) else {}
         return {f"feed:{name}" for name in self._overridable if name in names}
 
-    def _search(self, feed: Mapping[str, Any], remedy: str | None, run: Run) -> Outputs:
+    def _find_widening_cases(self, models: Container[Model]) -> set[str]:
+        variants = [variant for variant, model in self._loaded.copy().items() if model in models]
+        return {case for variant in variants for case in variant.cases & _WIDENING_CASES}
+
+    def _search(self, feed: Mapping[str, Any], run: Run, refusals: dict[Model, Error]) -> Outputs:
         """Adds one case after another. That ends, since no case is added twice."""
-        cases = frozenset(self._find_overrides(feed) | ({remedy} if remedy else set()))
-        while True:
-            model = self._load_for(feed, cases)
-            try:
-                outputs = run(model, feed)
-            except Error as error:
-                remedy = _remedy_of(error)
-                if not remedy or remedy in cases:
-                    raise
-                cases |= {remedy}
-            else:
-                _remember(self._served, _describe(feed), model, _MAX_REMEMBERED_CALLS)
-                return outputs
+        cases = frozenset(self._find_overrides(feed) | self._find_widening_cases(refusals))
+        try:
+            while True:
+                model = self._load_for(feed, cases)
+                try:
+                    if model in refusals:
+                        raise refusals[model]
+                    outputs = run(model, feed)
+                except Error as error:
+                    remedy = getattr(error, "_remedy", None)
+                    if not remedy or remedy in cases:
+                        raise
+                    cases |= {remedy}
+                else:
+                    _remember(self._served, _describe(feed), model, _MAX_REMEMBERED_CALLS)
+                    return outputs
+        finally:
+            # An error holds this frame, and the cycle would keep the feed until a collection.
+            refusals.clear()
 
     def _load_for(self, feed: Mapping[str, Any], cases: frozenset[str]) -> Model:
         ranks = tuple((name, (None,) * len(s)) for name, s in _find_shapes(self._rankless, feed))
@@ -122,6 +134,8 @@ class Variants:
         return self._load(_Variant(_find_shapes(self._unsized, feed), cases))
 
     def _load(self, variant: _Variant) -> Model:
+        if self.first and variant == _Variant():
+            return self.first
         if model := self._loaded.get(variant):
             return model
         options = self._options.copy()
@@ -151,10 +165,6 @@ class Variants:
 
 def _hash(contents: Contents) -> str:
     return hashlib.sha256(contents).hexdigest()
-
-
-def _remedy_of(error: Error) -> str | None:
-    return getattr(error, "_remedy", None)
 
 
 def _shape_of(value: Any) -> tuple[int, ...]:

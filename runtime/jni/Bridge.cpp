@@ -1,6 +1,7 @@
 // The native methods of the class stickle.internal.Bridge, which documents them. The Java side
 // keeps each model and session alive while it is used here.
 #include "runtime/include/OnnxMlirRuntime.h"
+#include "runtime/loader/Loadable.h"
 #include "runtime/loader/Model.h"
 #include "runtime/model/Heap.h"
 
@@ -53,7 +54,10 @@ struct Java {
     return data;
   }
 
+  /// An exception that is pending already stays.
   void fail(stickle_status status, const char *message) const {
+    if (hasFailed())
+      return;
     jmethodID make = env->GetStaticMethodID(bridge, "failure", "(I[B)Ljava/lang/Throwable;");
     jbyteArray text = make ? toArray(message) : nullptr;
     jobject failure =
@@ -69,9 +73,19 @@ struct Java {
     return status == STICKLE_OK;
   }
 
+  /// True also if the question fails, as on a stack that is nearly full.
+  bool isInterrupted() const {
+    jmethodID ask = env->GetStaticMethodID(bridge, "isInterrupted", "()Z");
+    bool answer = ask && env->CallStaticBooleanMethod(bridge, ask);
+    return hasFailed() || answer;
+  }
+
   JNIEnv *env;
   jclass bridge;
 };
+
+/// Each class loader links a copy of the bridge, and so has its own.
+stickle_model *modelOfClassLoader;
 
 /// Memory from malloc().
 struct Owned {
@@ -169,14 +183,18 @@ STICKLE_NATIVE(jlong, load, jbyteArray path, jint threads) {
   Owned name{java.copy(path)};
   if (!name.data)
     return 0;
-  stickle::loader::Library library(dlopen(static_cast<char *>(name.data), RTLD_NOW | RTLD_LOCAL),
-                                   dlclose);
+  const auto *file = static_cast<const char *>(name.data);
+  char message[kMessageBytes] = "out of memory";
+  if (stickle_status refusal = stickle::loader::checkLoadable(file, message)) {
+    java.fail(refusal, message);
+    return 0;
+  }
+  stickle::loader::Library library(dlopen(file, RTLD_NOW | RTLD_LOCAL), dlclose);
   if (!library) {
     java.fail(STICKLE_ERROR_LIBRARY, dlerror());
     return 0;
   }
   std::unique_ptr<stickle_model> model(new (std::nothrow) stickle_model{std::move(library)});
-  char message[kMessageBytes] = "out of memory";
   stickle_load_options options{.size = sizeof options, .threads = threads};
   stickle_status status =
       model ? stickle::loader::start(*model, options, message) : STICKLE_ERROR_MEMORY;
@@ -188,6 +206,13 @@ STICKLE_NATIVE(jlong, load, jbyteArray path, jint threads) {
 
 STICKLE_NATIVE(void, trim, jlong model) { stickle_trim(toPointer<stickle_model>(model)); }
 STICKLE_NATIVE(void, release, jlong model) { stickle_release(toPointer<stickle_model>(model)); }
+
+STICKLE_NATIVE(void, releaseWithClassLoader, jlong model) {
+  modelOfClassLoader = toPointer<stickle_model>(model);
+}
+
+/// No call can be running, since it would keep the class loader alive.
+extern "C" JNIEXPORT void JNI_OnUnload(JavaVM *, void *) { stickle_release(modelOfClassLoader); }
 
 STICKLE_NATIVE(jbyteArray, describe, jlong model) {
   return Java{env, bridge}.toArray(stickle_describe(toPointer<stickle_model>(model))->json);
@@ -226,10 +251,14 @@ STICKLE_NATIVE(jlong, address, jobject buffer) {
 }
 
 STICKLE_NATIVE(jbyteArray, run, jlong model, jlong session, jlongArray layout, jobjectArray storage,
-               jint inputCount) {
+               jint inputCount, jboolean isInterruptible) {
   Java java{env, bridge};
   Frame frame(java, storage, inputCount);
-  stickle_run_details details{.size = sizeof details};
+  stickle_run_details details{.size = sizeof details, .user = &java};
+  if (isInterruptible)
+    details.should_stop = [](void *user) {
+      return int(static_cast<Java *>(user)->isInterrupted());
+    };
   bool succeeded =
       frame.read(layout) &&
       frame.run(toPointer<stickle_model>(model), toPointer<stickle_session>(session), details) &&

@@ -1,63 +1,88 @@
-// Reads a 64-bit ELF file of either byte order without loading it, for the loader and for
-// `stickle inspect`. Every function throws a LoadError for a file that is cut short or damaged.
+// Reads a 64-bit ELF file of either byte order without loading it, for the loader, Java's bridge
+// and `stickle inspect`. For the bridge's sake it takes nothing from libstdc++, and throws nothing.
 #pragma once
 
 #include "runtime/loader/LibraryFile.h"
 
 #include <algorithm>
 #include <bit>
+#include <cerrno>
 #include <cstring>
 #include <elf.h>
-#include <fstream>
+#include <fcntl.h>
 #include <span>
-#include <vector>
+#include <string_view>
+#include <sys/mman.h>
+#include <unistd.h>
 
 namespace stickle::loader {
 
 class ElfFile {
 public:
-  explicit ElfFile(const char *path) : file(path, std::ios::binary | std::ios::ate) {
-    if (!file)
-      throw LoadError{strerror(errno)};
-    fileBytes = file.tellg();
-    file.seekg(0).read(reinterpret_cast<char *>(&header), sizeof header);
-    if (memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
-      throw LoadError{"it is not a compiled model; `stickle compile` makes one"};
-    expectRange(0, sizeof header);
+  explicit ElfFile(const char *path) {
+    map(path);
+    if (!firstFault && (bytes.size() < SELFMAG || memcmp(bytes.data(), ELFMAG, SELFMAG) != 0))
+      firstFault = "it is not a compiled model; `stickle compile` makes one";
+    header = readEntry<Elf64_Ehdr>(0, 0);
   }
+  ElfFile(const ElfFile &) = delete;
+  ~ElfFile() {
+    if (!bytes.empty())
+      munmap(const_cast<char *>(bytes.data()), bytes.size());
+  }
+
+  /// Null while all that was asked for lay within the file. Afterwards, answers are zero or empty.
+  const char *fault() const { return firstFault; }
 
   uint16_t machine() const { return native(header.e_machine); }
 
-  void expectWholeSegments() {
-    for (const Elf64_Phdr &segment : read<Elf64_Phdr>(header.e_phoff, header.e_phnum))
-      expectRange(native(segment.p_offset), native(segment.p_filesz));
+  /// Leaves a fault if a segment or one of the two tables of headers is cut short.
+  void expectWhole() {
+    for (size_t index = 0; index < native(header.e_phnum); ++index) {
+      auto segment = readEntry<Elf64_Phdr>(header.e_phoff, index);
+      readRange(native(segment.p_offset), native(segment.p_filesz));
+    }
+    readRange(native(header.e_shoff), native(header.e_shnum) * sizeof(Elf64_Shdr));
   }
 
-  /// In the file's byte order.
-  std::vector<Elf64_Shdr> readSections() {
-    return read<Elf64_Shdr>(header.e_shoff, header.e_shnum);
-  }
-
-  std::vector<char> readContents(const Elf64_Shdr &section) {
-    return read<char>(section.sh_offset, section.sh_size);
+  /// The names of the dynamic symbols, which are the only strings that are loaded. Empty if the
+  /// file was stripped of its section headers.
+  std::string_view readDynamicNames() {
+    for (size_t index = 0; index < native(header.e_shnum); ++index) {
+      Elf64_Shdr section = readSection(index);
+      if (native(section.sh_type) == SHT_STRTAB && native(section.sh_flags) & SHF_ALLOC)
+        return readContents(section);
+    }
+    return {};
   }
 
   /// The text in the section of that name, up to its first zero byte; empty if there is none.
-  std::string readTextSection(std::string_view name) {
-    std::vector<Elf64_Shdr> sections = readSections();
-    if (native(header.e_shstrndx) >= sections.size())
-      return "";
-    std::vector<char> names = readContents(sections[native(header.e_shstrndx)]);
-    for (const Elf64_Shdr &section : sections)
-      if (textAt(names, native(section.sh_name)) == name)
+  std::string_view readTextSection(std::string_view name) {
+    if (native(header.e_shstrndx) >= native(header.e_shnum))
+      return {};
+    std::string_view names = readContents(readSection(native(header.e_shstrndx)));
+    for (size_t index = 0; index < native(header.e_shnum); ++index)
+      if (Elf64_Shdr section = readSection(index); textAt(names, native(section.sh_name)) == name)
         return textAt(readContents(section), 0);
-    return "";
+    return {};
   }
 
 private:
-  static std::string textAt(const std::vector<char> &bytes, size_t offset) {
-    auto start = bytes.begin() + std::min(offset, bytes.size());
-    return {start, std::find(start, bytes.end(), '\0')};
+  static std::string_view textAt(std::string_view text, size_t offset) {
+    const char *start = text.begin() + std::min(offset, text.size());
+    return {start, std::find(start, text.end(), '\0')};
+  }
+
+  void map(const char *path) {
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    off_t size = file < 0 ? -1 : lseek(file, 0, SEEK_END);
+    void *start = size > 0 ? mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file, 0) : nullptr;
+    if (size < 0 || start == MAP_FAILED)
+      firstFault = strerror(errno);
+    else
+      bytes = {static_cast<const char *>(start), static_cast<size_t>(size)};
+    if (file >= 0)
+      close(file);
   }
 
   template <typename T> T native(T number) const {
@@ -66,23 +91,29 @@ private:
     return number;
   }
 
-  void expectRange(uint64_t offset, uint64_t bytes) const {
-    if (bytes > fileBytes || offset > fileBytes - bytes)
-      throw LoadError{kDamaged};
+  std::string_view readRange(uint64_t offset, uint64_t count) {
+    if (!firstFault && (count > bytes.size() || offset > bytes.size() - count))
+      firstFault = kDamaged;
+    return firstFault ? std::string_view() : std::string_view(bytes.data() + offset, count);
   }
 
-  /// Takes two fields of a header, in the file's byte order.
-  template <typename T, typename Count> std::vector<T> read(Elf64_Off offset, Count count) {
-    uint64_t bytes = native(count) * sizeof(T);
-    expectRange(native(offset), bytes);
-    std::vector<T> entries(native(count));
-    if (!file.seekg(native(offset)).read(reinterpret_cast<char *>(entries.data()), bytes))
-      throw LoadError{kDamaged};
-    return entries;
+  /// Both `table` and the result are in the file's byte order.
+  template <typename T> T readEntry(Elf64_Off table, size_t index) {
+    T entry{};
+    std::string_view entries = readRange(native(table), (index + 1) * sizeof entry);
+    if (!entries.empty())
+      memcpy(&entry, entries.end() - sizeof entry, sizeof entry);
+    return entry;
   }
 
-  std::ifstream file;
-  uint64_t fileBytes = 0;
+  Elf64_Shdr readSection(size_t index) { return readEntry<Elf64_Shdr>(header.e_shoff, index); }
+
+  std::string_view readContents(const Elf64_Shdr &section) {
+    return readRange(native(section.sh_offset), native(section.sh_size));
+  }
+
+  std::string_view bytes;
+  const char *firstFault = nullptr;
   Elf64_Ehdr header{};
 };
 

@@ -1,9 +1,7 @@
 #include "runtime/loader/LibraryFile.h"
 
-#include "runtime/Descriptor.h"
-#include "runtime/loader/ElfFile.h"
+#include "runtime/loader/Loadable.h"
 
-#include <algorithm>
 #include <cstring>
 #include <dlfcn.h>
 #include <filesystem>
@@ -13,27 +11,6 @@
 namespace stickle::loader {
 namespace {
 
-#if defined(__x86_64__)
-constexpr uint16_t kHostMachine = EM_X86_64;
-#elif defined(__aarch64__)
-constexpr uint16_t kHostMachine = EM_AARCH64;
-#elif defined(__s390x__)
-constexpr uint16_t kHostMachine = EM_S390;
-#endif
-
-const char *nameMachine(uint16_t machine) {
-  switch (machine) {
-  case EM_X86_64:
-    return "x86-64";
-  case EM_AARCH64:
-    return "AArch64";
-  case EM_S390:
-    return "IBM Z (s390x)";
-  default:
-    return "another architecture";
-  }
-}
-
 struct stat inspectFile(const char *path) {
   struct stat status{};
   if (stat(path, &status))
@@ -41,35 +18,6 @@ struct stat inspectFile(const char *path) {
   if (!S_ISREG(status.st_mode))
     throw LoadError{"it is not a regular file"};
   return status;
-}
-
-/// The names of the dynamic symbols are the only strings that are loaded. A file that was stripped
-/// of its section headers passes.
-void expectModelSymbols(ElfFile &file) {
-  for (const Elf64_Shdr &section : file.readSections()) {
-    if (section.sh_type != SHT_STRTAB || !(section.sh_flags & SHF_ALLOC))
-      continue;
-    std::vector<char> names = file.readContents(section);
-    auto mentions = [&](std::string_view name) {
-      return !std::ranges::search(names, name).empty();
-    };
-    if (mentions(runtime::kDescriptorSymbol))
-      return;
-    throw LoadError{mentions("run_main_graph")
-                        ? "it was compiled by onnx-mlir; compile the model again with Stickle"
-                        : kNoModel};
-  }
-}
-
-/// Looks at the file before dlopen does. That would call a library for another architecture
-/// missing, crash on a truncated one, and run the start-up code of one that is no model.
-void expectLoadableModel(ElfFile file) {
-  if (file.machine() != kHostMachine)
-    throw LoadError{std::string("it was compiled for ") + nameMachine(file.machine()) +
-                        ", but this machine is " + nameMachine(kHostMachine),
-                    STICKLE_ERROR_MACHINE};
-  file.expectWholeSegments();
-  expectModelSymbols(file);
 }
 
 /// dlopen matches by name before it looks at the file. So the name spells out the file's identity
@@ -98,7 +46,9 @@ std::string explainRefusal(const char *path, const std::string &name) {
 Library openLibrary(const char *path) {
   for (;;) {
     struct stat status = inspectFile(path);
-    expectLoadableModel(ElfFile(path));
+    char message[runtime::kMessageBytes];
+    if (stickle_status refusal = checkLoadable(path, message))
+      throw LoadError{message, refusal};
     std::string name = nameByIdentity(path, status);
     Library library(dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL), dlclose);
     if (!library)

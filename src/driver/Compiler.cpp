@@ -6,7 +6,6 @@
 #include "import/boosters/Import.h"
 #include "import/mlir/Import.h"
 #include "import/onnx/Import.h"
-#include "lib/support/Failure.h"
 #include "lib/support/OutputFile.h"
 
 #include "mlir/Bytecode/BytecodeReader.h"
@@ -126,7 +125,7 @@ public:
   }
 
   /// Replaces the file at `path` with the whole output, or leaves it as it was.
-  LogicalResult write(const std::string &path) try {
+  LogicalResult write(const std::string &path) {
     OutputFile file(path);
     llvm::raw_fd_ostream stream(file.descriptor(), /*shouldClose=*/false);
     LogicalResult written =
@@ -138,8 +137,6 @@ public:
     if (succeeded(written))
       file.commit(problem);
     return written;
-  } catch (const Failure &refusal) {
-    return error() << std::string(refusal.what());
   }
 
   InFlightDiagnostic error() { return emitError(UnknownLoc::get(&context)); }

@@ -10,6 +10,7 @@ std::vector<std::string> stageNames();
 std::vector<std::string> stageAndStepNames();
 
 /// Writes `output` whole or not at all; with `options.emit`, "-" is standard output.
+/// If the file is at fault, and not the model, this throws a WriteFailure.
 Compilation compile(const std::string &model, const std::string &output,
                     const CompileOptions &options);
 

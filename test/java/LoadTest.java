@@ -12,7 +12,9 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.stream.Collectors;
 import org.junit.Rule;
 import org.junit.Test;
 import org.junit.rules.TemporaryFolder;
@@ -93,6 +95,32 @@ public class LoadTest {
         String signature = (String) model.getMethod("inputSignature").invoke(null);
         assertTrue(signature.contains(name.equals("digits.jar") ? "pixels" : "amounts"));
       }
+    }
+  }
+
+  private static Set<String> listUnpackedLibraries() throws IOException {
+    return Files.readAllLines(Path.of("/proc/self/maps")).stream()
+        .filter(line -> line.contains("/library.so"))
+        .map(line -> line.substring(line.indexOf('/')))
+        .collect(Collectors.toSet());
+  }
+
+  /** Nothing of the loader stays in a variable of the caller's. */
+  private static void useInOwnClassLoader() throws Exception {
+    URL[] path = {Path.of("digits.jar").toUri().toURL()};
+    try (URLClassLoader loader = new URLClassLoader(path, null)) {
+      loader.loadClass("com.ibm.onnxmlir.OMModel").getMethod("inputSignature").invoke(null);
+    }
+  }
+
+  @Test(timeout = 60_000)
+  public void aModelEndsWithItsClassLoader() throws Exception {
+    Set<String> before = listUnpackedLibraries();
+    useInOwnClassLoader();
+    assertFalse(before.containsAll(listUnpackedLibraries()));
+    while (!before.containsAll(listUnpackedLibraries())) {
+      System.gc();
+      Thread.sleep(10);
     }
   }
 

@@ -2,6 +2,7 @@
 #include "Commands.h"
 #include "OnnxMlirFlags.h"
 #include "Terminal.h"
+#include "lib/support/OutputFile.h"
 #include "lib/support/TemporaryPath.h"
 
 #include <CLI/CLI.hpp>
@@ -355,6 +356,8 @@ int main(int argc, char **argv) {
     if (!std::cout.flush())
       throw Failure("cannot write to standard output");
     return status;
+  } catch (const stickle::WriteFailure &failure) {
+    printError(failure.what(), failure.errorNumber);
   } catch (const Failure &failure) {
     printError(failure.what());
     return failure.kind();

@@ -11,6 +11,8 @@
 namespace stickle::cli {
 namespace {
 
+constexpr char kRed[] = "\033[1;31m", kYellow[] = "\033[1;33m";
+
 std::optional<int> messageDescriptor;
 
 bool isTerminal() {
@@ -18,19 +20,22 @@ bool isTerminal() {
   return isatty(STDERR_FILENO) && !(kind && std::string_view(kind) == "dumb");
 }
 
-PreparedMessage prepareRecord(const char *kind, const std::string &text) {
+PreparedMessage prepareRecord(const char *kind, const std::string &text, int errorNumber = 0) {
   using nlohmann::json;
   json record{{"kind", kind}, {"text", text}};
+  if (errorNumber)
+    record["errno"] = errorNumber;
   return {*messageDescriptor, record.dump(-1, ' ', false, json::error_handler_t::replace) + '\n'};
 }
 
-PreparedMessage prepare(const char *kind, const char *colour, const std::string &message) {
+PreparedMessage prepare(const char *kind, const char *colour, const std::string &message,
+                        int errorNumber = 0) {
   std::string text;
   std::istringstream lines(message);
   for (std::string line; std::getline(lines, line);)
     text += printable(line) + '\n';
   if (messageDescriptor)
-    return prepareRecord(kind, text.substr(0, text.size() - 1));
+    return prepareRecord(kind, text.substr(0, text.size() - 1), errorNumber);
   const char *noColour = getenv("NO_COLOR");
   if (isTerminal() && !(noColour && *noColour))
     return {STDERR_FILENO, concat(colour, kind, ":\033[0m ", text)};
@@ -49,12 +54,13 @@ void sendMessagesTo(int descriptor) { messageDescriptor = descriptor; }
 
 void PreparedMessage::write() const { std::ignore = writeAll(descriptor, bytes); }
 
-PreparedMessage prepareError(const std::string &message) {
-  return prepare("error", "\033[1;31m", message);
+PreparedMessage prepareError(const std::string &message) { return prepare("error", kRed, message); }
+
+void printError(const std::string &message, int errorNumber) {
+  print(prepare("error", kRed, message, errorNumber));
 }
 
-void printError(const std::string &message) { print(prepareError(message)); }
-void printWarning(const std::string &message) { print(prepare("warning", "\033[1;33m", message)); }
+void printWarning(const std::string &message) { print(prepare("warning", kYellow, message)); }
 
 void printHint(const std::string &hint) {
   if (!messageDescriptor)

@@ -12,7 +12,8 @@ namespace stickle::cli {
 
 /// From now on each message is a line of JSON on `descriptor`, and none goes to standard error:
 ///   {"kind":"error","text":"..."}
-/// The other kinds are "warning" and "progress". python/stickle/_command.py reads them.
+/// The other kinds are "warning" and "progress". If an output could not be written, the error also
+/// has the number "errno". python/stickle/_command.py reads them.
 void sendMessagesTo(int descriptor);
 
 /// A message that is ready to be written, which even a signal handler can do.
@@ -24,7 +25,7 @@ struct PreparedMessage {
 };
 
 PreparedMessage prepareError(const std::string &message);
-void printError(const std::string &message);
+void printError(const std::string &message, int errorNumber = 0);
 void printWarning(const std::string &message);
 /// A line that only a person at the command line has a use for.
 void printHint(const std::string &hint);

@@ -18,6 +18,10 @@ import stickle.internal.LibraryFile;
  * A compiled model. Any number of threads may run it at once, and a JVM may hold any number of
  * models. A failure is a {@link StickleException}, and leaves the model as it was.
  *
+ * <p>To stop a call, interrupt its thread, as {@link java.util.concurrent.Future#cancel} does. A
+ * call looks every 50 ms, between two kernels, so a shorter one always finishes. It then fails with
+ * {@link StickleException.Status#STOPPED}, and the thread stays interrupted.
+ *
  * <p>A model is native code, so load only files that you trust.
  */
 public final class Model implements AutoCloseable {
@@ -92,7 +96,7 @@ public final class Model implements AutoCloseable {
   }
 
   Call prepare(Map<String, Tensor> inputs, Map<String, ByteBuffer> buffers) {
-    Call call = new Call(inputPorts.partCount, outputPorts.partCount);
+    Call call = new Call(inputPorts.partCount, outputPorts.partCount, /* isInterruptible= */ true);
     if (inputs.size() > inputPorts.tensors.size()) {
       inputs.keySet().forEach(inputPorts::positionOf);
     }

@@ -19,7 +19,9 @@ public final class StickleException extends RuntimeException {
     /** A value overflowed on the accelerator. */
     RANGE,
     /** The accelerator refused an operation. */
-    ACCELERATOR
+    ACCELERATOR,
+    /** The calling thread was interrupted. Later calls are unaffected, once that is cleared. */
+    STOPPED
   }
 
   /** The kind of failure. */

@@ -133,9 +133,9 @@ std::vector<nn::Port> partsOf(ArrayRef<Bundle> bundles) {
   return ports;
 }
 
-/// Replaces what an earlier attempt left in the module.
-void buildMain(ModuleOp module, Model &model, ArrayRef<Bundle> inputs,
-               const std::set<std::string> &accepted) {
+/// Replaces what an earlier attempt left in the module. Gives the cases that its nodes have.
+std::set<std::string> buildMain(ModuleOp module, Model &model, ArrayRef<Bundle> inputs,
+                                const std::set<std::string> &accepted) {
   module.getBody()->clear();
   builder().setInsertionPointToEnd(module.getBody());
   model.budget.reset();
@@ -167,6 +167,22 @@ void buildMain(ModuleOp module, Model &model, ArrayRef<Bundle> inputs,
   func::ReturnOp::create(builder(), results);
   main.setType(builder().getFunctionType(types, ValueRange(results).getTypes()));
   nn::setSignature(main, signature);
+  return std::move(assumed.nodeCases);
+}
+
+/// It is no error, since the same options may serve several models, or fix an If's condition.
+void warnOfUnknownNodes(Location loc, const std::set<std::string> &accepted,
+                        const std::set<std::string> &nodeCases) {
+  for (const std::string &given : accepted) {
+    bool isSqueeze = given.starts_with(kSqueezeCase);
+    if ((!isSqueeze && !given.starts_with(kBranchCase)) || nodeCases.contains(given))
+      continue;
+    auto nearest = std::ranges::min_element(
+        nodeCases, {}, [&](StringRef known) { return known.edit_distance(given); });
+    emitWarning(loc) << "--accept '" << given << "' has no effect, since it matches no "
+                     << (isSqueeze ? "axis of a Squeeze without `axes`" : "If")
+                     << (nodeCases.empty() ? "" : "; the nearest case is '" + *nearest + "'");
+  }
 }
 
 /// Makes the next import start from what this one found. Says whether that is anything.
@@ -180,8 +196,10 @@ bool keepFindings(Model &model) {
   return isNew;
 }
 
-/// Imports until no more sizes turn out to be equal, as EqualSizes.h explains.
-void settleMain(ModuleOp module, Model &model, const nn::ShapeOverrides &overrides) {
+/// Imports until no more sizes turn out to be equal, as EqualSizes.h explains. Gives what the
+/// last `buildMain` did.
+std::set<std::string> settleMain(ModuleOp module, Model &model,
+                                 const nn::ShapeOverrides &overrides) {
   std::vector<Bundle> inputs = describeInputs(model.proto.graph, overrides);
   auto namesakes = nn::findNamesakes(partsOf(inputs));
   // Every import gives a right model, and no exported one gains from more than this many.
@@ -189,9 +207,9 @@ void settleMain(ModuleOp module, Model &model, const nn::ShapeOverrides &overrid
   for (int attempt = 1;; ++attempt) {
     model.mayStartAgain = attempt == 1;
     try {
-      buildMain(module, model, inputs, overrides.accepted);
+      std::set<std::string> nodeCases = buildMain(module, model, inputs, overrides.accepted);
       if (attempt == kMaxAttempts || !keepFindings(model))
-        return;
+        return nodeCases;
     } catch (const StartAgain &) {
       keepFindings(model);
     } catch (const Refusal &) {
@@ -206,7 +224,7 @@ void settleMain(ModuleOp module, Model &model, const nn::ShapeOverrides &overrid
   for (auto [repeat, first] : namesakes)
     model.needed[{&model.proto.graph, ""}].push_back({first, repeat, module.getLoc()});
   model.mayStartAgain = false;
-  buildMain(module, model, inputs, overrides.accepted);
+  return buildMain(module, model, inputs, overrides.accepted);
 }
 
 ModelProto read(const llvm::MemoryBuffer &file) try {
@@ -233,7 +251,7 @@ OwningOpRef<ModuleOp> importModel(MLIRContext &context,
     noteConstantInputs(*module, proto.graph);
     Model model(proto, file);
     moduleBuilder.setListener(&model.budget);
-    settleMain(*module, model, overrides);
+    warnOfUnknownNodes(nowhere, overrides.accepted, settleMain(*module, model, overrides));
     return module;
   } catch (const Refusal &refusal) {
     refusal.report(context);

@@ -1,6 +1,8 @@
 """The cache of compiled libraries behind InferenceSession."""
 
+import errno
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -130,10 +132,33 @@ def test_a_read_only_cache_is_used():
     assert add_with_mounted_cache(read_only) == 6
 
 
-def test_a_full_disk_does_not_stop_a_session():
+@pytest.mark.parametrize("limit", ["size=8k", "nr_inodes=2", "noexec"])
+def test_a_full_or_unfit_disk_does_not_stop_a_session(limit):
     os.mkdir("cache")
     onnx.save(adder(5), "a.onnx")
-    assert add_with_mounted_cache("mount -t tmpfs -o size=8k tmpfs cache") == 5
+    assert add_with_mounted_cache(f"mount -t tmpfs -o {limit} tmpfs cache") == 5
+
+
+def before_each_compile(monkeypatch, action):
+    def act_then_compile(*arguments):
+        action()
+        run_compiler(*arguments)
+
+    monkeypatch.setattr("stickle._cache.run_compiler", act_then_compile)
+
+
+def test_an_error_that_only_speaks_of_a_full_disk_is_final(monkeypatch):
+    model, compiles = parse("(float[N] x) => (y) { y = Unheard(x) }"), []
+    model.graph.node[0].name = os.strerror(errno.ENOSPC)
+    before_each_compile(monkeypatch, lambda: compiles.append(1))
+    with pytest.raises(stickle.Error, match="No space left"):
+        add_to_zero(model.SerializeToString())
+    assert len(compiles) == 1
+
+
+def test_the_cache_may_be_deleted_during_a_compile(monkeypatch):
+    before_each_compile(monkeypatch, lambda: shutil.rmtree("cache", ignore_errors=True))
+    assert add_to_zero(adder(5).SerializeToString()) == 5
 
 
 def test_only_a_long_first_compile_says_so(monkeypatch, caplog):

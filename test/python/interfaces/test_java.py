@@ -59,6 +59,11 @@ def make_models(scorer, folder, target="native", simulator=BUILD / "lib/libzdnn-
     session.run({"x": [15.0, 25.0]})
     (folder / "forty.session").write_bytes(session.save())
 
+    counter = parse("""(int64[1] turns, float[1] x) => (float[1] y) {
+        y = Loop(turns, , x) <body = g(int64 i, bool go, float[1] now) => (bool on, float[1] next) {
+            on = Identity(go)  next = Cos(now) }> }""")
+    compile_model(counter, state={"x": "y"}, target=target, output=folder / "looping.so")
+
     simulated = folder / "simulated"
     simulated.mkdir()
     offloading = ["--nnpa=z16", "--placement=all", "--nnpa-fallback", f"--target={target}"]
@@ -91,7 +96,9 @@ def run_junit(models, flags, *classes):
 
 def test_junit(models):
     """One test, so that one worker makes the models."""
-    run_junit(models, ["-Xcheck:jni"], "CallTest", "LoadTest", "SessionTest", "OnnxMlirTest")
+    run_junit(
+        models, ["-Xcheck:jni"], "CallTest", "LoadTest", "SessionTest", "StopTest", "OnnxMlirTest"
+    )
     run_junit(models, ["-Xms16m", "-Xmx16m", "-XX:+AlwaysPreTouch"], "LeakTest")
 
     pixels = np.tile(np.float32([[0, 0, 0, 0.9, 1, 0.2, 0, 0]]), 8)

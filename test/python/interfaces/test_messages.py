@@ -1,5 +1,6 @@
 """Errors, warnings and progress reach Python as data, whatever their text looks like."""
 
+import errno
 import json
 import os
 import subprocess
@@ -71,6 +72,12 @@ def test_bytes_that_are_no_text_or_move_the_cursor():
     model.write_bytes(model.read_bytes().replace(b"abcd", b"a\xff\x1bd"))
     with pytest.raises(stickle.Error, match=r"'a\ufffd\?d'"):
         stickle.compile(model)
+
+
+def test_a_failed_write_comes_with_its_number(scorer):
+    text = "cannot write '/dev/full': No space left on device"
+    expected = {"kind": "error", "text": text, "errno": errno.ENOSPC}
+    assert receive("compile", scorer.onnx, "-o", "/dev/full", status=1) == [expected]
 
 
 def test_bad_usage_comes_without_the_hint_for_a_terminal():

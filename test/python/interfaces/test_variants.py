@@ -13,6 +13,9 @@ from oracle import assert_matches, compile_model, load_onnxruntime, parse, rando
 
 from .commands import fail
 
+# A case that a session finds for itself must never draw a warning.
+pytestmark = pytest.mark.filterwarnings("error:--accept")
+
 
 def libraries():
     return {path.name: path.stat().st_ino for path in Path("cache").glob("*.so")}
@@ -104,14 +107,38 @@ def test_the_size_that_is_squeezed_may_come_from_the_data():
     assert len(libraries()) == 2
 
 
-def test_branches_of_different_ranks():
+def brancher():
     graph = """(float[N,4] x) => (y) {
         n = Shape<end=1>(x)  single = Equal(n, one)
         y = If(single) <then_branch = a () => (squeezed) { squeezed = Squeeze(x, zero) },
                         else_branch = b () => (same) { same = Identity(x) }>
     }"""
-    agree(parse(graph, zero=[0], one=[1]), *of_shapes((1, 4), (3, 4), (2, 4)))
+    return parse(graph, zero=[0], one=[1])
+
+
+def test_branches_of_different_ranks():
+    agree(brancher(), *of_shapes((1, 4), (3, 4), (2, 4)))
     assert len(libraries()) == 2
+
+
+@pytest.mark.parametrize(
+    ("make", "case", "message"),
+    [
+        (squeezer, "squeeze:z:2", "no axis of a Squeeze .* nearest case is 'squeeze:s:2'"),
+        (squeezer, "squeeze:s:3", "no axis of a Squeeze"),
+        (squeezer, "squeeze:s", "no axis of a Squeeze"),
+        (brancher, "branch:why", "no If; the nearest case is 'branch:y'"),
+        (scaler, "branch:y", "no If$"),
+    ],
+)
+def test_a_case_that_names_no_node_gets_a_warning(make, case, message):
+    with pytest.warns(UserWarning, match=f"--accept '{case}' has no effect.*{message}"):
+        compile_model(make(), accept=[case])
+
+
+def test_a_case_that_fixed_sizes_make_needless_gets_none():
+    for make, case in (brancher, "branch:y"), (squeezer, "squeeze:s:0"):
+        assert compile_model(make(), accept=[case], dims={"N": 1}).inputs[0].shape[0] == 1
 
 
 def test_sizes_of_one_name_broadcast():
@@ -128,6 +155,49 @@ def test_a_wrong_call_compiles_nothing():
     with pytest.raises(stickle.Error, match="input 'x' has shape"):
         session.run(None, {"x": random(1, 2, 1)})
     assert len(libraries()) == 1
+
+
+@pytest.fixture
+def count_attempts(monkeypatch):
+    """Gives how often a call that fails was given to a library."""
+    attempts, run = [], stickle.Model._run
+    monkeypatch.setattr(stickle.Model, "_run", lambda *given: attempts.append(1) or run(*given))
+
+    def count(session, feed, message, options=None):
+        attempts.clear()
+        with pytest.raises(stickle.Error, match=message):
+            session.run(None, feed, options)
+        return len(attempts)
+
+    return count
+
+
+@pytest.mark.parametrize("state", [None, {"past": "present"}])
+@pytest.mark.parametrize(
+    ("declared", "rows"), [("[B,S]", 2), ("[B,S]", 1), ("[]", 2)], ids=["first", "case", "rank"]
+)
+def test_a_call_that_no_variant_could_serve_is_tried_once(declared, rows, state, count_attempts):
+    model = parse(f"""(float{declared} a, float[B,S] b, int64[1] i, float[1] past)
+        => (y, float[1] present) {{ d = Sub(a, b)  y = Gather(d, i)  present = Exp(past) }}""")
+    session = stickle.InferenceSession(model.SerializeToString(), state=state)
+    feed = {"a": random(2, 3), "b": random(rows, 3), "i": np.array([1])}
+    feed |= {} if state else {"past": random(1)}
+    session.run(None, feed)
+    stopped = stickle.RunOptions()
+    stopped.terminate = True
+    assert count_attempts(session, feed, "stopped", stopped) == 1
+    assert count_attempts(session, feed | {"i": np.array([7])}, "Gather") == 1
+    assert count_attempts(session, feed | {"i": np.float32([1])}, "'i' has type") == 1
+    assert_matches(session.run(["y"], feed), [(feed["a"] - feed["b"])[1:]])
+
+
+def test_only_a_refusal_leads_away_from_a_narrow_variant(count_attempts):
+    model = parse("(float[N] x) => (y) { where = NonZero(x)  y = Squeeze(where) }")
+    session, stopped = stickle.InferenceSession(model.SerializeToString()), stickle.RunOptions()
+    stopped.terminate = True
+    assert session.run(None, {"x": np.float32([0, 1])})[0].shape == ()
+    assert count_attempts(session, {"x": np.float32([1, 1])}, "stopped", stopped) == 1
+    assert session.run(None, {"x": np.float32([1, 1])})[0].tolist() == [0, 1]
 
 
 def test_threads_and_later_sessions_share_variants():

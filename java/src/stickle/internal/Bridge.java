@@ -50,6 +50,11 @@ public final class Bridge {
         status <= known.length ? known[status - 1] : Status.LIBRARY, decode(message));
   }
 
+  /** Called from native code, during a long call. */
+  private static boolean isInterrupted() {
+    return Thread.currentThread().isInterrupted();
+  }
+
   /** Null gives null. */
   public static String decode(byte[] text) {
     return text == null ? null : new String(text, StandardCharsets.UTF_8);
@@ -72,6 +77,9 @@ public final class Bridge {
 
   static native void release(long model);
 
+  /** Has one model released once the JVM has collected this class's loader. */
+  public static native void releaseWithClassLoader(long model);
+
   public static native byte[] describe(long model);
 
   /** Null after the last one. */
@@ -89,7 +97,12 @@ public final class Bridge {
 
   /** Takes the fields of a {@link Call}. Gives null, or the reason for a fallback. */
   static native byte[] run(
-      long model, long session, long[] layout, Object[] storage, int inputCount);
+      long model,
+      long session,
+      long[] layout,
+      Object[] storage,
+      int inputCount,
+      boolean isInterruptible);
 
   public static native long createSession(long model);
 

@@ -18,10 +18,12 @@ public final class Call {
   private final Object[] storage;
 
   private final int inputCount;
+  private final boolean isInterruptible;
   private String fallbackReason;
 
-  public Call(int inputCount, int outputCount) {
+  public Call(int inputCount, int outputCount, boolean isInterruptible) {
     this.inputCount = inputCount;
+    this.isInterruptible = isInterruptible;
     storage = new Object[inputCount + outputCount];
     layout = new long[storage.length * LENGTH + 1];
   }
@@ -68,7 +70,8 @@ public final class Call {
 
   /** {@code session} is 0 for none. */
   public void run(long model, long session) {
-    fallbackReason = Bridge.decode(Bridge.run(model, session, layout, storage, inputCount));
+    fallbackReason =
+        Bridge.decode(Bridge.run(model, session, layout, storage, inputCount, isInterruptible));
   }
 
   public int outputType(int index) {

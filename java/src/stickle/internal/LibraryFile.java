@@ -4,8 +4,6 @@ import java.io.IOException;
 import java.io.RandomAccessFile;
 import java.net.URI;
 import java.net.URL;
-import java.nio.ByteBuffer;
-import java.nio.ByteOrder;
 import java.nio.charset.Charset;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -15,18 +13,14 @@ import stickle.StickleException;
 import stickle.StickleException.Status;
 
 /**
- * Loads a model's library, with the precautions of runtime/loader/LibraryFile.cpp. The bridge
- * cannot share that file, which needs a newer C++ library than old systems have.
+ * Finds a model's library, and loads it. It names the file as runtime/loader/LibraryFile.cpp does,
+ * which needs a newer C++ library than old systems have.
  */
 public final class LibraryFile {
   /** Where --EmitJNI puts the library. */
   public static final String JAR_ENTRY = "META-INF/stickle/model.so";
 
-  private static final int ELF_MAGIC = 0x7f454c46, ZIP_MAGIC = 0x504b0304;
-  /** Sizes and offsets in Elf64_Ehdr and Elf64_Phdr. */
-  private static final int HEADER_BYTES = 64, EI_DATA = 5, E_MACHINE = 18, E_PHOFF = 32;
-
-  private static final int E_PHNUM = 56, SEGMENT_BYTES = 56, P_OFFSET = 8, P_FILESZ = 32;
+  private static final int ZIP_MAGIC = 0x504b0304;
 
   private LibraryFile() {}
 
@@ -65,12 +59,8 @@ public final class LibraryFile {
 
   private static boolean isJar(Path path) throws IOException {
     try (RandomAccessFile file = new RandomAccessFile(path.toFile(), "r")) {
-      return hasMagic(file, ZIP_MAGIC);
+      return file.length() >= Integer.BYTES && file.readInt() == ZIP_MAGIC;
     }
-  }
-
-  private static boolean hasMagic(RandomAccessFile file, int magic) throws IOException {
-    return file.length() >= Integer.BYTES && file.readInt() == magic;
   }
 
   private static URL findInJar(Path path) throws IOException {
@@ -93,7 +83,6 @@ public final class LibraryFile {
     Charset encoding = Charset.forName(System.getProperty("sun.jnu.encoding", "UTF-8"));
     while (true) {
       String name = nameByIdentity(path);
-      expectLoadable(path);
       Handle model;
       try {
         model = new Handle("model", Bridge.load(name.getBytes(encoding), threads), Bridge::release);
@@ -119,44 +108,5 @@ public final class LibraryFile {
       name.append("/..");
     }
     return name.append(path.toAbsolutePath()).toString();
-  }
-
-  /** dlopen would call a library for another architecture missing, and crash on a truncated one. */
-  private static void expectLoadable(Path path) throws IOException {
-    try (RandomAccessFile file = new RandomAccessFile(path.toFile(), "r")) {
-      if (!hasMagic(file, ELF_MAGIC)) {
-        throw refusal("it is not a compiled model; `stickle compile` makes one");
-      }
-      ByteBuffer header = read(file, 0, HEADER_BYTES);
-      header.order(header.get(EI_DATA) == 2 ? ByteOrder.BIG_ENDIAN : ByteOrder.LITTLE_ENDIAN);
-      int machine = header.getShort(E_MACHINE);
-      Architecture host = Architecture.host();
-      if (machine != host.elfMachine) {
-        throw new StickleException(
-            Status.MACHINE,
-            "it was compiled for "
-                + (Architecture.titleOf(machine) + ", but this machine is " + host.title));
-      }
-      int tableBytes = header.getChar(E_PHNUM) * SEGMENT_BYTES;
-      ByteBuffer table = read(file, header.getLong(E_PHOFF), tableBytes).order(header.order());
-      for (int start = 0; start < tableBytes; start += SEGMENT_BYTES) {
-        expectRange(file, table.getLong(start + P_OFFSET), table.getLong(start + P_FILESZ));
-      }
-    }
-  }
-
-  private static ByteBuffer read(RandomAccessFile file, long offset, int count) throws IOException {
-    expectRange(file, offset, count);
-    byte[] bytes = new byte[count];
-    file.seek(offset);
-    file.readFully(bytes);
-    return ByteBuffer.wrap(bytes);
-  }
-
-  private static void expectRange(RandomAccessFile file, long offset, long bytes)
-      throws IOException {
-    if (offset < 0 || bytes < 0 || offset > file.length() - bytes) {
-      throw refusal("the file is truncated or damaged");
-    }
   }
 }

@@ -125,6 +125,7 @@ Scalars findUnitAxes(Node &node) {
   Tensor input = node[0];
   for (auto [axis, size] : llvm::enumerate(input.shape())) {
     std::string remedy = llvm::formatv("{0}{1}:{2}", kSqueezeCase, node.name(), axis);
+    assumptions().nodeCases.insert(remedy);
     if (assumptions().byName(size) == 1 || assumptions().accepts(remedy)) {
       axes.push_back(axis);
     } else if (!size.constant()) {

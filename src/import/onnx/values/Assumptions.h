@@ -42,6 +42,8 @@ public:
   const std::map<nn::InputAxis, nn::InputAxis> namesakes;
   /// The latest one's name.
   mutable std::string squeezeThatKeptAnAxis;
+  /// The cases that name a node which has been imported, whether or not they mattered there.
+  mutable std::set<std::string> nodeCases;
 
 private:
   Block &entry;

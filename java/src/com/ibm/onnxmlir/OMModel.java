@@ -13,8 +13,9 @@ import stickle.internal.Handle;
 import stickle.internal.LibraryFile;
 
 /**
- * The model in the first jar of the class path that holds one. It loads on first use, and stays.
- * A call uses one thread, and any number may run at once. A failure is a {@link StickleException}.
+ * The model in the first jar of the class path that holds one. It loads on first use, and stays as
+ * long as its class loader. A call uses one thread, and any number may run at once. A failure is a
+ * {@link StickleException}.
  */
 public class OMModel {
   private static final int MAX_WARNINGS = 64;
@@ -41,6 +42,7 @@ public class OMModel {
           "the class path has no model; add a jar from `stickle onnx-mlir --EmitJNI`");
     }
     Handle loaded = LibraryFile.load(library, 1);
+    loaded.perform(Bridge::releaseWithClassLoader);
     while (loaded.use(address -> Bridge.tensorName(address, true, outputCount)) != null) {
       ++outputCount;
     }
@@ -52,7 +54,8 @@ public class OMModel {
   public static OMTensorList mainGraph(OMTensorList inputs) {
     Handle loaded = model();
     OMTensor[] given = inputs.getOmtArray();
-    Call call = new Call(given.length, outputCount);
+    // Clients of onnx-mlir count on a call to finish.
+    Call call = new Call(given.length, outputCount, /* isInterruptible= */ false);
     for (int index = 0; index < given.length; ++index) {
       OMTensor tensor = given[index];
       if (tensor == null || !tensor.isDense()) {
