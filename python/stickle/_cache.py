@@ -115,8 +115,13 @@ def _as_file(path: Path | None, contents: Contents) -> Iterator[Path]:
         yield path
         return
     with tempfile.TemporaryDirectory(prefix="stickle-") as scratch:
-        Path(scratch, "model.onnx").write_bytes(contents)
-        yield Path(scratch, "model.onnx")
+        copy = Path(scratch, "model.onnx")
+        copy.write_bytes(contents)
+        try:
+            yield copy
+        except Error as error:
+            error.args = (str(error).replace(f"'{copy}'", "the model"),)
+            raise
 
 
 @contextlib.contextmanager

@@ -238,6 +238,9 @@ class InferenceSession:
     def disable_fallback(self) -> None:
         pass
 
+    def enable_fallback(self) -> None:
+        pass
+
 
 class _Request(NamedTuple):
     """What a call has besides its inputs."""

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class OrtValue:
-    """A view of an array, or a sequence or map that a call gave. Nothing is copied."""
+    """A view of a dense array, or a sequence or map that a call gave."""
 
     def __init__(self, value: Any) -> None:
         self._value = value
@@ -27,7 +27,8 @@ class OrtValue:
         cls, numpy_obj: Array, /, device_type: str = "cpu", device_id: int = 0
     ) -> Self:
         _check_device(device_type)
-        return cls(np.asarray(numpy_obj))
+        # Whoever asks for `data_ptr` reads the elements in row-major order.
+        return cls(np.asarray(numpy_obj, order="C"))
 
     @classmethod
     def ortvalue_from_shape_and_type(

@@ -1,6 +1,7 @@
 """ONNX Runtime's types of exception, each of which is a `stickle.Error` here."""
 
 import contextlib
+import sys
 from collections.abc import Iterator
 from types import ModuleType
 
@@ -14,7 +15,7 @@ _NAMES = (
 
 
 def _make_error(name: str, message: str) -> Error:
-    """Pickles call this function, since the types have no module to be imported from."""
+    """Pickles call this function, since which type a name stands for depends on the process."""
     return _raised[name](message)
 
 
@@ -28,10 +29,13 @@ def _define(name: str, *bases: type[Exception]) -> type[Error]:
 _OWN = {name: _define(name, Error) for name in _NAMES}
 _raised = _OWN.copy()
 
-capi = ModuleType("capi", "Where ONNX Runtime keeps its types of exception.")
-for _module_name in "onnxruntime_pybind11_state", "_pybind_state":
-    setattr(capi, _module_name, ModuleType(_module_name))
-    vars(getattr(capi, _module_name)).update(_OWN)
+capi = ModuleType("stickle.capi", "Where ONNX Runtime keeps its types of exception.")
+# Programs reach these with `from ... import`, too.
+sys.modules[capi.__name__] = capi
+for _name in "onnxruntime_pybind11_state", "_pybind_state":
+    _module = ModuleType(f"{capi.__name__}.{_name}")
+    vars(_module).update(_OWN)
+    vars(capi)[_name] = sys.modules[_module.__name__] = _module
 
 
 def inherit_from(real: ModuleType) -> None:

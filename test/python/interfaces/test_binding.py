@@ -64,9 +64,10 @@ def binding():
 
 def transpose(binding, x, y):
     binding.bind_cpu_input("x", x)
-    binding.bind_ortvalue_output("y", stickle.OrtValue.ortvalue_from_numpy(y))
+    value = stickle.OrtValue.ortvalue_from_numpy(y)
+    binding.bind_ortvalue_output("y", value)
     binding._session.run_with_iobinding(binding)
-    return y
+    return value.numpy()
 
 
 def test_the_library_writes_straight_into_the_buffer(binding):
@@ -79,6 +80,18 @@ def test_the_library_writes_straight_into_the_buffer(binding):
     tracemalloc.stop()
     assert peak < x.nbytes / 4
     np.testing.assert_array_equal(y, x.T)
+
+
+@pytest.mark.parametrize("module", [stickle, onnxruntime])
+def test_the_address_of_a_strided_value_is_of_dense_elements(module, scorer):
+    session, inputs = module.InferenceSession(scorer.onnx), scorer.inputs()
+    value = module.OrtValue.ortvalue_from_numpy(np.asfortranarray(inputs["amounts"]))
+    binding = session.io_binding()
+    binding.bind_input("amounts", "cpu", 0, f32, value.shape(), value.data_ptr())
+    binding.bind_cpu_input("ids", inputs["ids"])
+    binding.bind_output("score")
+    session.run_with_iobinding(binding)
+    assert_matches(binding.copy_outputs_to_cpu(), scorer.expected(inputs)[:1])
 
 
 def test_buffers_that_are_strided_empty_or_also_the_input(binding):

@@ -95,3 +95,10 @@ def test_exceptions_have_onnx_runtimes_types(scorer):
         copy = pickle.loads(pickle.dumps(ours))
         assert isinstance(copy, stickle.Error) and str(copy) == str(ours)
         assert type(copy).__name__ == type(theirs).__name__
+
+
+def test_exceptions_are_imported_as_from_onnx_runtime():
+    from stickle.capi.onnxruntime_pybind11_state import InvalidProtobuf
+
+    with pytest.raises(InvalidProtobuf, match=r"^cannot read the model: it is damaged"):
+        stickle.InferenceSession(b"no model")

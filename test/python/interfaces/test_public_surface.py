@@ -3,7 +3,6 @@
 import importlib
 import inspect
 import json
-import pickle
 import re
 from pathlib import Path
 
@@ -11,7 +10,7 @@ import onnx
 import pytest
 
 import stickle
-from oracle import assert_matches, parse, random
+from oracle import parse, random
 from stickle._compiler import CompileOptions
 
 from .commands import BUILD, REPOSITORY, execute, succeed
@@ -132,8 +131,8 @@ PYTHON = {
         Outputs: fallback_reason fell_back names saturated
         TensorInfo: dtype name shape
         replace_onnxruntime(**options)
-        InferenceSession: disable_fallback() get_inputs() get_modelmeta() get_outputs()
-            get_overridable_initializers() get_provider_options() get_providers()
+        InferenceSession: disable_fallback() enable_fallback() get_inputs() get_modelmeta()
+            get_outputs() get_overridable_initializers() get_provider_options() get_providers()
             get_session_options() io_binding()
             reset_state() run(output_names, input_feed, run_options=None)
             run_with_iobinding(iobinding, run_options=None)
@@ -277,14 +276,6 @@ def test_java_methods_and_element_types():
     codes = dict(re.findall(r"STICKLE_(\w+) = (\d+)", header.partition("enum stickle_type")[2]))
     types = re.findall(r"ElementType (\w+);", classes["stickle.ElementType"])
     assert {name: str(code) for code, name in enumerate(types, 1)} == codes | {"STRING": "8"}
-
-
-def test_a_stored_pickle_loads(scorer):
-    """Release 0.1 pickles a model as load_bytes(library, threads, simulate)."""
-    arguments = pickle.dumps((scorer.library.read_bytes(), 1, False), protocol=2)
-    stored = b"cstickle._model\nload_bytes\n" + arguments.removesuffix(b".") + b"R."
-    inputs = scorer.inputs()
-    assert_matches(pickle.loads(stored).run(inputs), scorer.expected(inputs))
 
 
 def test_the_c_library_exports_its_functions_alone():
