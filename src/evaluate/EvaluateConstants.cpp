@@ -17,6 +17,7 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/RegionUtils.h"
@@ -244,11 +245,32 @@ FailureOr<HostRun> start(Location loc, const Computation &computation, LowerToKe
   return startOnHost(*model, arguments, lower);
 }
 
-void replaceByConstant(Value tensor, const std::shared_ptr<char> &bytes) {
+Value replaceByConstant(Value tensor, const std::shared_ptr<char> &bytes) {
   ImplicitLocOpBuilder builder(tensor.getLoc(), tensor.getDefiningOp());
   RankedTensorType type = nn::tensorType(nn::shapeOf(tensor), getElementTypeOrSelf(tensor));
   Value constant = nn::constantFromBytes(builder, type, {bytes.get(), countBytes(tensor)}, bytes);
   tensor.replaceAllUsesWith(nn::reshapeLike(builder, constant, tensor));
+  return constant;
+}
+
+/// Empties constants that another thread is still writing, and gives them their elements back when
+/// its outcome is asked for. A step that reads one too early then always fails, where it would
+/// otherwise see whatever had been written by then.
+std::future<HostOutcome> withholdElements(ArrayRef<Value> constants,
+                                          std::future<HostOutcome> outcome) {
+  std::vector<std::pair<DenseResourceElementsHandle, AsmResourceBlob>> withheld;
+  for (Value constant : constants) {
+    Attribute elements = constant.getDefiningOp<arith::ConstantOp>().getValue();
+    DenseResourceElementsHandle handle = cast<DenseResourceElementsAttr>(elements).getRawHandle();
+    withheld.emplace_back(handle, std::exchange(*handle.getBlob(), AsmResourceBlob()));
+  }
+  return std::async(std::launch::deferred,
+                    [withheld = std::move(withheld), outcome = std::move(outcome)]() mutable {
+                      outcome.wait();
+                      for (auto &[handle, blob] : withheld)
+                        handle.getResource()->setBlob(std::move(blob));
+                      return outcome.get();
+                    });
 }
 
 /// The elements of an f32 tensor that is a constant, or a reshape of one; otherwise null.
@@ -295,12 +317,13 @@ LogicalResult evaluateConstants(ModuleOp module, LowerToKernels lower,
   FailureOr<HostRun> second = start(module.getLoc(), later, lower);
   if (failed(second))
     return failure();
-  if (pending)
-    *pending = std::move(second->outcome);
   for (auto [tensor, bytes] : llvm::zip_equal(now.results, first->results))
     replaceByConstant(tensor, bytes);
+  SmallVector<Value> unfinished;
   for (auto [tensor, bytes] : llvm::zip_equal(later.results, second->results))
-    replaceByConstant(tensor, bytes);
+    unfinished.push_back(replaceByConstant(tensor, bytes));
+  if (pending)
+    *pending = withholdElements(unfinished, std::move(second->outcome));
   for (Operation *op : llvm::reverse(all.ops))
     if (op->use_empty())
       op->erase();
