@@ -1,9 +1,11 @@
 // RoiAlign. All channels are sampled at the same places, so each takes a vector lane. A work item
-// gathers each pixel that one region reads once, and then interpolates between whole vectors.
+// gathers each pixel that one region reads once, a line at a time, and interpolates between whole
+// vectors.
 #include "runtime/numeric/Work.h"
 
 #include <cmath>
 #include <span>
+#include <utility>
 
 // Whether a bin is just over a whole number of pixels must not depend on the target.
 #pragma clang fp contract(off)
@@ -109,13 +111,14 @@ template <typename V> STICKLE_INLINE inline V greater(V a, V b) {
 }
 
 template <typename Real> struct RoiAlign {
-  int64_t patchBytes() const { return down.mostPixels() * across.mostPixels() * kMaxVectorBytes; }
+  /// Two lines of pixels, and the totals of a line of bins.
+  int64_t linesBytes() const { return (2 * across.mostPixels() + across.bins) * kMaxVectorBytes; }
 
   void run(Work work) const {
     constexpr int64_t kCyclesPerResult = 4;
     work.share({divideUp(channels, kChannelsPerItem) * regions,
                 regions * channels * down.bins * across.bins * kCyclesPerResult,
-                patchBytes() + Samples<Real>::bytesFor(down) + Samples<Real>::bytesFor(across)},
+                linesBytes() + Samples<Real>::bytesFor(down) + Samples<Real>::bytesFor(across)},
                [&](auto vectorBytes, int64_t item, char *scratch) STICKLE_INLINE {
                  runItem<vectorBytes / sizeof(Real)>(item % regions,
                                                      item / regions * kChannelsPerItem, scratch);
@@ -125,19 +128,35 @@ template <typename Real> struct RoiAlign {
   template <int lanes>
   STICKLE_INLINE void runItem(int64_t region, int64_t firstChannel, char *scratch) const {
     const Real *box = boxes + 4 * region;
-    char *tables = scratch + patchBytes();
+    char *tables = scratch + linesBytes();
     Samples<Real> rows(down, box[1], box[3], tables);
     Samples<Real> columns(across, box[0], box[2], tables + Samples<Real>::bytesFor(down));
-    auto *patch = reinterpret_cast<Vector<Real, lanes> *>(scratch);
+    using V = Vector<Real, lanes>;
+    V *totals = reinterpret_cast<V *>(scratch), *lines = totals + across.bins;
     const int64_t area = down.size * across.size, binCount = down.bins * across.bins;
+    const int64_t perBin = std::max<int64_t>(rows.perBin * columns.perBin, 1);
     const int64_t end = std::min(firstChannel + kChannelsPerItem, channels);
     for (int64_t channel = firstChannel; channel < end; channel += lanes) {
       const int64_t count = std::min<int64_t>(end - channel, lanes);
-      gather(images + (owners[region] * channels + channel) * area, count, rows, columns, patch);
+      const Real *firstPlane = images + (owners[region] * channels + channel) * area;
+      // A sample lies between neighbouring entries, so the odd and the even each need one line.
+      int64_t held[2] = {-1, -1};
+      auto lineOf = [&](int64_t entry) STICKLE_INLINE {
+        V *line = lines + (entry & 1) * columns.pixelsRead().size();
+        if (std::exchange(held[entry & 1], entry) != entry)
+          gather(firstPlane + rows.pixelsRead()[entry] * across.size, count, columns, line);
+        return line;
+      };
       Real *to = results + (region * channels + channel) * binCount;
       for (int64_t y = 0; y < down.bins; ++y) {
+        for (int64_t x = 0; x < across.bins; ++x) {
+          const bool areAllInside = std::ssize(rows.in(y)) * std::ssize(columns.in(x)) == perBin;
+          totals[x] = takesMaximum && areAllInside ? Real(-INFINITY) : 0;
+        }
+        for (auto [top, bottom, share] : rows.in(y))
+          pool(lineOf(top), lineOf(bottom), share, columns, totals);
         for (int64_t x = 0; x < across.bins; ++x, ++to) {
-          Vector<Real, lanes> pooled = pool(patch, rows, y, columns, x);
+          V pooled = takesMaximum ? totals[x] : totals[x] / Real(perBin);
 #pragma unroll
           for (int lane = 0; lane < lanes; ++lane)
             if (lane < count)
@@ -148,40 +167,35 @@ template <typename Real> struct RoiAlign {
   }
 
   template <typename V>
-  STICKLE_INLINE void gather(const Real *firstPlane, int64_t count, const Samples<Real> &rows,
-                             const Samples<Real> &columns, V *patch) const {
-    const Real *planes[kLanesOf<V>];
+  STICKLE_INLINE void gather(const Real *firstRow, int64_t count, const Samples<Real> &columns,
+                             V *line) const {
+    const Real *rows[kLanesOf<V>];
     for (int lane = 0; lane < kLanesOf<V>; ++lane)
-      planes[lane] = firstPlane + std::min<int64_t>(lane, count - 1) * down.size * across.size;
-    for (int64_t row : rows.pixelsRead()) {
-      for (int64_t column : columns.pixelsRead()) {
-        V pixel;
+      rows[lane] = firstRow + std::min<int64_t>(lane, count - 1) * down.size * across.size;
+    for (int64_t column : columns.pixelsRead()) {
+      V pixel;
 #pragma unroll
-        for (int lane = 0; lane < kLanesOf<V>; ++lane)
-          pixel[lane] = planes[lane][row * across.size + column];
-        *patch++ = pixel;
-      }
+      for (int lane = 0; lane < kLanesOf<V>; ++lane)
+        pixel[lane] = rows[lane][column];
+      *line++ = pixel;
     }
   }
 
-  /// One bin. As in ONNX, the maximum is over the weighted corners, and not over their sums.
+  /// Takes in the samples that lie `v` of the way between two lines. As in ONNX, the maximum is
+  /// over the weighted corners, and not over their sums.
   template <typename V>
-  STICKLE_INLINE V pool(const V *patch, const Samples<Real> &rows, int64_t y,
-                        const Samples<Real> &columns, int64_t x) const {
-    const int64_t width = columns.pixelsRead().size();
-    const int64_t count = std::max<int64_t>(rows.perBin * columns.perBin, 1);
-    const bool areAllInside = std::ssize(rows.in(y)) * std::ssize(columns.in(x)) == count;
-    V total = takesMaximum && areAllInside ? Real(-INFINITY) : 0;
-    for (auto [top, bottom, v] : rows.in(y)) {
-      const V *upper = patch + top * width, *lower = patch + bottom * width;
+  STICKLE_INLINE void pool(const V *upper, const V *lower, Real v, const Samples<Real> &columns,
+                           V *totals) const {
+    for (int64_t x = 0; x < across.bins; ++x) {
+      V total = totals[x];
       for (auto [left, right, u] : columns.in(x)) {
         V a = upper[left] * ((1 - v) * (1 - u)), b = upper[right] * ((1 - v) * u);
         V c = lower[left] * (v * (1 - u)), d = lower[right] * (v * u);
         total = takesMaximum ? greater(total, greater(greater(a, b), greater(c, d)))
                              : total + (a + b + c + d);
       }
+      totals[x] = total;
     }
-    return takesMaximum ? total : total / Real(count);
   }
 
   const Real *images, *boxes;

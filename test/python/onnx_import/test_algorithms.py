@@ -5,6 +5,8 @@ Sizes are dynamic, so that one library meets every length at which the algorithm
 
 import itertools
 import platform
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -286,6 +288,24 @@ def test_a_region_costs_no_more_than_the_image():
     # Of the first region's samples, six by six are inside, counting those on the margin.
     assert y[0].item() == 36 / 2.0**42
     assert (y[1:] < 1e-12).all()
+
+
+def test_a_large_region_takes_little_memory():
+    def peak_kilobytes():
+        return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+
+    graph = """(float[1,1,H,W] x, float[1,4] boxes, int64[1] owners) => (y) {
+        y = RoiAlign<output_height=2, output_width=2>(x, boxes, owners)
+    }"""
+    compiled = compile_model(parse(graph), threads=1)
+    x = np.ones((1, 1, 2048, 2048), np.float32)
+    inputs = {"x": x, "boxes": np.float32([[0, 0, 2048, 2048]]), "owners": np.int64([0])}
+    # This resets the peak.
+    Path("/proc/self/clear_refs").write_text("5")
+    before = peak_kilobytes()
+    (y,) = compiled.run(inputs)
+    assert peak_kilobytes() - before < x.nbytes / 1024
+    np.testing.assert_array_equal(y, np.ones((1, 1, 2, 2)))
 
 
 TRANSFORMS = """({0}[R,N,1] real, {0}[R,N,2] pairs, int64 n) => (a, b, c, d, e, f) {{
