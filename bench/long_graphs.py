@@ -66,6 +66,7 @@ GRAPHS: dict[str, tuple[Callable[[int], str], int]] = {
     "concat_of_columns": (joining("float[N,1] x{0}", "Concat<axis=1>"), 5000),
     "concat_of_dynamic_columns": (joining("float[N,M{0}] x{0}", "Concat<axis=1>"), 5000),
     "sum_of_inputs": (joining("float[N,4] x{0}", "Sum"), 5000),
+    "sum_of_unrelated_sizes": (joining("float[N{0},4] x{0}", "Sum"), 500),
     "split": (splitting, 5000),
     "split_by_data": (splitting_by_data, 2000),
     "many_ports": (side_by_side, 5000),

@@ -34,11 +34,15 @@ def test_results(name):
         inputs["x"] = random(3, 2 * SIZE)
     if name == "split_by_data":
         inputs["sizes"] = np.random.multinomial(len(inputs["x"]), [1 / SIZE] * SIZE)
+    if name == "sum_of_unrelated_sizes":
+        inputs = {port: random(150 if step % 9 == 8 else 1, 4) for step, port in enumerate(inputs)}
     check(model, inputs)
 
 
 @pytest.mark.parametrize(
-    "name", [name for name in GRAPHS if name.startswith("concat")] + ["chain_of_concats"]
+    "name",
+    [name for name in GRAPHS if name.startswith("concat")]
+    + ["chain_of_concats", "sum_of_unrelated_sizes"],
 )
 def test_code_grows_in_proportion(name, tmp_path):
     small, large = (

@@ -12,8 +12,13 @@ template <typename Function> Scalar binary(X x, X y) { return Function()(x, y); 
 template <Operator::Binary combine> Tensor foldInputs(Node &node) {
   Tensors inputs = node.inputs();
   Tensor total = inputs.front();
-  for (const Tensor &input : llvm::drop_begin(inputs))
+  for (auto [position, input] : llvm::enumerate(llvm::drop_begin(inputs))) {
+    // Each input may add to the expressions of the total's sizes.
+    if (position > 0)
+      total = total.restate(
+          [](const Size &size) { return nameIfLong(builder(), size).value_or(size); });
     total = map(total, input, combine);
+  }
   return total.to(inputs.front().dtype());
 }
 
