@@ -303,6 +303,8 @@ ArrayRef<Stage> pipeline() {
             plain<cpu::hideOffsets>},
            {"split-reductions", "Makes two quicker reductions of an ArgMax or a large pool.",
             plain<cpu::splitReductions>},
+           {"rescale-sums", "Has a mean or a norm sum again, scaled, if its sum is out of range.",
+            plain<cpu::rescaleSums>},
            {"outline-kernels", "Fuses and vectorizes tensor ops into kernels, and launches those.",
             outlineKernels},
            {"guard-divisions", "Keeps integer division from trapping on any input.",

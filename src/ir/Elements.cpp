@@ -6,13 +6,22 @@
 #include "mlir/IR/IRMapping.h"
 
 namespace stickle::nn {
-namespace {
 
 Shape loopsAt(linalg::GenericOp op, ArrayRef<Size> indices) {
-  return evaluate(inversePermutation(resultMapOf(op)), indices);
+  Shape loops(op.getNumLoops());
+  for (auto [result, index] : llvm::zip_equal(resultMapOf(op).getResults(), indices))
+    if (auto loop = dyn_cast<AffineDimExpr>(result))
+      loops[loop.getPosition()] = index;
+  return loops;
 }
 
-} // namespace
+Shape sliceIndices(OffsetSizeAndStrideOpInterface slice, ArrayRef<Size> indices) {
+  Shape whole;
+  for (auto [index, offset, stride] :
+       llvm::zip_equal(indices, slice.getMixedOffsets(), slice.getMixedStrides()))
+    whole.push_back(Size::of(offset) + index * Size::of(stride));
+  return whole;
+}
 
 Value extract(ImplicitLocOpBuilder &builder, Value tensor, ArrayRef<Size> indices) {
   return tensor::ExtractOp::create(
@@ -23,13 +32,9 @@ Value extract(ImplicitLocOpBuilder &builder, Value tensor, ArrayRef<Size> indice
 std::optional<Shape> indicesInSource(Operation *view, ArrayRef<Size> indices) {
   if (auto reshape = dyn_cast_if_present<ReshapeOp>(view))
     return reshapeIndices(indices, shapeOf(reshape), shapeOf(reshape.getSource()));
-  if (auto slice = dyn_cast_if_present<tensor::ExtractSliceOp>(view)) {
-    Shape whole;
-    for (auto [index, offset, stride] :
-         llvm::zip_equal(indices, slice.getMixedOffsets(), slice.getMixedStrides()))
-      whole.push_back(Size::of(offset) + index * Size::of(stride));
-    return whole;
-  }
+  if (auto slice = dyn_cast_if_present<tensor::ExtractSliceOp>(view);
+      slice && slice.getSourceType().getRank() == std::ssize(indices))
+    return sliceIndices(slice, indices);
   if (auto copy = dyn_cast_if_present<linalg::GenericOp>(view); copy && isCopy(copy))
     return evaluate(copy.getIndexingMapsArray().front(), loopsAt(copy, indices));
   return std::nullopt;

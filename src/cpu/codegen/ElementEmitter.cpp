@@ -3,27 +3,13 @@
 
 #include "cpu/codegen/Memory.h"
 #include "dialect/nn/Ops.h"
+#include "ir/Elements.h"
 #include "ir/Generics.h"
+#include "ir/RareCase.h"
 
 #include "llvm/Support/SaveAndRestore.h"
 
 namespace stickle::cpu {
-
-Shape loopsAt(linalg::GenericOp op, ArrayRef<Size> indices) {
-  Shape loops(op.getNumLoops());
-  for (auto [result, index] : llvm::zip_equal(nn::resultMapOf(op).getResults(), indices))
-    if (auto loop = dyn_cast<AffineDimExpr>(result))
-      loops[loop.getPosition()] = index;
-  return loops;
-}
-
-Shape sliceIndices(OffsetSizeAndStrideOpInterface slice, ArrayRef<Size> indices) {
-  Shape whole;
-  for (auto [index, offset, stride] :
-       llvm::zip_equal(indices, slice.getMixedOffsets(), slice.getMixedStrides()))
-    whole.push_back(Size::of(offset) + index * Size::of(stride));
-  return whole;
-}
 
 ElementEmitter ElementEmitter::across(VectorContext newLanes) const {
   ElementEmitter inner = *this;
@@ -75,15 +61,10 @@ std::pair<Value, Shape> ElementEmitter::lookThroughViews(Value tensor,
   Shape indices(position);
   while (kernel.inlined.contains(tensor.getDefiningOp())) {
     Operation *op = tensor.getDefiningOp();
-    if (isa<nn::ReshapeOp>(op)) {
-      indices = nn::reshapeIndices(indices, nn::shapeOf(tensor), nn::shapeOf(op->getOperand(0)));
-    } else if (auto slice = dyn_cast<tensor::ExtractSliceOp>(op)) {
-      indices = sliceIndices(slice, indices);
-    } else if (auto copy = dyn_cast<linalg::GenericOp>(op); copy && nn::isCopy(copy)) {
-      indices = nn::evaluate(copy.getIndexingMapsArray().front(), loopsAt(copy, indices));
-    } else {
+    std::optional<Shape> inSource = nn::indicesInSource(op, indices);
+    if (!inSource)
       break;
-    }
+    indices = std::move(*inSource);
     tensor = op->getOperand(0);
   }
   return {tensor, indices};
@@ -130,9 +111,9 @@ Values ElementEmitter::compute(Operation *op, ArrayRef<Size> indices) {
   if (auto pad = dyn_cast<tensor::PadOp>(op))
     return {padded(pad, indices)};
   if (auto slice = dyn_cast<tensor::ExtractSliceOp>(op))
-    return {at(slice.getSource(), sliceIndices(slice, indices))};
+    return {at(slice.getSource(), nn::sliceIndices(slice, indices))};
   auto generic = cast<linalg::GenericOp>(op);
-  Shape loops = loopsAt(generic, indices);
+  Shape loops = nn::loopsAt(generic, indices);
   if (nn::isReduction(generic))
     return reduce(generic, loops);
   return yielded(generic, loops, {});
@@ -203,6 +184,8 @@ Value ElementEmitter::valueIn(Iteration &iteration, Value value) {
     result = Size::of(value).build(builder);
   } else if (auto extract = dyn_cast<tensor::ExtractOp>(op)) {
     result = gather(iteration, extract);
+  } else if (auto choice = dyn_cast<arith::SelectOp>(op); choice && op->hasAttr(kRareAttr)) {
+    result = selectRare(iteration, choice);
   } else {
     if (trace && op->getNumOperands() + op->getNumRegions() > 0 &&
         !op->hasTrait<OpTrait::Vectorizable>())
@@ -249,6 +232,21 @@ Value ElementEmitter::gather(Iteration &iteration, tensor::ExtractOp op) {
   }
   llvm::SaveAndRestore gathering(indirect, true);
   return at(op.getTensor(), indices);
+}
+
+Value ElementEmitter::selectRare(Iteration &iteration, arith::SelectOp op) {
+  auto inLanes = [&](Value value) { return Expr(builder, lanes.broadcast(builder, value)); };
+  Expr usual = inLanes(valueIn(iteration, op.getFalseValue()));
+  Expr isRare = inLanes(valueIn(iteration, op.getCondition()));
+  if (Value mask = lanes.activeMask())
+    isRare = isRare & inLanes(mask);
+  return withRareCase(usual, isRare, [&] {
+    // What the branch computes is not there after it.
+    ElementEmitter nested = *this;
+    nested.unrolled = nullptr;
+    Iteration inner = iteration;
+    return inLanes(nested.valueIn(inner, op.getTrueValue()));
+  });
 }
 
 void ElementEmitter::resolveRegions(Iteration &iteration, Operation *copy) {

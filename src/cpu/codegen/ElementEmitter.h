@@ -15,6 +15,9 @@ namespace stickle::cpu {
 /// On a reduction whose last loop counts parts of another: that loop, and the iterations in a part.
 /// Such an op exists only while its kernel is written.
 constexpr StringLiteral kPartsAttr = "cpu.parts";
+/// On an arith.select in a generic's body. Its condition is rarely true, and only then is the value
+/// for that case computed.
+constexpr StringLiteral kRareAttr = "cpu.rare";
 
 /// What computing an element involves; see AccessAnalysis.
 struct Trace {
@@ -110,6 +113,7 @@ private:
   Value valueIn(Iteration &iteration, Value value);
   Size indexIn(Iteration &iteration, Value index);
   Value gather(Iteration &iteration, tensor::ExtractOp op);
+  Value selectRare(Iteration &iteration, arith::SelectOp op);
   /// Makes the regions of a copied op refer to this iteration.
   void resolveRegions(Iteration &iteration, Operation *copy);
   Values yielded(linalg::GenericOp op, ArrayRef<Size> loops, ValueRange accumulators);
@@ -141,9 +145,5 @@ private:
 SmallVector<Operation *> findCombiners(linalg::GenericOp op);
 /// The loops that a reduction walks, from the outside in.
 SmallVector<unsigned> reducedLoopsOf(linalg::GenericOp op);
-/// The loop indices at which a generic writes these indices of its first result; reductions get 0.
-Shape loopsAt(linalg::GenericOp op, ArrayRef<Size> indices);
-/// The indices in the whole tensor of an element of a slice.
-Shape sliceIndices(OffsetSizeAndStrideOpInterface slice, ArrayRef<Size> indices);
 
 } // namespace stickle::cpu

@@ -1,6 +1,7 @@
 #include "cpu/fuse/FusedGroup.h"
 
 #include "dialect/nn/Ops.h"
+#include "ir/Elements.h"
 #include "ir/Nodes.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -19,14 +20,14 @@ Shape FusedGroup::indicesOfAnchor(ArrayRef<Size> indices) const {
 void FusedGroup::write(ElementEmitter &elements, ArrayRef<Size> indices) const {
   if (auto insert = dyn_cast<tensor::InsertSliceOp>(root))
     return elements.store(elements.at(insert.getSource(), indices), insert,
-                          sliceIndices(insert, indices));
+                          nn::sliceIndices(insert, indices));
   Values values = elements.compute(root, indices);
   elements.store(values.front(), root->getResult(0), indices);
   for (OpResult result : root->getResults().drop_front()) {
     auto generic = cast<linalg::GenericOp>(root);
     elements.store(
         values[result.getResultNumber()], result,
-        nn::evaluate(generic.getIndexingMapMatchingResult(result), loopsAt(generic, indices)));
+        nn::evaluate(generic.getIndexingMapMatchingResult(result), nn::loopsAt(generic, indices)));
   }
 }
 

@@ -9,6 +9,7 @@
 
 #include "dialect/nn/Ops.h"
 #include "ir/Attention.h"
+#include "ir/Elements.h"
 #include "ir/Generics.h"
 
 namespace stickle::cpu {
@@ -156,6 +157,9 @@ private:
 
   void visitComputation(linalg::GenericOp op, Readers own) {
     bool isAnchor = nn::isReduction(op);
+    // An op that may sum a reduction's terms again stays with it, or they would have to be stored.
+    if (llvm::any_of(*op.getBody(), [](Operation &step) { return step.hasAttr(kRareAttr); }))
+      own.needBuffer |= !canJoin(op, own, /*isAnchor=*/true);
     if (op->hasAttr(nn::kRecomputeAttr) && !own.needBuffer)
       fusion.inlined.insert(op);
     else
@@ -246,7 +250,7 @@ std::optional<Size> offsetOfAlias(Operation *op) {
       return std::nullopt;
     isOutermost &= size == 1;
   }
-  return nn::linearize(sliceIndices(slice, Shape(part.size())), whole);
+  return nn::linearize(nn::sliceIndices(slice, Shape(part.size())), whole);
 }
 
 } // namespace stickle::cpu

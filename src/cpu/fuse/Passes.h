@@ -14,4 +14,7 @@ LogicalResult hideOffsets(ModuleOp module);
 /// Makes two quicker reductions of a search for an index, and of a pool over a large window.
 LogicalResult splitReductions(ModuleOp module);
 
+/// Has a mean or a norm sum its terms again, scaled, where their sum is out of range.
+LogicalResult rescaleSums(ModuleOp module);
+
 } // namespace stickle::cpu

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "ir/Expr.h"
+#include "ir/RareCase.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
@@ -33,10 +34,6 @@ Expr narrow(const Expr &x);
 unsigned fractionBits(const Expr &x);
 /// Adding this to a small number rounds it to an integer, and leaves that in the lowest bits.
 double roundingShift(const Expr &x);
-/// One `i1` that says whether any lane is set.
-Value any(const Expr &mask);
-/// `usual`, but what `rare` builds in the lanes of `mask`. That runs only if some lane needs it.
-Expr withRareCase(const Expr &usual, const Expr &mask, function_ref<Expr()> rare);
 /// Calls a function of the C library on each lane of f64 arguments.
 Expr callLibm(StringRef name, ArrayRef<Expr> arguments);
 

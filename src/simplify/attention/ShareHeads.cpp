@@ -8,6 +8,7 @@
 #include "simplify/attention/Passes.h"
 
 #include "ir/Attention.h"
+#include "ir/Elements.h"
 #include "ir/Generics.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -32,17 +33,8 @@ bool areSame(Value tensor, const Shape &first, const Shape &second, int &stepsLe
   auto areSameIn = [&](Value source, function_ref<Shape(const Shape &)> move) {
     return areSame(source, move(first), move(second), stepsLeft);
   };
-  if (auto reshape = dyn_cast<nn::ReshapeOp>(op))
-    return areSameIn(reshape.getSource(), [&](const Shape &at) {
-      return nn::reshapeIndices(at, nn::shapeOf(tensor), nn::shapeOf(reshape.getSource()));
-    });
-  if (auto slice = dyn_cast<tensor::ExtractSliceOp>(op); slice && slice.getDroppedDims().none())
-    return areSameIn(slice.getSource(), [&](Shape at) {
-      for (auto [index, offset, stride] :
-           llvm::zip_equal(at, slice.getMixedOffsets(), slice.getMixedStrides()))
-        index = Size::of(offset) + index * Size::of(stride);
-      return at;
-    });
+  if (std::optional<Shape> inSource = nn::indicesInSource(op, first))
+    return areSame(op->getOperand(0), *inSource, *nn::indicesInSource(op, second), stepsLeft);
   if (auto pad = dyn_cast<tensor::PadOp>(op); pad && pad.getConstantPaddingValue())
     return llvm::all_of(pad.getPaddedDims().set_bits(),
                         [&](unsigned axis) { return first[axis] == second[axis]; }) &&

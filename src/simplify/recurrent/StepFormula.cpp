@@ -1,6 +1,7 @@
 #include "simplify/recurrent/StepFormula.h"
 
 #include "dialect/nn/Ops.h"
+#include "ir/Elements.h"
 #include "ir/Generics.h"
 #include "ir/Tensors.h"
 #include "ir/Views.h"
@@ -179,9 +180,7 @@ Read StepReader::locate(Value tensor, Shape indices) {
       indices = *under;
     } else if (auto slice = dyn_cast<tensor::ExtractSliceOp>(op)) {
       expect(slice.getSourceType().getRank() == std::ssize(indices));
-      for (auto [index, offset, stride] :
-           llvm::zip_equal(indices, slice.getMixedOffsets(), slice.getMixedStrides()))
-        index = Size::of(offset) + index * Size::of(stride);
+      indices = nn::sliceIndices(slice, indices);
     } else if (auto copy = dyn_cast<linalg::GenericOp>(op); copy && nn::isCopy(copy)) {
       indices = indicesOf(copy, copy.getDpsInputOperand(0), loopsAt(copy, indices));
     } else {

@@ -107,17 +107,6 @@ Tensor meanVarianceNormalization(Node &node) {
   return (deviation / (map(mean(deviation * deviation, axes), sqrt) + epsilon)).to(input.dtype());
 }
 
-Tensor lpNormalization(Node &node) {
-  Tensor input = node[0];
-  int64_t axis = input.axis(node.integer("axis", -1)), p = node.integer("p", 2);
-  if (p != 1 && p != 2)
-    refuse("attribute 'p' must be 1 or 2, not {0}", p);
-  Tensor norm = p == 1 ? sum(map(input, abs), axis) : map(sum(input * input, axis), sqrt);
-  return map(input, norm, [](const Scalar &x, const Scalar &length) {
-    return select(length == 0, 0, x / length).to(x.dtype());
-  });
-}
-
 } // namespace
 
 Standardized::Standardized(const Tensor &input, ArrayRef<int64_t> axes, double epsilon)
@@ -141,7 +130,6 @@ const OperatorTable kNormalizationOperators = {
     {"InstanceNormalization", 1, instanceNormalization},
     // ONNX Runtime's optimizer writes this into models of any opset.
     {"LayerNormalization", 1, layerNormalization},
-    {"LpNormalization", 1, lpNormalization},
     {"MeanVarianceNormalization", 9, meanVarianceNormalization},
     {"RMSNormalization", 23, rmsNormalization},
 };

@@ -1,8 +1,9 @@
-// Operators that combine whole axes: reductions, softmax, running totals and losses.
+// Operators that combine whole axes: reductions, norms, softmax, running totals and losses.
 #include "import/onnx/ops/Axes.h"
 #include "import/onnx/ops/Indexing.h"
 #include "import/onnx/ops/OperatorTables.h"
 #include "import/onnx/ops/Scans.h"
+#include "ir/FullRange.h"
 
 namespace stickle::onnx {
 namespace {
@@ -12,14 +13,48 @@ using Reduction = Tensor (*)(const Tensor &, Over);
 
 Tensor asReals(const Tensor &x) { return x.dtype().isFloat() ? x : x.to(DType::Float64); }
 
+Scalar inFullRange(X result) {
+  Operation *op = result.attribute() ? nullptr : result.value().getDefiningOp();
+  if (isa_and_present<arith::DivFOp, math::SqrtOp>(op))
+    op->setAttr(nn::kFullRangeAttr, builder().getUnitAttr());
+  return result;
+}
+
+/// Exact even where the sum wraps around, and rounded towards zero.
+Tensor meanOfIntegers(const Tensor &x, Over axes, X count) {
+  DType wide = x.dtype().isUnsigned() ? DType::UInt64 : DType::Int64;
+  Tensor sums = sum(x.to(wide), axes);
+  if (x.dtype().bits() < 64)
+    return sums / count;
+  // The upper halves give the mean so nearly that what is left of the sum has not wrapped.
+  Scalar half = int64_t{1} << 32;
+  return map(mean(x / half, axes) * half, sums, [&](X rough, X total) {
+    Scalar left = total - rough * count, whole = rough + left / count, rest = left % count;
+    return select(whole > 0 && rest < 0, whole - 1,
+                  select(whole < 0 && rest > 0, whole + 1, whole));
+  });
+}
+
+Tensor average(const Tensor &x, Over axes) {
+  Size count = 1;
+  for (int64_t axis : axes)
+    count *= x.dim(axis);
+  if (x.dtype().isInteger())
+    return meanOfIntegers(x, axes, count);
+  return map(sum(x, axes), [&](X total) { return inFullRange(total / count); });
+}
+
 Tensor product(const Tensor &x, Over axes) {
   return reduce(x, axes, Scalar(1).to(x.dtype().promoted()), std::multiplies());
 }
 
 Tensor l1(const Tensor &x, Over axes) { return sum(map(x, abs), axes); }
 Tensor sumSquare(const Tensor &x, Over axes) { return sum(x * x, axes); }
-Tensor l2(const Tensor &x, Over axes) { return map(asReals(sumSquare(x, axes)), sqrt); }
 Tensor logSum(const Tensor &x, Over axes) { return map(asReals(sum(x, axes)), log); }
+
+Tensor l2(const Tensor &x, Over axes) {
+  return map(sumSquare(asReals(x), axes), [](X total) { return inFullRange(sqrt(total)); });
+}
 
 Tensor logSumExp(const Tensor &x, Over axes) {
   Tensor reals = asReals(x);
@@ -78,6 +113,17 @@ template <bool greatest> Tensor argExtreme(Node &node) {
   require(Scalar(node[0].dim(axis)) > 0, "the axis is empty");
   Tensor indices = findExtreme(node[0], axis, {greatest, node.flag("select_last_index")});
   return node.flag("keepdims", true) ? indices : indices.squeeze(axis);
+}
+
+Tensor lpNormalization(Node &node) {
+  Tensor input = node[0];
+  int64_t axis = input.axis(node.integer("axis", -1)), p = node.integer("p", 2);
+  if (p != 1 && p != 2)
+    refuse("attribute 'p' must be 1 or 2, not {0}", p);
+  Tensor norm = p == 1 ? l1(input, axis) : map(sumSquare(input, axis), sqrt);
+  return map(input, norm, [](X x, X length) {
+    return select(length == 0, 0, inFullRange(x / length)).to(x.dtype());
+  });
 }
 
 Tensor logSoftmax(const Tensor &x, int64_t axis) {
@@ -151,6 +197,7 @@ const OperatorTable kReductionOperators = {
     {"LogCumSumExp", 29, logCumSumExp},
     {"LogSoftmax", 1, alongTrailingAxes<logSoftmax>},
     {"LogSoftmax", 13, alongAxis<logSoftmax>},
+    {"LpNormalization", 1, lpNormalization},
     {"NegativeLogLikelihoodLoss", 12,
      [](Node &node) { return negativeLogLikelihood(node, node[0]); }},
     {"ReduceL1", 1, reduceNode<l1>},
@@ -158,7 +205,7 @@ const OperatorTable kReductionOperators = {
     {"ReduceLogSum", 1, reduceNode<logSum>},
     {"ReduceLogSumExp", 1, reduceNode<logSumExp>},
     {"ReduceMax", 1, reduceNode<maximum>},
-    {"ReduceMean", 1, reduceNode<mean>},
+    {"ReduceMean", 1, reduceNode<average>},
     {"ReduceMin", 1, reduceNode<minimum>},
     {"ReduceProd", 1, reduceNode<product>},
     {"ReduceSum", 1, reduceNode<sum, 13>},
