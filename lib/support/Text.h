@@ -8,12 +8,14 @@
 
 namespace stickle {
 
-template <typename... Parts> std::string concat(const Parts &...parts) {
+/// As a function, it would be ambiguous with nlohmann's whenever a part is JSON.
+// NOLINTNEXTLINE(readability-identifier-naming)
+inline constexpr auto concat = [](const auto &...parts) {
   std::ostringstream text;
   text.precision(4);
   (text << ... << parts);
   return text.str();
-}
+};
 
 /// "a, b, c"
 template <typename Range, typename Spell = std::identity>

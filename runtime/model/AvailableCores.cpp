@@ -1,9 +1,9 @@
 #include "runtime/model/AvailableCores.h"
 
 #include <algorithm>
+#include <charconv>
 #include <climits>
 #include <cstdio>
-#include <cstdlib>
 #include <cstring>
 #include <sched.h>
 
@@ -18,8 +18,11 @@ int64_t readNumber(const char *folder, const char *name, int position = 0) {
   if (!file)
     return 0;
   int64_t number = 0;
-  for (char *rest = fgets(text, sizeof text, file); rest && position >= 0; --position)
-    number = strtoll(rest, &rest, 10);
+  // Since glibc 2.38, the headers rename strtoll to a function that older releases lack.
+  for (const char *rest = fgets(text, sizeof text, file); rest && position >= 0; --position) {
+    number = 0;
+    rest = std::from_chars(rest + strspn(rest, " "), rest + strlen(rest), number).ptr;
+  }
   fclose(file);
   return number;
 }

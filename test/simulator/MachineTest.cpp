@@ -1,6 +1,7 @@
 // What makes the simulator a z16 or a z17, and what it checks for every operation.
 #include "Fixture.h"
 
+#include <algorithm>
 #include <cstring>
 #include <thread>
 

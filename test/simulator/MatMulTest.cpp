@@ -1,6 +1,8 @@
 // Every form of matmul, plain and quantized, against sums in double precision.
 #include "Fixture.h"
 
+#include <algorithm>
+
 namespace {
 
 Array transposed(const Array &x) {

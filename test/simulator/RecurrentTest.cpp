@@ -1,6 +1,7 @@
 // LSTM and GRU against the textbook recurrences in double precision.
 #include "Fixture.h"
 
+#include <algorithm>
 #include <memory>
 
 namespace {

@@ -1,6 +1,8 @@
 // Pooling and convolution against loops over each window.
 #include "Fixture.h"
 
+#include <algorithm>
+
 namespace {
 
 struct Geometry {
