@@ -3,9 +3,9 @@
 # Sets `result` to the objects, which go to `folder`. Further arguments are flags.
 function(stickle_cross_compile result architecture folder sources)
   set(flags -std=c++20 -O2 -Wall -Wextra -Wno-missing-field-initializers -fPIC -fno-exceptions
-            -fno-rtti -fno-threadsafe-statics -fvisibility=hidden -ffunction-sections
-            -fdata-sections -I${PROJECT_SOURCE_DIR} -I${PROJECT_SOURCE_DIR}/lib/nnpa/include
-            ${ARGN})
+            -fno-rtti -fno-threadsafe-statics -fno-stack-protector -fvisibility=hidden
+            -ffunction-sections -fdata-sections -I${PROJECT_SOURCE_DIR}
+            -I${PROJECT_SOURCE_DIR}/lib/nnpa/include ${ARGN})
   # The default would call into libgcc.
   set(aarch64_flags -mno-outline-atomics)
   set(objects)
@@ -15,7 +15,7 @@ function(stickle_cross_compile result architecture folder sources)
     add_custom_command(
       OUTPUT ${object}
       COMMAND ${CMAKE_CXX_COMPILER_LAUNCHER} ${CMAKE_CXX_COMPILER}
-              --target=${architecture}-linux-gnu ${flags} ${${architecture}_flags}
+              ${STICKLE_FLAGS_${architecture}} ${flags} ${${architecture}_flags}
               -MD -MF ${object}.d -c ${PROJECT_SOURCE_DIR}/${source} -o ${object}
       DEPENDS ${PROJECT_SOURCE_DIR}/${source}
       DEPFILE ${object}.d)
@@ -31,8 +31,8 @@ function(stickle_stub_libraries result architecture folder)
   list(TRANSFORM stubs REPLACE ".+" "${folder}/${architecture}.lib\\0.so")
   add_custom_command(
     OUTPUT ${stubs}
-    COMMAND Python::Interpreter ${stub_script} ${architecture} ${CMAKE_C_COMPILER}
-            ${LLVM_TOOLS_BINARY_DIR}
+    COMMAND Python::Interpreter ${stub_script} ${architecture} ${STICKLE_LLVM_NM} ${STICKLE_LD_LLD}
+            ${CMAKE_C_COMPILER} ${STICKLE_FLAGS_${architecture}}
     WORKING_DIRECTORY ${folder}
     DEPENDS ${stub_script})
   set(${result} ${stubs} PARENT_SCOPE)

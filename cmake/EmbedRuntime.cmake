@@ -12,12 +12,12 @@ function(stickle_embed_runtime target)
        ${PROJECT_SOURCE_DIR}/runtime/numeric/*.cpp)
 
   set(members)
-  foreach(architecture IN ITEMS x86_64 aarch64 s390x)
+  foreach(architecture IN LISTS STICKLE_ARCHITECTURES)
     stickle_cross_compile(objects ${architecture} ${folder} "${sources}")
     set(runtime ${folder}/${architecture}.runtime.o)
     add_custom_command(
       OUTPUT ${runtime}
-      COMMAND ${LLVM_TOOLS_BINARY_DIR}/ld.lld -r ${objects} -o ${runtime}
+      COMMAND ${STICKLE_LD_LLD} -r ${objects} -o ${runtime}
       DEPENDS ${objects})
     stickle_stub_libraries(stubs ${architecture} ${folder})
     list(APPEND members ${runtime} ${stubs})
@@ -25,7 +25,8 @@ function(stickle_embed_runtime target)
 
   add_custom_command(
     OUTPUT ${folder}/embedded.o
-    COMMAND ${LLVM_TOOLS_BINARY_DIR}/llvm-ar rcsD runtime.a ${members}
+    COMMAND ${CMAKE_COMMAND} -E rm -f runtime.a
+    COMMAND ${STICKLE_LLVM_AR} rcsD runtime.a ${members}
     COMMAND ${CMAKE_C_COMPILER} -c ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/RuntimeArchive.s -o embedded.o
     WORKING_DIRECTORY ${folder}
     DEPENDS ${members} ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/RuntimeArchive.s)

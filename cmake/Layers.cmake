@@ -9,9 +9,9 @@ file(CONFIGURE OUTPUT Precompiled.cpp CONTENT "")
 add_library(stickle-precompiled STATIC ${CMAKE_CURRENT_BINARY_DIR}/Precompiled.cpp)
 target_include_directories(stickle-precompiled PUBLIC .)
 target_include_directories(stickle-precompiled SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR}
-                           ${LLVM_INCLUDE_DIRS})
+                           ${STICKLE_MLIR_INCLUDE_DIRS})
 target_compile_options(stickle-precompiled PUBLIC "SHELL:-Xclang -fno-pch-timestamp")
-target_link_libraries(stickle-precompiled PUBLIC MLIR LLVM ZdnnHeaders)
+target_link_libraries(stickle-precompiled PUBLIC MlirLibraries ZdnnHeaders)
 stickle_precompile_header(stickle-precompiled Precompiled.h)
 
 function(stickle_tablegen target folder stem)
@@ -23,14 +23,15 @@ function(stickle_tablegen target folder stem)
   cmake_path(GET stem FILENAME kind)
   cmake_path(REPLACE_FILENAME stem Ops.td OUTPUT_VARIABLE source)
   list(POP_FRONT ${kind} generator)
+  list(TRANSFORM STICKLE_MLIR_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE includes)
   set(actions decls defs)
   set(extensions h cpp)
   foreach(action extension IN ZIP_LISTS actions extensions)
     set(output ${CMAKE_CURRENT_BINARY_DIR}/${folder}/${stem}.${extension}.inc)
     add_custom_command(
       OUTPUT ${output}
-      COMMAND ${LLVM_TOOLS_BINARY_DIR}/mlir-tblgen -gen-${generator}-${action} ${${kind}}
-              -I ${CMAKE_CURRENT_SOURCE_DIR} -I ${LLVM_INCLUDE_DIRS} --write-if-changed
+      COMMAND ${STICKLE_MLIR_TBLGEN} -gen-${generator}-${action} ${${kind}}
+              -I ${CMAKE_CURRENT_SOURCE_DIR} ${includes} --write-if-changed
               ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/${source} -o ${output} -d ${output}.d
       DEPENDS ${folder}/${source}
       DEPFILE ${output}.d)

@@ -1,4 +1,8 @@
-# Names every missing system package at once, before the build stumbles over the first.
+# Names every missing Debian package at once, before the build stumbles over the first. With an MLIR
+# of the user's own, the rest may lie anywhere too, and each find_package speaks for itself.
+if(MLIR_DIR OR NOT "$ENV{MLIR_DIR}" STREQUAL "")
+  return()
+endif()
 
 # Notes PACKAGE as missing unless one of the files is under a system prefix.
 function(require package)
@@ -36,12 +40,10 @@ if(STICKLE_BUILD_COMPILER)
     require(libstdc++-12-dev-${debian_name}-cross ${architecture}-linux-gnu/include/c++
             include/${architecture}-linux-gnu/c++)
   endforeach()
-
-  set(CMAKE_C_COMPILER clang-22 CACHE STRING "C compiler")
-  set(CMAKE_CXX_COMPILER clang++-22 CACHE STRING "C++ compiler")
 endif()
 
 if(missing)
   message(FATAL_ERROR "Stickle needs system packages that are not installed. On Debian 12, run\n"
-                      "  sudo apt-get install${missing}\n")
+                      "  sudo apt-get install${missing}\n"
+                      "On another Linux, set MLIR_DIR; see docs/installing.md.\n")
 endif()

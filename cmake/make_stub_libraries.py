@@ -1,6 +1,6 @@
 """Makes stand-ins for glibc's libraries, which model libraries are linked against.
 
-Usage: make_stub_libraries.py ARCHITECTURE COMPILER LLVM_TOOLS_FOLDER
+Usage: make_stub_libraries.py ARCHITECTURE LLVM_NM LINKER COMPILER [FLAG...]
 
 Each stand-in defines empty symbols, at the versions that glibc 2.28 has by default. A model bound
 to them loads on that glibc (RHEL 8's) and on any later one.
@@ -28,15 +28,14 @@ def library_of(name: str, today: str) -> str:
     return "dl" if name in loading else today
 
 
-def main(architecture: str, compiler: str, tools: str) -> None:
-    target = f"--target={architecture}-linux-gnu"
+def main(architecture: str, nm: str, linker: str, *compiler: str) -> None:
     versions: dict[str, dict[str, tuple[int, ...]]] = defaultdict(dict)
-    for real in ("c", "m"):
-        path = run(compiler, target, f"-print-file-name={SONAMES[real]}").strip()
-        symbols = run(Path(tools, "llvm-nm"), "--dynamic", "--defined-only", path)
+    for real, soname in SONAMES.items():
+        path = run(*compiler, f"-print-file-name={soname}").strip()
+        symbols = run(nm, "--dynamic", "--defined-only", path)
         for name, number in re.findall(r" [^A] (\w+)@@?GLIBC_([\d.]+)$", symbols, re.MULTILINE):
             version = tuple(map(int, number.split(".")))
-            known = versions[library_of(name, real)]
+            known = versions[library_of(name, "m" if real == "m" else "c")]
             if known.get(name, ()) < version <= OLDEST_GLIBC:
                 known[name] = version
 
@@ -49,9 +48,9 @@ def main(architecture: str, compiler: str, tools: str) -> None:
         for name in names:
             nodes[".".join(map(str, versions[library][name]))] += f"{name}; "
         script.write_text("".join(f"GLIBC_{v} {{ {listed}}};\n" for v, listed in nodes.items()))
-        run(compiler, target, "-c", source, "-o", f"{stem}.o")
+        run(*compiler, "-Qunused-arguments", "-c", source, "-o", f"{stem}.o")
         options = ["-shared", "-s", f"-soname={soname}", f"--version-script={script}"]
-        run(Path(tools, "ld.lld"), *options, f"{stem}.o", "-o", f"{stem}.so")
+        run(linker, *options, f"{stem}.o", "-o", f"{stem}.so")
 
 
 if __name__ == "__main__":

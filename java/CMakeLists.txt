@@ -2,8 +2,9 @@
 # to which --EmitJNI adds a model, and maven-repo/ has it with its sources and Javadoc.
 include(${PROJECT_SOURCE_DIR}/cmake/CrossCompile.cmake)
 find_package(Python COMPONENTS Interpreter REQUIRED)
-find_path(STICKLE_JDK include/jni.h HINTS /usr/lib/jvm/default-java ENV JAVA_HOME REQUIRED
-          DOC "A JDK, of version 17 or later")
+find_package(Java 17 COMPONENTS Development REQUIRED)
+file(REAL_PATH ${Java_JAVAC_EXECUTABLE} javac)
+get_filename_component(jdk ${javac}/../.. ABSOLUTE)
 
 set(folder ${CMAKE_CURRENT_BINARY_DIR})
 set(exports ${PROJECT_SOURCE_DIR}/runtime/jni/exports.map)
@@ -13,16 +14,16 @@ list(TRANSFORM native_sources PREPEND runtime/)
 file(MAKE_DIRECTORY ${folder}/objects ${folder}/resources/META-INF/stickle)
 
 set(bridges)
-foreach(architecture IN ITEMS x86_64 aarch64 s390x)
+foreach(architecture IN LISTS STICKLE_ARCHITECTURES)
   # JNI's headers are the same for every 64-bit Linux.
   stickle_cross_compile(objects ${architecture} ${folder}/objects "${native_sources}"
-                        -isystem${STICKLE_JDK}/include -isystem${STICKLE_JDK}/include/linux)
+                        -isystem${jdk}/include -isystem${jdk}/include/linux)
   stickle_stub_libraries(stubs ${architecture} ${folder}/objects)
   set(bridge ${folder}/resources/META-INF/stickle/bridge-${architecture}.so)
   # `-z defs` would stop at __tls_get_addr, so a test checks the undefined symbols instead.
   add_custom_command(
     OUTPUT ${bridge}
-    COMMAND ${LLVM_TOOLS_BINARY_DIR}/ld.lld -shared -s --gc-sections --as-needed --eh-frame-hdr
+    COMMAND ${STICKLE_LD_LLD} -shared -s --gc-sections --as-needed --eh-frame-hdr
             -znow -znoexecstack --version-script=${exports} ${objects} ${stubs} -o ${bridge}
     DEPENDS ${objects} ${stubs} ${exports})
   list(APPEND bridges ${bridge})
@@ -31,11 +32,11 @@ endforeach()
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.java)
 # These tools end before an optimizing compiler would pay.
 set(brief -J-XX:TieredStopAtLevel=1 -J-XX:+UseSerialGC)
-set(pack ${STICKLE_JDK}/bin/jar ${brief} --create --date=1980-02-01T00:00:00Z)
+set(pack ${jdk}/bin/jar ${brief} --create --date=1980-02-01T00:00:00Z)
 add_custom_command(
   OUTPUT stickle.jar embedded.o
   COMMAND ${CMAKE_COMMAND} -E rm -rf classes
-  COMMAND ${STICKLE_JDK}/bin/javac ${brief} --release 8 -Xlint:all,-options -g -d classes ${sources}
+  COMMAND ${jdk}/bin/javac ${brief} --release 8 -Xlint:all,-options -g -d classes ${sources}
   COMMAND ${pack} --file stickle.jar --manifest ${CMAKE_CURRENT_SOURCE_DIR}/MANIFEST.MF
           -C classes . -C resources META-INF/stickle
   COMMAND ${CMAKE_C_COMPILER} -c ${CMAKE_CURRENT_SOURCE_DIR}/Jar.s -o embedded.o
@@ -53,9 +54,18 @@ add_custom_command(
 add_custom_command(
   OUTPUT ${artifact}-sources.jar ${artifact}-javadoc.jar
   COMMAND ${CMAKE_COMMAND} -E rm -rf javadoc
-  COMMAND ${STICKLE_JDK}/bin/javadoc ${brief} -quiet -notimestamp -Xdoclint:all,-missing -d javadoc
+  COMMAND ${jdk}/bin/javadoc ${brief} -quiet -notimestamp -Xdoclint:all,-missing -d javadoc
           -sourcepath ${CMAKE_CURRENT_SOURCE_DIR}/src stickle com.ibm.onnxmlir
   COMMAND ${pack} --file ${artifact}-javadoc.jar -C javadoc .
   COMMAND ${pack} --file ${artifact}-sources.jar -C ${CMAKE_CURRENT_SOURCE_DIR}/src .
   DEPENDS ${sources})
-add_custom_target(maven-artifact ALL DEPENDS ${artifact}.jar ${artifact}-javadoc.jar)
+# Without these Maven warns, or under --strict-checksums refuses the artifact.
+set(checksums)
+foreach(ending IN ITEMS .pom .jar -sources.jar -javadoc.jar)
+  add_custom_command(
+    OUTPUT ${artifact}${ending}.sha1
+    COMMAND ${CMAKE_COMMAND} -E sha1sum ${artifact}${ending} | cut -c1-40 > ${artifact}${ending}.sha1
+    DEPENDS ${artifact}${ending})
+  list(APPEND checksums ${artifact}${ending}.sha1)
+endforeach()
+add_custom_target(maven-artifact ALL DEPENDS ${checksums})

@@ -7,7 +7,7 @@ target_include_directories(ZdnnHeaders INTERFACE ${PROJECT_SOURCE_DIR} nnpa/incl
 find_package(nlohmann_json REQUIRED)
 find_package(PkgConfig REQUIRED)
 # libzip's own CMake package insists on its command-line tools being installed.
-pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
+pkg_check_modules(libzip REQUIRED IMPORTED_TARGET GLOBAL libzip)
 
 # Makes `stickle-NAME` from the folder lib/NAME. It may include runtime/, lib/nnpa and the folders
 # that DEPENDS lists; anything else of ours, such as tools/ or src/, fails the build.

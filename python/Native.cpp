@@ -347,6 +347,16 @@ nb::bytes locateLoader() {
   return nb::bytes(loader.dli_fname);
 }
 
+/// A Python that was built for an old glibc, as conda's is, has no os.memfd_create.
+int createMemoryFile() {
+  int descriptor = memfd_create("stickle", MFD_CLOEXEC);
+  if (descriptor < 0) {
+    PyErr_SetFromErrno(PyExc_OSError);
+    throw nb::python_error();
+  }
+  return descriptor;
+}
+
 } // namespace
 } // namespace stickle::python
 
@@ -362,6 +372,7 @@ NB_MODULE(_native, module) {
       PyExc_RuntimeError, nullptr);
   module.attr("Error") = nb::handle(errorType);
   module.attr("VERSION") = STICKLE_VERSION;
+  module.def("create_memory_file", createMemoryFile);
   module.def("locate_loader", locateLoader);
   module.def("encode_strings", encodeStrings, nb::arg("strings").none());
   module.def("decode_strings", decodeStrings);

@@ -1,7 +1,10 @@
 #!/usr/bin/env bash
 # Installs the Debian packages that are missing, of those that the given file lists or else of those
-# that a build needs.
+# that a build needs. Whoever gives MLIR_DIR brings their own.
 set -euo pipefail
+[[ -z ${MLIR_DIR-} ]] || exit 0
+elsewhere="On another Linux than Debian 12, set MLIR_DIR; see docs/installing.md."
+command -v apt-get >/dev/null || { echo "$elsewhere" >&2 && exit 1; }
 list=${1:-$(dirname "$0")/../apt-packages.txt}
 
 missing=()
@@ -18,5 +21,6 @@ as_root=()
 "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
   apt-get install -y -qq --no-install-recommends "${missing[@]}" || {
   echo "On Debian 12, LLVM and MLIR 22 need bookworm-security among apt's sources." >&2
+  echo "$elsewhere" >&2
   exit 1
 }

@@ -2,6 +2,7 @@
 """Run clang-tidy on the given C and C++ files, or on all. `make lint` builds what it needs."""
 
 import os
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +12,8 @@ ROOT = Path(__file__).resolve().parent.parent
 PLUGIN = ROOT / "build/lib/libtidy-own-code.so"
 # A file that CMake does not compile borrows a neighbour's flags, which may lack these.
 INCLUDES = [f"--extra-arg=-I{ROOT / name}" for name in ("", "runtime/include", "lib/nnpa/include")]
-INCLUDES += [f"--extra-arg=-isystem/usr/lib/jvm/default-java/include/{n}" for n in ("", "linux")]
+JDK = Path(shutil.which("javac") or sys.exit("javac is missing")).resolve().parents[1]
+INCLUDES += [f"--extra-arg=-isystem{JDK / name}" for name in ("include", "include/linux")]
 
 
 def tidy(file: str) -> bool:

@@ -1,5 +1,6 @@
 # libzdnn-sim.so, for this machine and for s390x.
-find_package(Eigen3 3.4 REQUIRED NO_MODULE)
+# Asking for version 3.4 would turn down 5, which works too.
+find_package(Eigen3 REQUIRED NO_MODULE)
 
 # Whole models run here, so every kind of build optimizes it.
 add_library(SimulatorOptions INTERFACE)
@@ -30,11 +31,11 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   target_link_libraries(zdnn-sim PRIVATE SimulatorAvx2)
 endif()
 
-# The compiler already depends on clang and on the s390x system libraries.
-if(STICKLE_BUILD_COMPILER)
+# Unlike the runtime, this needs a C++ library for s390x, which a bare root does not have.
+if(s390x IN_LIST STICKLE_ARCHITECTURES AND NOT STICKLE_SYSROOT_s390x)
   add_library(CrossS390x INTERFACE)
   target_compile_options(CrossS390x INTERFACE --target=s390x-linux-gnu -march=z13)
-  target_link_options(CrossS390x INTERFACE --target=s390x-linux-gnu -fuse-ld=lld)
+  target_link_options(CrossS390x INTERFACE --target=s390x-linux-gnu)
 
   add_simulator(zdnn-sim-s390x)
   target_link_libraries(zdnn-sim-s390x PUBLIC CrossS390x)

@@ -4,6 +4,9 @@ include(${PROJECT_SOURCE_DIR}/cmake/Layers.cmake)
 include(${PROJECT_SOURCE_DIR}/cmake/EmbedRuntime.cmake)
 find_package(nlohmann_json REQUIRED)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
+find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
+find_path(UTF8PROC_INCLUDE_DIR utf8proc.h REQUIRED)
+include_directories(SYSTEM ${UTF8PROC_INCLUDE_DIR})
 
 stickle_layer(target)
 stickle_layer(size)
@@ -17,7 +20,7 @@ stickle_layer(dialect/zhigh DEPENDS ir TABLEGEN Dialect Attributes Ops)
 stickle_layer(dialect/zlow DEPENDS dialect/zhigh TABLEGEN Dialect Ops)
 
 stickle_layer(import DEPENDS dialect/mxfp dialect/state dialect/zlow
-              LINKS nlohmann_json::nlohmann_json utf8proc)
+              LINKS nlohmann_json::nlohmann_json ${UTF8PROC_LIBRARY})
 stickle_layer(state DEPENDS dialect/state ir)
 stickle_layer(simplify DEPENDS ir)
 stickle_layer(probe DEPENDS ir)

@@ -13,7 +13,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ._native import Error, locate_loader
+from _stickle_command import choose_loader
+
+from ._native import Error, create_memory_file, locate_loader
 
 # In a build tree and in an installed package alike, bin/ lies beside lib/.
 EXECUTABLE = Path(os.fsdecode(locate_loader())).resolve().parent.parent / "bin" / "stickle"
@@ -65,15 +67,15 @@ def _execute(words: list[str]) -> tuple[int, str, str, _Messages]:
     """The exit status, the standard output, the standard error, and the messages."""
     # Unlike pipes, files in memory cannot fill up while this waits for messages.
     with (
-        open(os.memfd_create("stdout"), "w+", encoding="utf-8", errors="replace") as stdout,
-        open(os.memfd_create("stderr"), "w+", encoding="utf-8", errors="replace") as stderr,
+        open(create_memory_file(), "w+", encoding="utf-8", errors="replace") as stdout,
+        open(create_memory_file(), "w+", encoding="utf-8", errors="replace") as stderr,
     ):
         # The writer is the fourth descriptor, so it is above 2 even in a daemon that closed those.
         reader, writer = os.pipe()
         with open(reader, "rb") as channel:
             with open(writer, "wb"):
                 process = subprocess.Popen(
-                    [EXECUTABLE, f"--message-fd={writer}", *words],
+                    [*choose_loader(str(EXECUTABLE)), EXECUTABLE, f"--message-fd={writer}", *words],
                     stdin=subprocess.DEVNULL,
                     stdout=stdout,
                     stderr=stderr,

@@ -6,6 +6,7 @@
 #include "cpu/select/Passes.h"
 #include "driver/StepPass.h"
 #include "emit/Library.h"
+#include "emit/Link.h"
 #include "memory/Passes.h"
 #include "nnpa/lower/Passes.h"
 #include "nnpa/place/Passes.h"
@@ -336,6 +337,10 @@ FailureOr<Job> makeJob(MLIRContext &context, const CompileOptions &options) {
   if (!target)
     return emitError(nowhere) << "unknown target '" << options.target << "'; the targets are "
                               << llvm::join(targetNames(), ", ");
+  if (!emit::hasRuntimeFor(*target))
+    return emitError(nowhere) << "cannot compile for '" << options.target
+                              << "': this Stickle was built without " << target->triple
+                              << "; see docs/installing.md";
   Job job{.options = options, .target = *target};
   auto precision = llvm::StringSwitch<std::optional<Precision>>(options.precision)
                        .Case("strict", Precision::Strict)

@@ -17,6 +17,7 @@
 #include "llvm/Support/Signals.h"
 
 #include <deque>
+#include <mutex>
 
 LLD_HAS_DRIVER(elf)
 
@@ -77,6 +78,9 @@ llvm::Expected<std::string> runLinker(std::vector<std::string> arguments) {
   llvm::sys::RemoveFileOnSignal(output);
   arguments.insert(arguments.end(), {"-o", output.c_str()});
 
+  // lld and LLVM's options are global.
+  static std::mutex turn;
+  std::lock_guard lock(turn);
   // lld resets every option that it finds, which would cost `stickle-opt` its passes.
   llvm::cl::SubCommand &command = llvm::cl::SubCommand::getTopLevel();
   llvm::SaveAndRestore named(command.OptionsMap, decltype(command.OptionsMap)());
@@ -94,6 +98,8 @@ llvm::Expected<std::string> runLinker(std::vector<std::string> arguments) {
 }
 
 } // namespace
+
+bool hasRuntimeFor(const Target &target) { return !runtimeFilesFor(target).empty(); }
 
 llvm::Error link(ArrayRef<ObjectCode> objects, const Weights &weights, const Target &target,
                  StringRef symbolSuffix, raw_ostream &stream) {

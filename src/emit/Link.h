@@ -6,6 +6,9 @@
 
 namespace stickle::emit {
 
+/// False for an architecture that this build left out; see cmake/Architectures.cmake.
+bool hasRuntimeFor(const Target &target);
+
 /// Links `objects` with the runtime, and writes the library to `stream`, which is at its start.
 /// Each of onnx-mlir's tagged functions gets a second name that ends in `symbolSuffix`.
 llvm::Error link(ArrayRef<ObjectCode> objects, const Weights &weights, const Target &target,

@@ -19,7 +19,7 @@ endfunction()
 
 file(GLOB readers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/lib/tensorio/*.cpp)
 add_fuzzer(tensor-file-fuzzer TensorFileFuzzer.cpp ${readers})
-target_link_libraries(tensor-file-fuzzer PRIVATE stickle-support zip)
+target_link_libraries(tensor-file-fuzzer PRIVATE stickle-support PkgConfig::libzip)
 
 set(src ${PROJECT_SOURCE_DIR}/src)
 add_compiler_fuzzer(placement-fuzzer PlacementFuzzer.cpp ${src}/nnpa/place/Rules.cpp)

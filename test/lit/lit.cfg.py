@@ -11,4 +11,4 @@ suite.test_format = lit.formats.ShTest(execute_external=True)
 suite.suffixes = [".mlir"]
 suite.test_source_root = str(Path(__file__).parent)
 suite.test_exec_root = str(build / "test" / "lit")
-suite.environment["PATH"] = f"{build}/bin:/usr/lib/llvm-22/bin:{suite.environment['PATH']}"
+suite.environment["PATH"] = f"{build}/bin:{build}/llvm-tools:{suite.environment['PATH']}"

@@ -6,6 +6,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from stickle._compiler import EXECUTABLE
+
+# Clang and LLVM's other tools, as they came with the MLIR of this build.
+os.environ["PATH"] = f"{EXECUTABLE.parents[1] / 'llvm-tools'}:{os.environ['PATH']}"
+
 
 def pytest_addoption(parser):
     parser.addoption("--seeds", default="0:40", help="FIRST:END, the random graphs to test")

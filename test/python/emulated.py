@@ -30,7 +30,7 @@ MAX_RANK = 16
 def build_runner(architecture):
     """Returns a folder, which lasts as long as the process, with the program `runner`."""
     folder = tempfile.TemporaryDirectory()
-    command = ["clang-22", f"--target={architecture}-linux-gnu", "-std=c++20", "-fuse-ld=lld"]
+    command = ["clang", f"--target={architecture}-linux-gnu", "-std=c++20", "-fuse-ld=lld"]
     sources = [HERE / "emulated_runner.cpp", HERE.parents[1] / "runtime/loader/SavedSession.cpp"]
     files = [*sources, "-o", Path(folder.name, "runner")]
     subprocess.run([*command, "-fno-exceptions", "-I", HERE.parents[1], *files], check=True)

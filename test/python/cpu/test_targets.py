@@ -114,7 +114,7 @@ def test_tile_is_vector_multiply_adds_without_spills(
     library = emit(product(), tmp_path, target=target)
     cpu = [f"--mcpu={target}"] if target.startswith("z") else []
     symbol = f"--disassemble-symbols=tile_{tile}"
-    listing = subprocess.check_output(["llvm-objdump-22", *cpu, symbol, library], text=True)
+    listing = subprocess.check_output(["llvm-objdump", *cpu, symbol, library], text=True)
     lines = listing.splitlines()
 
     # The loop is unrolled four times, and is the densest stretch that holds so many.

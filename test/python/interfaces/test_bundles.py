@@ -192,7 +192,7 @@ def test_only_valid_utf8_gets_in(echo):
 def test_the_c_example(tmp_path):
     model, _ = one_node("StringNormalizer", strings(""), case_change_action="UPPER")
     flags = [f"-I{REPOSITORY}/runtime/include", f"-L{BUILD}/lib", f"-Wl,-rpath,{BUILD}/lib"]
-    execute("clang-22", REPOSITORY / "examples/c/strings.c", *flags, "-lstickle", "-o", "strings")
+    execute("clang", REPOSITORY / "examples/c/strings.c", *flags, "-lstickle", "-o", "strings")
     assert execute("./strings", build(tmp_path, model)).stdout == "CHIP\n\nTÜRKIYE\n"
 
 

@@ -41,7 +41,7 @@ def run_shell():
     # These tests run under `make`, so here it only shows that it knows the target.
     preamble = f"""
         make() {{ command make --dry-run -C {shlex.quote(str(REPOSITORY))} "$@" >/dev/null; }}
-        cc() {{ clang-22 "$@"; }}
+        cc() {{ clang "$@"; }}
     """
     return lambda code: execute("bash", "-ec", preamble + code, env=environment)
 

@@ -1,5 +1,6 @@
 """Makes the jars and libraries that the JUnit tests in test/java use, and runs those."""
 
+import hashlib
 import os
 import re
 import shutil
@@ -134,7 +135,7 @@ def test_the_bridge_needs_only_an_old_glibc(architecture):
     """The link gives a version to whatever glibc 2.28 has, apart from the dynamic loader's own."""
     with zipfile.ZipFile(JAR) as jar:
         bridge = jar.extract(f"META-INF/stickle/bridge-{architecture}.so")
-    needed = execute("llvm-nm-22", "--dynamic", "--undefined-only", "-j", bridge).stdout.split()
+    needed = execute("llvm-nm", "--dynamic", "--undefined-only", "-j", bridge).stdout.split()
     assert needed
     assert all(re.fullmatch(r"\w+@GLIBC_.*|__tls_get_(addr|offset)", name) for name in needed)
 
@@ -147,3 +148,6 @@ def test_the_maven_artifact():
     for classifier, member in members.items():
         with zipfile.ZipFile(f"{stem}{classifier}.jar") as jar:
             assert f"stickle/{member}" in jar.namelist()
+    for file in [f"{stem}.pom", *(f"{stem}{classifier}.jar" for classifier in members)]:
+        checksum = hashlib.sha1(Path(file).read_bytes()).hexdigest()
+        assert Path(f"{file}.sha1").read_text().strip() == checksum

@@ -158,7 +158,7 @@ def test_a_c_client_links_with_the_library(scorer, flags, triple, emulator):
     source = Path(__file__).with_name("onnx_mlir_client.c")
     options = [f"--target={triple}"] if triple else []
     options += ["-fuse-ld=lld", "-Wall", "-Werror", f"-I{REPOSITORY}/runtime/include"]
-    execute("clang-22", *options, source, "./model.so", "-o", "client")
+    execute("clang", *options, source, "./model.so", "-o", "client")
     score, negated = execute(*emulator, "./client").stdout.splitlines()
 
     inputs = {"amounts": np.float32([[1, 2, 3], [-4, 5, 6]]), "ids": np.int64([7, 2**40])}

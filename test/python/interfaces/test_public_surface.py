@@ -280,7 +280,7 @@ def test_java_methods_and_element_types():
 
 def test_the_c_library_exports_its_functions_alone():
     library = BUILD / "lib/libstickle.so.1"
-    symbols = execute("llvm-nm-22", "--dynamic", "--defined-only", "-j", library).stdout
+    symbols = execute("llvm-nm", "--dynamic", "--defined-only", "-j", library).stdout
     assert set(symbols.split()) == expand("""
         stickle_{load,describe,run,trim,release,last_error}
         stickle_session_{create,run,reset,copy,save,restore,release}
@@ -289,7 +289,7 @@ def test_the_c_library_exports_its_functions_alone():
 
 def test_the_c_header_keeps_its_layouts():
     execute(
-        "clang-22",
+        "clang",
         "-fsyntax-only",
         "-Werror",
         f"-I{REPOSITORY}/runtime/include",

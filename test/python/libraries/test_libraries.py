@@ -24,7 +24,7 @@ STICKLE = Path(__file__).parents[3] / "build" / "bin" / "stickle"
 
 
 def inspect_elf(library, *options):
-    command = ["llvm-readelf-22", "--wide", *options, library]
+    command = ["llvm-readelf", "--wide", *options, library]
     return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 
 
@@ -143,7 +143,7 @@ def test_profile_counts_the_flops_of_the_shapes_that_ran(tmp_path):
 def test_library_survives_strip(tmp_path):
     model, inputs = network(), {"x": random(1, 5, 9, 9), "d": random(1, dtype=np.float64)}
     compile_model(model, output=tmp_path / "m.so")
-    subprocess.run(["llvm-strip-22", tmp_path / "m.so"], check=True)
+    subprocess.run(["llvm-strip", tmp_path / "m.so"], check=True)
     assert_matches(stickle.load(tmp_path / "m.so").run(inputs), run_reference(model, inputs))
 
 

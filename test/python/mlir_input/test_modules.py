@@ -25,9 +25,7 @@ INDICES = "".join(f"%c{number} = arith.constant {number} : index " for number in
 
 def test_bytecode_calls_and_fixed_sizes(tmp_path):
     path = tmp_path / "model.mlirbc"
-    subprocess.run(
-        ["mlir-opt-22", "--emit-bytecode", "-o", path], input=MATMUL, text=True, check=True
-    )
+    subprocess.run(["mlir-opt", "--emit-bytecode", "-o", path], input=MATMUL, text=True, check=True)
     a, b, c = random(2, 3), random(3, 4), random(2, 4)
     model = stickle.compile(path, dims={"input_0_dim1": 3})
     assert_matches([model.run([a, b, c])["output_0"]], [a @ b + c])

@@ -1,6 +1,7 @@
 """The oracle for Linalg: upstream's scalar loops, compiled without optimization."""
 
 import ctypes
+import shutil
 import subprocess
 import tempfile
 from pathlib import Path
@@ -29,16 +30,16 @@ def run_upstream(program):
     """The outputs of a Program whose shapes are static."""
     text = program.text().replace("@main", "@model")
     pipeline = f"--pass-pipeline=builtin.module({','.join(PASSES)})"
-    for command in ["mlir-opt-22", pipeline], ["mlir-translate-22", "--mlir-to-llvmir"]:
+    for command in ["mlir-opt", pipeline], ["mlir-translate", "--mlir-to-llvmir"]:
         text = subprocess.check_output(command, input=text, text=True)
     outputs = [np.empty(value.shape, DTYPES[value.element]) for value in program.results]
     # The loops may write to their inputs.
     buffers = [array.copy() for array in program.arrays] + outputs
     with tempfile.TemporaryDirectory() as folder:
         library = Path(folder) / "model.so"
-        support = "/usr/lib/llvm-22/lib"
+        support = Path(shutil.which("mlir-opt")).resolve().parents[1] / "lib"
         flags = ["-w", "-shared", "-fPIC", "-lm", f"-L{support}", f"-Wl,-rpath,{support}"]
-        command = ["clang-22", "-xir", "-", *flags, "-l:libmlir_c_runner_utils.so.22.1"]
+        command = ["clang", "-xir", "-", *flags, "-l:libmlir_c_runner_utils.so.22.1"]
         subprocess.run([*command, "-o", library], input=text, text=True, check=True)
         ctypes.CDLL(library).model(*(ctypes.c_void_p(array.ctypes.data) for array in buffers))
     return outputs

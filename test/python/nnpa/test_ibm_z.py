@@ -47,7 +47,7 @@ def test_a_big_endian_library_runs_on_the_simulator(model, tmp_path):
 @pytest.mark.parametrize("target", ["z15", "z16", "z17"])
 def test_conversion_instructions_are_used_where_they_exist(model, tmp_path, target):
     library = build(model, tmp_path, "--target", target, *["--nnpa", "z16"] * (target == "z15"))
-    command = ["llvm-objdump-22", "-d", "--mcpu=arch15", library]
+    command = ["llvm-objdump", "-d", "--mcpu=arch15", library]
     words = subprocess.run(command, check=True, capture_output=True, text=True).stdout.split()
     assert all((name in words) == (target != "z15") for name in ("vcrnf", "vclfnh", "vclfnl"))
 

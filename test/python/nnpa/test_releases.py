@@ -120,9 +120,7 @@ def test_a_c_client_is_told_once_of_falling_back_for_good(library_of, simulate, 
     is_emulated = target == "z15"
     options = ["--target=s390x-linux-gnu"] * is_emulated + [f"-I{REPOSITORY}/runtime/include"]
     source = Path(__file__).with_name("repeating_client.c")
-    execute(
-        "clang-22", "-fuse-ld=lld", *options, source, "./model.so", "-o", "client", cwd=tmp_path
-    )
+    execute("clang", "-fuse-ld=lld", *options, source, "./model.so", "-o", "client", cwd=tmp_path)
 
     def warnings():
         return execute(*QEMU * is_emulated, "./client", cwd=tmp_path).stderr.splitlines()

@@ -215,7 +215,7 @@ def test_the_c_example():
     compile_model(source, state=STATE, output="sum.so")
     linking = [f"-L{BUILD}/lib", "-lstickle", f"-Wl,-rpath,{BUILD}/lib", "-o", "stream"]
     execute(
-        "clang-22", f"-I{REPOSITORY}/runtime/include", REPOSITORY / "examples/c/stream.c", *linking
+        "clang", f"-I{REPOSITORY}/runtime/include", REPOSITORY / "examples/c/stream.c", *linking
     )
 
     def feed(numbers):
