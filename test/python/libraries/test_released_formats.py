@@ -4,7 +4,8 @@ The files in released/ were made by the release in their name, and are never mad
 that breaks one breaks users' too. A new format version adds its own. Each library is `layer()`,
 compiled for x86-64, alone or with `--nnpa z16 --placement all`, and stripped. The saved session is
 named after its format's version, and is of `session.onnx` after the calls that its test describes.
-The pickle is a dict of objects, which that release's Python package made from `0.1.0.so`.
+`0.1.0.pickle` is a dict of objects, which that release's Python package made from `0.1.0.so`.
+`0.2.0-session.pickle` is that saved session with its library.
 """
 
 import json
@@ -34,8 +35,10 @@ def layer():
 
 
 @on_x86_64
-@pytest.mark.parametrize(("name", "device"), [("0.1.0.so", "cpu"), ("0.1.0-z16.so", "nnpa")])
-def test_libraries(name, device):
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
+@pytest.mark.parametrize(("ending", "device"), [(".so", "cpu"), ("-z16.so", "nnpa")])
+def test_libraries(release, ending, device):
+    name = release + ending
     model = stickle.load(RELEASED / name)
     x = np.float32([[1, 2, 3, 4], [0, -1, 5, 2]])
     assert_matches([model.run({"x": x})["y"]], [2 * np.maximum(x @ WEIGHTS, 0)], 0)
@@ -87,10 +90,22 @@ def test_pickles(tmp_path, monkeypatch):
     assert session.get_modelmeta() == stored["metadata"]
 
 
-def test_saved_sessions():
+def check_next_call(session):
     """The model appends `x` to a history, and counts its calls. Each row got [1, 2], then [-3]."""
-    session = stickle.compile(RELEASED / "session.onnx", state={"past_*": "present_*"}).session()
-    session.restore((RELEASED / "session-1.bin").read_bytes())
     outputs = session.run({"x": [[0.5], [4]]})
     assert outputs["history"].tolist() == [[1, 2, -3, 0.5], [1, 2, -3, 4]]
     assert outputs["calls"] == 3
+
+
+def test_saved_sessions():
+    session = stickle.compile(RELEASED / "session.onnx", state={"past_*": "present_*"}).session()
+    session.restore((RELEASED / "session-1.bin").read_bytes())
+    check_next_call(session)
+
+
+@on_x86_64
+def test_pickled_sessions():
+    session = pickle.loads((RELEASED / "0.2.0-session.pickle").read_bytes())
+    check_next_call(session)
+    session.restore((RELEASED / "session-1.bin").read_bytes())
+    check_next_call(session)
