@@ -7,7 +7,7 @@ import lit.formats
 build = Path(lit_config.params["build"]).resolve()  # noqa: F821
 suite = config  # noqa: F821
 suite.name = "Stickle"
-suite.test_format = lit.formats.ShTest(execute_external=True)
+suite.test_format = lit.formats.ShTest()
 suite.suffixes = [".mlir"]
 suite.test_source_root = str(Path(__file__).parent)
 suite.test_exec_root = str(build / "test" / "lit")
