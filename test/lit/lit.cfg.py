@@ -11,4 +11,6 @@ suite.test_format = lit.formats.ShTest()
 suite.suffixes = [".mlir"]
 suite.test_source_root = str(Path(__file__).parent)
 suite.test_exec_root = str(build / "test" / "lit")
-suite.environment["PATH"] = f"{build}/bin:{build}/llvm-tools:{suite.environment['PATH']}"
+# conda-forge keeps FileCheck in libexec.
+tools = f"{build}/bin:{build}/llvm-tools:{build}/llvm-tools/../libexec/llvm"
+suite.environment["PATH"] = f"{tools}:{suite.environment['PATH']}"
