@@ -11,6 +11,7 @@ suite.test_format = lit.formats.ShTest()
 suite.suffixes = [".mlir"]
 suite.test_source_root = str(Path(__file__).parent)
 suite.test_exec_root = str(build / "test" / "lit")
+llvm = (build / "llvm-tools").resolve()
 # conda-forge keeps FileCheck in libexec.
-tools = f"{build}/bin:{build}/llvm-tools:{build}/llvm-tools/../libexec/llvm"
+tools = f"{build}/bin:{llvm}:{llvm.parent}/libexec/llvm"
 suite.environment["PATH"] = f"{tools}:{suite.environment['PATH']}"
