@@ -11,7 +11,7 @@ import stickle
 
 HERE = Path(__file__).resolve().parent
 BUILD = HERE.parent / "build"
-CALLS, BLOCKS = 50_000, 20
+CALLS, BLOCKS, TURNS = 50_000, 20, 5
 
 
 def make_sums(inputs: int, outputs: int) -> onnx.ModelProto:
@@ -26,10 +26,10 @@ def make_sums(inputs: int, outputs: int) -> onnx.ModelProto:
     )
 
 
-def time_ns(*command: str | Path) -> float:
-    """The median of the later blocks, by which the JIT has done its work."""
+def time_blocks(*command: str | Path) -> list[float]:
+    """Microseconds a call in each of the later blocks, by which the JIT has done its work."""
     printed = subprocess.check_output([*command, str(CALLS), str(BLOCKS)], text=True)
-    return statistics.median(map(float, printed.split()[BLOCKS // 2 :]))
+    return [float(nanoseconds) / 1000 for nanoseconds in printed.split()[BLOCKS // 2 :]]
 
 
 def main(folder: Path) -> None:
@@ -44,8 +44,12 @@ def main(folder: Path) -> None:
     for inputs, outputs in (1, 1), (4, 2), (16, 4):
         onnx.save(make_sums(inputs, outputs), folder / "model.onnx")
         stickle.compile(folder / "model.onnx", output=library)
-        c = time_ns(from_c, library) / 1000
-        java = time_ns("java", "-cp", f"{jar}:{folder}", "JavaCalls", library) / 1000
+        # They take turns, so that a change in the machine's load reaches both.
+        c_blocks, java_blocks = [], []
+        for _ in range(TURNS):
+            c_blocks += time_blocks(from_c, library)
+            java_blocks += time_blocks("java", "-cp", f"{jar}:{folder}", "JavaCalls", library)
+        c, java = statistics.median(c_blocks), statistics.median(java_blocks)
         print(f"| {inputs} | {outputs} | {c:.2f} | {java:.2f} | {java - c:.2f} |")
 
 
