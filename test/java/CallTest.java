@@ -58,6 +58,30 @@ public class CallTest {
   }
 
   @Test
+  public void aBufferIsNotWrittenByLaterCalls() {
+    ByteBuffer buffer = Checks.direct(80);
+    scorer.check(runInto("score", buffer));
+    buffer.putFloat(0, -7);
+    scorer.check(model.run(scorer.inputs()));
+    assertEquals(-7, buffer.getFloat(0), 0);
+  }
+
+  @Test
+  public void aMapOfInputsMayRunAModel() {
+    Scorer other = new Scorer(2);
+    Map<String, Tensor> lazy =
+        new HashMap<>(scorer.inputs()) {
+          @Override
+          public Tensor get(Object name) {
+            other.check(model.run(other.inputs()));
+            return super.get(name);
+          }
+        };
+    other.check(model.run(other.inputs()));
+    scorer.check(model.run(lazy));
+  }
+
+  @Test
   public void directBuffersAreUsedWhereTheyLie() {
     ByteBuffer memory = Checks.direct(1000);
     Tensor amounts = Tensor.wrap(FLOAT32, memory.position(16), 5, 3);

@@ -140,7 +140,9 @@ public final class Model implements AutoCloseable {
   }
 
   Outputs collect(Call call) {
-    return new Outputs(outputPorts, call);
+    Outputs outputs = new Outputs(outputPorts, call);
+    call.recycle();
+    return outputs;
   }
 
   /** Starts a stream of calls, for a model that was compiled with {@code --state}. */

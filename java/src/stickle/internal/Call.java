@@ -12,6 +12,9 @@ public final class Call {
 
   private static final int LENGTH = SHAPE + MAX_RANK;
 
+  /** The layout of a thread's last call. It is still in the CPU's cache, unlike a new one. */
+  private static final ThreadLocal<long[]> SPARE_LAYOUT = new ThreadLocal<>();
+
   /** A stickle_tensor for each tensor, and then the count of saturated values. */
   private final long[] layout;
   /** The bytes of each tensor without an address. For the others, what keeps their memory. */
@@ -25,7 +28,23 @@ public final class Call {
     this.inputCount = inputCount;
     this.isInterruptible = isInterruptible;
     storage = new Object[inputCount + outputCount];
-    layout = new long[storage.length * LENGTH + 1];
+    layout = takeLayout(storage.length * LENGTH + 1);
+  }
+
+  private static long[] takeLayout(int length) {
+    long[] spare = SPARE_LAYOUT.get();
+    if (spare == null || spare.length < length) {
+      return new long[length];
+    }
+    // A map of inputs may itself run a model when it is read.
+    SPARE_LAYOUT.set(null);
+    Arrays.fill(spare, 0, length, 0);
+    return spare;
+  }
+
+  /** Leaves this call's memory to the thread's next one. Nothing of it may be read afterwards. */
+  public void recycle() {
+    SPARE_LAYOUT.set(layout);
   }
 
   /** Takes all of {@code buffer}, up to its capacity, and its {@link Bridge#addressOf}. */
@@ -90,7 +109,7 @@ public final class Call {
   }
 
   public long saturated() {
-    return layout[layout.length - 1];
+    return layout[storage.length * LENGTH];
   }
 
   public String fallbackReason() {

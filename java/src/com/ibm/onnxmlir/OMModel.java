@@ -73,6 +73,7 @@ public class OMModel {
     }
     OMTensor[] outputs = new OMTensor[outputCount];
     Arrays.setAll(outputs, index -> new OMTensor(call, index));
+    call.recycle();
     return new OMTensorList(outputs);
   }
 
