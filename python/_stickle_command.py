@@ -1,8 +1,6 @@
 """The `stickle` command of an installed package. Outside the package, it does not import NumPy."""
 
-import glob
 import os
-import re
 import signal
 import sys
 
@@ -14,18 +12,21 @@ def choose_loader(executable: str) -> list[str]:
     is older, since libraries of the machine, such as zDNN, may need all of it.
     """
     libraries = os.path.join(os.path.dirname(os.path.dirname(executable)), "lib")
-    for loader in glob.glob("glibc-*/ld*", root_dir=libraries):
-        folder = os.path.dirname(loader)
-        if _release(os.confstr("CS_GNU_LIBC_VERSION") or "") < _release(folder):
-            # The option replaces the variable. With $ORIGIN, a colon in our path splits nothing.
-            search = filter(None, [f"$ORIGIN/../lib/{folder}", os.environ.get("LD_LIBRARY_PATH")])
-            return [os.path.join(libraries, loader), "--library-path", ":".join(search)]
-    return []
+    # Importing `glob` would add milliseconds to the start of every command.
+    names = os.listdir(libraries) if os.path.isdir(libraries) else []
+    carried = next((name for name in names if name.startswith("glibc-")), None)
+    if not carried or _release(carried) <= _release(os.confstr("CS_GNU_LIBC_VERSION") or ""):
+        return []
+    folder = os.path.join(libraries, carried)
+    [loader] = (name for name in os.listdir(folder) if name.startswith("ld"))
+    # The option replaces the variable. With $ORIGIN, a colon in our path splits nothing.
+    search = filter(None, [f"$ORIGIN/../lib/{carried}", os.environ.get("LD_LIBRARY_PATH")])
+    return [os.path.join(folder, loader), "--library-path", ":".join(search)]
 
 
 def _release(glibc: str) -> list[int]:
     """[2, 28] for "glibc 2.28" or "glibc-2.28"."""
-    return [int(number) for number in re.findall(r"\d+", glibc)[:2]]
+    return [int(number) for number in glibc[len("glibc-") :].split(".")[:2]]
 
 
 def main() -> None:
