@@ -69,6 +69,7 @@ def _add_entry(
         if is_as_hashed(model):
             with contextlib.suppress(OSError):
                 _seal(draft)
+                _record_use(draft)
                 draft.replace(entry)
         return model
     except Error as error:
@@ -103,10 +104,16 @@ def _load_entry(entry: Path, threads: int | None) -> Model | None:
         model = load(entry, threads=threads)
     except (Error, OSError):
         return None
+    _record_use(entry)
+    return model
+
+
+def _record_use(library: Path) -> None:
+    """Gives the time itself, since the kernel would stamp all uses within a tick alike."""
+    now = time.time_ns()
     # A read-only cache serves too.
     with contextlib.suppress(OSError):
-        os.utime(entry)
-    return model
+        os.utime(library, ns=(now, now))
 
 
 @contextlib.contextmanager
@@ -204,12 +211,12 @@ def _evict(folder: Path, room_bytes: int) -> None:
         if re.fullmatch(r"[0-9a-f]{64}\.(so|draft)|\.stickle-[0-9a-f]+", path.name):
             with contextlib.suppress(FileNotFoundError):
                 status = path.stat()
-                files.append((status.st_mtime, status.st_size, path))
-    for used, size, path in sorted(files, reverse=True):
+                files.append((status.st_mtime_ns, status.st_size, path))
+    for used_ns, size, path in sorted(files, reverse=True):
         if path.suffix == ".so":
             room_bytes -= size
             unwanted = room_bytes < 0
         else:
-            unwanted = used < time.time() - _ABANDONED_AFTER_SECONDS
+            unwanted = used_ns / 1e9 < time.time() - _ABANDONED_AFTER_SECONDS
         if unwanted:
             path.unlink(missing_ok=True)

@@ -180,6 +180,16 @@ def test_the_least_recently_used_entry_makes_room(monkeypatch):
     assert len(entries()) == 3 and {kept, "mine.so"} < entries().keys()
 
 
+def test_uses_in_quick_succession_keep_their_order():
+    """Eviction goes by these times, and a kernel's own stamps advance only every few ms."""
+    models = [adder(constant).SerializeToString() for constant in range(2)]
+    stamps = []
+    for model in models * 20:
+        add_to_zero(model)
+        stamps.append(max(path.stat().st_mtime_ns for path in Path("cache").glob("*.so")))
+    assert stamps == sorted(set(stamps))
+
+
 def test_old_drafts_are_removed():
     os.mkdir("cache")
     old, recent = Path("cache/.stickle-0123456789ab"), Path("cache/.stickle-ba9876543210")
