@@ -254,8 +254,8 @@ Value replaceByConstant(Value tensor, const std::shared_ptr<char> &bytes) {
 }
 
 /// Empties constants that another thread is still writing, and gives them their elements back when
-/// its outcome is asked for. A step that reads one too early then always fails, where it would
-/// otherwise see whatever had been written by then.
+/// its outcome is asked for. A step that reads one too early then finds it empty every time,
+/// rather than seeing whatever had been written by then.
 std::future<HostOutcome> withholdElements(ArrayRef<Value> constants,
                                           std::future<HostOutcome> outcome) {
   std::vector<std::pair<DenseResourceElementsHandle, AsmResourceBlob>> withheld;

@@ -265,8 +265,6 @@ void Scope::importNode(const NodeProto &proto) {
   Location around = builder().getLoc();
   llvm::scope_exit restore([&] { builder().setLoc(around); });
   builder().setLoc(nn::nodeLocation(builder().getContext(), id, name, proto.op));
-  if (proto.op == "If")
-    assumptions().nodeCases.insert(kBranchCase.str() + name);
 
   try {
     model.budget.expectLeft();

@@ -1,11 +1,13 @@
 // If, Loop and Scan. TailDuplication.cpp takes an If whose branches give different ranks.
 #include "import/onnx/ops/OperatorTables.h"
+#include "import/onnx/values/Assumptions.h"
 #include "import/onnx/values/CountedLoops.h"
 
 namespace stickle::onnx {
 namespace {
 
 GraphValues ifNode(Node &node) {
+  assumptions().nodeCases.insert(kBranchCase.str() + node.name());
   const GraphProto &ifTrue = node.graph("then_branch"), &ifFalse = node.graph("else_branch");
   return branchOnValues(
       node[0].item().to(DType::Bool), [&] { return node.call(ifTrue, {}); },

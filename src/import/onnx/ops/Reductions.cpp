@@ -36,9 +36,7 @@ Tensor meanOfIntegers(const Tensor &x, Over axes, X count) {
 }
 
 Tensor average(const Tensor &x, Over axes) {
-  Size count = 1;
-  for (int64_t axis : axes)
-    count *= x.dim(axis);
+  Size count = x.count(axes);
   if (x.dtype().isInteger())
     return meanOfIntegers(x, axes, count);
   return map(sum(x, axes), [&](X total) { return inFullRange(total / count); });

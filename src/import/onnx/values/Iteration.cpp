@@ -351,10 +351,7 @@ Tensor sum(const Tensor &input, ArrayRef<int64_t> axes) {
 }
 
 Tensor mean(const Tensor &input, ArrayRef<int64_t> axes) {
-  Size count = 1;
-  for (int64_t axis : axes)
-    count *= input.dim(axis);
-  return sum(input, axes) / count;
+  return sum(input, axes) / input.count(axes);
 }
 
 Tensor maximum(const Tensor &input, ArrayRef<int64_t> axes) {

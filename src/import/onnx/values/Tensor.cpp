@@ -82,6 +82,13 @@ Tensor Tensor::of(ArrayRef<Scalar> elements, DType dtype, ArrayRef<Size> shape) 
   return tensor;
 }
 
+Size Tensor::count(ArrayRef<int64_t> axes) const {
+  Size count = 1;
+  for (int64_t axis : axes)
+    count *= dim(axis);
+  return count;
+}
+
 int64_t Tensor::axis(int64_t axis) const {
   if (axis < -rank() || axis >= rank())
     refuse("a tensor of rank {0} has no axis {1}", rank(), axis);

@@ -32,6 +32,8 @@ public:
   const Shape &shape() const { return sizes; }
   int64_t rank() const { return sizes.size(); }
   Size count() const { return nn::product(sizes); }
+  /// The number of elements that a reduction over `axes` combines into each result.
+  Size count(ArrayRef<int64_t> axes) const;
   /// Axes may count from the end. One that does not exist is refused.
   int64_t axis(int64_t axis) const;
   const Size &dim(int64_t index) const { return sizes[axis(index)]; }
