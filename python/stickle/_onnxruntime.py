@@ -23,7 +23,7 @@ from ._onnx_file import (
     read_metadata,
 )
 from ._onnxruntime_binding import IOBinding, OrtValue, unwrap
-from ._onnxruntime_errors import raising, retype_for_call
+from ._onnxruntime_errors import raising, retype, retype_for_call
 from ._onnxruntime_options import SessionOptions, get_available_providers, shrinks_arenas
 from ._session import Session
 from ._tensors import Array, Outputs, check_names
@@ -109,7 +109,13 @@ class InferenceSession:
         try:
             return self._run(output_names, input_feed, run_options, None)
         except Error as error:
+            if isinstance(input_feed, Mapping) and self._lacks_an_input(input_feed):
+                raise retype(error, "ValueError") from None
             raise retype_for_call(error) from None
+
+    def _lacks_an_input(self, feed: Mapping[str, Any]) -> bool:
+        absent = (each for each in self.get_inputs() if each.name not in feed)
+        return any(not each.type.startswith("optional") for each in absent)
 
     def run_with_ort_values(
         self,

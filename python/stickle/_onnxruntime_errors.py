@@ -27,7 +27,8 @@ def _define(name: str, *bases: type[Exception]) -> type[Error]:
 
 
 _OWN = {name: _define(name, Error) for name in _NAMES}
-_raised = _OWN.copy()
+# ONNX Runtime's Python layer raises the built-in type for a missing input.
+_raised = _OWN | {"ValueError": _define("ValueError", _OWN["InvalidArgument"], ValueError)}
 
 capi = ModuleType("stickle.capi", "Where ONNX Runtime keeps its types of exception.")
 # Programs reach these with `from ... import`, too.

@@ -85,6 +85,8 @@ def test_exceptions_have_onnx_runtimes_types(scorer):
             (state.InvalidProtobuf, lambda: module.InferenceSession(b"no model")),
             (state.InvalidArgument, lambda: session.run(["absent"], scorer.inputs())),
             (state.InvalidArgument, lambda: session.run(None, scorer.inputs() | {"ids": [[1]]})),
+            (ValueError, lambda: session.run(None, {"ids": scorer.inputs()["ids"]})),
+            (ValueError, lambda: session.run(None, {"misspelt": scorer.inputs()["ids"]})),
             (state.Fail, lambda: session.run(None, scorer.inputs(), stopped)),
         ]:
             with pytest.raises(kind) as caught:
