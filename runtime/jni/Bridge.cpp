@@ -108,17 +108,18 @@ template <typename Function> Function *findFunction(jlong model, const char *nam
 /// collector may move them, so the model gets memory of its own for them.
 class Frame {
 public:
-  Frame(Java java, jobjectArray storage, jsize inputCount)
-      : java(java), storage(storage), count(java.env->GetArrayLength(storage)),
-        inputCount(inputCount) {}
+  Frame(Java java, jobjectArray storage, jsize count, jsize inputCount)
+      : java(java), storage(storage), count(count), inputCount(inputCount) {}
 
   bool read(jlongArray layout) {
-    if (!tensors.growTo(count) || !copies.growTo(count)) {
+    if (count > std::ssize(few))
+      many.data = tensors = static_cast<stickle_tensor *>(malloc(count * sizeof *tensors));
+    if (!tensors || !copies.growTo(count)) {
       java.failForMemory();
       return false;
     }
     java.env->GetLongArrayRegion(layout, 0, count * kTensorLongs,
-                                 reinterpret_cast<jlong *>(tensors.begin()));
+                                 reinterpret_cast<jlong *>(tensors));
     for (jsize index = 0; index < inputCount; ++index) {
       if (tensors[index].data)
         continue;
@@ -133,13 +134,13 @@ public:
 
   bool run(stickle_model *model, stickle_session *session, stickle_run_details &details) {
     // Until the call, an output's entry tells where the caller wants it.
-    std::span outputs(tensors.begin() + inputCount, tensors.end());
+    std::span outputs(tensors + inputCount, tensors + count);
     for (jsize index = inputCount; index < count; ++index)
       copies[index].data = tensors[index].data;
     stickle_status status = session
-                                ? stickle_session_run(session, tensors.begin(), inputCount,
-                                                      outputs.data(), std::ssize(outputs), &details)
-                                : stickle_run(model, tensors.begin(), inputCount, outputs.data(),
+                                ? stickle_session_run(session, tensors, inputCount, outputs.data(),
+                                                      std::ssize(outputs), &details)
+                                : stickle_run(model, tensors, inputCount, outputs.data(),
                                               std::ssize(outputs), &details);
     for (jsize index = inputCount; index < count; ++index)
       copies[index].data = copies[index].data ? nullptr : tensors[index].data;
@@ -149,7 +150,7 @@ public:
   bool write(jlongArray layout, jlong saturated) const {
     java.env->SetLongArrayRegion(layout, inputCount * kTensorLongs,
                                  (count - inputCount) * kTensorLongs,
-                                 reinterpret_cast<jlong *>(tensors.begin() + inputCount));
+                                 reinterpret_cast<jlong *>(tensors + inputCount));
     if (saturated)
       java.env->SetLongArrayRegion(layout, count * kTensorLongs, 1, &saturated);
     for (jsize index = inputCount; index < count; ++index) {
@@ -168,7 +169,9 @@ private:
   Java java;
   jobjectArray storage;
   jsize count, inputCount;
-  HeapArray<stickle_tensor> tensors;
+  /// Most calls fit on the stack, which spares them a large malloc().
+  stickle_tensor few[32], *tensors = few;
+  Owned many;
   HeapArray<Owned> copies;
 };
 
@@ -251,9 +254,9 @@ STICKLE_NATIVE(jlong, address, jobject buffer) {
 }
 
 STICKLE_NATIVE(jbyteArray, run, jlong model, jlong session, jlongArray layout, jobjectArray storage,
-               jint inputCount, jboolean isInterruptible) {
+               jint count, jint inputCount, jboolean isInterruptible) {
   Java java{env, bridge};
-  Frame frame(java, storage, inputCount);
+  Frame frame(java, storage, count, inputCount);
   stickle_run_details details{.size = sizeof details, .user = &java};
   if (isInterruptible)
     details.should_stop = [](void *user) {

@@ -57,6 +57,26 @@ public class CallTest {
     }
   }
 
+  /** More than the bridge keeps on its stack, in turns with a call that has few. */
+  @Test
+  public void fortyTensors() {
+    Map<String, Tensor> inputs = new HashMap<>();
+    for (int index = 0; index < 20; ++index) {
+      inputs.put("x" + index, Tensor.of(new long[] {index}, 1));
+    }
+    ByteBuffer last = Checks.direct(8);
+    try (Model wide = Model.load(Path.of("wide.so"))) {
+      for (int turn = 0; turn < 2; ++turn) {
+        Outputs outputs = wide.run(inputs, Map.of("y19", last));
+        for (int index = 0; index < 20; ++index) {
+          assertArrayEquals(new long[] {-index}, outputs.get(index).toLongArray());
+        }
+        scorer.check(model.run(scorer.inputs()));
+      }
+    }
+    assertEquals(-19, last.getLong(0));
+  }
+
   @Test
   public void aBufferIsNotWrittenByLaterCalls() {
     ByteBuffer buffer = Checks.direct(80);

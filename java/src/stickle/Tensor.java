@@ -48,7 +48,7 @@ public final class Tensor {
     if (!hasOrderFor(type, buffer)) {
       throw badInput("the buffer needs order(ByteOrder.nativeOrder())");
     }
-    return over(type, buffer, shape.clone());
+    return over(type, buffer.slice(), shape.clone());
   }
 
   /** Copies {@code values} into a tensor of type float32. */
@@ -97,10 +97,9 @@ public final class Tensor {
     return type.bytes() <= 1 || buffer.order() == ByteOrder.nativeOrder();
   }
 
-  /** As {@link #wrap}, whatever the buffer's order says. It keeps {@code shape}. */
-  static Tensor over(ElementType type, ByteBuffer buffer, long[] shape) {
+  /** As {@link #wrap}, in any byte order. It keeps {@code shape} and the slice {@code rest}. */
+  static Tensor over(ElementType type, ByteBuffer rest, long[] shape) {
     int bytes = countBytes(type, shape);
-    ByteBuffer rest = buffer.slice();
     if (rest.capacity() < bytes) {
       throw badInput(
           "the buffer has " + rest.capacity() + " bytes left, but " + describe(type, shape)

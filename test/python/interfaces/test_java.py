@@ -50,6 +50,11 @@ def make_models(scorer, folder, target="native", simulator=BUILD / "lib/libzdnn-
     greeter.graph.input[0].name = greeter.graph.node[0].input[0] = 'prénom "😀"'
     compile_model(greeter, target=target, output=folder / "greeter.so")
 
+    inputs, outputs = (", ".join(f"{stem}{i}" for i in range(20)) for stem in ("int64[1] x", "y"))
+    negations = " ".join(f"y{i} = Neg(x{i})" for i in range(20))
+    wide = parse(f"({inputs}) => ({outputs}) {{ {negations} }}")
+    compile_model(wide, target=target, output=folder / "wide.so")
+
     total = parse("""(float[new] x, float[seen] past) => (float total, float[all] present) {
         present = Concat<axis=0>(past, x)
         total = ReduceSum<keepdims=0>(present)

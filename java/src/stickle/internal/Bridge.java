@@ -101,6 +101,7 @@ public final class Bridge {
       long session,
       long[] layout,
       Object[] storage,
+      int count,
       int inputCount,
       boolean isInterruptible);
 

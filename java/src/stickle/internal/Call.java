@@ -29,6 +29,8 @@ public final class Call {
     this.isInterruptible = isInterruptible;
     storage = new Object[inputCount + outputCount];
     layout = takeLayout(storage.length * LENGTH + 1);
+    // Every input will be set, so only the rest must forget the last call.
+    Arrays.fill(layout, inputCount * LENGTH, storage.length * LENGTH + 1, 0);
   }
 
   private static long[] takeLayout(int length) {
@@ -38,7 +40,6 @@ public final class Call {
     }
     // A map of inputs may itself run a model when it is read.
     SPARE_LAYOUT.set(null);
-    Arrays.fill(spare, 0, length, 0);
     return spare;
   }
 
@@ -56,7 +57,9 @@ public final class Call {
     layout[start + TYPE] = type;
     // The model refuses a rank that is too high, without a look at the sizes.
     layout[start + RANK] = shape.length;
-    System.arraycopy(shape, 0, layout, start + SHAPE, Math.min(shape.length, MAX_RANK));
+    for (int axis = 0; axis < Math.min(shape.length, MAX_RANK); ++axis) {
+      layout[start + SHAPE + axis] = shape[axis];
+    }
     storage[index] = address == 0 ? toArray(buffer) : buffer;
   }
 
@@ -89,8 +92,9 @@ public final class Call {
 
   /** {@code session} is 0 for none. */
   public void run(long model, long session) {
-    fallbackReason =
-        Bridge.decode(Bridge.run(model, session, layout, storage, inputCount, isInterruptible));
+    byte[] reason =
+        Bridge.run(model, session, layout, storage, storage.length, inputCount, isInterruptible);
+    fallbackReason = Bridge.decode(reason);
   }
 
   public int outputType(int index) {
