@@ -1,4 +1,5 @@
 // As c_calls.c, through Model.run on direct buffers.
+import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.file.Path;
 import java.util.HashMap;
@@ -12,7 +13,7 @@ public class JavaCalls {
   /** Keeps the JIT from dropping the results. */
   static volatile Outputs last;
 
-  public static void main(String[] arguments) {
+  public static void main(String[] arguments) throws IOException {
     try (Model model = Model.load(Path.of(arguments[0]), 1)) {
       Map<String, Tensor> inputs = new HashMap<>();
       for (TensorInfo input : model.inputs()) {
@@ -23,7 +24,7 @@ public class JavaCalls {
         buffers.put(output.name(), Tensor.allocate(output.type(), output.shape()).buffer());
       }
       int calls = Integer.parseInt(arguments[1]);
-      for (int blocks = Integer.parseInt(arguments[2]); blocks > 0; --blocks) {
+      while (System.in.read() >= 0) {
         long start = System.nanoTime();
         for (int call = 0; call < calls; ++call) {
           last = model.run(inputs, buffers);

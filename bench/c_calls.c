@@ -1,5 +1,6 @@
 /* Prints the nanoseconds of one stickle_run on the caller's buffers, for java_calls.py.
-   Usage: c_calls LIBRARY CALLS BLOCKS. Every tensor is float32 and has a fixed shape. */
+   Usage: c_calls LIBRARY CALLS. It times a block of calls for each byte on its standard input.
+   Every tensor is float32 and has a fixed shape. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <stickle.h>
@@ -26,18 +27,19 @@ static double now_ns(void) {
 int main(int argc, char **argv) {
   stickle_load_options options = {.size = sizeof options, .threads = 1};
   stickle_model *model = NULL;
-  if (argc != 4 || stickle_load(argv[1], &options, &model) != STICKLE_OK)
+  if (argc != 3 || stickle_load(argv[1], &options, &model) != STICKLE_OK)
     return 1;
   const stickle_model_info *info = stickle_describe(model);
   stickle_tensor *inputs = allocate(info->inputs, info->input_count);
   stickle_tensor *outputs = allocate(info->outputs, info->output_count);
   long calls = strtol(argv[2], NULL, 10);
-  for (long blocks = strtol(argv[3], NULL, 10); blocks > 0; --blocks) {
+  while (getchar() != EOF) {
     double start = now_ns();
     for (long call = 0; call < calls; ++call)
       if (stickle_run(model, inputs, info->input_count, outputs, info->output_count, NULL))
         return 1;
     printf("%f\n", (now_ns() - start) / calls);
+    fflush(stdout);
   }
   return 0;
 }

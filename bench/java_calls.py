@@ -1,17 +1,20 @@
 """Measures what Java adds to a call on direct buffers, beside the same call from C."""
 
+import contextlib
 import statistics
 import subprocess
 import tempfile
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from subprocess import PIPE
 
 import onnx
 
 import stickle
+from toolchain import BUILD, CLANG
 
 HERE = Path(__file__).resolve().parent
-BUILD = HERE.parent / "build"
-CALLS, BLOCKS, TURNS = 50_000, 20, 5
+CALLS, WARM_TURNS, TURNS = 5000, 200, 1000
 
 
 def make_sums(inputs: int, outputs: int) -> onnx.ModelProto:
@@ -26,31 +29,38 @@ def make_sums(inputs: int, outputs: int) -> onnx.ModelProto:
     )
 
 
-def time_blocks(*command: str | Path) -> list[float]:
-    """Microseconds a call in each of the later blocks, by which the JIT has done its work."""
-    printed = subprocess.check_output([*command, str(CALLS), str(BLOCKS)], text=True)
-    return [float(nanoseconds) / 1000 for nanoseconds in printed.split()[BLOCKS // 2 :]]
+@contextlib.contextmanager
+def start_timer(*command: str | Path) -> Iterator[Callable[[], float]]:
+    """Gives a function that has the program time one block, in microseconds a call."""
+    with subprocess.Popen([*command, str(CALLS)], bufsize=0, stdin=PIPE, stdout=PIPE) as process:
+
+        def time_block() -> float:
+            assert process.stdin and process.stdout
+            process.stdin.write(b"\n")
+            return float(process.stdout.readline()) / 1000
+
+        yield time_block
 
 
 def main(folder: Path) -> None:
     jar, library, from_c = BUILD / "java/stickle.jar", folder / "model.so", folder / "c_calls"
     flags = [f"-I{HERE.parent}/runtime/include", f"-L{BUILD}/lib", f"-Wl,-rpath,{BUILD}/lib"]
-    subprocess.check_call(
-        ["clang-22", "-O2", HERE / "c_calls.c", *flags, "-lstickle", "-o", from_c]
-    )
+    subprocess.check_call([CLANG, "-O2", HERE / "c_calls.c", *flags, "-lstickle", "-o", from_c])
     subprocess.check_call(["javac", "-cp", jar, "-d", folder, HERE / "JavaCalls.java"])
 
     print("| Inputs | Outputs | From C, µs | From Java, µs | Added, µs |\n|---|---|---|---|---|")
     for inputs, outputs in (1, 1), (4, 2), (16, 4):
         onnx.save(make_sums(inputs, outputs), folder / "model.onnx")
         stickle.compile(folder / "model.onnx", output=library)
-        # They take turns, so that a change in the machine's load reaches both.
-        c_blocks, java_blocks = [], []
-        for _ in range(TURNS):
-            c_blocks += time_blocks(from_c, library)
-            java_blocks += time_blocks("java", "-cp", f"{jar}:{folder}", "JavaCalls", library)
-        c, java = statistics.median(c_blocks), statistics.median(java_blocks)
-        print(f"| {inputs} | {outputs} | {c:.2f} | {java:.2f} | {java - c:.2f} |")
+        with (
+            start_timer(from_c, library) as time_c,
+            start_timer("java", "-cp", f"{jar}:{folder}", "JavaCalls", library) as time_java,
+        ):
+            # The turns are short, so that both of a pair meet the same load on the machine.
+            pairs = [(time_c(), time_java()) for _ in range(WARM_TURNS + TURNS)][WARM_TURNS:]
+        c, java = map(statistics.median, zip(*pairs, strict=True))
+        added = statistics.median(in_java - in_c for in_c, in_java in pairs)
+        print(f"| {inputs} | {outputs} | {c:.2f} | {java:.2f} | {added:.2f} |")
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 
 import stickle
+from toolchain import CLANG
 
 Array = np.ndarray
 
@@ -89,7 +90,7 @@ def compile_libm_loops(folder: Path) -> ctypes.CDLL:
         f" out[i] = {name.replace('powf', 'pow')}f(x[i]{', y[i]' * (name in BINARY)}); }}\n"
         for name in EXACT
     )
-    command = ["clang-22", "-xc", "-", "-O2", "-shared", "-fPIC", "-lm", "-o", folder / "libm.so"]
+    command = [CLANG, "-xc", "-", "-O2", "-shared", "-fPIC", "-lm", "-o", folder / "libm.so"]
     subprocess.run(command, input=source, text=True, check=True)
     return ctypes.CDLL(folder / "libm.so")
 

@@ -7,6 +7,8 @@ import timeit
 from dataclasses import dataclass
 from pathlib import Path
 
+from toolchain import CLANG
+
 
 @dataclass
 class Peak:
@@ -18,7 +20,7 @@ def measure_peaks() -> dict[str, Peak]:
     """The peak of each precision that this CPU has instructions for."""
     with tempfile.TemporaryDirectory() as scratch:
         path, source = Path(scratch) / "peak.so", Path(__file__).with_suffix(".c")
-        command = ["clang-22", "-O3", "-march=native", "-shared", "-fPIC", source, "-o", path]
+        command = [CLANG, "-O3", "-march=native", "-shared", "-fPIC", source, "-o", path]
         subprocess.run(command, check=True)
         library = ctypes.CDLL(path)
     loops = {"f32": "multiplyFloats", "16bit": "multiplyWords"}
