@@ -97,7 +97,7 @@ public final class Tensor {
     return type.bytes() <= 1 || buffer.order() == ByteOrder.nativeOrder();
   }
 
-  /** As {@link #wrap}, in any byte order. It keeps {@code shape} and the slice {@code rest}. */
+  /** Takes over {@code shape}, and {@code rest}, which must be a slice that nobody else holds. */
   static Tensor over(ElementType type, ByteBuffer rest, long[] shape) {
     int bytes = countBytes(type, shape);
     if (rest.capacity() < bytes) {
