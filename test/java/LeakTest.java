@@ -27,12 +27,17 @@ public class LeakTest {
     for (int index = 0; index < times / 10; ++index) {
       action.run();
     }
-    long before = residentBytes();
-    for (int index = 0; index < times; ++index) {
-      action.run();
+    // A leak shows in every round, unlike a huge page that the JVM happens to touch.
+    long limit = 12L * times;
+    long growth = limit;
+    for (int round = 0; round < 3 && growth >= limit; ++round) {
+      long before = residentBytes();
+      for (int index = 0; index < times; ++index) {
+        action.run();
+      }
+      growth = residentBytes() - before;
     }
-    long growth = residentBytes() - before;
-    assertTrue(growth + " bytes", growth < 12L * times);
+    assertTrue(growth + " bytes", growth < limit);
   }
 
   @Test

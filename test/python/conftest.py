@@ -18,6 +18,17 @@ def pytest_addoption(parser):
     parser.addoption("--fuzz-minutes", type=int, help="how long each fuzzer runs")
 
 
+def pytest_collectstart():
+    """For the random numbers that a file draws as it is imported."""
+    np.random.seed(0)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup():
+    """For those of a fixture that several tests share, which is made before `_seed` runs."""
+    np.random.seed(0)
+
+
 @pytest.fixture(autouse=True)
 def _seed():
     """Gives each test the same random numbers, whichever tests ran before it."""

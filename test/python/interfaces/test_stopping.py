@@ -1,10 +1,11 @@
 """Ending a call early, and giving back the memory that a call left."""
 
 import copy
+import multiprocessing
 import os
 import signal
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -109,8 +110,7 @@ def resident_bytes():
     return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 
 
-@pytest.mark.parametrize("way", ["trim", "run options"])
-def test_a_huge_call_need_not_keep_its_memory(way):
+def assert_memory_returns(way):
     graph = """(float[N,1] x) => (y) {
       t = Transpose(x)  outer = Add(x, t)  sums = CumSum(outer, axis)  y = ReduceMax(sums) }"""
     model = parse(graph, axis=np.array(0))
@@ -126,3 +126,10 @@ def test_a_huge_call_need_not_keep_its_memory(way):
         session.run(None, small, options)
     assert resident_bytes() < before + (10 << 20)
     assert session.run(None, small) == [8]
+
+
+@pytest.mark.parametrize("way", ["trim", "run options"])
+def test_a_huge_call_need_not_keep_its_memory(way):
+    """In a new process, since this one may serve the call from memory that other tests freed."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        pool.submit(assert_memory_returns, way).result()
