@@ -20,8 +20,9 @@ import stickle
 from export import Case, FirstOutput, image_case, text_case
 from samples import read_inputs
 from timing import FLOAT_TOLERANCE, compare, race
+from toolchain import BUILD
 
-STICKLE = Path(__file__).parents[1] / "build/bin/stickle"
+STICKLE = BUILD / "bin/stickle"
 MINILM = hf.BertConfig(
     hidden_size=384, num_hidden_layers=6, num_attention_heads=12, intermediate_size=1536
 )

@@ -113,7 +113,7 @@ public:
 
   bool read(jlongArray layout) {
     if (count > std::ssize(few))
-      many.data = tensors = static_cast<stickle_tensor *>(malloc(count * sizeof *tensors));
+      tensors = many.growTo(count) ? many.begin() : nullptr;
     if (!tensors || !copies.growTo(count)) {
       java.failForMemory();
       return false;
@@ -171,7 +171,7 @@ private:
   jsize count, inputCount;
   /// Most calls fit on the stack, which spares them a large malloc().
   stickle_tensor few[32], *tensors = few;
-  Owned many;
+  HeapArray<stickle_tensor> many;
   HeapArray<Owned> copies;
 };
 

@@ -57,6 +57,7 @@ public final class Call {
     layout[start + TYPE] = type;
     // The model refuses a rank that is too high, without a look at the sizes.
     layout[start + RANK] = shape.length;
+    // For so few sizes, a loop is faster than System.arraycopy.
     for (int axis = 0; axis < Math.min(shape.length, MAX_RANK); ++axis) {
       layout[start + SHAPE + axis] = shape[axis];
     }
