@@ -32,8 +32,11 @@ bool threadCountBecomes(int64_t expected) {
 
 /// After starting one, since a sanitizer adds a thread of its own along with the first.
 int64_t countThreadsAtRest() {
-  std::thread([] {}).join();
-  std::this_thread::sleep_for(50ms);
+  fs::path entry;
+  std::thread([&] { entry = "/proc" / fs::read_symlink("/proc/thread-self"); }).join();
+  do
+    std::this_thread::sleep_for(50ms);
+  while (fs::exists(entry));
   return countEntries("/proc/self/task");
 }
 
